@@ -1,0 +1,76 @@
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(DEPS_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS) $(HARDEN_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
+ARFLAGS = cr
+LDADD = libgrapnel.a $(DEPS_LIBS) -lm
+
+bin_PROGRAMS = grapnel
+grapnel_SOURCES = \
+	src/cli/certs.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/flags.c src/cli/help.c \
+	src/cli/main.c src/cli/manifests.c src/cli/patch.c src/cli/reconcile.c src/cli/reload.c \
+	src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/sweep.c
+
+noinst_LIBRARIES = libgrapnel.a
+libgrapnel_a_SOURCES = \
+	src/api/admission.c src/api/reconcile.c src/api/registration.c src/api/router.c src/api/status.c \
+	src/api/wire.c src/api/wire.h \
+	src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c src/base/file.c \
+	src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c src/base/pool.c \
+	src/base/process.c src/base/text.c src/base/thread.c \
+	src/capi/cluster.c src/capi/workload.c \
+	src/config/files.c src/config/node.c \
+	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
+	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
+	src/engine/sweep.c src/engine/unit.c \
+	src/handlers/table.c \
+	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
+	src/handlers/npn/reconcile.c \
+	src/handlers/rules/admit.c src/handlers/rules/handler.c src/handlers/rules/lists.c \
+	src/handlers/rules/metadata.c src/handlers/rules/mutation.c src/handlers/rules/mutation.h \
+	src/handlers/rules/patches.c src/handlers/rules/rule.h \
+	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
+	src/json/projection.c src/json/read.c src/json/scalar.c src/json/scalar.h src/json/scan.c \
+	src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c src/json/yaml_write.c \
+	src/kube/cluster.c src/kube/discovery.c src/kube/event.c src/kube/internal.h src/kube/kubeconfig.c \
+	src/kube/login.c src/kube/names.c src/kube/object.c src/kube/read.c src/kube/request.c \
+	src/kube/selector.c src/kube/session.c src/kube/write.c \
+	src/tls/authority.c src/tls/serving.c \
+	src/transport/door.c src/transport/door.h src/transport/https.c src/transport/listener.c \
+	src/transport/listener.h
+
+noinst_HEADERS = \
+	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
+	include/grapnel/api/router.h include/grapnel/api/status.h \
+	include/grapnel/base/cache.h include/grapnel/base/clock.h include/grapnel/base/encoding.h \
+	include/grapnel/base/error.h include/grapnel/base/file.h include/grapnel/base/http.h \
+	include/grapnel/base/log.h include/grapnel/base/memory.h include/grapnel/base/metrics.h \
+	include/grapnel/base/pki.h include/grapnel/base/process.h include/grapnel/base/text.h \
+	include/grapnel/base/thread.h \
+	include/grapnel/capi/cluster.h \
+	include/grapnel/config/files.h include/grapnel/config/node.h \
+	include/grapnel/engine/engine.h include/grapnel/engine/handler.h include/grapnel/engine/match.h \
+	include/grapnel/engine/pass.h include/grapnel/engine/queue.h include/grapnel/engine/review.h \
+	include/grapnel/engine/setup.h \
+	include/grapnel/handlers/table.h \
+	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/text.h \
+	include/grapnel/json/value.h include/grapnel/json/yaml.h \
+	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/names.h \
+	include/grapnel/kube/object.h include/grapnel/kube/session.h \
+	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
+	include/grapnel/transport/https.h
+
+if HAVE_CMOCKA
+check_PROGRAMS = tests/unit/unit_test
+TESTS = $(check_PROGRAMS)
+else
+check-local:
+	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1
+endif
+tests_unit_unit_test_SOURCES = \
+	tests/unit/base.c tests/unit/kube.c tests/unit/main.c tests/unit/patch.c tests/unit/projection.c \
+	tests/unit/queue.c tests/unit/reader.c tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
+tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
+tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+EXTRA_DIST = README.md docs tests/data

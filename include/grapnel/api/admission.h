@@ -1,0 +1,28 @@
+/* AdmissionReview v1: from a request's text to the answer's. Any thread may call. */
+#pragma once
+
+#include <grapnel/engine/engine.h>
+#include <grapnel/engine/review.h>
+
+/* Which units run: a registration has one webhook for each failure policy. */
+enum gr_policies { GR_ALL_POLICIES,
+                   GR_FAILING,
+                   GR_IGNORING };
+
+struct gr_admission {
+    const struct gr_setup *setup;
+    struct gr_kube *kube;
+    enum gr_role role; /* GR_MUTATES or GR_VALIDATES */
+    enum gr_policies policies;
+    bool read_whole; /* no projection; the answer is the same */
+
+    bool allowed; /* out */
+};
+
+/* Appends the answer. An error in a hook is a denial, unless its unit ignores failures.
+ * Fails with GR_INVALID if text is not a review, and with GR_WOULD_BLOCK, having done
+ * nothing, if a hook needs the network and the session must not block. */
+bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err);
+
+/* Tells the engine of the write, and appends an answer that allows it. */
+bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct gr_buf *answer, gr_error *err);

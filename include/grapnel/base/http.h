@@ -1,0 +1,44 @@
+/* A blocking HTTP client. Each thread keeps its own connections between calls.
+ * Redirects are not followed. Any thread may call. */
+#pragma once
+
+#include <grapnel/base/text.h>
+
+/* PEM text; NULL or empty where unused. With a CA, no other is trusted. */
+struct gr_http_tls {
+    const char *ca, *certificate, *key;
+    const char *server_name; /* to verify, in place of the URL's host */
+    bool insecure;
+};
+
+struct gr_http_call {
+    const char *method, *url;
+    const char *const *headers; /* "Name: value", NULL-terminated; empty ones are skipped */
+    const struct gr_buf *body;  /* NULL for none */
+    struct gr_http_tls tls;
+    const char *proxy;          /* NULL: as the environment says, except to loopback. "": none */
+    int64_t deadline;           /* see clock.h */
+    int64_t connect_timeout_ms; /* 0 for the default */
+};
+
+struct gr_http_reply {
+    int code;
+    struct gr_buf headers, body;
+};
+void gr_http_reply_free(struct gr_http_reply *reply);
+#define gr_auto_reply gr_cleanup(gr_http_reply_free) struct gr_http_reply
+
+/* True for any complete reply, whatever its code; it replaces reply's content.
+ * Otherwise GR_TIMEOUT or GR_UNAVAILABLE. Sends nothing once memory has failed on
+ * this thread, since the request may be incomplete. */
+bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, gr_error *err);
+
+/* Copies a header's value, or "" if it is absent, and returns out. */
+const char *gr_http_header(const struct gr_http_reply *reply, const char *name, char *out, size_t size);
+
+/* A URL's host, without brackets, or NULL if it is not a URL. */
+char *gr_url_host_new(const char *url);
+bool gr_url_is_loopback(const char *url);
+
+/* Closes the calling thread's connections. Threads that end do so by themselves. */
+void gr_http_close(void);

@@ -1,0 +1,48 @@
+/* Allocation. A failure returns NULL and also marks the calling thread, so code
+ * that builds a value need not check each step: getters and builders accept
+ * NULL, and whoever is about to answer or to write asks gr_memory_failed first.
+ * Everything here is released with free. */
+#pragma once
+
+#include <grapnel/base/error.h>
+
+#include <stdlib.h>
+
+void *gr_alloc(size_t size); /* not zeroed */
+void *gr_alloc_zeroed(size_t count, size_t size);
+void *gr_resize(void *block, size_t size); /* on failure, block is as it was */
+#define gr_new(type) ((type *)gr_alloc_zeroed(1, sizeof(type)))
+
+/* Whether an allocation failed on this thread since its unit of work began. */
+bool gr_memory_failed(void);
+void gr_memory_begin(void);
+
+/* Passes a new block on, with an error if it is NULL. */
+static inline void *gr_or_no_memory(void *block, gr_error *err)
+{
+    if (!block)
+        gr_fail_memory(err);
+    return block;
+}
+
+static inline void gr_freep(void *p)
+{
+    free(*(void **)p);
+}
+#define gr_cleanup(function) __attribute__((cleanup(function)))
+#define gr_autofree gr_cleanup(gr_freep)
+
+/* Hands out what an automatically freed pointer holds. */
+static inline void *gr_stealp(void *p)
+{
+    void *value = *(void **)p;
+    *(void **)p = NULL;
+    return value;
+}
+#define gr_steal(pointer) ((__typeof__(pointer))gr_stealp(&(pointer)))
+
+/* Appends a zeroed item to an array that only this macro has grown, and returns
+ * it, or NULL. Earlier items may move. */
+void *gr_append_item(void *array_address, size_t *count, size_t item_size);
+#define gr_append(array, count) \
+    ((__typeof__(array))gr_append_item(&(array), &(count), sizeof(__typeof__(*(array)))))

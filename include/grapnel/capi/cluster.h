@@ -1,0 +1,34 @@
+/* Cluster API's conventions, in both v1beta1 and v1beta2. Objects are lent by the
+ * session. A `find` succeeds with NULL where there is nothing to find (yet). */
+#pragma once
+
+#include <grapnel/kube/client.h>
+
+#define GR_CAPI_GROUP "cluster.x-k8s.io"
+#define GR_CAPI GR_CAPI_GROUP "/*"
+#define GR_CAPI_INFRASTRUCTURE "infrastructure.cluster.x-k8s.io"
+#define GR_CLUSTER_NAME_LABEL "cluster.x-k8s.io/cluster-name"
+
+/* The Machine or Cluster (kind) among an object's owners. */
+bool gr_capi_find_owner(struct gr_kube *kube, const json_t *object, const char *kind, const json_t **out,
+                        gr_error *err);
+
+/* The Cluster that an object's label names. */
+bool gr_capi_find_cluster(struct gr_kube *kube, const json_t *object, const json_t **out, gr_error *err);
+
+/* Turns a reference inside holder into one that can be read. A v1beta2 reference has
+ * only a group: its version is the best that the CRD's contract label lists, or
+ * without the label, the best that is served. */
+bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *reference, struct gr_ref *out,
+                     gr_error *err);
+
+/* The highest of versions joined by "_": GA above beta above alpha, then by number. */
+struct gr_name gr_capi_best_version(const char *versions);
+
+/* cluster may be NULL. */
+bool gr_capi_is_paused(const json_t *cluster, const json_t *object);
+
+/* A client for a Cluster's own API server, in the same session, from the kubeconfig in
+ * its Secret. Clients are kept across passes, and replaced when the Secret changes.
+ * GR_NOT_FOUND: the Secret is absent. */
+bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err);

@@ -1,0 +1,25 @@
+/* Finding and reading the configuration's files. A path is a file, "-", or a folder,
+ * which stands for its .yaml, .yml and .json files that are not hidden, by name. */
+#pragma once
+
+#include <grapnel/config/node.h>
+
+/* The files that one path stands for, as an array of strings. */
+json_t *gr_config_files_new(const char *path, gr_error *err);
+
+/* Every document of the NULL-terminated paths, as [{file, value, place}]. What cannot
+ * be read is reported and left out. */
+json_t *gr_config_read_new(const char *const paths[], struct gr_report *report);
+
+/* One of those, as a node. */
+struct gr_node gr_config_node(const json_t *document, struct gr_report *report);
+
+/* A number that changes when any of the files does, or one comes or goes. */
+uint64_t gr_config_stamp(const char *const paths[]);
+
+/* Decides when to reload. A change counts once two looks in a row agree on it, so a
+ * file is not read while it is being written. Starts as {stamp, stamp}. */
+struct gr_watch {
+    uint64_t loaded, seen;
+};
+bool gr_watch_is_due(struct gr_watch *watch, uint64_t stamp);

@@ -1,0 +1,65 @@
+/* A value in a configuration file, with its place, and the checks that report there.
+ * Checking goes on after a mistake, so that one run shows them all. One thread. */
+#pragma once
+
+#include <grapnel/json/value.h>
+
+struct gr_report {
+    struct gr_buf text; /* lines of "file:line: what" */
+    size_t mistakes, warnings;
+};
+void gr_report_free(struct gr_report *report);
+#define gr_auto_report gr_cleanup(gr_report_free) struct gr_report
+void gr_report_error(struct gr_report *report, const gr_error *err);
+
+/* Borrows all that it points to. An absent value is NULL, at its parent's line. */
+struct gr_node {
+    const json_t *value, *place;
+    const char *file, *key;
+    int line;
+    struct gr_report *report;
+};
+
+struct gr_node gr_node_root(const json_t *value, const json_t *place, const char *file, struct gr_report *report);
+struct gr_node gr_node_field(struct gr_node node, const char *key);
+struct gr_node gr_node_item(struct gr_node node, size_t index);
+
+/* gr_each_node(item, list) declares item. */
+#define gr_each_node(item, list) \
+    gr_each(item##_value, (list).value) \
+        for (struct gr_node item = gr_node_item(list, gr_index(item##_value)); (item).report; (item).report = NULL)
+
+/* A mistake returns false. Say what is wrong, and how to mend it. */
+bool gr_mistake(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
+void gr_caution(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
+
+enum gr_shape { GR_TEXT,
+                GR_FLAG,
+                GR_COUNT_OF,
+                GR_DURATION,
+                GR_MAP,
+                GR_LIST,
+                GR_TEXTS,
+                GR_ANYTHING };
+
+/* A table of these ends with a zeroed row. */
+struct gr_option {
+    const char *name;
+    enum gr_shape shape;
+    bool required;
+    const char *const *choices; /* for GR_TEXT and GR_TEXTS; NULL allows any */
+};
+
+/* Whether node is a map with only the fields in the tables (more may be NULL), each of
+ * its shape. A null field counts as absent. */
+bool gr_node_check(struct gr_node node, const struct gr_option *options, const struct gr_option *more);
+bool gr_node_check_shape(struct gr_node node, const struct gr_option *option);
+
+/* Reports that word is not among choices, with the nearest, or else all of them. */
+bool gr_node_unknown(struct gr_node node, const char *what, const char *word, const char *const choices[]);
+
+/* Checks a LabelSelector, which may be absent. */
+bool gr_node_check_selector(struct gr_node node);
+
+/* A checked GR_DURATION in milliseconds, or fallback if it is absent. */
+int64_t gr_get_duration_ms(const json_t *map, const char *key, int64_t fallback);

@@ -1,0 +1,71 @@
+/* The running product below its routes: the current setup, the cluster, the queue,
+ * and the threads that work it. Any thread may call, except to start, stop or free. */
+#pragma once
+
+#include <grapnel/engine/queue.h>
+#include <grapnel/engine/setup.h>
+
+/* What came of running every reconciler for one object. */
+struct gr_outcome {
+    json_t *actions; /* an array */
+    struct gr_next next;
+    struct gr_buf message;
+    gr_error error; /* GR_OK if none failed */
+    bool absent;    /* the object does not exist */
+    bool final;     /* no error is worth retrying */
+};
+void gr_outcome_free(struct gr_outcome *outcome);
+#define gr_auto_outcome gr_cleanup(gr_outcome_free) struct gr_outcome
+
+struct gr_engine_options {
+    unsigned workers;
+    size_t queue_length;
+    int64_t resync_ms, backoff_ms, pass_timeout_ms, request_timeout_ms, lookup_life_ms;
+
+    /* If set, each queued pass runs once, wakes nothing, and is reported here and not logged. */
+    void (*report)(struct gr_key key, const struct gr_outcome *outcome, void *context);
+    void *context;
+    bool dry_run;
+};
+
+struct gr_engine;
+
+/* Keeps its own references to setup and cluster. No thread runs until it is started. */
+struct gr_engine *gr_engine_new(struct gr_setup *setup, struct gr_cluster *cluster, struct gr_engine_options options);
+void gr_engine_free(struct gr_engine *engine);
+
+static inline void gr_engine_freep(struct gr_engine **engine)
+{
+    gr_engine_free(*engine);
+}
+#define gr_auto_engine gr_cleanup(gr_engine_freep) struct gr_engine
+
+/* Starts the workers and, if resync_ms is set, sweeps now and that often. */
+bool gr_engine_start(struct gr_engine *engine, gr_error *err);
+
+/* Ends running passes at their next call, and returns when they have. */
+void gr_engine_stop(struct gr_engine *engine);
+
+struct gr_setup *gr_engine_setup_new(struct gr_engine *engine);
+
+/* Puts another setup in force, and sweeps for it. Work under way keeps the old one. */
+void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup);
+
+/* Fills in a session's time limits, and returns a client in it. */
+struct gr_kube gr_engine_open(struct gr_engine *engine, struct gr_session *session);
+
+/* An admitted write: once it is stored, its object and their dependents get a pass.
+ * Either object may be NULL. Does not block. */
+void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target, const json_t *object,
+                       const json_t *old_object);
+
+/* Runs a pass on the calling thread, never together with another for the same object. */
+void gr_engine_reconcile(struct gr_engine *engine, struct gr_key key, bool dry_run, int64_t deadline,
+                         struct gr_outcome *outcome);
+
+/* Queues every object that the setup reconciles, as there is room, and returns when
+ * the queue is idle if asked to. Goes on past a kind that fails. */
+bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err);
+
+/* "resource.group namespace/name", for messages. */
+struct gr_name gr_describe_key(struct gr_key key);

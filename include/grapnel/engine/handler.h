@@ -1,0 +1,90 @@
+/* The handler contract. A handler is one table row; routing, manifests, the sweep,
+ * metrics and help all read it. Handlers know nothing of HTTP.
+ *
+ * Hooks run on many threads at once, so a unit does not change after it has loaded. */
+#pragma once
+
+#include <grapnel/engine/match.h>
+
+struct gr_review;
+struct gr_pass;
+struct gr_unit;
+
+enum gr_role {
+    GR_MUTATES,
+    GR_VALIDATES,
+    GR_OBSERVES,   /* after a stored change: wakes the objects that depend on it */
+    GR_RECONCILES, /* after a stored change, in sweeps, and on request */
+    GR_ROLE_COUNT,
+};
+
+struct gr_hook {
+    enum gr_role role;
+    const char *api_version, *resource; /* the version may be a star; the resource is a plural */
+
+    /* Admission. To deny is to succeed: an error means that no verdict was reached. */
+    bool (*admit)(struct gr_review *review, gr_error *err);
+    unsigned operations; /* 0: CREATE and UPDATE */
+    /* Marks what admit reads or writes in the request. NULL: both objects, whole. */
+    void (*project)(const struct gr_unit *unit, struct gr_projection *request);
+
+    /* The other two roles. See pass.h. */
+    bool (*run)(struct gr_pass *pass, gr_error *err);
+    const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
+    bool runs_when_gone;           /* reconcile a missing object too, as NULL */
+    const char *const *finalizers; /* those that run may add */
+};
+
+/* A right in the management cluster, beyond reading the kinds that its hooks name.
+ * resources and verbs are separated by spaces. */
+struct gr_right {
+    const char *group, *resources, *verbs;
+    bool for_admission; /* otherwise needed only to reconcile */
+};
+
+/* Tables end with a zeroed row, and may be NULL. */
+struct gr_handler {
+    const char *name, *summary;
+    const char *document_kind; /* NULL: turned on by the Handler document of its name */
+    bool reconciles_by_default;
+    const struct gr_option *options; /* the fields of spec */
+    const struct gr_hook *hooks;
+    const struct gr_right *rights;
+
+    /* Optional. Checks spec further, sets unit->state, and adds what the tables cannot say. */
+    void (*load)(struct gr_unit *unit, struct gr_node spec);
+    void (*unload)(void *state);
+};
+
+/* A hook in force for one unit. */
+struct gr_binding {
+    const struct gr_hook *hook;
+    const struct gr_unit *unit;
+    struct gr_match *match;
+    struct gr_series *results;
+};
+
+/* One configuration document, loaded: a handler that is on, or a rule. */
+struct gr_unit {
+    const struct gr_handler *handler;
+    json_t *document;
+    const char *name;
+    const json_t *spec;
+    void *state;
+    bool reconciles;
+    bool ignores_failure;
+
+    struct gr_binding *bindings;
+    size_t binding_count;
+    json_t *rights; /* {group: {resource: [verb]}} */
+};
+
+/* For load. Takes constraints, which say where the hook applies. */
+void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
+void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
+
+/* Constraints for one resource. */
+json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations);
+
+/* "rule NAME" or "handler NAME", for messages. */
+struct gr_name gr_unit_title(const struct gr_unit *unit);

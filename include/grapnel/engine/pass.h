@@ -1,0 +1,42 @@
+/* One pass over one stored object. A pass reads, decides, compares, and writes only
+ * what differs. It never sleeps, and it is safe to repeat, also in two processes at
+ * once. It returns true when done or waiting, and false with an error, which is
+ * retried with backoff unless the pass says otherwise. */
+#pragma once
+
+#include <grapnel/engine/handler.h>
+
+/* What the queue and the sweep know an object by. No string is NULL. */
+struct gr_key {
+    const char *group, *resource, *namespace, *name;
+};
+
+struct gr_pass {
+    struct gr_kube *kube;
+    const struct gr_unit *unit;
+    struct gr_key key;
+    const json_t *object; /* as stored; the client's edits advance it */
+    bool gone;            /* when observing: object is only the metadata that it last had */
+
+    int64_t requeue_after_ms; /* out; 0 waits for the next change */
+    bool back_off;            /* out; come back after a delay that grows, though nothing failed */
+    bool final;               /* out; the error cannot pass until something changes */
+    char message[512];        /* out; why it stopped where it did */
+
+    struct gr_queue *queue; /* private */
+};
+
+/* Ends a pass that has nothing more to do now, saying why. Returns true. */
+bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fmt, ...) GR_PRINTF(3, 4);
+
+/* Ends a pass with the error already set, to be retried after a fixed delay, or not
+ * until something changes. Both return false. */
+bool gr_pass_retry_in(struct gr_pass *pass, int64_t ms);
+bool gr_pass_give_up(struct gr_pass *pass);
+
+/* Queues a pass over another object. ref.kind must be a plural. An empty name is ignored. */
+void gr_pass_wake(struct gr_pass *pass, struct gr_ref ref);
+
+/* Wakes every object of a collection that has the label; a NULL value wakes none. */
+bool gr_pass_wake_labelled(struct gr_pass *pass, struct gr_ref of, const char *label, const char *value,
+                           gr_error *err);

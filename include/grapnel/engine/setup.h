@@ -1,0 +1,57 @@
+/* A loaded configuration: its units, and an index of their hooks by resource.
+ * It does not change once made. Counted; any thread may use it. */
+#pragma once
+
+#include <grapnel/base/metrics.h>
+#include <grapnel/engine/handler.h>
+
+/* The hooks of one role that could concern one resource, in the order they run:
+ * handlers as in their table, then rules by name. */
+struct gr_plan {
+    char *group, *resource; /* "*" in the plan for resources that only wildcards match */
+    const struct gr_binding **bindings;
+    size_t binding_count;
+    struct gr_projection *projection; /* of an AdmissionReview, for the admission roles */
+};
+
+struct gr_plans {
+    struct gr_plan *named; /* sorted */
+    size_t count;
+    struct gr_plan others;
+};
+
+struct gr_setup {
+    atomic_int references;
+    struct gr_unit **units;
+    size_t unit_count;
+    struct gr_plans plans[GR_ROLE_COUNT];
+    json_t *rights; /* of all units; empty if no cluster is needed */
+};
+
+/* handlers and paths end in NULL. NULL if the report has a mistake. */
+struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], const char *const paths[],
+                                   struct gr_report *report);
+
+struct gr_setup *gr_setup_retain(struct gr_setup *setup);
+void gr_setup_release(struct gr_setup *setup);
+
+static inline void gr_setup_releasep(struct gr_setup **setup)
+{
+    gr_setup_release(*setup);
+}
+#define gr_auto_setup gr_cleanup(gr_setup_releasep) struct gr_setup
+
+/* Never NULL. */
+const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role role, const char *group,
+                                  const char *resource);
+
+/* The apiVersion in which a binding wants a resource read. */
+struct gr_name gr_binding_api_version(const struct gr_binding *binding, const char *group, const char *resource);
+
+/* Adds rights, in the form of gr_unit's, to others. */
+void gr_rights_merge(json_t *into, const json_t *rights);
+
+/* The slots of a binding's results. */
+enum gr_result { GR_RESULT_OK,
+                 GR_RESULT_DENIED,
+                 GR_RESULT_ERROR };

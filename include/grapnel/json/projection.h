@@ -1,0 +1,32 @@
+/* The parts of a document that someone will look at, as a tree of keys. The reader
+ * builds those and only checks the rest.
+ *
+ * At a node that is not whole, an object keeps just the listed keys; an array keeps
+ * every item, each read as the node for items says (whole if there is none); a
+ * scalar is kept. So a value that may be moved, copied or compared must be whole,
+ * as must an array that may shift.
+ *
+ * Build on one thread; then any may read. Builders accept a NULL node, and return
+ * one after a failed allocation. */
+#pragma once
+
+#include <grapnel/base/text.h>
+
+struct gr_projection {
+    char *key;
+    size_t key_len;
+    bool whole;
+    struct gr_projection *fields, *items, *sibling;
+};
+
+struct gr_projection *gr_projection_new(void);
+void gr_projection_free(struct gr_projection *root);
+
+/* The node below, added if it is missing. Owned by the root. */
+struct gr_projection *gr_project_key(struct gr_projection *node, const char *key, size_t key_len);
+struct gr_projection *gr_project_items(struct gr_projection *node);
+struct gr_projection *gr_project_at(struct gr_projection *node, const char *const keys[]);
+#define gr_project(node, ...) gr_project_at(node, GR_STRINGS(__VA_ARGS__))
+
+void gr_project_whole(struct gr_projection *node);
+#define gr_project_all(node, ...) gr_project_whole(gr_project(node, __VA_ARGS__))

@@ -1,0 +1,26 @@
+/* JSON text to values and back. Any thread may call.
+ *
+ * The reader is strict RFC 8259, and takes all that Go's encoder writes, some of
+ * which jansson's own refuses: NUL in keys, integers past int64 (read as reals),
+ * deep nesting, and half a surrogate pair (read as U+FFFD, as Go does). Of repeated
+ * keys the last wins. Whether a text is accepted never depends on the projection. */
+#pragma once
+
+#include <grapnel/json/projection.h>
+#include <grapnel/json/value.h>
+
+/* The API server's own limit is 10,000, and a review or list wraps the object. */
+enum { GR_JSON_MAX_DEPTH = 10016 };
+
+/* A NULL projection reads everything. GR_INVALID names the line and column, and
+ * never quotes the text. */
+json_t *gr_json_read_new(const char *text, size_t len, const struct gr_projection *projection, gr_error *err);
+
+/* Reads the first of several values, and sets *used to where the next starts. */
+json_t *gr_json_read_first_new(const char *text, size_t len, size_t *used, gr_error *err);
+
+/* Compact or indented. Numbers come out as Go writes them: integers exactly, reals
+ * in the fewest digits that read back the same. NULL is written as null. */
+void gr_json_write(struct gr_buf *out, const json_t *value);
+void gr_json_write_pretty(struct gr_buf *out, const json_t *value);
+void gr_json_write_real(struct gr_buf *out, double value);

@@ -1,0 +1,94 @@
+/* The Kubernetes client. Every call blocks, until its deadline at most. Objects are
+ * lent by the session (see session.h), and NULL comes with an error. A Status from the
+ * server becomes the matching error kind. Writes are recorded as actions; in a dry
+ * run they are not sent, and the result is worked out locally. */
+#pragma once
+
+#include <grapnel/json/projection.h>
+#include <grapnel/kube/session.h>
+
+/* What discovery says of a kind. Strings are lent by the session. */
+struct gr_resource {
+    const char *api_version, *kind, *plural;
+    bool namespaced, has_status;
+};
+
+/* GR_NO_KIND if the server does not serve it. */
+bool gr_kube_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out, gr_error *err);
+
+const json_t *gr_kube_get(struct gr_kube *kube, struct gr_ref ref, gr_error *err);
+const json_t *gr_kube_get_metadata(struct gr_kube *kube, struct gr_ref ref, gr_error *err);
+
+/* As get, but an absent object is success, with *out NULL. */
+bool gr_kube_find(struct gr_kube *kube, struct gr_ref ref, const json_t **out, gr_error *err);
+
+/* Lists a collection in pages; an empty namespace means all. Items carry apiVersion
+ * and kind, and are lent only for the visit, which returns false to fail the list.
+ * If a page's token expires the list goes on from there, at a newer version. */
+struct gr_list {
+    struct gr_ref of;
+    const json_t *selector; /* a LabelSelector, or NULL */
+    bool metadata_only;     /* name, namespace, uid, labels, owners and finalizers */
+    bool (*visit)(const json_t *item, void *context, gr_error *err);
+    void *context;
+};
+bool gr_kube_visit(struct gr_kube *kube, const struct gr_list *list, gr_error *err);
+
+/* The whole of a short list, as an array. */
+const json_t *gr_kube_list(struct gr_kube *kube, struct gr_ref of, const json_t *selector, gr_error *err);
+
+/* For admission: through the cache, as the session allows. With a name, the object or
+ * JSON null; without, an array. managedFields are left out. */
+const json_t *gr_kube_lookup(struct gr_kube *kube, struct gr_ref ref, const json_t *selector, gr_error *err);
+
+/* Each returns the object as stored. GR_CONFLICT: it exists already. */
+const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_error *err);
+
+/* Server-side apply that takes over conflicting fields. */
+const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err);
+
+/* A merge patch to an object as it was read. subresource may be NULL. */
+const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const char *subresource,
+                            const json_t *patch, gr_error *err);
+
+/* Sends the difference from *object to edited, if there is one, under *object's
+ * resourceVersion, and advances *object. GR_CONFLICT: it changed meanwhile. */
+bool gr_kube_replace(struct gr_kube *kube, const json_t **object, const json_t *edited,
+                     const char *subresource, gr_error *err);
+
+/* The same for an edit that can be made again: after a conflict it rereads and retries. */
+struct gr_edit {
+    void (*apply)(json_t *object, const void *argument);
+    const void *argument;
+    const char *subresource;
+};
+bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit edit, gr_error *err);
+bool gr_kube_add_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
+bool gr_kube_remove_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
+
+/* Reads *object again. GR_NOT_FOUND also if another now has its name. */
+bool gr_kube_reread(struct gr_kube *kube, const json_t **object, gr_error *err);
+
+/* With a uid, deletes only that very object. GR_NOT_FOUND if it is absent. */
+bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr_error *err);
+
+/* Deletes an object as it was read, and succeeds if it is already gone. */
+bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err);
+
+/* Posts an Event, unless the same one was posted lately. A failure is only logged. */
+enum gr_event_type { GR_NORMAL,
+                     GR_WARNING };
+void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
+                   const char *message);
+
+/* Any other request; the reply is the caller's. It is neither recorded nor held back in a dry run. */
+struct gr_kube_request {
+    const char *method, *path;
+    const json_t *body;
+    const char *content_type, *accept;      /* JSON if NULL */
+    const struct gr_projection *projection; /* of the reply */
+};
+json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err);
+
+/* A cache (see base/cache.h) of JSON values. */
+struct gr_cache *gr_json_cache_new(size_t max_entries, size_t max_bytes);

@@ -1,0 +1,29 @@
+/* One API server and the credentials for it. Counted; any thread may use one. */
+#pragma once
+
+#include <grapnel/json/value.h>
+
+struct gr_cluster;
+
+/* The user's own cluster: from kubeconfig if set, else $KUBECONFIG, the pod's service
+ * account, or ~/.kube/config. context may be NULL. Nothing is read until first use. */
+struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context);
+
+/* A cluster from a kubeconfig that someone else wrote. Only an HTTPS server with an
+ * inline CA, client certificate and token is accepted: no files, plugins or proxies. */
+struct gr_cluster *gr_cluster_from_untrusted_new(const struct gr_buf *kubeconfig, gr_error *err);
+
+/* Finds the credentials, without calling the server. */
+bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err);
+
+/* The context's namespace, or "default". Valid after loading, for the cluster's life. */
+const char *gr_cluster_get_namespace(const struct gr_cluster *cluster);
+
+void gr_cluster_retain(void *cluster);
+void gr_cluster_release(void *cluster);
+
+static inline void gr_cluster_releasep(struct gr_cluster **cluster)
+{
+    gr_cluster_release(*cluster);
+}
+#define gr_auto_cluster gr_cleanup(gr_cluster_releasep) struct gr_cluster

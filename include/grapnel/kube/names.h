@@ -1,0 +1,37 @@
+/* Kubernetes' rules for names and labels, and label selectors. Any thread may call. */
+#pragma once
+
+#include <grapnel/json/value.h>
+
+bool gr_is_dns_name(const char *text);  /* lower case, dotted, at most 253 */
+bool gr_is_dns_label(const char *text); /* one part of that, at most 63 */
+bool gr_is_label_key(const char *text); /* also the rule for annotation keys */
+bool gr_is_label_value(const char *text);
+
+#define GR_LABEL_SYNTAX "at most 63 letters, digits, - _ or ., with a letter or digit at each end"
+
+/* The two halves of an apiVersion. The core group is "". */
+struct gr_group_version {
+    char group[254], version[64];
+};
+struct gr_group_version gr_split_api_version(const char *api_version);
+bool gr_is_in_group(const char *api_version, const char *group);
+
+struct gr_name {
+    char text[320];
+};
+struct gr_name gr_join_api_version(const char *group, const char *version);
+
+/* A kind's plural by Kubernetes' convention, for when no server can be asked. */
+struct gr_name gr_guess_plural(const char *kind);
+
+/* Whether labels satisfy a LabelSelector. An absent or empty one matches everything. */
+bool gr_selector_matches(const json_t *selector, const json_t *labels);
+bool gr_selector_is_empty(const json_t *selector);
+
+/* A LabelSelector from text such as "a=b,c in (d,e),!f". */
+json_t *gr_selector_parse_new(const char *text, gr_error *err);
+
+/* The reverse, with terms sorted by key. Fails on a key or value that is not a
+ * label's, so that text from an object cannot add terms. */
+bool gr_selector_print(struct gr_buf *out, const json_t *selector, gr_error *err);

@@ -1,0 +1,50 @@
+/* One unit of work against Kubernetes: a review, a pass or a call. It bounds the time,
+ * records the writes, and owns all that the client lends, until it ends. One thread
+ * at a time may use it. */
+#pragma once
+
+#include <grapnel/kube/cluster.h>
+#include <grapnel/kube/object.h>
+
+#include <stdatomic.h>
+
+struct gr_session {
+    int64_t deadline;             /* see clock.h; 0 for none beyond each call's own */
+    int64_t call_timeout_ms;      /* 0 for the default */
+    int64_t lookup_life_ms;       /* how old a cached lookup may be; 0 for no cache */
+    bool dry_run;                 /* record writes and pretend, but send none */
+    bool must_not_block;          /* fail with GR_WOULD_BLOCK rather than use the network */
+    const atomic_bool *cancelled; /* if set and true, further calls fail */
+
+    json_t *actions;        /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
+    int64_t retry_after_ms; /* out: what a server that throttled us asked for */
+
+    json_t *kept; /* private, as are the rest */
+    struct gr_cluster **clusters;
+    size_t cluster_count;
+};
+void gr_session_end(struct gr_session *session);
+#define gr_auto_session gr_cleanup(gr_session_end) struct gr_session
+
+/* A session and the cluster that it talks to. */
+struct gr_kube {
+    struct gr_cluster *cluster;
+    struct gr_session *session;
+    const char *name; /* of a workload cluster, shown in actions; otherwise NULL */
+};
+
+/* Takes value and lends it back until the session ends. */
+json_t *gr_keep(struct gr_kube *kube, json_t *value);
+
+/* Formatted text that lasts as long. "" if memory failed, which also stops every later call. */
+const char *gr_keep_format(struct gr_kube *kube, const char *fmt, ...) GR_PRINTF(2, 3);
+
+/* Holds a reference to another cluster until the session ends. */
+bool gr_keep_cluster(struct gr_kube *kube, struct gr_cluster *cluster, gr_error *err);
+
+/* When the next call must end; fails if none may start. */
+bool gr_session_next_deadline(const struct gr_session *session, int64_t *deadline, gr_error *err);
+
+/* Adds a write to the actions, with Secret data and SSH auth hidden. */
+void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref, const char *subresource,
+                      const json_t *patch);

@@ -1,0 +1,13 @@
+/* grapnel's own CA and serving certificate, kept in a folder. */
+#pragma once
+
+#include <grapnel/base/pki.h>
+
+/* Makes or renews ca.crt, ca.key, tls.crt and tls.key so that they serve hosts, and
+ * leaves alone whatever has over a third of its life left. A replaced CA stays in
+ * ca.crt until it expires. Says what it did in report. */
+bool gr_authority_ensure_folder(const char *folder, const char *const hosts[], int64_t life_s,
+                                struct gr_buf *report, gr_error *err);
+
+/* Reads NAME.crt and NAME.key. GR_NOT_FOUND if either is absent. */
+bool gr_key_pair_read(const char *folder, const char *name, struct gr_key_pair *out, gr_error *err);

@@ -1,0 +1,201 @@
+#include <grapnel/api/registration.h>
+#include <grapnel/base/encoding.h>
+
+static const struct webhook {
+    const char *name, *path;
+    enum gr_role role; /* GR_OBSERVES also stands for GR_RECONCILES */
+    bool ignores_failure;
+} webhooks[] = {
+    {"mutate-fail", "/mutate/fail", GR_MUTATES, false},
+    {"mutate-ignore", "/mutate/ignore", GR_MUTATES, true},
+    {"validate-fail", "/validate/fail", GR_VALIDATES, false},
+    {"validate-ignore", "/validate/ignore", GR_VALIDATES, true},
+    {"observe", "/observe", GR_OBSERVES, true},
+};
+
+/* What one webhook must be sent, gathered from its bindings. */
+struct needs {
+    json_t *rules;
+    json_t *status_conditions; /* {group: {resource: [CEL]}} */
+    json_t *named_groups;
+    const struct gr_match *first;
+    bool objects_differ, namespaces_differ; /* in their selectors */
+};
+
+static void free_needs(struct needs *needs)
+{
+    json_decref(needs->rules);
+    json_decref(needs->status_conditions);
+    json_decref(needs->named_groups);
+}
+
+/* The API server refuses a list that has anything beside a wildcard. */
+static json_t *simplest_new(const json_t *list)
+{
+    return gr_list_has(list, "*") ? json_pack("[s]", "*") : gr_share(list);
+}
+
+static void add_rule(struct needs *needs, const struct gr_resource_rule *source, const char *resource,
+                     unsigned operations)
+{
+    json_auto_t *constraints = gr_constraints_new("v1", resource, operations);
+    json_t *rule = json_array_get(gr_get(constraints, "resourceRules"), 0);
+    gr_put(rule, simplest_new(source->groups), "apiGroups");
+    gr_put(rule, simplest_new(source->versions), "apiVersions");
+    gr_put_text(rule, source->scope, "scope");
+    gr_each(present, needs->rules)
+        if (gr_json_equal(present, rule))
+            return;
+    json_array_append(needs->rules, rule);
+}
+
+static void add_resource(struct needs *needs, const struct gr_hook *hook, const struct gr_resource_rule *rule,
+                         const char *resource)
+{
+    add_rule(needs, rule, resource, hook->admit ? rule->operations : GR_CREATE | GR_UPDATE | GR_DELETE);
+    if (!hook->status_condition)
+        return;
+    struct gr_name status;
+    add_rule(needs, rule, gr_print(status.text, sizeof status.text, "%s/status", resource), GR_UPDATE);
+    gr_each(group, rule->groups)
+        gr_list_add_once(gr_edit_list(needs->status_conditions, json_string_value(group), resource),
+                         hook->status_condition);
+}
+
+static void add_binding(struct needs *needs, const struct gr_binding *binding)
+{
+    const struct gr_match *match = binding->match;
+    if (!needs->first)
+        needs->first = match;
+    needs->objects_differ |= !gr_json_equal(match->object_selector, needs->first->object_selector);
+    needs->namespaces_differ |= !gr_json_equal(match->namespace_selector, needs->first->namespace_selector);
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++) {
+        gr_each(resource, rule->excludes ? NULL : rule->resources)
+            add_resource(needs, binding->hook, rule, json_string_value(resource));
+        gr_each(group, rule->excludes ? NULL : rule->groups)
+            gr_list_add_once(needs->named_groups, json_string_value(group));
+    }
+}
+
+static bool is_sent_to(const struct webhook *webhook, const struct gr_binding *binding)
+{
+    if (webhook->role == GR_OBSERVES)
+        return binding->hook->role >= GR_OBSERVES;
+    return binding->hook->role == webhook->role && binding->unit->ignores_failure == webhook->ignores_failure;
+}
+
+static void add_condition(json_t *webhook, const char *name, json_t *expression)
+{
+    json_array_append_new(gr_edit_list(webhook, "matchConditions"),
+                          json_pack("{s:s, s:o}", "name", name, "expression", expression));
+}
+
+static void add_conditions(json_t *webhook, const struct needs *needs)
+{
+    for (const char *const *group = gr_review_groups; *group; group++)
+        if (gr_list_has(needs->named_groups, "*") && !gr_list_has(needs->named_groups, *group))
+            add_condition(webhook, *group, gr_string_format_new("request.resource.group != '%s'", *group));
+    gr_each_field(group, needs->status_conditions)
+        gr_each_field(resource, group.value) {
+            if (gr_list_has(resource.value, "true"))
+                continue;
+            gr_auto_buf text = {0};
+            gr_buf_printf(&text, "request.resource.group != '%s' || request.resource.resource != '%s' || "
+                                 "!has(request.subResource) || request.subResource != 'status'",
+                          group.key, resource.key);
+            gr_each(condition, resource.value)
+                gr_buf_printf(&text, " || (%s)", json_string_value(condition));
+            add_condition(webhook, resource.key, gr_string_new(text.data));
+        }
+}
+
+/* Were grapnel down, its own Pods and the network's must still be able to start. */
+static json_t *namespace_selector_new(const struct needs *needs, const struct gr_install *install)
+{
+    json_t *selector = needs->namespaces_differ ? NULL : gr_json_copy(needs->first->namespace_selector);
+    json_t *exempt = json_pack("[s]", "kube-system");
+    gr_list_add_once(exempt, install->namespace);
+    selector = selector ? selector : json_object();
+    json_array_append_new(gr_edit_list(selector, "matchExpressions"),
+                          json_pack("{s:s, s:s, s:o}",
+                                    "key", "kubernetes.io/metadata.name", "operator", "NotIn", "values", exempt));
+    return selector;
+}
+
+static json_t *client_config_new(const struct webhook *row, const struct gr_install *install)
+{
+    json_t *config = json_object();
+    int len = (int)strlen(install->url) - gr_ends_with(install->url, "/");
+    gr_put(config, gr_string_format_new("%.*s%s", len, install->url, row->path), "url");
+    gr_auto_buf bundle = {0};
+    gr_buf_add_base64(&bundle, install->ca_bundle, strlen(gr_or(install->ca_bundle, "")));
+    gr_put_text(config, bundle.data, "caBundle");
+    return config;
+}
+
+/* NULL if nothing needs it. */
+static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *row, const struct gr_install *install)
+{
+    gr_cleanup(free_needs) struct needs needs = {json_array(), json_object(), .named_groups = json_array()};
+    for (size_t u = 0; u < setup->unit_count; u++)
+        for (size_t b = 0; b < setup->units[u]->binding_count; b++)
+            if (is_sent_to(row, &setup->units[u]->bindings[b]))
+                add_binding(&needs, &setup->units[u]->bindings[b]);
+    if (!needs.first)
+        return NULL;
+    bool observes = row->role == GR_OBSERVES;
+    json_t *webhook = json_pack("{s:o, s:[s], s:o, s:s, s:s, s:s, s:i, s:O, s:o}",
+                                "name", gr_string_format_new("%s.%s.grapnel", row->name, install->name),
+                                "admissionReviewVersions", "v1",
+                                "clientConfig", client_config_new(row, install),
+                                "failurePolicy", row->ignores_failure ? "Ignore" : "Fail",
+                                "matchPolicy", "Equivalent",
+                                "sideEffects", observes ? "NoneOnDryRun" : "None",
+                                "timeoutSeconds", observes ? 2 : 10,
+                                "rules", needs.rules,
+                                "namespaceSelector", namespace_selector_new(&needs, install));
+    gr_put(webhook, needs.objects_differ ? NULL : gr_share(needs.first->object_selector), "objectSelector");
+    gr_put_text(webhook, row->role == GR_MUTATES ? "IfNeeded" : NULL, "reinvocationPolicy");
+    add_conditions(webhook, &needs);
+    return webhook;
+}
+
+json_t *gr_registrations_new(const struct gr_setup *setup, const struct gr_install *install)
+{
+    json_t *both = json_array();
+    for (const char *const *kind = GR_STRINGS("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration");
+         *kind; kind++) {
+        json_t *registration = gr_object_new((struct gr_ref){"admissionregistration.k8s.io/v1", *kind, .name = install->name});
+        json_t *list = gr_edit_list(registration, "webhooks");
+        for (const struct webhook *row = webhooks; row < webhooks + GR_COUNT(webhooks); row++)
+            if ((row->role == GR_MUTATES) == (json_array_size(both) == 0))
+                json_array_append_new(list, webhook_new(setup, row, install));
+        json_array_append_new(both, registration);
+    }
+    return both;
+}
+
+static int alphabetically(const json_t *a, const json_t *b)
+{
+    return strcmp(json_string_value(a), json_string_value(b));
+}
+
+json_t *gr_policy_rules_new(const json_t *rights)
+{
+    json_t *rules = json_array();
+    gr_each_field(group, rights)
+        gr_each_field(resource, group.value) {
+            json_auto_t *verbs = gr_json_copy(resource.value);
+            json_t *shared = NULL;
+            gr_list_sort(verbs, alphabetically);
+            gr_each(rule, rules)
+                if (gr_list_has(gr_get(rule, "apiGroups"), group.key) && gr_json_equal(gr_get(rule, "verbs"), verbs))
+                    shared = rule;
+            if (shared)
+                gr_list_add_once(gr_edit(shared, "resources"), resource.key);
+            else
+                json_array_append_new(rules, json_pack("{s:[s], s:[s], s:O}",
+                                                       "apiGroups", group.key, "resources", resource.key, "verbs", verbs));
+        }
+    return rules;
+}

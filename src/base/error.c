@@ -1,0 +1,38 @@
+#include <grapnel/base/text.h>
+
+#include <errno.h>
+
+void gr_error_set(gr_error *err, gr_kind kind, const char *fmt, ...)
+{
+    char text[sizeof err->text];
+    va_list args;
+    va_start(args, fmt);
+    gr_vprint(text, sizeof text, fmt, args);
+    va_end(args);
+    memcpy(err->text, text, strlen(text) + 1);
+    err->kind = kind;
+}
+
+void gr_error_wrap(gr_error *err, const char *fmt, ...)
+{
+    char doing[sizeof err->text / 2];
+    va_list args;
+    va_start(args, fmt);
+    gr_vprint(doing, sizeof doing, fmt, args);
+    va_end(args);
+    gr_error_set(err, err->kind, "%s: %s", doing, err->text);
+}
+
+void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what)
+{
+    char space[128];
+    gr_error_set(err, kind, "%s: %s", what, strerror_r(errno, space, sizeof space));
+}
+
+void gr_error_join(gr_error *all, const gr_error *one)
+{
+    if (all->kind == GR_OK)
+        *all = *one;
+    else
+        gr_error_set(all, all->kind, "%s; %s", all->text, one->text);
+}

@@ -1,0 +1,139 @@
+#include <grapnel/base/metrics.h>
+#include <grapnel/base/thread.h>
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+static const int64_t BUCKET_US[] = {25, 100, 250, 1000, 5000, 25000, 100000, 500000, 2500000, 10000000};
+enum { OVERFLOW_SLOT = GR_COUNT(BUCKET_US),
+       SUM_SLOT,
+       HISTOGRAM_SLOTS };
+
+struct gr_series {
+    struct gr_series *next;
+    char *labels; /* as written between the braces */
+    _Atomic int64_t slots[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gr_metric *families;
+
+static void add_label(struct gr_buf *out, const char *name, const char *value)
+{
+    gr_buf_separate(out, ",");
+    gr_buf_printf(out, "%s=\"", name);
+    for (value = gr_or(value, ""); *value; value++) {
+        if (strchr("\\\"\n", *value))
+            gr_buf_add_char(out, '\\');
+        gr_buf_add_char(out, (char)(*value == '\n' ? 'n' : *value));
+    }
+    gr_buf_add_char(out, '"');
+}
+
+static size_t count_slots(const struct gr_metric *family)
+{
+    size_t count = 0;
+    while (family->slots && family->slots[count])
+        count++;
+    return family->type == GR_HISTOGRAM ? HISTOGRAM_SLOTS : count + !count;
+}
+
+struct gr_series *gr_get_series(struct gr_metric *family, const char *const values[])
+{
+    gr_auto_buf labels = {0};
+    for (size_t i = 0; family->labels && family->labels[i]; i++)
+        add_label(&labels, family->labels[i], values[i]);
+
+    gr_hold(&lock);
+    struct gr_series **link = &family->series;
+    for (; *link; link = &(*link)->next)
+        if (gr_streq((*link)->labels, gr_buf_text(&labels)))
+            return *link;
+
+    gr_autofree struct gr_series *series =
+        gr_alloc_zeroed(1, sizeof *series + count_slots(family) * sizeof(int64_t));
+    if (!series)
+        return NULL;
+    series->labels = gr_buf_take(&labels);
+    if (!series->labels)
+        return NULL;
+    if (!family->series) {
+        family->next = families;
+        families = family;
+    }
+    return *link = gr_steal(series);
+}
+
+void gr_series_count(struct gr_series *series, size_t slot)
+{
+    if (series)
+        atomic_fetch_add_explicit(&series->slots[slot], 1, memory_order_relaxed);
+}
+
+void gr_series_set(struct gr_series *series, int64_t value)
+{
+    if (series)
+        atomic_store_explicit(&series->slots[0], value, memory_order_relaxed);
+}
+
+void gr_series_observe(struct gr_series *histogram, int64_t ns)
+{
+    if (!histogram)
+        return;
+    size_t bucket = 0;
+    while (bucket < OVERFLOW_SLOT && ns > BUCKET_US[bucket] * 1000)
+        bucket++;
+    gr_series_count(histogram, bucket);
+    atomic_fetch_add_explicit(&histogram->slots[SUM_SLOT], ns, memory_order_relaxed);
+}
+
+/* A sample up to its value, with one more label if extra is set. */
+static void begin_sample(struct gr_buf *out, const struct gr_metric *family, const char *suffix,
+                         const struct gr_series *series, const char *extra, const char *extra_value)
+{
+    gr_auto_buf labels = {0};
+    gr_buf_add_text(&labels, series->labels);
+    if (extra)
+        add_label(&labels, extra, extra_value);
+    if (labels.len)
+        gr_buf_printf(out, "%s%s{%s} ", family->name, suffix, labels.data);
+    else
+        gr_buf_printf(out, "%s%s ", family->name, suffix);
+}
+
+static void write_histogram(struct gr_buf *out, const struct gr_metric *family, struct gr_series *series)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i <= OVERFLOW_SLOT; i++) {
+        char bound[16] = "+Inf";
+        if (i < OVERFLOW_SLOT)
+            gr_print(bound, sizeof bound, "%g", (double)BUCKET_US[i] / 1e6);
+        count += series->slots[i];
+        begin_sample(out, family, "_bucket", series, "le", bound);
+        gr_buf_printf(out, "%" PRId64 "\n", count);
+    }
+    begin_sample(out, family, "_sum", series, NULL, NULL);
+    gr_buf_printf(out, "%.6f\n", (double)series->slots[SUM_SLOT] / 1e9);
+    begin_sample(out, family, "_count", series, NULL, NULL);
+    gr_buf_printf(out, "%" PRId64 "\n", count);
+}
+
+static void write_slots(struct gr_buf *out, const struct gr_metric *family, struct gr_series *series)
+{
+    for (size_t i = 0; i < count_slots(family); i++) {
+        begin_sample(out, family, "", series, family->slot_label, family->slots ? family->slots[i] : NULL);
+        gr_buf_printf(out, "%" PRId64 "\n", atomic_load(&series->slots[i]));
+    }
+}
+
+void gr_metrics_write(struct gr_buf *out)
+{
+    static const char *const types[] = {"counter", "gauge", "histogram"};
+    gr_hold(&lock);
+    for (const struct gr_metric *family = families; family; family = family->next) {
+        gr_buf_printf(out, "# HELP %s %s\n", family->name, family->help);
+        gr_buf_printf(out, "# TYPE %s %s\n", family->name, types[family->type]);
+        for (struct gr_series *series = family->series; series; series = series->next)
+            (family->type == GR_HISTOGRAM ? write_histogram : write_slots)(out, family, series);
+    }
+}

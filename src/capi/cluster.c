@@ -1,0 +1,69 @@
+#include <grapnel/capi/cluster.h>
+
+bool gr_capi_find_owner(struct gr_kube *kube, const json_t *object, const char *kind, const json_t **out,
+                        gr_error *err)
+{
+    const char *name = gr_get_str(gr_get_owner(object, GR_CAPI_GROUP, kind), "name");
+    *out = NULL;
+    return !name || gr_kube_find(kube, (struct gr_ref){GR_CAPI, kind, gr_namespace_of(object), name}, out, err);
+}
+
+bool gr_capi_find_cluster(struct gr_kube *kube, const json_t *object, const json_t **out, gr_error *err)
+{
+    const char *name = gr_get_label(object, GR_CLUSTER_NAME_LABEL);
+    *out = NULL;
+    return gr_is_empty(name) ||
+           gr_kube_find(kube, (struct gr_ref){GR_CAPI, "Cluster", gr_namespace_of(object), name}, out, err);
+}
+
+static int64_t rank(const char *version)
+{
+    char *rest;
+    int64_t major = strtol(version + (*version == 'v'), &rest, 10) % 10000;
+    int64_t maturity = gr_starts_with(rest, "alpha") ? 0 : gr_starts_with(rest, "beta") ? 1
+                                                                                        : 2;
+    int64_t minor = strtol(rest + strspn(rest, "alphbet"), NULL, 10) % 10000;
+    return (maturity * 10000 + major) * 10000 + minor;
+}
+
+struct gr_name gr_capi_best_version(const char *versions)
+{
+    struct gr_name best = {""}, list;
+    char *rest = gr_print(list.text, sizeof list.text, "%s", versions);
+    for (const char *version; (version = strsep(&rest, "_"));)
+        if (*version && (!*best.text || rank(version) > rank(best.text)))
+            gr_print(best.text, sizeof best.text, "%s", version);
+    return best;
+}
+
+bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *reference, struct gr_ref *out,
+                     gr_error *err)
+{
+    *out = (struct gr_ref){
+        gr_api_version_of(reference), gr_kind_of(reference), gr_namespace_of(holder), gr_get_text(reference, "name")};
+    if (*out->api_version)
+        return true;
+
+    const char *group = gr_get_text(reference, "apiGroup");
+    struct gr_resource served;
+    out->api_version = gr_keep_format(kube, "%s/*", group);
+    if (!gr_kube_discover(kube, *out, &served, err))
+        return false;
+    struct gr_ref definition = {
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition",
+        .name = gr_keep_format(kube, "%s.%s", served.plural, group)};
+    const json_t *crd = gr_kube_get_metadata(kube, definition, err);
+    if (!crd) /* never GR_NOT_FOUND, which would be taken for the object's */
+        return gr_fail(err, err->kind == GR_NOT_FOUND ? GR_NO_KIND : err->kind, "%s", err->text);
+    const char *versions =
+        gr_or(gr_get_label(crd, GR_CAPI_GROUP "/v1beta2"), gr_get_label(crd, GR_CAPI_GROUP "/v1beta1"));
+    out->api_version = gr_is_empty(versions)
+                           ? served.api_version
+                           : gr_keep_format(kube, "%s/%s", group, gr_capi_best_version(versions).text);
+    return true;
+}
+
+bool gr_capi_is_paused(const json_t *cluster, const json_t *object)
+{
+    return gr_get_bool(cluster, "spec", "paused") || gr_get_annotation(object, GR_CAPI_GROUP "/paused");
+}

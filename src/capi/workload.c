@@ -1,0 +1,62 @@
+/* Clients for workload clusters. */
+#include <grapnel/base/cache.h>
+#include <grapnel/base/clock.h>
+#include <grapnel/base/encoding.h>
+#include <grapnel/base/thread.h>
+#include <grapnel/capi/cluster.h>
+
+enum { MAX_CLIENTS = 32 };
+#define CLIENT_LIFE (60 * GR_MINUTE)
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static struct gr_cache *clients;
+
+static void make_cache(void)
+{
+    clients = gr_cache_new((struct gr_cache_policy){MAX_CLIENTS, 0, gr_cluster_retain, gr_cluster_release});
+}
+
+/* Cluster API names the Secret after the Cluster; some providers, after its infrastructure. */
+static const json_t *get_secret(struct gr_kube *kube, const json_t *cluster, gr_error *err)
+{
+    const char *name = gr_name_of(cluster), *other = gr_get_text(cluster, "spec", "infrastructureRef", "name");
+    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_keep_format(kube, "%s-kubeconfig", name)};
+    const json_t *secret = gr_kube_get(kube, ref, err);
+    if (secret || err->kind != GR_NOT_FOUND || !*other || gr_streq(other, name))
+        return secret;
+    gr_error second;
+    ref.name = gr_keep_format(kube, "%s-kubeconfig", other);
+    secret = gr_kube_get(kube, ref, &second);
+    if (!secret && second.kind != GR_NOT_FOUND)
+        *err = second;
+    return secret;
+}
+
+static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
+{
+    gr_auto_buf kubeconfig = {0};
+    if (gr_buf_add_unbase64(&kubeconfig, gr_get_str(secret, "data", "value")))
+        return gr_cluster_from_untrusted_new(&kubeconfig, err);
+    gr_fail(err, GR_INVALID, "it has no key named value");
+    return NULL;
+}
+
+bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err)
+{
+    pthread_once(&once, make_cache);
+    if (!clients)
+        return gr_fail_memory(err);
+    const json_t *secret = get_secret(kube, cluster, err);
+    if (!secret)
+        return false;
+    const char *key = gr_keep_format(kube, "%s %s", gr_uid_of(secret), gr_version_of(secret));
+    gr_auto_cluster *client = gr_cache_find_new(clients, key);
+    if (!client) {
+        client = client_new(secret, err);
+        if (!client)
+            return gr_wrap(err, "the kubeconfig in %s is unusable", gr_describe(gr_ref_of(secret)).text);
+        gr_cache_put(clients, key, client, 0, CLIENT_LIFE);
+    }
+    *workload = (struct gr_kube){client, kube->session, gr_name_of(cluster)};
+    return gr_keep_cluster(kube, client, err);
+}

@@ -1,0 +1,75 @@
+/* What the commands share: their table, their flags, and a way to set up and to fail. */
+#pragma once
+
+#include <grapnel/engine/engine.h>
+
+enum { EXIT_OK,
+       EXIT_FAILED,
+       EXIT_USAGE };
+
+enum flag_type { SWITCH,
+                 TEXT,
+                 TEXTS,
+                 NUMBER,
+                 SIZE,
+                 DURATION };
+
+struct flag {
+    const char *name;
+    char letter;
+    enum flag_type type;
+    const char *value_name, *fallback, *help;
+    const char *const *choices;
+    bool required;
+};
+
+struct cli;
+struct command {
+    const char *name, *operands, *summary, *details;
+    size_t min_operands, max_operands;
+    const struct flag *const *groups; /* NULL-terminated; each group ends with a zeroed row */
+    int (*run)(struct cli *cli);
+};
+#define FLAG_GROUPS(...) ((const struct flag *const[]){__VA_ARGS__, NULL})
+
+extern const struct command *const commands[];
+extern const struct flag config_flags[], cluster_flags[], log_flags[], pass_flags[], dry_run_flags[];
+
+/* A parsed and checked command line. */
+struct cli {
+    const struct command *command;
+    json_t *values; /* {flag: [text]} */
+    json_t *operands;
+    bool wants_help;
+
+    /* Made on demand, and freed with the rest. */
+    struct gr_setup *setup;
+    struct gr_cluster *cluster;
+};
+
+/* Flags come from argv, then from GRAPNEL_<FLAG>, then from their fallbacks. */
+bool cli_parse(struct cli *cli, char **argv, gr_error *err);
+void cli_free(struct cli *cli);
+
+const char *cli_operand(const struct cli *cli, size_t index);
+const char *cli_text(const struct cli *cli, const char *flag); /* NULL if unset */
+const char **cli_texts_new(const struct cli *cli, const char *flag);
+bool cli_switch(const struct cli *cli, const char *flag);
+int64_t cli_number(const struct cli *cli, const char *flag); /* also bytes, or milliseconds */
+
+void cli_print_usage(FILE *out);
+void cli_print_help(const struct command *command);
+
+/* Prints the error, and returns status. */
+int cli_fail(int status, const gr_error *err);
+
+void cli_print_json(const json_t *value);
+bool cli_print_yaml(const json_t *documents, gr_error *err);
+
+/* Reads the configuration, printing its mistakes and warnings. */
+bool cli_load(struct cli *cli);
+
+/* Also makes cli->cluster, and checks its credentials if the configuration needs them. */
+bool cli_load_with_cluster(struct cli *cli);
+
+struct gr_engine_options cli_engine_options(const struct cli *cli);

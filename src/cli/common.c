@@ -1,0 +1,107 @@
+/* The flags and steps that several commands share. */
+#include <grapnel/base/log.h>
+#include <grapnel/handlers/table.h>
+#include <grapnel/json/text.h>
+#include <grapnel/json/yaml.h>
+
+#include "cli.h"
+
+const struct flag config_flags[] = {
+    {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; may repeat", .required = true},
+    {0},
+};
+
+const struct flag cluster_flags[] = {
+    {"kubeconfig", 0, TEXT, "FILE", .help = "credentials; else $KUBECONFIG, the pod's, or ~/.kube/config"},
+    {"context", 0, TEXT, "NAME", .help = "the kubeconfig's context to use"},
+    {"request-timeout", 0, DURATION, "TIME", "10s", .help = "for each request that grapnel sends"},
+    {0},
+};
+
+const struct flag log_flags[] = {
+    {"log-level", 0, TEXT, "debug|info|warn|error", "info", "the least that is logged", .choices = gr_log_levels},
+    {"log-format", 0, TEXT, "text|json", "text", "the form of log lines", .choices = GR_STRINGS("text", "json")},
+    {0},
+};
+
+const struct flag pass_flags[] = {
+    {"pass-timeout", 0, DURATION, "TIME", "30s", .help = "for one pass over one object"},
+    {0},
+};
+
+const struct flag dry_run_flags[] = {
+    {"dry-run", 0, SWITCH, .help = "list the writes, and make none"},
+    {0},
+};
+
+void cli_free(struct cli *cli)
+{
+    json_decref(cli->values);
+    json_decref(cli->operands);
+    gr_setup_release(cli->setup);
+    gr_cluster_release(cli->cluster);
+}
+
+int cli_fail(int status, const gr_error *err)
+{
+    fprintf(stderr, "grapnel: %s\n", err->text);
+    return status;
+}
+
+void cli_print_json(const json_t *value)
+{
+    gr_auto_buf text = {0};
+    gr_json_write_pretty(&text, value);
+    puts(gr_buf_text(&text));
+}
+
+bool cli_print_yaml(const json_t *documents, gr_error *err)
+{
+    gr_auto_buf text = {0};
+    gr_each(document, documents) {
+        gr_buf_separate(&text, "---\n");
+        if (!gr_yaml_write(&text, document, err))
+            return false;
+    }
+    fputs(gr_buf_text(&text), stdout);
+    return true;
+}
+
+bool cli_load(struct cli *cli)
+{
+    gr_auto_report report = {0};
+    gr_autofree const char **paths = cli_texts_new(cli, "config");
+    cli->setup = paths ? gr_setup_load_new(gr_handlers, paths, &report) : NULL;
+    fputs(gr_buf_text(&report.text), stderr);
+    return cli->setup != NULL;
+}
+
+bool cli_load_with_cluster(struct cli *cli)
+{
+    if (!cli_load(cli))
+        return false;
+    gr_error err;
+    cli->cluster = gr_or_no_memory(gr_cluster_new(cli_text(cli, "kubeconfig"), cli_text(cli, "context")), &err);
+    bool needed = json_object_size(cli->setup->rights) || cli_text(cli, "kubeconfig");
+    return (cli->cluster && (!needed || gr_cluster_load(cli->cluster, &err))) || cli_fail(false, &err);
+}
+
+static int64_t number_or(const struct cli *cli, const char *flag, int64_t fallback)
+{
+    return cli_text(cli, flag) ? cli_number(cli, flag) : fallback;
+}
+
+/* Where a command lacks a flag, the setting plays no part in it. */
+struct gr_engine_options cli_engine_options(const struct cli *cli)
+{
+    return (struct gr_engine_options){
+        .workers = (unsigned)cli_number(cli, "workers"),
+        .queue_length = (size_t)number_or(cli, "queue-length", 256),
+        .resync_ms = cli_number(cli, "resync"),
+        .backoff_ms = number_or(cli, "backoff", 500),
+        .pass_timeout_ms = cli_number(cli, "pass-timeout"),
+        .request_timeout_ms = cli_number(cli, "request-timeout"),
+        .lookup_life_ms = cli_number(cli, "lookup-ttl"),
+        .dry_run = cli_switch(cli, "dry-run"),
+    };
+}

@@ -1,0 +1,40 @@
+#include <grapnel/handlers/table.h>
+
+#include "cli.h"
+
+void cli_print_usage(FILE *out)
+{
+    fputs("grapnel patches, validates and reconciles Kubernetes objects.\n\n"
+          "Usage: grapnel COMMAND [FLAGS]\n\nCommands:\n",
+          out);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(out, "  %-10s  %s\n", (*command)->name, (*command)->summary);
+    fputs("\nHandlers:\n", out);
+    for (const struct gr_handler *const *handler = gr_handlers; *handler; handler++)
+        fprintf(out, "  %-10s  %s\n", (*handler)->name, (*handler)->summary);
+    fputs("\nRun grapnel COMMAND --help for its flags, or grapnel --version.\n"
+          "Exit status: 0 success, 1 a denial or failure, 2 bad usage or configuration.\n",
+          out);
+}
+
+static void print_flag(const struct flag *flag)
+{
+    char left[80];
+    gr_print(left, sizeof left, "%c%c%c --%s %s", flag->letter ? '-' : ' ', flag->letter ? flag->letter : ' ',
+             flag->letter ? ',' : ' ', flag->name, gr_or(flag->value_name, ""));
+    printf("  %-33s %s", left, flag->help);
+    if (flag->fallback)
+        printf(" (default %s)", flag->fallback);
+    if (flag->type == DURATION && flag->choices)
+        printf("; 0 %s", flag->choices[0]);
+    puts(flag->required ? " (required)" : "");
+}
+
+void cli_print_help(const struct command *command)
+{
+    printf("Usage: grapnel %s [FLAGS] %s\n\n%s\n\nFlags:\n", command->name, gr_or(command->operands, ""), command->details);
+    for (const struct flag *const *group = command->groups; *group; group++)
+        for (const struct flag *flag = *group; flag->name; flag++)
+            print_flag(flag);
+    puts("\nEach flag can also be set in the environment: --some-flag is GRAPNEL_SOME_FLAG.");
+}

@@ -1,0 +1,72 @@
+#include <grapnel/base/http.h>
+#include <grapnel/base/log.h>
+
+#include "cli.h"
+
+#include <signal.h>
+
+extern const struct command serve_command, check_command, review_command, patch_command, reconcile_command,
+    sweep_command, certs_command, manifests_command;
+
+const struct command *const commands[] = {
+    &serve_command, &check_command, &review_command, &patch_command, &reconcile_command,
+    &sweep_command, &certs_command, &manifests_command, NULL};
+
+static const struct command *find_command(const char *name)
+{
+    const char *names[GR_COUNT(commands)] = {0};
+    for (size_t i = 0; commands[i]; i++)
+        names[i] = commands[i]->name;
+    int index = gr_index_of(name, names);
+    if (index >= 0)
+        return commands[index];
+    const char *nearest = gr_get_nearest(name, names);
+    fprintf(stderr, "grapnel: unknown command \"%s\"; %s%s%s\n", name, nearest ? "did you mean " : "see grapnel --help",
+            gr_or(nearest, ""), nearest ? "?" : "");
+    return NULL;
+}
+
+static int run_command(const struct command *command, char **argv)
+{
+    gr_cleanup(cli_free) struct cli cli = {.command = command};
+    gr_error err;
+    if (!cli_parse(&cli, argv, &err)) {
+        fprintf(stderr, "grapnel %s: %s\nSee grapnel %s --help.\n", command->name, err.text, command->name);
+        return EXIT_USAGE;
+    }
+    if (cli.wants_help) {
+        cli_print_help(command);
+        return EXIT_OK;
+    }
+    gr_log_configure((enum gr_log_level)gr_index_of(gr_or(cli_text(&cli, "log-level"), "info"), gr_log_levels),
+                     gr_streq(cli_text(&cli, "log-format"), "json"));
+    return command->run(&cli);
+}
+
+static int run(char **argv)
+{
+    if (gr_is_one_of(argv[0], "--version", "version")) {
+        puts("grapnel " PACKAGE_VERSION);
+        return EXIT_OK;
+    }
+    bool help = gr_is_one_of(argv[0], "--help", "-h", "help");
+    if (!argv[0] || (help && !argv[1])) {
+        cli_print_usage(help ? stdout : stderr);
+        return help ? EXIT_OK : EXIT_USAGE;
+    }
+    const struct command *command = find_command(argv[help]);
+    return command ? run_command(command, help ? (char *[]){"--help", NULL} : argv + 1) : EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    gr_json_start();
+    int status = run(argv + (argc > 0));
+    gr_http_close();
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("grapnel: write the output");
+        return EXIT_FAILED;
+    }
+    return status;
+}

@@ -1,0 +1,89 @@
+#include <grapnel/base/file.h>
+#include <grapnel/base/log.h>
+#include <grapnel/handlers/table.h>
+#include <grapnel/tls/authority.h>
+
+#include "reload.h"
+
+#include <malloc.h>
+
+static struct gr_metric reloads = {
+    .name = "grapnel_reloads_total",
+    .help = "Attempts to reload the configuration or the certificate, by result.",
+    .labels = GR_STRINGS("what"),
+    .slot_label = "result",
+    .slots = GR_STRINGS("ok", "error"),
+};
+static struct gr_metric stale = {
+    .name = "grapnel_reload_failing",
+    .help = "1 while the files are unusable and older ones stay in service.",
+    .type = GR_GAUGE,
+    .labels = GR_STRINGS("what"),
+};
+
+static uint64_t config_stamp(const struct cli *cli)
+{
+    gr_autofree const char **paths = cli_texts_new(cli, "config");
+    return paths ? gr_config_stamp(paths) : 0;
+}
+
+static uint64_t certificate_stamp(const struct cli *cli)
+{
+    const char *folder = cli_text(cli, "tls-dir");
+    gr_autofree char *certificate = folder ? gr_format_new("%s/tls.crt", folder) : NULL;
+    gr_autofree char *key = folder ? gr_format_new("%s/tls.key", folder) : NULL;
+    return gr_file_stamp(certificate) * 31 + gr_file_stamp(key);
+}
+
+struct reloader reloader_begin(const struct cli *cli)
+{
+    uint64_t config = config_stamp(cli), certificate = certificate_stamp(cli);
+    for (const char *const *what = GR_STRINGS("configuration", "certificate"); *what; what++) {
+        gr_get_series(&reloads, GR_STRINGS(*what));
+        gr_get_series(&stale, GR_STRINGS(*what));
+    }
+    return (struct reloader){.cli = cli, .config = {config, config}, .certificate = {certificate, certificate}};
+}
+
+bool reloader_load_certificate(const struct reloader *reloader, gr_error *err)
+{
+    const char *folder = cli_text(reloader->cli, "tls-dir");
+    gr_auto_key_pair pair = {0};
+    return gr_key_pair_read(folder, "tls", &pair, err) &&
+           (gr_serving_install(reloader->serving, &pair, NULL, err) || gr_wrap(err, "%s", folder));
+}
+
+static void note(const char *what, const char *problem)
+{
+    gr_series_count(gr_get_series(&reloads, GR_STRINGS(what)), problem != NULL);
+    gr_series_set(gr_get_series(&stale, GR_STRINGS(what)), problem != NULL);
+    gr_log(problem ? GR_LOG_ERROR : GR_LOG_INFO, problem ? "reload failed; the old one stays in service" : "reloaded",
+           "what", what, "error", problem);
+}
+
+static void reload_configuration(const struct reloader *reloader)
+{
+    gr_auto_report report = {0};
+    gr_autofree const char **paths = cli_texts_new(reloader->cli, "config");
+    if (!paths || gr_index_of("-", paths) >= 0) /* stdin cannot be read twice */
+        return;
+    gr_auto_setup *setup = gr_setup_load_new(gr_handlers, paths, &report);
+    const char *remarks = gr_trim(report.text.data);
+    if (setup)
+        gr_engine_replace_setup(reloader->engine, setup);
+    if (setup && remarks)
+        gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
+    note("configuration", setup ? NULL : gr_or(remarks, "out of memory"));
+}
+
+void reloader_poll(struct reloader *reloader, bool force)
+{
+    gr_error err;
+    gr_memory_begin();
+    if (gr_watch_is_due(&reloader->config, config_stamp(reloader->cli)) || force) {
+        reload_configuration(reloader);
+        malloc_trim(0);
+    }
+    if (gr_watch_is_due(&reloader->certificate, certificate_stamp(reloader->cli)) || force)
+        note("certificate", reloader_load_certificate(reloader, &err) ? NULL : err.text);
+}

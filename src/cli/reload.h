@@ -1,0 +1,22 @@
+/* Keeps a running server's configuration and certificate in step with their files. */
+#pragma once
+
+#include <grapnel/config/files.h>
+#include <grapnel/tls/serving.h>
+
+#include "cli.h"
+
+struct reloader {
+    const struct cli *cli;
+    struct gr_engine *engine;
+    struct gr_serving *serving;
+    struct gr_watch config, certificate;
+};
+
+/* Notes the files' state. Call before they are first read, so that no change is missed. */
+struct reloader reloader_begin(const struct cli *cli);
+
+bool reloader_load_certificate(const struct reloader *reloader, gr_error *err);
+
+/* Reloads what has changed, or with force, everything. What is bad is logged and left out. */
+void reloader_poll(struct reloader *reloader, bool force);

@@ -1,0 +1,90 @@
+#include <grapnel/base/file.h>
+#include <grapnel/config/files.h>
+#include <grapnel/json/yaml.h>
+
+#include <dirent.h>
+#include <strings.h>
+
+static int is_configuration(const struct dirent *entry)
+{
+    const char *ending = gr_or(strrchr(entry->d_name, '.'), "");
+    return *entry->d_name != '.' &&
+           (!strcasecmp(ending, ".yaml") || !strcasecmp(ending, ".yml") || !strcasecmp(ending, ".json"));
+}
+
+json_t *gr_config_files_new(const char *path, gr_error *err)
+{
+    if (!gr_is_folder(path))
+        return gr_or_no_memory(gr_strings_new(GR_STRINGS(path)), err);
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_configuration, alphasort);
+    if (count < 0) {
+        gr_fail_errno(err, GR_INVALID, path);
+        return NULL;
+    }
+    json_t *files = json_array();
+    for (int i = 0; i < count; i++) {
+        const char *slash = gr_ends_with(path, "/") ? "" : "/";
+        json_array_append_new(files, gr_string_format_new("%s%s%s", path, slash, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return files;
+}
+
+static bool read_documents(json_t *file, json_t *documents, gr_error *err)
+{
+    gr_auto_buf text = {0};
+    json_auto_t *places = NULL;
+    struct gr_yaml_options options = {json_string_value(file), .refuse_duplicates = true, .places = &places};
+    if (!gr_read_file(options.name, &text, err))
+        return false;
+    json_auto_t *values = gr_yaml_read_new(gr_buf_text(&text), text.len, options, err);
+    gr_each(value, values)
+        json_array_append_new(documents, json_pack("{s:O, s:O, s:O}",
+                                                   "file", file,
+                                                   "value", value,
+                                                   "place", json_array_get(places, gr_index(value))));
+    return values != NULL;
+}
+
+json_t *gr_config_read_new(const char *const paths[], struct gr_report *report)
+{
+    json_t *documents = json_array();
+    gr_error err;
+    for (; *paths; paths++) {
+        json_auto_t *files = gr_config_files_new(*paths, &err);
+        if (!files)
+            gr_report_error(report, &err);
+        gr_each(file, files)
+            if (!read_documents(file, documents, &err))
+                gr_report_error(report, &err);
+    }
+    return documents;
+}
+
+struct gr_node gr_config_node(const json_t *document, struct gr_report *report)
+{
+    return gr_node_root(gr_get(document, "value"), gr_get(document, "place"), gr_get_text(document, "file"), report);
+}
+
+uint64_t gr_config_stamp(const char *const paths[])
+{
+    uint64_t stamp = 0;
+    for (; *paths; paths++) {
+        gr_error ignored;
+        json_auto_t *files = gr_config_files_new(*paths, &ignored);
+        gr_each(file, files)
+            stamp = stamp * 31 + gr_file_stamp(json_string_value(file));
+    }
+    return stamp;
+}
+
+bool gr_watch_is_due(struct gr_watch *watch, uint64_t stamp)
+{
+    bool due = stamp == watch->seen && stamp != watch->loaded;
+    watch->seen = stamp;
+    if (due)
+        watch->loaded = stamp;
+    return due;
+}

@@ -1,0 +1,142 @@
+#include "plan.h"
+
+static int compare_plans(const void *a, const void *b)
+{
+    const struct gr_plan *x = a, *y = b;
+    int order = strcmp(x->resource, y->resource);
+    return order ? order : strcmp(x->group, y->group);
+}
+
+const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role role, const char *group,
+                                  const char *resource)
+{
+    const struct gr_plans *plans = &setup->plans[role];
+    struct gr_plan key = {.group = (char *)group, .resource = (char *)resource};
+    const struct gr_plan *plan =
+        plans->count ? bsearch(&key, plans->named, plans->count, sizeof key, compare_plans) : NULL;
+    return plan ? plan : &plans->others;
+}
+
+struct gr_name gr_binding_api_version(const struct gr_binding *binding, const char *group, const char *resource)
+{
+    const struct gr_match *match = binding->match;
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+        if (!rule->excludes && gr_list_has(rule->groups, group) && gr_list_has(rule->resources, resource))
+            return gr_join_api_version(group, json_string_value(json_array_get(rule->versions, 0)));
+    return gr_join_api_version(group, "*");
+}
+
+static void add_binding(struct gr_plan *plan, const struct gr_binding *binding)
+{
+    if (plan->binding_count && plan->bindings[plan->binding_count - 1] == binding)
+        return;
+    const struct gr_binding **slot = gr_append(plan->bindings, plan->binding_count);
+    if (slot)
+        *slot = binding;
+}
+
+static void add_named_plan(struct gr_plans *plans, json_t *seen, const char *group, const char *resource)
+{
+    gr_autofree char *parent = gr_format_new("%.*s", (int)strcspn(resource, "/"), resource);
+    gr_autofree char *own_group = gr_text_copy(group);
+    if (!parent || !own_group || gr_get(seen, group, parent))
+        return;
+    gr_put(seen, json_true(), group, parent);
+    struct gr_plan *plan = gr_append(plans->named, plans->count);
+    if (plan)
+        *plan = (struct gr_plan){.group = gr_steal(own_group), .resource = gr_steal(parent)};
+}
+
+static void add_plans_for(struct gr_plans *plans, json_t *seen, const struct gr_binding *binding)
+{
+    const struct gr_match *match = binding->match;
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+        gr_each(group, rule->excludes ? NULL : rule->groups)
+            gr_each(resource, rule->resources) {
+                if (*json_string_value(group) == '*' || *json_string_value(resource) == '*')
+                    add_binding(&plans->others, binding);
+                else
+                    add_named_plan(plans, seen, json_string_value(group), json_string_value(resource));
+            }
+}
+
+static void join_plans(struct gr_plans *plans, GR_UNUSED json_t *seen, const struct gr_binding *binding)
+{
+    for (struct gr_plan *plan = plans->named; plan < plans->named + plans->count; plan++)
+        if (gr_match_could_concern(binding->match, plan->group, plan->resource))
+            add_binding(plan, binding);
+}
+
+static void project_binding(const struct gr_binding *binding, struct gr_projection *request)
+{
+    const struct gr_match *match = binding->match;
+    if (match->object_selector || match->namespace_selector) {
+        gr_project_all(request, "object", "metadata", "labels");
+        gr_project_all(request, "oldObject", "metadata", "labels");
+    }
+    if (match->exact)
+        gr_project_all(request, "requestResource");
+    if (binding->hook->project) {
+        binding->hook->project(binding->unit, request);
+    } else {
+        gr_project_all(request, "object");
+        gr_project_all(request, "oldObject");
+    }
+}
+
+static void project_plan(struct gr_plan *plan)
+{
+    plan->projection = gr_projection_new();
+    gr_project_all(plan->projection, "apiVersion");
+    gr_project_all(plan->projection, "kind");
+    struct gr_projection *request = gr_project(plan->projection, "request");
+    for (const char *const *key = GR_STRINGS("uid", "resource", "subResource", "name", "namespace", "operation");
+         *key; key++)
+        gr_project_all(request, *key);
+    gr_project(request, "object");
+    gr_project_all(request, "oldObject", "metadata", "name"); /* a collection delete has no other */
+    for (size_t i = 0; i < plan->binding_count; i++)
+        project_binding(plan->bindings[i], request);
+}
+
+static void for_each_binding(struct gr_setup *setup,
+                             void (*visit)(struct gr_plans *plans, json_t *seen, const struct gr_binding *binding))
+{
+    json_auto_t *seen = json_pack("[{}, {}, {}, {}]");
+    for (size_t u = 0; u < setup->unit_count && !gr_memory_failed(); u++)
+        for (size_t b = 0; b < setup->units[u]->binding_count; b++) {
+            const struct gr_binding *binding = &setup->units[u]->bindings[b];
+            visit(&setup->plans[binding->hook->role], json_array_get(seen, binding->hook->role), binding);
+        }
+}
+
+void gr_plans_build(struct gr_setup *setup)
+{
+    for_each_binding(setup, add_plans_for);
+    for_each_binding(setup, join_plans);
+    for (int role = 0; role < GR_ROLE_COUNT; role++) {
+        struct gr_plans *plans = &setup->plans[role];
+        if (plans->count)
+            qsort(plans->named, plans->count, sizeof *plans->named, compare_plans);
+        for (size_t i = 0; role <= GR_VALIDATES && i <= plans->count; i++)
+            project_plan(i < plans->count ? &plans->named[i] : &plans->others);
+    }
+}
+
+static void free_plan(struct gr_plan *plan)
+{
+    free(plan->group);
+    free(plan->resource);
+    free(plan->bindings);
+    gr_projection_free(plan->projection);
+}
+
+void gr_plans_free(struct gr_setup *setup)
+{
+    for (struct gr_plans *plans = setup->plans; plans < setup->plans + GR_ROLE_COUNT; plans++) {
+        for (size_t i = 0; i < plans->count; i++)
+            free_plan(&plans->named[i]);
+        free_plan(&plans->others);
+        free(plans->named);
+    }
+}

@@ -1,0 +1,85 @@
+/* Queues every object that the setup reconciles, to catch whatever was missed. */
+#include <grapnel/base/clock.h>
+#include <grapnel/base/log.h>
+#include <grapnel/base/metrics.h>
+
+#include "internal.h"
+
+static struct gr_metric sweeps = {
+    .name = "grapnel_sweeps_total",
+    .help = "Sweeps, by whether every kind could be listed.",
+    .slot_label = "result",
+    .slots = GR_STRINGS("ok", "error"),
+};
+
+struct listing {
+    struct gr_queue *queue;
+    const struct gr_plan *plan;
+};
+
+static bool enqueue(const json_t *item, void *context, gr_error *err)
+{
+    const struct listing *l = context;
+    if (!gr_queue_wait_for_room(l->queue))
+        return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");
+    gr_queue_add(l->queue, (struct gr_key){l->plan->group, l->plan->resource, gr_namespace_of(item), gr_name_of(item)},
+                 GR_ROUTINE);
+    return true;
+}
+
+static bool sweep_kind(struct gr_engine *engine, const struct gr_plan *plan, gr_error *err)
+{
+    gr_auto_session session = {.cancelled = &engine->stopping};
+    struct gr_kube kube = gr_engine_open(engine, &session);
+    struct gr_list list = {
+        .of = gr_ref_for(&kube, plan->bindings[0], (struct gr_key){plan->group, plan->resource, "", ""}),
+        .metadata_only = true,
+        .visit = enqueue,
+        .context = &(struct listing){engine->queue, plan},
+    };
+    return gr_kube_visit(&kube, &list, err);
+}
+
+bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err)
+{
+    gr_auto_setup *setup = gr_engine_setup_new(engine);
+    const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
+    err->kind = GR_OK;
+    for (size_t i = 0; i < plans->count; i++) {
+        gr_error failure;
+        gr_memory_begin();
+        if (!sweep_kind(engine, &plans->named[i], &failure))
+            gr_error_join(err, &failure);
+        if (until_idle) /* so that a later kind sees what this one's passes made */
+            gr_queue_wait_until_idle(engine->queue);
+    }
+    gr_series_count(gr_get_series(&sweeps, NULL), err->kind != GR_OK);
+    return err->kind == GR_OK;
+}
+
+static void rest(struct gr_engine *engine, int64_t ms)
+{
+    int64_t until = gr_now_ms() + gr_jitter(ms);
+    gr_hold(&engine->lock);
+    while (!engine->stopping && !engine->sweep_wanted && gr_wait_until(&engine->changed, &engine->lock, until))
+        continue;
+    engine->sweep_wanted = false;
+}
+
+void *gr_keep_sweeping(void *argument)
+{
+    struct gr_engine *engine = argument;
+    int64_t resync = engine->options.resync_ms, wait = 0;
+    while (!engine->stopping) {
+        gr_error err;
+        bool ok = gr_engine_sweep(engine, false, &err);
+        if (!ok && !engine->stopping)
+            gr_log(GR_LOG_ERROR, "sweep failed", "error", err.text);
+        /* After a failure try again soon, then less and less often. */
+        wait = ok ? 0 : wait ? wait * 2
+                             : engine->options.backoff_ms * 2;
+        wait = wait < resync ? wait : resync;
+        rest(engine, ok ? resync : wait);
+    }
+    return NULL;
+}

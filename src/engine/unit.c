@@ -1,0 +1,75 @@
+/* What a handler adds to its unit while it loads. */
+#include <grapnel/base/metrics.h>
+#include <grapnel/engine/setup.h>
+
+static struct gr_metric results = {
+    .name = "grapnel_hook_results_total",
+    .help = "How often each handler and rule ran, by phase and result.",
+    .labels = GR_STRINGS("handler", "rule", "phase"),
+    .slot_label = "result",
+    .slots = GR_STRINGS("ok", "denied", "error"),
+};
+
+struct gr_name gr_unit_title(const struct gr_unit *unit)
+{
+    struct gr_name title;
+    gr_print(title.text, sizeof title.text, "%s %s", unit->handler->document_kind ? "rule" : "handler", unit->name);
+    return title;
+}
+
+json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations)
+{
+    struct gr_group_version type = gr_split_api_version(api_version);
+    json_t *names = json_array();
+    for (unsigned bit = 0; 1U << bit <= GR_CONNECT; bit++)
+        if (operations & 1U << bit)
+            gr_list_add_once(names, gr_operation_names[bit]);
+    return json_pack("{s:[{s:[s], s:[s], s:[s], s:o}]}",
+                     "resourceRules",
+                     "apiGroups", type.group, "apiVersions", type.version, "resources", resource, "operations", names);
+}
+
+void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
+{
+    gr_autofree char *resources = gr_text_copy(right.resources);
+    for (char *next_resource = resources, *resource; (resource = strsep(&next_resource, " "));) {
+        gr_autofree char *verbs = gr_text_copy(right.verbs);
+        for (char *next_verb = verbs, *verb; (verb = strsep(&next_verb, " "));)
+            gr_list_add_once(gr_edit_list(unit->rights, right.group, resource), verb);
+    }
+}
+
+void gr_rights_merge(json_t *into, const json_t *rights)
+{
+    gr_each_field(group, rights)
+        gr_each_field(resource, group.value)
+            gr_each(verb, resource.value)
+                gr_list_add_once(gr_edit_list(into, group.key, resource.key), json_string_value(verb));
+}
+
+/* The engine reads what it observes, and lists what it sweeps. */
+static void grant_reading(struct gr_unit *unit, const struct gr_match *match, enum gr_role role)
+{
+    if (match->reads_namespace)
+        gr_unit_grant(unit, (struct gr_right){"", "namespaces", .verbs = "get"});
+    const char *verbs = role == GR_RECONCILES ? "get list" : "get";
+    for (size_t i = 0; role >= GR_OBSERVES && i < match->rule_count; i++)
+        gr_each(group, match->rules[i].excludes ? NULL : match->rules[i].groups)
+            gr_each(resource, match->rules[i].resources)
+                gr_unit_grant(unit, (struct gr_right){json_string_value(group), json_string_value(resource), .verbs = verbs});
+}
+
+void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)
+{
+    static const char *const phases[] = {"mutate", "validate", "observe", "reconcile"};
+    struct gr_match *match = gr_match_new(constraints);
+    struct gr_binding *binding = match ? gr_append(unit->bindings, unit->binding_count) : NULL;
+    if (!binding) {
+        gr_match_free(match);
+        return;
+    }
+    const char *rule = unit->handler->document_kind ? unit->name : "";
+    *binding = (struct gr_binding){
+        hook, unit, match, gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phases[hook->role]))};
+    grant_reading(unit, match, hook->role);
+}

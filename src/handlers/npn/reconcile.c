@@ -1,0 +1,116 @@
+#include <grapnel/base/clock.h>
+
+#include "npn.h"
+
+#define PROVIDER_FINALIZER "ocimachine.infrastructure.cluster.x-k8s.io"
+#define RETRY_CONNECT GR_MINUTE
+#define RETRY_CREATE (2 * GR_MINUTE)
+#define RETRY_DELETE GR_MINUTE
+
+static const struct gr_ref NPN_DEFINITION = {
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", .name = "nativepodnetworks.oci.oraclecloud.com"};
+
+/* Ends a pass on an error that the machine's owner should see. A delay of 0 is final. */
+static bool report(struct gr_pass *pass, const char *reason, int64_t retry_ms, const gr_error *err)
+{
+    gr_kube_event(pass->kube, pass->object, GR_WARNING, reason, err->text);
+    return retry_ms ? gr_pass_retry_in(pass, retry_ms) : gr_pass_give_up(pass);
+}
+
+static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
+{
+    const json_t *existing;
+    if (!gr_kube_find(workload, gr_ref_of(wanted), &existing, err))
+        return false;
+    if (existing)
+        return true;
+    if (!gr_kube_create(workload, wanted, err))
+        return err->kind == GR_CONFLICT;
+    gr_kube_event(pass->kube, pass->object, GR_NORMAL, "NativePodNetworkCreated",
+                  gr_keep_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
+    return true;
+}
+
+static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
+{
+    json_auto_t *wanted = gr_npn_new(pass->object, err);
+    if (!wanted)
+        return report(pass, "InvalidNativePodNetwork", 0, err);
+    if (!gr_kube_add_finalizer(pass->kube, &pass->object, NPN_FINALIZER, err))
+        return false;
+
+    struct gr_kube workload;
+    if (!gr_capi_connect(pass->kube, cluster, &workload, err))
+        return report(pass, "WorkloadClusterUnreachable", RETRY_CONNECT, err);
+    if (!gr_kube_get_metadata(&workload, NPN_DEFINITION, err)) {
+        if (err->kind == GR_NOT_FOUND)
+            return gr_pass_wait(pass, RETRY_CONNECT, "the workload cluster has no NativePodNetwork CRD");
+        gr_wrap(err, "ask the workload cluster for its CRD");
+        return report(pass, "WorkloadClusterUnreachable", RETRY_CONNECT, err);
+    }
+    if (!get_or_create(pass, &workload, wanted, err))
+        return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
+    return gr_pass_wait(pass, 0, "NativePodNetwork %s is in place", gr_name_of(wanted));
+}
+
+static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
+{
+    struct gr_ref network;
+    struct gr_kube workload;
+    if (!cluster || gr_is_deleting(cluster) || !gr_npn_locate(pass->object, &network, err))
+        return true; /* it goes with its cluster, or was never made */
+    if (!gr_capi_connect(pass->kube, cluster, &workload, err))
+        return err->kind == GR_NOT_FOUND;
+    return gr_kube_delete(&workload, network, NULL, err) || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
+}
+
+static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
+{
+    if (!gr_has_finalizer(pass->object, NPN_FINALIZER))
+        return true;
+    if (gr_has_finalizer(pass->object, PROVIDER_FINALIZER))
+        return gr_pass_wait(pass, 0, "waiting for the instance to be terminated");
+    if (!delete_network(pass, cluster, err))
+        return report(pass, "NativePodNetworkFailed", RETRY_DELETE, err);
+    return gr_kube_remove_finalizer(pass->kube, &pass->object, NPN_FINALIZER, err);
+}
+
+static bool follow_infrastructure(struct gr_pass *pass, const json_t *cluster, gr_error *err)
+{
+    const json_t *reference = gr_get(cluster, "spec", "infrastructureRef");
+    if (!gr_is_one_of(gr_kind_of(reference), "OCICluster", "OCIManagedCluster")) {
+        gr_fail(err, GR_INVALID, "the infrastructureRef of Cluster %s is of kind \"%s\", not OCICluster or "
+                                 "OCIManagedCluster",
+                gr_name_of(cluster), gr_kind_of(reference));
+        return report(pass, "InvalidNativePodNetwork", 0, err);
+    }
+    struct gr_ref ref;
+    const json_t *infrastructure =
+        gr_capi_resolve(pass->kube, cluster, reference, &ref, err) ? gr_kube_get(pass->kube, ref, err) : NULL;
+    bool enabled;
+    if (!infrastructure)
+        return false;
+    if (!gr_npn_is_enabled(infrastructure, &enabled, err))
+        return report(pass, "InvalidNativePodNetwork", 0, err);
+    if (!enabled)
+        return gr_pass_wait(pass, 0, "the cluster does not use VCN-native pod networking");
+    if (!gr_get_bool(pass->object, "status", "ready") || !*gr_get_text(pass->object, "spec", "instanceId"))
+        return gr_pass_wait(pass, 0, "waiting for the instance to run");
+    return ensure_network(pass, cluster, err);
+}
+
+bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err)
+{
+    const json_t *cluster, *owner;
+    if (!gr_capi_find_cluster(pass->kube, pass->object, &cluster, err))
+        return false;
+    if (gr_capi_is_paused(cluster, pass->object))
+        return gr_pass_wait(pass, 0, "paused");
+    if (gr_is_deleting(pass->object))
+        return finalize(pass, cluster, err);
+    if (!gr_capi_find_owner(pass->kube, pass->object, "Machine", &owner, err))
+        return false;
+    if (!owner || !cluster)
+        return gr_pass_wait(pass, 0, "waiting for its %s", owner ? "Cluster" : "owner Machine");
+    return follow_infrastructure(pass, cluster, err);
+}

@@ -1,0 +1,86 @@
+/* A rule at admission. */
+#include "rule.h"
+
+/* Subresources that carry the parent's own kind. Others carry a Scale, an Eviction or the like. */
+static bool has_parents_shape(const struct gr_target *target)
+{
+    return gr_is_one_of(target->subresource, "", "status", "ephemeralcontainers", "resize", "finalize", "approval");
+}
+
+/* A rule that covers both a resource and its scale has mutations written for the first. */
+static bool is_written_for(const struct gr_match *match, const struct gr_target *target)
+{
+    struct gr_target parent = *target;
+    parent.subresource = "";
+    parent.operations = GR_ANY_OPERATION;
+    return has_parents_shape(target) || !gr_match_target(match, &parent);
+}
+
+/* Most of a stored Pod's spec cannot change, so a Pod older than a rule could never be
+ * updated again. Returns mutated, with all that the update leaves alone put back. */
+static json_t *confined_new(const json_t *mutated, const json_t *submitted, const json_t *stored)
+{
+    if (gr_json_equal(submitted, stored))
+        return gr_json_copy(submitted);
+    size_t count = json_array_size(mutated);
+    if (count && count == json_array_size(submitted) && count == json_array_size(stored)) {
+        json_t *result = json_array();
+        for (size_t i = 0; i < count; i++)
+            json_array_append_new(result, confined_new(json_array_get(mutated, i), json_array_get(submitted, i),
+                                                       json_array_get(stored, i)));
+        return result;
+    }
+    if (count && json_array_size(submitted) && json_array_size(submitted) == json_array_size(stored))
+        return gr_json_copy(submitted); /* the rule alone would add or remove an item */
+    if (!json_is_object(mutated) || !json_is_object(submitted) || !json_is_object(stored))
+        return gr_json_copy(mutated);
+    json_auto_t *keys = json_copy((json_t *)submitted);
+    json_t *result = json_object();
+    json_object_update(keys, (json_t *)mutated);
+    gr_each_field(key, keys)
+        gr_put_same(result, &key,
+                    confined_new(gr_get_same(mutated, &key), gr_get_same(submitted, &key), gr_get_same(stored, &key)));
+    return result;
+}
+
+static bool is_pod_update(const struct gr_target *target)
+{
+    return target->operations == GR_UPDATE && !*target->group && gr_streq(target->resource, "pods") &&
+           gr_is_one_of(target->subresource, "", "ephemeralcontainers", "resize");
+}
+
+static bool mutate(struct gr_review *review, gr_error *err)
+{
+    const struct rule *rule = review->unit->state;
+    const struct gr_target *target = &review->target;
+    if (!review->object || !is_written_for(review->unit->bindings->match, target))
+        return true;
+    struct scope scope = {review->kube, review, review->unit, gr_target_is_namespace(target) ? "" : target->namespace};
+    json_auto_t *submitted = is_pod_update(target) ? gr_json_copy(gr_get(review->object, "spec")) : NULL;
+    if (!gr_mutations_apply(&rule->mutations, &scope, &review->object, err))
+        return false;
+    if (submitted)
+        gr_put(review->object,
+               confined_new(gr_get(review->object, "spec"), submitted, gr_get(review->old_object, "spec")), "spec");
+    return json_is_object(review->object) || gr_fail(err, GR_INVALID, "the result is not an object");
+}
+
+static bool may_update_pods(const struct gr_match *match)
+{
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+        if (rule->operations & GR_UPDATE && gr_rule_could_concern(rule, "", "pods"))
+            return true;
+    return false;
+}
+
+static void project_mutations(const struct gr_unit *unit, struct gr_projection *request)
+{
+    const struct rule *rule = unit->state;
+    gr_mutations_project(&rule->mutations, gr_project(request, "object"));
+    if (may_update_pods(unit->bindings->match)) {
+        gr_project_all(request, "object", "spec");
+        gr_project_all(request, "oldObject", "spec");
+    }
+}
+
+const struct gr_hook gr_rule_mutates = {GR_MUTATES, .admit = mutate, .project = project_mutations};

@@ -1,0 +1,9 @@
+#include <grapnel/handlers/table.h>
+
+extern const struct gr_handler gr_npn_handler, gr_rules_handler;
+
+const struct gr_handler *const gr_handlers[] = {
+    &gr_npn_handler,
+    &gr_rules_handler,
+    NULL,
+};

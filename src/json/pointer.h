@@ -1,0 +1,6 @@
+#pragma once
+
+#include <grapnel/json/value.h>
+
+/* Whether a pointer's token is an array index: digits, with no leading zero. */
+bool gr_pointer_index(const json_t *token, size_t *index);

@@ -1,0 +1,55 @@
+#include <grapnel/json/projection.h>
+
+struct gr_projection *gr_projection_new(void)
+{
+    return gr_new(struct gr_projection);
+}
+
+void gr_projection_free(struct gr_projection *root)
+{
+    while (root) {
+        struct gr_projection *next = root->sibling;
+        gr_projection_free(root->fields);
+        gr_projection_free(root->items);
+        free(root);
+        root = next;
+    }
+}
+
+struct gr_projection *gr_project_key(struct gr_projection *node, const char *key, size_t key_len)
+{
+    if (!node || node->whole)
+        return node;
+    struct gr_projection **link = &node->fields;
+    for (; *link; link = &(*link)->sibling)
+        if ((*link)->key_len == key_len && memcmp((*link)->key, key, key_len) == 0)
+            return *link;
+    struct gr_projection *field = gr_alloc_zeroed(1, sizeof *field + key_len + 1);
+    if (!field)
+        return NULL;
+    field->key = memcpy(field + 1, key, key_len);
+    field->key_len = key_len;
+    return *link = field;
+}
+
+struct gr_projection *gr_project_items(struct gr_projection *node)
+{
+    if (!node || node->whole)
+        return node;
+    if (!node->items)
+        node->items = gr_projection_new();
+    return node->items;
+}
+
+struct gr_projection *gr_project_at(struct gr_projection *node, const char *const keys[])
+{
+    for (; *keys; keys++)
+        node = gr_project_key(node, *keys, strlen(*keys));
+    return node;
+}
+
+void gr_project_whole(struct gr_projection *node)
+{
+    if (node)
+        node->whole = true;
+}

@@ -1,0 +1,221 @@
+#include <grapnel/json/value.h>
+
+void gr_json_start(void)
+{
+    json_set_alloc_funcs(gr_alloc, free);
+    json_object_seed(0);
+}
+
+const json_t *gr_get_at(const json_t *root, const char *const keys[])
+{
+    for (; root && *keys; keys++)
+        root = json_object_get(root, *keys);
+    return root;
+}
+
+bool gr_is_blank(const json_t *value)
+{
+    if (json_is_number(value) || json_is_true(value))
+        return false;
+    return !json_string_length(value) && !json_array_size(value) && !json_object_size(value);
+}
+
+bool gr_is_plain_string(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
+void gr_put_at(json_t *root, json_t *value, const char *const keys[])
+{
+    if (!keys[0]) { /* a key that could not be allocated */
+        json_decref(value);
+        return;
+    }
+    for (; keys[1]; keys++) {
+        if (value && !json_is_object(json_object_get(root, *keys)))
+            json_object_set_new_nocheck(root, *keys, json_object());
+        root = json_object_get(root, *keys);
+    }
+    if (value)
+        json_object_set_new_nocheck(root, *keys, value);
+    else
+        json_object_del(root, *keys);
+}
+
+json_t *gr_text_or_absent_new(const char *text)
+{
+    return gr_is_empty(text) ? NULL : gr_string_new(text);
+}
+
+json_t *gr_edit_list_at(json_t *root, const char *const keys[])
+{
+    const json_t *list = gr_get_at(root, keys);
+    if (!json_is_array(list))
+        gr_put_at(root, json_array(), keys);
+    return (json_t *)gr_get_at(root, keys);
+}
+
+void gr_put_fields(json_t *to, const json_t *from)
+{
+    gr_each_field(field, from)
+        gr_put_same(to, &field, gr_json_copy(field.value));
+}
+
+json_t *gr_string_new(const char *text)
+{
+    return json_string_nocheck(text);
+}
+
+json_t *gr_string_format_new(const char *fmt, ...)
+{
+    gr_auto_buf text = {0};
+    va_list args;
+    va_start(args, fmt);
+    gr_buf_vprintf(&text, fmt, args);
+    va_end(args);
+    return gr_string_new(gr_buf_text(&text));
+}
+
+json_t *gr_strings_new(const char *const strings[])
+{
+    json_t *array = json_array();
+    for (; *strings; strings++)
+        json_array_append_new(array, gr_string_new(*strings));
+    return array;
+}
+
+const char **gr_string_list_new(const json_t *array)
+{
+    const char **list = gr_alloc_zeroed(json_array_size(array) + 1, sizeof *list);
+    gr_each(item, list ? array : NULL)
+        list[gr_index(item)] = gr_or(json_string_value(item), "");
+    return list;
+}
+
+json_t *gr_json_copy(const json_t *value)
+{
+    if (json_is_object(value)) {
+        json_t *copy = json_object();
+        gr_put_fields(copy, value);
+        return copy;
+    }
+    if (json_is_array(value)) {
+        json_t *copy = json_array();
+        gr_each(item, value)
+            json_array_append_new(copy, gr_json_copy(item));
+        return copy;
+    }
+    return gr_share(value);
+}
+
+static bool numbers_equal(const json_t *a, const json_t *b)
+{
+    if (json_is_integer(a) && json_is_integer(b))
+        return json_integer_value(a) == json_integer_value(b);
+    if (json_is_real(a) && json_is_real(b))
+        return json_real_value(a) == json_real_value(b);
+    json_int_t whole = json_integer_value(json_is_integer(a) ? a : b);
+    double real = json_real_value(json_is_real(a) ? a : b);
+    return (double)whole == real && real < 0x1p63 && (json_int_t)real == whole;
+}
+
+static bool containers_equal(const json_t *a, const json_t *b)
+{
+    if (json_array_size(a) != json_array_size(b) || json_object_size(a) != json_object_size(b))
+        return false;
+    gr_each(item, a)
+        if (!gr_json_equal(item, json_array_get(b, gr_index(item))))
+            return false;
+    gr_each_field(field, a)
+        if (!gr_json_equal(field.value, gr_get_same(b, &field)))
+            return false;
+    return true;
+}
+
+bool gr_json_equal(const json_t *a, const json_t *b)
+{
+    if (a == b)
+        return true;
+    if (json_is_number(a) && json_is_number(b))
+        return numbers_equal(a, b);
+    if (!a || !b || json_typeof(a) != json_typeof(b))
+        return false;
+    return json_is_string(a) ? json_equal(a, b) : containers_equal(a, b);
+}
+
+const char *gr_json_type_name(const json_t *value)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "an object",
+        [JSON_ARRAY] = "a list",
+        [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number",
+        [JSON_REAL] = "a number",
+        [JSON_TRUE] = "a boolean",
+        [JSON_FALSE] = "a boolean",
+        [JSON_NULL] = "null",
+    };
+    return value ? names[json_typeof(value)] : "absent";
+}
+
+bool gr_list_has(const json_t *array, const char *text)
+{
+    gr_each(item, array)
+        if (gr_streq(json_string_value(item), text))
+            return true;
+    return false;
+}
+
+void gr_list_add_once(json_t *array, const char *text)
+{
+    if (!gr_list_has(array, text))
+        json_array_append_new(array, gr_string_new(text));
+}
+
+const json_t *gr_get_item(const json_t *array, const char *key, const char *text)
+{
+    gr_each(item, array)
+        if (gr_streq(gr_get_str(item, key), text))
+            return item;
+    return NULL;
+}
+
+struct ordering {
+    int (*compare)(const json_t *a, const json_t *b);
+};
+
+static int compare_items(const void *a, const void *b, void *ordering)
+{
+    return ((struct ordering *)ordering)->compare(*(json_t *const *)a, *(json_t *const *)b);
+}
+
+void gr_list_sort(json_t *array, int (*compare)(const json_t *a, const json_t *b))
+{
+    size_t count = json_array_size(array);
+    gr_autofree json_t **items = gr_alloc_zeroed(count, sizeof(json_t *));
+    if (!items)
+        return;
+    gr_each(item, array)
+        items[gr_index(item)] = json_incref(item);
+    qsort_r(items, count, sizeof(json_t *), compare_items, &(struct ordering){compare});
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(array, i, items[i]);
+}
+
+struct gr_field gr_first_field(const json_t *object)
+{
+    struct gr_field field = {.object = (json_t *)object, .next = json_object_iter((json_t *)object)};
+    gr_next_field(&field);
+    return field;
+}
+
+void gr_next_field(struct gr_field *field)
+{
+    void *at = field->next;
+    field->value = at ? json_object_iter_value(at) : NULL;
+    if (!at)
+        return;
+    field->key = json_object_iter_key(at);
+    field->key_len = json_object_iter_key_len(at);
+    field->next = json_object_iter_next(field->object, at);
+}

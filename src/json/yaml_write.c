@@ -1,0 +1,95 @@
+#include <grapnel/json/text.h>
+#include <grapnel/json/yaml.h>
+
+#include "scalar.h"
+
+#include <ctype.h>
+#include <yaml.h>
+
+static int collect(void *out, unsigned char *data, size_t len)
+{
+    gr_buf_add(out, data, len);
+    return 1;
+}
+
+/* Other readers also see dates, times and base 60 in what starts with a digit. */
+static bool could_be_mistyped(const char *text)
+{
+    json_auto_t *reread = gr_yaml_scalar_new(text);
+    const char *unsigned_part = text + (*text == '+' || *text == '-');
+    return !json_is_string(reread) || gr_is_one_of(text, "<<", "=") ||
+           (isdigit((unsigned char)*unsigned_part) && strpbrk(text, ":-"));
+}
+
+static bool emit_scalar(yaml_emitter_t *emitter, const char *text, size_t len, yaml_scalar_style_t style)
+{
+    yaml_event_t event;
+    return yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text, (int)len, 1, 1, style) &&
+           yaml_emitter_emit(emitter, &event);
+}
+
+static bool emit_string(yaml_emitter_t *emitter, const char *text, size_t len)
+{
+    yaml_scalar_style_t style = YAML_ANY_SCALAR_STYLE;
+    if (memchr(text, '\n', len))
+        style = YAML_LITERAL_SCALAR_STYLE;
+    else if (could_be_mistyped(text))
+        style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    return emit_scalar(emitter, text, len, style);
+}
+
+static bool emit_value(yaml_emitter_t *emitter, const json_t *value);
+
+static bool emit_array(yaml_emitter_t *emitter, const json_t *array)
+{
+    yaml_event_t event;
+    bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE) &&
+              yaml_emitter_emit(emitter, &event);
+    gr_each(item, array)
+        ok = ok && emit_value(emitter, item);
+    return ok && yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+}
+
+static bool emit_object(yaml_emitter_t *emitter, const json_t *object)
+{
+    yaml_event_t event;
+    bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE) &&
+              yaml_emitter_emit(emitter, &event);
+    gr_each_field(field, object)
+        ok = ok && emit_string(emitter, field.key, field.key_len) && emit_value(emitter, field.value);
+    return ok && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+}
+
+static bool emit_value(yaml_emitter_t *emitter, const json_t *value)
+{
+    if (json_is_object(value))
+        return emit_object(emitter, value);
+    if (json_is_array(value))
+        return emit_array(emitter, value);
+    if (json_is_string(value))
+        return emit_string(emitter, json_string_value(value), json_string_length(value));
+    gr_auto_buf text = {0};
+    gr_json_write(&text, value);
+    return emit_scalar(emitter, gr_buf_text(&text), text.len, YAML_PLAIN_SCALAR_STYLE);
+}
+
+bool gr_yaml_write(struct gr_buf *out, const json_t *value, gr_error *err)
+{
+    yaml_emitter_t emitter;
+    yaml_event_t event;
+    if (!yaml_emitter_initialize(&emitter))
+        return gr_fail_memory(err);
+    yaml_emitter_set_output(&emitter, collect, out);
+    yaml_emitter_set_unicode(&emitter, 1);
+    yaml_emitter_set_width(&emitter, -1);
+    bool ok = yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) &&
+              yaml_emitter_emit(&emitter, &event) &&
+              yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
+              yaml_emitter_emit(&emitter, &event) && emit_value(&emitter, value) &&
+              yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
+              yaml_emitter_flush(&emitter);
+    if (!ok)
+        gr_fail(err, GR_INTERNAL, "cannot write YAML: %s", gr_or(emitter.problem, "the text is not UTF-8"));
+    yaml_emitter_delete(&emitter);
+    return ok && (!gr_memory_failed() || gr_fail_memory(err));
+}

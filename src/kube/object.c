@@ -1,0 +1,128 @@
+#include <grapnel/kube/object.h>
+
+struct gr_ref gr_ref_of(const json_t *object)
+{
+    return (struct gr_ref){
+        gr_api_version_of(object), gr_kind_of(object), gr_namespace_of(object), gr_name_of(object)};
+}
+
+struct gr_name gr_describe(struct gr_ref ref)
+{
+    struct gr_name name;
+    bool named = !gr_is_empty(ref.name), namespaced = !gr_is_empty(ref.namespace);
+    gr_print(name.text, sizeof name.text, "%s%s%s%s%s", ref.kind, named ? " " : namespaced ? " in "
+                                                                                           : "",
+             gr_or(ref.namespace, ""), named && namespaced ? "/" : "", gr_or(ref.name, ""));
+    return name;
+}
+
+json_t *gr_object_new(struct gr_ref ref)
+{
+    json_t *object = json_object();
+    gr_put_text(object, ref.api_version, "apiVersion");
+    gr_put_text(object, ref.kind, "kind");
+    gr_put_text(object, ref.name, "metadata", "name");
+    gr_put_text(object, ref.namespace, "metadata", "namespace");
+    return object;
+}
+
+bool gr_is_deleting(const json_t *object)
+{
+    return gr_is_set(gr_get(object, "metadata", "deletionTimestamp"));
+}
+
+bool gr_has_finalizer(const json_t *object, const char *finalizer)
+{
+    return gr_list_has(gr_get(object, "metadata", "finalizers"), finalizer);
+}
+
+void gr_add_finalizer(json_t *object, const char *finalizer)
+{
+    gr_list_add_once(gr_edit_list(object, "metadata", "finalizers"), finalizer);
+}
+
+/* Drops the items that are text, or whose field key is. An emptied list goes too. */
+static void remove_items(json_t *object, const char *list_name, const char *key, const char *text)
+{
+    json_t *list = gr_edit(object, "metadata", list_name);
+    for (size_t i = json_array_size(list); i > 0; i--)
+        if (gr_streq(gr_get_str(json_array_get(list, i - 1), key), text))
+            json_array_remove(list, i - 1);
+    if (!json_array_size(list))
+        gr_remove(object, "metadata", list_name);
+}
+
+void gr_remove_finalizer(json_t *object, const char *finalizer)
+{
+    remove_items(object, "finalizers", NULL, finalizer);
+}
+
+void gr_remove_owner(json_t *object, const char *uid)
+{
+    remove_items(object, "ownerReferences", "uid", uid);
+}
+
+json_t *gr_owner_reference_new(const json_t *owner, enum gr_ownership ownership)
+{
+    json_t *reference = json_pack("{s:s, s:s, s:s, s:s}",
+                                  "apiVersion", gr_api_version_of(owner),
+                                  "kind", gr_kind_of(owner),
+                                  "name", gr_name_of(owner),
+                                  "uid", gr_uid_of(owner));
+    if (ownership == GR_CONTROLLER) {
+        gr_put(reference, json_true(), "controller");
+        gr_put(reference, json_true(), "blockOwnerDeletion");
+    }
+    return reference;
+}
+
+static bool is_of_kind(const json_t *reference, const char *group, const char *kind)
+{
+    return gr_streq(gr_kind_of(reference), kind) && gr_is_in_group(gr_api_version_of(reference), group);
+}
+
+void gr_ensure_owner(json_t *object, json_t *reference)
+{
+    json_auto_t *wanted = reference;
+    json_t *owners = gr_edit_list(object, "metadata", "ownerReferences");
+    struct gr_group_version type = gr_split_api_version(gr_api_version_of(wanted));
+    gr_each(owner, owners) {
+        if (is_of_kind(owner, type.group, gr_kind_of(wanted)) &&
+            gr_streq(gr_get_str(owner, "name"), gr_get_str(wanted, "name"))) {
+            gr_put_fields(owner, wanted);
+            return;
+        }
+    }
+    json_array_append(owners, wanted);
+}
+
+const json_t *gr_get_owner(const json_t *object, const char *group, const char *kind)
+{
+    gr_each(owner, gr_get(object, "metadata", "ownerReferences"))
+        if (is_of_kind(owner, group, kind))
+            return owner;
+    return NULL;
+}
+
+const json_t *gr_get_controller(const json_t *object)
+{
+    gr_each(owner, gr_get(object, "metadata", "ownerReferences"))
+        if (gr_get_bool(owner, "controller"))
+            return owner;
+    return NULL;
+}
+
+bool gr_is_owned_by(const json_t *object, const json_t *owner)
+{
+    return gr_get_item(gr_get(object, "metadata", "ownerReferences"), "uid", gr_uid_of(owner)) != NULL;
+}
+
+bool gr_is_controlled_by(const json_t *object, const json_t *owner)
+{
+    return gr_streq(gr_get_str(gr_get_controller(object), "uid"), gr_uid_of(owner));
+}
+
+bool gr_can_own(const json_t *owner, const char *dependent_namespace)
+{
+    return !*gr_namespace_of(owner) || gr_streq(gr_namespace_of(owner), dependent_namespace);
+}

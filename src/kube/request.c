@@ -1,0 +1,152 @@
+/* One request to the API server: credentials, throttling, and Status as an error. */
+#include <grapnel/base/clock.h>
+#include <grapnel/base/encoding.h>
+#include <grapnel/base/http.h>
+#include <grapnel/base/log.h>
+#include <grapnel/base/metrics.h>
+#include <grapnel/json/text.h>
+
+#include "internal.h"
+
+enum { MAX_ATTEMPTS = 4 };
+
+static struct gr_metric requests = {
+    .name = "grapnel_kube_requests_total",
+    .help = "Requests to API servers, by method and status (0: no reply).",
+    .labels = GR_STRINGS("method", "code"),
+};
+
+static bool add_segment(struct gr_buf *path, const char *what, const char *text, gr_error *err)
+{
+    if (gr_is_empty(text) || gr_is_one_of(text, ".", "..") || strpbrk(text, "/%"))
+        return gr_fail(err, GR_INVALID, "\"%s\" cannot be a %s", gr_or(text, ""), what);
+    gr_buf_add_char(path, '/');
+    gr_buf_add_url_part(path, text);
+    return true;
+}
+
+bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, const char *namespace,
+                      const char *name, gr_error *err)
+{
+    gr_buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api", resource->api_version);
+    if (resource->namespaced && (name || !gr_is_empty(namespace))) {
+        gr_buf_add_text(path, "/namespaces");
+        if (!add_segment(path, "namespace", namespace, err))
+            return false;
+    }
+    return add_segment(path, "resource", resource->plural, err) && (!name || add_segment(path, "name", name, err));
+}
+
+static gr_kind kind_of_status(int code, const json_t *status)
+{
+    switch (code) {
+    case 401:
+        return GR_UNAUTHORIZED;
+    case 403:
+        return GR_FORBIDDEN;
+    case 404: /* Only a reply that names an object says that it is absent. */
+        return *gr_get_text(status, "details", "name") ? GR_NOT_FOUND : GR_NO_KIND;
+    case 409:
+        return GR_CONFLICT;
+    case 410:
+        return GR_EXPIRED;
+    case 429:
+        return GR_THROTTLED;
+    case 504:
+        return GR_TIMEOUT;
+    default:
+        return code >= 400 && code < 500 ? GR_INVALID : GR_UNAVAILABLE;
+    }
+}
+
+static bool send_once(const json_t *login, const struct gr_kube_request *request, const struct gr_buf *body,
+                      int64_t deadline, struct gr_http_reply *reply, gr_error *err)
+{
+    json_auto_t *lines = json_pack(
+        "[o, o]", gr_string_format_new("Accept: %s", gr_or(request->accept, "application/json")),
+        gr_string_format_new("Content-Type: %s", gr_or(request->content_type, "application/json")));
+    json_array_extend(lines, (json_t *)gr_get(login, "headers"));
+    gr_autofree const char **headers = gr_string_list_new(lines);
+    gr_autofree char *url = gr_format_new("%s%s", gr_get_text(login, "server"), request->path);
+    struct gr_http_call call = {
+        .method = request->method,
+        .url = url,
+        .headers = headers,
+        .body = request->body ? body : NULL,
+        .tls = {gr_get_str(login, "ca"), gr_get_str(login, "certificate"), gr_get_str(login, "key"),
+                gr_get_str(login, "serverName"), gr_get_bool(login, "insecure")},
+        .proxy = gr_get_str(login, "proxy"),
+        .deadline = deadline,
+    };
+    bool ok = gr_http_send(&call, reply, err);
+    char code[12];
+    gr_print(code, sizeof code, "%d", ok ? reply->code : 0);
+    gr_series_count(gr_get_series(&requests, GR_STRINGS(request->method, code)), 0);
+    gr_log(GR_LOG_DEBUG, "request", "method", request->method, "path", request->path, "code", code);
+    return ok || gr_wrap(err, "%s", gr_get_text(login, "server"));
+}
+
+static int64_t retry_after_ms(const struct gr_http_reply *reply)
+{
+    char header[32];
+    int64_t seconds = 1;
+    gr_parse_int(gr_http_header(reply, "Retry-After", header, sizeof header), 0, 3600, &seconds);
+    return seconds * GR_SECOND;
+}
+
+/* Tries again only where the server did nothing: after 401 with new credentials, and after 429. */
+static bool exchange(struct gr_kube *kube, const struct gr_kube_request *request, struct gr_http_reply *reply,
+                     gr_error *err)
+{
+    int64_t deadline;
+    if (!gr_session_next_deadline(kube->session, &deadline, err))
+        return false;
+    json_auto_t *login = gr_cluster_login_new(kube->cluster, NULL, err);
+    gr_auto_buf body = {0};
+    if (request->body)
+        gr_json_write(&body, request->body);
+    /* A plugin may have taken long, waiting for a person. */
+    if (!login || !gr_session_next_deadline(kube->session, &deadline, err))
+        return false;
+
+    for (int attempt = 1;; attempt++) {
+        if (!send_once(login, request, &body, deadline, reply, err))
+            return false;
+        if (reply->code == 401 && attempt == 1) {
+            json_auto_t *refused = gr_steal(login);
+            login = gr_cluster_login_new(kube->cluster, refused, err);
+            if (!login || gr_json_equal(login, refused))
+                return login != NULL;
+        } else if (reply->code != 429) {
+            return true;
+        } else if (attempt < MAX_ATTEMPTS && gr_now_ms() + retry_after_ms(reply) < deadline) {
+            gr_sleep_ms(retry_after_ms(reply));
+        } else {
+            kube->session->retry_after_ms = retry_after_ms(reply);
+            return true;
+        }
+    }
+}
+
+json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *request, json_t **refusal,
+                            gr_error *err)
+{
+    gr_auto_reply reply = {0};
+    if (!exchange(kube, request, &reply, err))
+        return NULL;
+    bool accepted = reply.code / 100 == 2;
+    json_auto_t *answer =
+        gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, accepted ? request->projection : NULL, err);
+    if (accepted && json_is_object(answer))
+        return json_incref(answer);
+    gr_fail(err, kind_of_status(reply.code, answer), "%d %s", reply.code,
+            gr_or(gr_get_str(answer, "message"), "with a reply that is not from Kubernetes"));
+    if (refusal)
+        *refusal = json_incref(answer);
+    return NULL;
+}
+
+json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err)
+{
+    return gr_kube_request_new(kube, request, NULL, err);
+}

@@ -1,0 +1,148 @@
+/* Create, apply, patch and delete, and the edits built on them. */
+#include <grapnel/json/patch.h>
+
+#include "internal.h"
+
+enum { MAX_CONFLICTS = 5 };
+
+struct write {
+    const char *verb, *method, *content_type;
+    struct gr_ref ref;
+    const char *subresource, *manager;
+    const json_t *body, *shown;
+    json_t *dry_result; /* taken */
+};
+
+static bool add_target(struct gr_buf *path, const struct gr_resource *resource, const struct write *write,
+                       gr_error *err)
+{
+    bool creating = gr_streq(write->method, "POST");
+    if (resource->namespaced && gr_is_empty(write->ref.namespace))
+        return gr_fail(err, GR_INVALID, "it needs a namespace");
+    if (!gr_kube_add_path(path, resource, write->ref.namespace, creating ? NULL : gr_or(write->ref.name, ""), err))
+        return false;
+    if (write->subresource)
+        gr_buf_printf(path, "/%s", write->subresource);
+    if (!gr_streq(write->method, "DELETE"))
+        gr_buf_printf(path, "?fieldManager=%s%s", gr_or(write->manager, "grapnel"), write->manager ? "&force=true" : "");
+    return true;
+}
+
+static const json_t *send_write(struct gr_kube *kube, struct write write, gr_error *err)
+{
+    json_auto_t *result = write.dry_result;
+    struct gr_resource resource;
+    gr_auto_buf path = {0};
+    if (!gr_kube_discover(kube, write.ref, &resource, err))
+        return NULL;
+    write.ref = (struct gr_ref){
+        resource.api_version, resource.kind, resource.namespaced ? write.ref.namespace : NULL, write.ref.name};
+    bool ok = add_target(&path, &resource, &write, err);
+    if (ok && !kube->session->dry_run) {
+        struct gr_kube_request request = {write.method, gr_buf_text(&path), write.body, .content_type = write.content_type};
+        json_decref(result);
+        result = gr_kube_send_new(kube, &request, err);
+        ok = result != NULL;
+    }
+    if (!ok) {
+        gr_kube_explain(kube, write.verb, write.ref, err);
+        return NULL;
+    }
+    gr_record_action(kube, write.verb, write.ref, write.subresource, write.shown);
+    return gr_kube_lend(kube, json_incref(result), err);
+}
+
+static json_t *as_if_stored_new(const struct gr_kube *kube, const json_t *object)
+{
+    json_t *stored = kube->session->dry_run ? gr_json_copy(object) : NULL;
+    if (!*gr_uid_of(stored))
+        gr_put_text(stored, "00000000-0000-0000-0000-000000000000", "metadata", "uid");
+    return stored;
+}
+
+const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_error *err)
+{
+    struct write write = {
+        "create", "POST",
+        .ref = gr_ref_of(object), .body = object, .shown = object, .dry_result = as_if_stored_new(kube, object)};
+    return send_write(kube, write, err);
+}
+
+const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err)
+{
+    struct write write = {
+        "apply", "PATCH", "application/apply-patch+yaml", gr_ref_of(object),
+        .manager = manager, .body = object, .shown = object, .dry_result = as_if_stored_new(kube, object)};
+    return send_write(kube, write, err);
+}
+
+const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const char *subresource,
+                            const json_t *patch, gr_error *err)
+{
+    struct write write = {
+        "patch", "PATCH", "application/merge-patch+json", gr_ref_of(object), subresource,
+        .body = patch, .shown = patch, .dry_result = as_if_stored_new(kube, object)};
+    if (write.dry_result)
+        gr_merge_patch_apply(&write.dry_result, patch);
+    return send_write(kube, write, err);
+}
+
+bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr_error *err)
+{
+    json_auto_t *options = uid ? json_pack("{s:{s:s}}", "preconditions", "uid", uid) : NULL;
+    struct write write = {"delete", "DELETE", .ref = ref, .body = options, .dry_result = json_object()};
+    return send_write(kube, write, err) != NULL;
+}
+
+bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err)
+{
+    return gr_kube_delete(kube, gr_ref_of(object), gr_uid_of(object), err) || err->kind == GR_NOT_FOUND;
+}
+
+bool gr_kube_replace(struct gr_kube *kube, const json_t **object, const json_t *edited,
+                     const char *subresource, gr_error *err)
+{
+    json_auto_t *patch = gr_merge_patch_diff_new(*object, edited);
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+    if (!json_object_size(patch))
+        return true;
+    gr_put_text(patch, gr_version_of(*object), "metadata", "resourceVersion");
+    const json_t *stored = gr_kube_patch(kube, *object, subresource, patch, err);
+    if (stored)
+        *object = stored;
+    return stored != NULL;
+}
+
+bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit edit, gr_error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        json_auto_t *edited = gr_json_copy(*object);
+        edit.apply(edited, edit.argument);
+        if (gr_kube_replace(kube, object, edited, edit.subresource, err))
+            return true;
+        if (err->kind != GR_CONFLICT || attempt == MAX_CONFLICTS || !gr_kube_reread(kube, object, err))
+            return false;
+    }
+}
+
+static void add_finalizer(json_t *object, const void *finalizer)
+{
+    gr_add_finalizer(object, finalizer);
+}
+
+static void remove_finalizer(json_t *object, const void *finalizer)
+{
+    gr_remove_finalizer(object, finalizer);
+}
+
+bool gr_kube_add_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err)
+{
+    return gr_kube_edit(kube, object, (struct gr_edit){add_finalizer, .argument = finalizer}, err);
+}
+
+bool gr_kube_remove_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err)
+{
+    return gr_kube_edit(kube, object, (struct gr_edit){remove_finalizer, .argument = finalizer}, err) ||
+           err->kind == GR_NOT_FOUND;
+}

@@ -1,0 +1,299 @@
+/* libmicrohttpd's callbacks: bytes to a request, and a response back to bytes. */
+#include <grapnel/base/clock.h>
+#include <grapnel/transport/https.h>
+
+#include "door.h"
+
+#include <gnutls/abstract.h>
+#include <microhttpd.h>
+
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+#define STOP_TIMEOUT (20 * GR_SECOND)
+enum { LOOKUPS_PER_THREAD = 64,
+       CALLS_PER_THREAD = 8,
+       FIRST_RESERVE = 64 << 10 };
+
+struct gr_server {
+    struct gr_api *api;
+    struct gr_server_options options;
+    struct MHD_Daemon *daemon;
+    struct door *door;
+    struct gr_pool *lanes[GR_LANE_COUNT];
+    atomic_size_t bytes_in_flight;
+};
+
+/* Also holds the state of its current request. */
+struct connection {
+    struct gr_job job; /* first, so that a job is its connection */
+    struct visitor visitor;
+    struct gr_server *server;
+    struct MHD_Connection *mhd;
+    struct gr_credentials *credentials;
+    bool refused_early;
+
+    struct gr_request request;
+    struct gr_buf body;
+    struct gr_response response; /* has a code once the answer is known */
+};
+
+static void enter_state(struct connection *c, enum visit_state state, int64_t timeout_ms)
+{
+    c->visitor.deadline = gr_now_ms() + timeout_ms;
+    c->visitor.state = state;
+}
+
+static struct connection *connection_new(struct gr_server *server, struct MHD_Connection *mhd)
+{
+    struct connection *c = gr_new(struct connection);
+    if (!c)
+        return NULL;
+    c->server = server;
+    c->mhd = mhd;
+    c->visitor.fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    /* Go dials spare connections and keeps them, so a new one gets the idle time too. */
+    enter_state(c, ARRIVED, server->options.limits.idle_timeout_ms);
+    gr_door_enter(server->door, &c->visitor);
+    c->credentials = server->options.serving ? gr_serving_acquire(server->options.serving) : NULL;
+    if (c->credentials) {
+        gnutls_session_t session = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+        gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, c->credentials->gnutls);
+    }
+    return c;
+}
+
+static void drop_body(struct connection *c)
+{
+    c->server->bytes_in_flight -= c->body.len;
+    gr_buf_free(&c->body);
+}
+
+static void on_connection(void *server, struct MHD_Connection *mhd, void **context,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct connection *c = *context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *context = connection_new(server, mhd);
+    } else if (c) {
+        if (c->refused_early)
+            gr_door_linger(c->server->door, c->visitor.fd);
+        gr_door_leave(c->server->door, &c->visitor);
+        gr_credentials_release(c->credentials);
+        free(c);
+    }
+}
+
+static void *on_first_line(GR_UNUSED void *server, GR_UNUSED const char *uri, struct MHD_Connection *mhd)
+{
+    struct connection *c = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (c)
+        enter_state(c, READING, c->server->options.limits.read_timeout_ms);
+    return c;
+}
+
+static void on_completed(GR_UNUSED void *server, GR_UNUSED struct MHD_Connection *mhd, void **context,
+                         GR_UNUSED enum MHD_RequestTerminationCode why)
+{
+    struct connection *c = *context;
+    if (!c)
+        return;
+    drop_body(c);
+    gr_buf_free(&c->response.body);
+    c->request.method = NULL;
+    c->response.code = 0;
+    enter_state(c, IDLE, c->server->options.limits.idle_timeout_ms);
+}
+
+static enum MHD_Result send_response(struct connection *c)
+{
+    struct gr_response *r = &c->response;
+    /* The body lives until on_completed. */
+    struct MHD_Response *reply = MHD_create_response_from_buffer(r->body.len, r->body.data, MHD_RESPMEM_PERSISTENT);
+    if (!reply)
+        return MHD_NO;
+    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, r->content_type);
+    if (r->header)
+        MHD_add_response_header(reply, r->header, r->header_value);
+    if (gr_api_is_draining(c->server->api))
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
+    enum MHD_Result result = MHD_queue_response(c->mhd, (unsigned)r->code, reply);
+    MHD_destroy_response(reply);
+    drop_body(c);
+    enter_state(c, READING, c->server->options.limits.read_timeout_ms); /* now the client must read */
+    return result;
+}
+
+/* Whether a body of that size, of which `more` bytes are yet to be counted, may be held. */
+static bool has_room(struct connection *c, size_t size, size_t more)
+{
+    const struct gr_limits *limits = &c->server->options.limits;
+    if (size <= limits->body_bytes && c->server->bytes_in_flight + more <= limits->bytes_in_flight)
+        return true;
+    c->request.received_ns = gr_now_ns();
+    if (size > limits->body_bytes)
+        gr_api_refuse(c->server->api, &c->request, &c->response, 413,
+                      "the body is over the limit of %zu bytes (--max-body)", limits->body_bytes);
+    else
+        gr_api_refuse(c->server->api, &c->request, &c->response, 429,
+                      "request bodies fill the limit of %zu bytes (--max-in-flight)", limits->bytes_in_flight);
+    drop_body(c);
+    return false;
+}
+
+static const char *get_header(const struct connection *c, const char *name)
+{
+    return MHD_lookup_connection_value(c->mhd, MHD_HEADER_KIND, name);
+}
+
+static enum MHD_Result begin_request(struct connection *c, const char *method, const char *path)
+{
+    c->request = (struct gr_request){
+        .method = method,
+        .path = path,
+        .content_type = get_header(c, MHD_HTTP_HEADER_CONTENT_TYPE),
+        .probes_only = !c->server->options.serving,
+    };
+    size_t announced = strtoull(gr_or(get_header(c, MHD_HTTP_HEADER_CONTENT_LENGTH), "0"), NULL, 10);
+    c->refused_early = !has_room(c, announced, announced);
+    if (c->refused_early)
+        return send_response(c);
+    gr_buf_reserve(&c->body, announced < FIRST_RESERVE ? announced : FIRST_RESERVE);
+    return MHD_YES;
+}
+
+/* The library cannot answer in mid-upload, so after a refusal the rest is discarded. */
+static void receive(struct connection *c, const char *data, size_t len)
+{
+    if (c->response.code || c->request.probes_only || !has_room(c, c->body.len + len, len))
+        return;
+    gr_buf_add(&c->body, data, len);
+    if (!c->body.failed)
+        c->server->bytes_in_flight += len;
+}
+
+static void handle_in_lane(struct gr_job *job)
+{
+    struct connection *c = (struct connection *)job;
+    c->request.may_block = true;
+    gr_api_handle(c->server->api, &c->request, &c->response);
+    MHD_resume_connection(c->mhd);
+}
+
+static enum MHD_Result end_request(struct connection *c)
+{
+    struct gr_api *api = c->server->api;
+    c->request.body = gr_buf_text(&c->body);
+    c->request.body_len = c->body.len;
+    c->request.received_ns = gr_now_ns();
+    if (c->body.failed) {
+        gr_api_refuse(api, &c->request, &c->response, 500, "out of memory");
+        return send_response(c);
+    }
+    c->visitor.state = WORKING;
+    enum gr_lane lane = gr_api_handle(api, &c->request, &c->response);
+    if (lane == GR_NO_LANE)
+        return send_response(c);
+
+    c->job.run = handle_in_lane;
+    MHD_suspend_connection(c->mhd);
+    if (!gr_pool_submit(c->server->lanes[lane], &c->job)) {
+        gr_api_refuse(api, &c->request, &c->response, 429, "too many %s are waiting (--lane-threads)",
+                      lane == GR_CALL_LANE ? "calls" : "lookups");
+        MHD_resume_connection(c->mhd);
+    }
+    return MHD_YES;
+}
+
+static enum MHD_Result on_request(GR_UNUSED void *server, GR_UNUSED struct MHD_Connection *mhd, const char *path,
+                                  const char *method, GR_UNUSED const char *version, const char *data, size_t *len,
+                                  void **context)
+{
+    struct connection *c = *context;
+    if (!c)
+        return MHD_NO;
+    if (!c->request.method)
+        return begin_request(c, method, path);
+    if (!*len)
+        return c->response.code ? send_response(c) : end_request(c);
+    receive(c, data, *len);
+    *len = 0;
+    return MHD_YES;
+}
+
+/* The library wants a source of certificates, but each connection is given its own. */
+static int no_certificate(GR_UNUSED gnutls_session_t session, GR_UNUSED const gnutls_datum_t *authorities,
+                          GR_UNUSED int authority_count, GR_UNUSED const gnutls_pk_algorithm_t *algorithms,
+                          GR_UNUSED int algorithm_count, GR_UNUSED gnutls_pcert_st **chain,
+                          GR_UNUSED unsigned *chain_length, GR_UNUSED gnutls_privkey_t *key)
+{
+    return -1;
+}
+
+static struct MHD_Daemon *start_daemon(struct gr_server *server)
+{
+    const struct gr_server_options *o = &server->options;
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC |
+                     MHD_ALLOW_SUSPEND_RESUME | (o->serving ? MHD_USE_TLS : 0);
+    struct MHD_OptionItem pool[] = {{o->threads > 1 ? MHD_OPTION_THREAD_POOL_SIZE : MHD_OPTION_END, o->threads, NULL}, {0}};
+    /* The library's own limit is split among its threads; the door's is the one that counts. */
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
+                            MHD_OPTION_ARRAY, pool,
+                            MHD_OPTION_CONNECTION_LIMIT, o->limits.connections * 2 * o->threads,
+                            MHD_OPTION_THREAD_STACK_SIZE, GR_STACK_SIZE,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_first_line, server,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                            o->serving ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, TLS_PRIORITIES,
+                            MHD_OPTION_HTTPS_CERT_CALLBACK, no_certificate,
+                            MHD_OPTION_END);
+}
+
+static void admit(void *context, int fd, const struct sockaddr *peer, socklen_t peer_len)
+{
+    MHD_add_connection(((struct gr_server *)context)->daemon, fd, peer, peer_len);
+}
+
+static bool start(struct gr_server *server, gr_error *err)
+{
+    const struct gr_server_options *o = &server->options;
+    unsigned threads = o->limits.lane_threads;
+    server->lanes[GR_LOOKUP_LANE] = gr_pool_new(threads, threads * LOOKUPS_PER_THREAD);
+    server->lanes[GR_CALL_LANE] = gr_pool_new(threads, threads * CALLS_PER_THREAD);
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+    server->door = gr_door_new(
+        (struct door_options){o->address, o->serving ? "https" : "http", o->limits.connections, admit, server}, err);
+    if (!server->door)
+        return false;
+    server->daemon = start_daemon(server);
+    return (server->daemon || gr_fail(err, GR_INTERNAL, "cannot start the HTTP server")) && gr_door_open(server->door, err);
+}
+
+struct gr_server *gr_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)
+{
+    struct gr_server *server = gr_or_no_memory(gr_new(struct gr_server), err);
+    if (!server)
+        return NULL;
+    server->api = api;
+    server->options = options;
+    if (start(server, err))
+        return server;
+    gr_server_stop(server);
+    return NULL;
+}
+
+void gr_server_stop(struct gr_server *server)
+{
+    if (!server)
+        return;
+    if (server->door)
+        gr_door_close(server->door, STOP_TIMEOUT);
+    /* The library aborts if a connection is still suspended when it stops. */
+    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
+        gr_pool_stop(server->lanes[lane]);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
+        gr_pool_free(server->lanes[lane]);
+    gr_door_free(server->door);
+    free(server);
+}

@@ -1,0 +1,91 @@
+"""Loading a server and reading what it cost."""
+import os
+import re
+import statistics
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.base import Process, free_port
+from harness.client import Client
+
+RULES = Path(__file__).parent / "rules"
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
+CANNED = '{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"x","allowed":true}}'
+
+
+def tasks(pid):
+    return list(Path(f"/proc/{pid}/task").iterdir())
+
+
+def pin(pid):
+    for task in tasks(pid):
+        os.sched_setaffinity(int(task.name), {SERVER_CORE})
+
+
+def cpu_us(pid):
+    """User and kernel time of all its threads."""
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks(pid)) / 1000
+
+
+def memory_mb(pid, field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+class Nginx(Process):
+    """The floor: TLS and HTTP, with a fixed reply."""
+
+    def __init__(self, folder, tls_dir):
+        port = free_port()
+        self.url = f"https://127.0.0.1:{port}"
+        temporary = "".join(f"{name}_temp_path {folder}/nginx-temp;" for name in
+                            ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (folder / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
+            http {{ access_log off; keepalive_requests 100000000; client_max_body_size 0; {temporary}
+              server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3;
+                ssl_certificate {tls_dir}/tls.crt; ssl_certificate_key {tls_dir}/tls.key;
+                location / {{ default_type application/json; return 200 '{CANNED}'; }} }} }}""")
+        super().__init__(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"], folder / "nginx.log")
+        self.wait_for(lambda: Client(self.url, tls_dir / "ca.crt").send("POST", "/", "{}").status == 200)
+
+
+@dataclass
+class Load:
+    requests: int
+    seconds: float
+    cpu_us: float  # for each request
+    p99_us: float
+
+
+def load(server, path, body_file, seconds, connections=16, close=False):
+    script = Path(__file__).parent / "post.lua"
+    before = cpu_us(server.pid) if server.pid else 0
+    output = subprocess.run(
+        ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s",
+         script, server.url + path, "--", body_file, "close" if close else "keep-alive"],
+        capture_output=True, text=True, check=True).stdout
+    requests, failures, duration_us, p99_us = map(float, re.search(r"^RESULT (.*)", output, re.M)[1].split())
+    assert requests and not failures, output
+    spent = cpu_us(server.pid) - before if server.pid else float("nan")
+    return Load(int(requests), duration_us / 1e6, spent / requests, p99_us)
+
+
+def interleaved(rounds, *measurements):
+    """The median of each measurement, taken in turns so that all see the same machine."""
+    return [statistics.median(column) for column in zip(*([measure() for measure in measurements]
+                                                          for _ in range(rounds)))]
+
+
+class Report:
+    def __init__(self):
+        self.missed = []
+
+    def figure(self, name, text):
+        print(f"       {name:<52} {text}", flush=True)
+
+    def target(self, name, value, limit, text):
+        print(f"{'ok' if value <= limit else 'MISSED':<6} {name:<52} {value:.2f} (at most {limit:g}): {text}", flush=True)
+        if value > limit:
+            self.missed.append(name)

@@ -1,0 +1,133 @@
+"""Running grapnel: as a command, and as a server registered in a cluster."""
+import base64
+import json
+import re
+import secrets
+import signal
+import subprocess
+
+from .base import BINARY, Process, clean_environment, free_port, load_yaml
+from .client import Client
+
+
+def run(*words, stdin=None, status=0, cwd=None, **env):
+    done = subprocess.run([BINARY, *map(str, words)], input=stdin, capture_output=True, text=True, timeout=300,
+                          env=clean_environment(**env), cwd=cwd)
+    assert done.returncode in ((0, 1, 2) if status is None else (status,)), (
+        f"exit {done.returncode}\n{done.stdout}{done.stderr}")
+    return done
+
+
+def handler(name, **spec):
+    return {"apiVersion": "grapnel/v1", "kind": "Handler", "metadata": {"name": name}, "spec": spec}
+
+
+def on(*resources, group="", operations=("CREATE", "UPDATE"), **more):
+    return {"apiGroups": [group], "apiVersions": ["*"], "resources": list(resources), "operations": list(operations),
+            **more}
+
+
+def rule(name, target, *mutations, match=None, **spec):
+    constraints = {"resourceRules": target if isinstance(target, list) else [target], **(match or {})}
+    return {"apiVersion": "grapnel/v1", "kind": "Rule", "metadata": {"name": name},
+            "spec": {"matchConstraints": constraints, **({"mutations": list(mutations)} if mutations else {}), **spec}}
+
+
+def write_config(path, documents):
+    draft = path.with_name(".draft")
+    draft.write_text("\n---\n".join(json.dumps(document, indent=1, ensure_ascii=False) for document in documents))
+    return draft.replace(path)
+
+
+def patch_of(answer):
+    return json.loads(base64.b64decode(answer["response"].get("patch", "W10=")))
+
+
+def parse_metrics(text):
+    return {name: float(value) for name, value in re.findall(r"^([^#\n].*) (\S+)$", text, re.M)}
+
+
+class Server(Process):
+    def __init__(self, folder, config, *flags, port=None, host="127.0.0.1", tls_dir=None, env=None):
+        self.tls_dir = tls_dir or folder / "tls"
+        if not self.tls_dir.exists():
+            run("certs", "--dir", self.tls_dir, "--host", "127.0.0.1", "::1")
+        self.port, self.ca = port or free_port(), self.tls_dir / "ca.crt"
+        self.url = f"https://{host}:{self.port}"
+        super().__init__([BINARY, "serve", "-c", config, "--listen", f"{host}:{self.port}", "--tls-dir", self.tls_dir,
+                          "--drain-delay=0", *flags], folder / f"grapnel-{secrets.token_hex(3)}.log", env)
+        self.client = Client(self.url, self.ca)
+        self.wait_for(lambda: re.search(r'msg"?[=:]"?ready', self.log))
+
+    def metrics(self):
+        return parse_metrics(self.client.send("GET", "/metrics").body.decode())
+
+    def total(self, name, **labels):
+        return sum(value for key, value in self.metrics().items()
+                   if key.partition("{")[0] == name and all(f'{k}="{v}"' in key for k, v in labels.items()))
+
+    def finish(self):
+        """Stops it as Kubernetes would. A sanitizer's finding shows in the status."""
+        if self.popen.poll() != -signal.SIGKILL:
+            assert self.stop(signal.SIGTERM) == 0, self.log[-6000:]
+
+
+class Install:
+    """A configuration with the service account and the rights that `manifests` prints for it, and no others."""
+
+    def __init__(self, cluster, folder, documents, *manifest_flags, api_url=None):
+        self.name = f"g{secrets.token_hex(4)}"
+        self.cluster, self.folder, self.port = cluster, folder / self.name, free_port()
+        self.folder.mkdir()
+        self.config = write_config(self.folder / "config.yaml", documents)
+        run("certs", "--dir", self.folder / "tls", "--host", "127.0.0.1")
+        self.manifests = run("manifests", "-c", self.config, "--name", self.name, "--ca", self.folder / "tls/ca.crt",
+                             "--url", f"https://127.0.0.1:{self.port}", *manifest_flags).stdout
+        objects = load_yaml(self.manifests)
+        self.registrations = [o for o in objects if "Webhook" in o["kind"]]
+        for obj in (o for o in objects if o not in self.registrations):
+            cluster.apply(obj)
+        for right in next(o for o in objects if o["kind"] == "ClusterRole")["rules"][:1]:
+            cluster.wait_for_right(f"system:serviceaccount:grapnel-system:{self.name}", right)
+        self.token = cluster.account_token("grapnel-system", self.name)
+        self.kubeconfig = cluster.write_kubeconfig(self.name, self.token, api_url)
+        self.servers, self.registered = [], False
+
+    def start(self, *flags, replica=False):
+        """A server on the registered port, or a replica on another."""
+        server = Server(self.folder, self.config, "--kubeconfig", self.kubeconfig, *flags,
+                        port=None if replica else self.port)
+        self.servers.append(server)
+        return server
+
+    def register(self):
+        self.registered = True
+        for registration in self.registrations:
+            self.cluster.apply(registration)
+        self.cluster.wait_for_registrations()
+
+    def serve(self, *flags):
+        server = self.start(*flags)
+        self.register()
+        return server
+
+    def run(self, command, *words, **options):
+        return run(command, "-c", self.config, "--kubeconfig", self.kubeconfig, *words, **options)
+
+    def reconcile(self, obj, *flags, status=0):
+        metadata = obj["metadata"]
+        return json.loads(self.run("reconcile", obj["kind"], metadata["name"], "-n", metadata.get("namespace", "x"),
+                                   *flags, status=status).stdout)
+
+    def unregister(self):
+        if self.registered:
+            for registration in self.registrations:
+                self.cluster.delete(registration)
+            self.cluster.wait_for_registrations()
+        self.registered = False
+
+    def close(self):
+        self.unregister()
+        for server in self.servers:
+            print(server.log[-5000:])
+            server.finish()

@@ -1,0 +1,38 @@
+"""Certificates for tests, made without grapnel."""
+import datetime
+import ipaddress
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
+
+
+def key_pem(key, form=serialization.PrivateFormat.PKCS8, passphrase=None):
+    cipher = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
+    return key.private_bytes(serialization.Encoding.PEM, form, cipher)
+
+
+def issue(folder, name, issuer=None, groups=(), ips=(), usages=(CLIENT,), days=2, common_name=None):
+    """Writes NAME.crt and NAME.key, and returns both paths. Without an issuer, a CA."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name([x509.NameAttribute(NameOID.ORGANIZATION_NAME, g) for g in groups] +
+                        [x509.NameAttribute(NameOID.COMMON_NAME, common_name or name)])
+    now = datetime.datetime.now(datetime.timezone.utc)
+    builder = x509.CertificateBuilder(
+        x509.load_pem_x509_certificate(issuer[0].read_bytes()).subject if issuer else subject, subject,
+        key.public_key(), x509.random_serial_number(), (now - datetime.timedelta(days=3)).replace(tzinfo=None),
+        (now + datetime.timedelta(days=days)).replace(tzinfo=None))
+    builder = builder.add_extension(x509.BasicConstraints(not issuer, None), True)
+    if issuer:
+        builder = builder.add_extension(x509.ExtendedKeyUsage(usages), False)
+    if ips:
+        names = [x509.IPAddress(ipaddress.ip_address(ip)) for ip in ips]
+        builder = builder.add_extension(x509.SubjectAlternativeName(names), False)
+    signer = serialization.load_pem_private_key(issuer[1].read_bytes(), None) if issuer else key
+    paths = folder / f"{name}.crt", folder / f"{name}.key"
+    paths[0].write_bytes(builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
+    paths[1].write_bytes(key_pem(key, serialization.PrivateFormat.TraditionalOpenSSL))
+    return paths

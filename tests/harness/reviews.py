@@ -1,0 +1,25 @@
+"""AdmissionReviews: those that kube-apiserver 1.34.3 sent, and made-up ones in their form."""
+import json
+
+from .base import DATA
+
+
+def recorded(name):
+    return (DATA / "reviews" / f"{name}.json").read_text()
+
+
+def review(obj, old=None, resource="widgets", operation=None, **fields):
+    about = obj or old
+    group, _, version = about["apiVersion"].rpartition("/")
+    request = {"uid": "u-1", "kind": {"group": group, "version": version, "kind": about["kind"]},
+               "resource": {"group": group, "version": version, "resource": resource},
+               "name": about["metadata"].get("name", ""), "namespace": about["metadata"].get("namespace", ""),
+               "operation": operation or ("UPDATE" if old else "CREATE"), "userInfo": {"username": "admin"},
+               "object": obj, "oldObject": old, "dryRun": False, **fields}
+    return json.dumps({"kind": "AdmissionReview", "apiVersion": "admission.k8s.io/v1", "request": request},
+                      separators=(",", ":"))
+
+
+def widget(name="w", namespace="shop", spec=None, **metadata):
+    return {"apiVersion": "shop.example.com/v1", "kind": "Widget",
+            "metadata": {"name": name, "namespace": namespace, **metadata}, "spec": spec or {}}

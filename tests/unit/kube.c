@@ -1,0 +1,69 @@
+#include <grapnel/capi/cluster.h>
+
+#include "support.h"
+
+TEST(names_follow_kubernetes_rules)
+{
+    assert_true(gr_is_label_key("example.com/A_b.c") && gr_is_label_key("a"));
+    for (const char *const *bad = GR_STRINGS("", "/a", "a/", "a/b/c", "Example.com/a", "a b", "-a"); *bad; bad++)
+        if (gr_is_label_key(*bad))
+            fail_msg("accepted \"%s\"", *bad);
+    assert_true(gr_is_label_value("") && !gr_is_label_value("a,b") && !gr_is_dns_name("a..b"));
+    assert_string_equal(gr_guess_plural("NetworkPolicy").text, "networkpolicies");
+    assert_string_equal(gr_guess_plural("IngressGateway").text, "ingressgateways");
+    assert_string_equal(gr_guess_plural("Mesh").text, "meshes");
+}
+
+TEST(selectors_parse_match_and_print)
+{
+    static const struct {
+        const char *text, *printed;
+        bool matches;
+    } cases[] = {
+        {"", "", true},
+        {"b==2, a=1", "a=1,b=2", true},
+        {"a in (1, 3),!z", "a in (1,3),!z", true},
+        {"z!=1,z notin (1,2)", "z!=1,z notin (1,2)", true},
+        {"z=", "z=", false},
+        {"a,b notin (2)", "a,b!=2", false},
+        {"a in 1", NULL, false},
+        {"a=1,", NULL, false},
+        {"a=b/c", NULL, false},
+    };
+    json_auto_t *labels = parse_new("{'a':'1','b':'2'}");
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        gr_error err;
+        gr_auto_buf printed = {0};
+        json_auto_t *selector = gr_selector_parse_new(cases[i].text, &err);
+        bool ok = selector ? gr_selector_print(&printed, selector, &err) &&
+                                 gr_streq(gr_buf_text(&printed), cases[i].printed) &&
+                                 gr_selector_matches(selector, labels) == cases[i].matches
+                           : !cases[i].printed;
+        if (!ok)
+            fail_msg("%s: printed %s", cases[i].text, gr_buf_text(&printed));
+    }
+}
+
+TEST(ensuring_an_owner_keeps_its_place_and_flags)
+{
+    json_auto_t *object = parse_new(
+        "{'metadata':{'ownerReferences':[{'apiVersion':'g/v1','kind':'K','name':'n','uid':'old','controller':true},"
+        "{'apiVersion':'other/v1','kind':'K','name':'n','uid':'x'}]}}");
+    json_auto_t *owner = parse_new("{'apiVersion':'g/v2','kind':'K','metadata':{'name':'n','uid':'new'}}");
+    assert_false(gr_is_owned_by(object, owner));
+    gr_ensure_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
+    expect_json("owners", gr_get(object, "metadata", "ownerReferences"),
+                "[{'apiVersion':'g/v2','kind':'K','name':'n','uid':'new','controller':true},"
+                "{'apiVersion':'other/v1','kind':'K','name':'n','uid':'x'}]");
+    assert_true(gr_is_controlled_by(object, owner));
+}
+
+TEST(the_best_contract_version_is_chosen)
+{
+    assert_string_equal(gr_capi_best_version("v1beta1_v1alpha3").text, "v1beta1");
+    assert_string_equal(gr_capi_best_version("v2beta1_v1_v1beta10").text, "v1");
+    assert_string_equal(gr_capi_best_version("v1beta2_v1beta10").text, "v1beta10");
+}
+
+SUITE(kube, T(names_follow_kubernetes_rules), T(selectors_parse_match_and_print),
+      T(ensuring_an_owner_keeps_its_place_and_flags), T(the_best_contract_version_is_chosen))

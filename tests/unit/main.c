@@ -1,0 +1,18 @@
+#include <grapnel/base/log.h>
+
+#include "support.h"
+
+#define SUITES(X) X(base) X(reader) X(patch) X(yaml) X(kube) X(queue) X(projection)
+
+#define DECLARE(name) int name##_suite(void);
+SUITES(DECLARE)
+
+int main(void)
+{
+    gr_json_start();
+    gr_log_configure(GR_LOG_ERROR, false);
+    int failures = 0;
+#define RUN(name) failures += name##_suite();
+    SUITES(RUN)
+    return failures != 0;
+}
