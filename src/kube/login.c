@@ -59,7 +59,11 @@ static bool run_plugin(const json_t *exec, json_t *login, int64_t *life_ms, gr_e
 {
     json_auto_t *words = gr_strings_new(GR_STRINGS(gr_get_text(exec, "command")));
     json_auto_t *settings = plugin_environment_new(exec, login);
-    json_array_extend(words, (json_t *)gr_get(exec, "args"));
+    gr_each(word, gr_get(exec, "args")) {
+        if (!json_is_string(word))
+            return gr_fail(err, GR_INVALID, "argument %zu is not a string; put it in quotes", gr_index(word) + 1);
+        json_array_append(words, word);
+    }
     gr_autofree const char **argv = gr_string_list_new(words);
     gr_autofree const char **env = gr_string_list_new(settings);
     gr_auto_buf output = {0};

@@ -31,7 +31,7 @@ def kubeconfig(cluster, tmp_path):
         content["users"][0]["user"] = user or content["users"][0]["user"]
         content["clusters"][0]["cluster"].update({k.replace("_", "-"): v for k, v in cluster_fields.items()})
         (tmp_path / path).parent.mkdir(exist_ok=True)
-        (tmp_path / path).write_text(yaml.safe_dump(content))
+        (tmp_path / path).write_text(json.dumps(content))
         return tmp_path / path
     return write
 
@@ -96,6 +96,7 @@ def test_an_exec_plugin_runs_once(cluster, sweep, kubeconfig, tmp_path):
            "env": [{"name": "REST", "value": cluster.token[5:]}], "provideClusterInfo": True}
     sweep(KUBECONFIG=kubeconfig({"exec": how}))
     assert json.loads((tmp_path / "calls").read_text())["spec"]["cluster"]["server"] == cluster.url
+    assert "argument 1 is not a string" in sweep(KUBECONFIG=kubeconfig({"exec": {**how, "args": [1]}}), status=1).stderr
     missing = kubeconfig({"exec": {"command": "no-such-plugin", "installHint": "Get it there."}})
     assert "No such file or directory. Get it there." in sweep(KUBECONFIG=missing, status=1).stderr
 
