@@ -165,7 +165,8 @@ json_t *gr_registrations_new(const struct gr_setup *setup, const struct gr_insta
     json_t *both = json_array();
     for (const char *const *kind = GR_STRINGS("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration");
          *kind; kind++) {
-        json_t *registration = gr_object_new((struct gr_ref){"admissionregistration.k8s.io/v1", *kind, .name = install->name});
+        json_t *registration =
+            gr_object_new((struct gr_ref){"admissionregistration.k8s.io/v1", *kind, .name = install->name});
         json_t *list = gr_edit_list(registration, "webhooks");
         for (const struct webhook *row = webhooks; row < webhooks + GR_COUNT(webhooks); row++)
             if ((row->role == GR_MUTATES) == (json_array_size(both) == 0))
@@ -195,7 +196,8 @@ json_t *gr_policy_rules_new(const json_t *rights)
                 gr_list_add_once(gr_edit(shared, "resources"), resource.key);
             else
                 json_array_append_new(rules, json_pack("{s:[s], s:[s], s:O}",
-                                                       "apiGroups", group.key, "resources", resource.key, "verbs", verbs));
+                                                       "apiGroups", group.key, "resources", resource.key,
+                                                       "verbs", verbs));
         }
     return rules;
 }

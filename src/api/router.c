@@ -185,7 +185,8 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
     if (!route)
         gr_api_refuse(api, request, response, 404, "no route is at %.200s", request->path);
     else if (!takes_method(route, request->method))
-        gr_api_refuse(api, request, response, 405, "%s takes %s, not %.20s", route->path, route->method, request->method);
+        gr_api_refuse(api, request, response, 405, "%s takes %s, not %.20s", route->path, route->method,
+                      request->method);
     else if (gr_streq(route->method, "POST") && !is_json(request->content_type))
         gr_api_refuse(api, request, response, 415, "Content-Type must be application/json, not \"%.100s\"",
                       gr_or(request->content_type, ""));

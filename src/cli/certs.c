@@ -17,7 +17,8 @@ static int run(struct cli *cli)
     gr_autofree const char **hosts = gr_or_no_memory(cli_texts_new(cli, "host"), &err);
     gr_auto_buf report = {0};
     if (!hosts ||
-        !gr_authority_ensure_folder(cli_text(cli, "dir"), hosts, cli_number(cli, "lifetime") / GR_SECOND, &report, &err))
+        !gr_authority_ensure_folder(cli_text(cli, "dir"), hosts, cli_number(cli, "lifetime") / GR_SECOND,
+                                    &report, &err))
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
     fputs(gr_buf_text(&report), stdout);
     return EXIT_OK;

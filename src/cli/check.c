@@ -7,7 +7,8 @@ static int run(struct cli *cli)
     size_t rules = 0, count = cli->setup->unit_count;
     for (size_t i = 0; i < count; i++)
         rules += cli->setup->units[i]->handler->document_kind != NULL;
-    printf("ok: %zu handler%s, %zu rule%s\n", count - rules, count - rules == 1 ? "" : "s", rules, rules == 1 ? "" : "s");
+    printf("ok: %zu handler%s, %zu rule%s\n", count - rules, count - rules == 1 ? "" : "s", rules,
+           rules == 1 ? "" : "s");
     return EXIT_OK;
 }
 

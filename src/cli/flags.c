@@ -79,7 +79,8 @@ static bool parse_flag(struct cli *cli, const struct flag_list *flags, char ***a
 {
     char word[80];
     const char *equals = strchrnul(**argv, '=');
-    const struct flag *flag = find_flag(flags, gr_print(word, sizeof word, "%.*s", (int)(equals - **argv), **argv), err);
+    const struct flag *flag = find_flag(flags,
+                                        gr_print(word, sizeof word, "%.*s", (int)(equals - **argv), **argv), err);
     if (!flag)
         return false;
     if (*equals || flag->type == SWITCH)

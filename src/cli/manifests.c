@@ -22,10 +22,12 @@ static void add_rbac(json_t *objects, const struct gr_install *install, const js
     gr_put(binding, json_pack("{s:s, s:s, s:s}", "apiGroup", RBAC, "kind", "ClusterRole", "name", install->name),
            "roleRef");
     gr_put(binding,
-           json_pack("[{s:s, s:s, s:s}]", "kind", "ServiceAccount", "name", install->name, "namespace", install->namespace),
+           json_pack("[{s:s, s:s, s:s}]", "kind", "ServiceAccount", "name", install->name, "namespace",
+                     install->namespace),
            "subjects");
     json_array_append_new(objects, gr_object_new((struct gr_ref){"v1", "Namespace", .name = install->namespace}));
-    json_array_append_new(objects, gr_object_new((struct gr_ref){"v1", "ServiceAccount", install->namespace, install->name}));
+    json_array_append_new(objects,
+                          gr_object_new((struct gr_ref){"v1", "ServiceAccount", install->namespace, install->name}));
     json_array_append_new(objects, role);
     json_array_append_new(objects, binding);
 }

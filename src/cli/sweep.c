@@ -17,7 +17,8 @@ struct progress {
 
 static void print_totals(FILE *out, const struct progress *p)
 {
-    fprintf(out, "%zu objects, %zu writes%s, %zu failed", p->objects, p->writes, p->dry_run ? " (dry run)" : "", p->failures);
+    fprintf(out, "%zu objects, %zu writes%s, %zu failed", p->objects, p->writes, p->dry_run ? " (dry run)" : "",
+            p->failures);
 }
 
 static void report(struct gr_key key, const struct gr_outcome *outcome, void *context)

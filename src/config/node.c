@@ -163,7 +163,9 @@ bool gr_node_check(struct gr_node node, const struct gr_option *options, const s
 
 bool gr_node_check_selector(struct gr_node node)
 {
-    static const struct gr_option selector[] = {{"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
+    static const struct gr_option selector[] = {{"matchLabels", .shape = GR_MAP},
+                                                {"matchExpressions", .shape = GR_LIST},
+                                                {0}};
     const struct gr_option term[] = {
         {"key", GR_TEXT, .required = true},
         {"operator", GR_TEXT, true, GR_STRINGS("In", "NotIn", "Exists", "DoesNotExist")},

@@ -98,7 +98,8 @@ static void *work(void *argument)
     struct gr_engine *engine = argument;
     for (struct gr_work job; gr_queue_take(engine->queue, &job);) {
         gr_memory_begin();
-        gr_queue_done(engine->queue, &job, job.is_check ? gr_run_check(engine, &job) : run_queued_pass(engine, job.key));
+        gr_queue_done(engine->queue, &job,
+                      job.is_check ? gr_run_check(engine, &job) : run_queued_pass(engine, job.key));
     }
     return NULL;
 }

@@ -88,7 +88,8 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
         unsigned usual = hook->admit ? GR_CREATE | GR_UPDATE : GR_CREATE | GR_UPDATE | GR_DELETE;
         if (hook->admit ? admits : unit->reconciles)
             gr_unit_bind(unit, hook,
-                         gr_constraints_new(hook->api_version, hook->resource, hook->operations ? hook->operations : usual));
+                         gr_constraints_new(hook->api_version, hook->resource,
+                                            hook->operations ? hook->operations : usual));
     }
     for (const struct gr_right *right = handler->rights; right && right->resources; right++)
         if (right->for_admission ? admits : unit->reconciles)

@@ -56,7 +56,8 @@ static void grant_reading(struct gr_unit *unit, const struct gr_match *match, en
     for (size_t i = 0; role >= GR_OBSERVES && i < match->rule_count; i++)
         gr_each(group, match->rules[i].excludes ? NULL : match->rules[i].groups)
             gr_each(resource, match->rules[i].resources)
-                gr_unit_grant(unit, (struct gr_right){json_string_value(group), json_string_value(resource), .verbs = verbs});
+                gr_unit_grant(unit, (struct gr_right){json_string_value(group), json_string_value(resource),
+                                                      .verbs = verbs});
 }
 
 void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)

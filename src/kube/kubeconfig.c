@@ -120,7 +120,8 @@ static bool has_only(const json_t *part, const char *const allowed[], gr_error *
 {
     gr_each_field(field, part)
         if (!gr_is_blank(field.value) && gr_index_of(field.key, allowed) < 0)
-            return gr_fail(err, GR_INVALID, "it uses %.40s; only an inline CA, client certificate and token are accepted",
+            return gr_fail(err, GR_INVALID,
+                           "it uses %.40s; only an inline CA, client certificate and token are accepted",
                            field.key);
     return true;
 }

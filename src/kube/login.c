@@ -51,7 +51,8 @@ static json_t *plugin_environment_new(const json_t *exec, const json_t *login)
     gr_json_write(&text, info);
     json_t *env = json_pack("[o]", gr_string_format_new("KUBERNETES_EXEC_INFO=%s", gr_buf_text(&text)));
     gr_each(pair, gr_get(exec, "env"))
-        json_array_append_new(env, gr_string_format_new("%s=%s", gr_get_text(pair, "name"), gr_get_text(pair, "value")));
+        json_array_append_new(env,
+                              gr_string_format_new("%s=%s", gr_get_text(pair, "name"), gr_get_text(pair, "value")));
     return env;
 }
 

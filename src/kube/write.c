@@ -24,7 +24,8 @@ static bool add_target(struct gr_buf *path, const struct gr_resource *resource, 
     if (write->subresource)
         gr_buf_printf(path, "/%s", write->subresource);
     if (!gr_streq(write->method, "DELETE"))
-        gr_buf_printf(path, "?fieldManager=%s%s", gr_or(write->manager, "grapnel"), write->manager ? "&force=true" : "");
+        gr_buf_printf(path, "?fieldManager=%s%s", gr_or(write->manager, "grapnel"),
+                      write->manager ? "&force=true" : "");
     return true;
 }
 
@@ -39,7 +40,8 @@ static const json_t *send_write(struct gr_kube *kube, struct write write, gr_err
         resource.api_version, resource.kind, resource.namespaced ? write.ref.namespace : NULL, write.ref.name};
     bool ok = add_target(&path, &resource, &write, err);
     if (ok && !kube->session->dry_run) {
-        struct gr_kube_request request = {write.method, gr_buf_text(&path), write.body, .content_type = write.content_type};
+        struct gr_kube_request request = {write.method, gr_buf_text(&path), write.body,
+                                          .content_type = write.content_type};
         json_decref(result);
         result = gr_kube_send_new(kube, &request, err);
         ok = result != NULL;

@@ -233,7 +233,8 @@ static struct MHD_Daemon *start_daemon(struct gr_server *server)
     const struct gr_server_options *o = &server->options;
     unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC |
                      MHD_ALLOW_SUSPEND_RESUME | (o->serving ? MHD_USE_TLS : 0);
-    struct MHD_OptionItem pool[] = {{o->threads > 1 ? MHD_OPTION_THREAD_POOL_SIZE : MHD_OPTION_END, o->threads, NULL}, {0}};
+    struct MHD_OptionItem pool[] =
+        {{o->threads > 1 ? MHD_OPTION_THREAD_POOL_SIZE : MHD_OPTION_END, o->threads, NULL}, {0}};
     /* The library's own limit is split among its threads; the door's is the one that counts. */
     return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
                             MHD_OPTION_ARRAY, pool,
@@ -265,7 +266,8 @@ static bool start(struct gr_server *server, gr_error *err)
     if (!server->door)
         return false;
     server->daemon = start_daemon(server);
-    return (server->daemon || gr_fail(err, GR_INTERNAL, "cannot start the HTTP server")) && gr_door_open(server->door, err);
+    return (server->daemon || gr_fail(err, GR_INTERNAL, "cannot start the HTTP server")) &&
+           gr_door_open(server->door, err);
 }
 
 struct gr_server *gr_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)

@@ -34,7 +34,8 @@ static void announce(int fd, const char *scheme)
     socklen_t len = sizeof bound;
     char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
     if (getsockname(fd, (struct sockaddr *)&bound, &len) == 0)
-        getnameinfo((struct sockaddr *)&bound, len, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+        getnameinfo((struct sockaddr *)&bound, len, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV);
     gr_autofree char *url = gr_format_new(strchr(host, ':') ? "%s://[%s]:%s" : "%s://%s:%s", scheme, host, port);
     gr_log(GR_LOG_INFO, "listening", "url", url);
 }

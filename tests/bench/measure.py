@@ -86,6 +86,7 @@ class Report:
         print(f"       {name:<52} {text}", flush=True)
 
     def target(self, name, value, limit, text):
-        print(f"{'ok' if value <= limit else 'MISSED':<6} {name:<52} {value:.2f} (at most {limit:g}): {text}", flush=True)
+        print(f"{'ok' if value <= limit else 'MISSED':<6} {name:<52} {value:.2f} (at most {limit:g}): {text}",
+              flush=True)
         if value > limit:
             self.missed.append(name)

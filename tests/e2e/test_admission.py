@@ -79,7 +79,8 @@ def test_a_deployments_patch_never_reaches_its_scale(cluster, namespace, install
 
 
 def test_namespace_selectors_follow_the_namespace(cluster, install):
-    install(rule("gold", on("configmaps", "namespaces"), LABEL, match={"namespaceSelector": {"matchLabels": {"t": "g"}}}),
+    install(rule("gold", on("configmaps", "namespaces"), LABEL,
+                 match={"namespaceSelector": {"matchLabels": {"t": "g"}}}),
             rule("all", on("configmaps"), {"labels": {"all": "y"}})).serve("--lookup-ttl=200ms")
     gold, plain = cluster.namespace(t="g"), cluster.namespace()
     assert labels(cluster.get(new("v1", "Namespace", gold)))["a"] == "b"

@@ -84,7 +84,8 @@ def test_the_server_is_verified(cluster, sweep, kubeconfig, tmp_path):
 
 
 def test_impersonation_is_not_dropped(cluster, sweep, kubeconfig):
-    assert 'User "ada" cannot list' in sweep(KUBECONFIG=kubeconfig({"token": cluster.token, "as": "ada"}), status=1).stderr
+    assert 'User "ada" cannot list' in sweep(KUBECONFIG=kubeconfig({"token": cluster.token, "as": "ada"}),
+                                             status=1).stderr
 
 
 def test_an_exec_plugin_runs_once(cluster, sweep, kubeconfig, tmp_path):
@@ -139,7 +140,8 @@ def test_throttling_is_waited_out(proxy, sweep, kubeconfig):
 
 def test_every_call_has_a_deadline(proxy, sweep, kubeconfig):
     proxy.fault = lambda *_: proxy.stall()
-    assert "no reply in time" in sweep("--request-timeout=200ms", KUBECONFIG=kubeconfig(server=proxy.url), status=1).stderr
+    assert "no reply in time" in sweep("--request-timeout=200ms", KUBECONFIG=kubeconfig(server=proxy.url),
+                                       status=1).stderr
 
 
 def test_lists_are_paged_and_survive_an_expired_token(cluster, proxy, namespace, sweep, kubeconfig):

@@ -107,11 +107,13 @@ def test_exact_policy_skips_a_converted_request(answer):
 def test_edge_values_are_moved_intact(answer):
     got = answer(recorded("widget-create-edge-values"),
                  rule("r", WIDGETS, {"jsonPatch": [{"op": "copy", "from": "/spec", "path": "/copy"}]}))
-    assert patch_of(got) == [add("/copy", json.loads(recorded("widget-create-edge-values"))["request"]["object"]["spec"])]
+    assert patch_of(got) == [add("/copy",
+                                 json.loads(recorded("widget-create-edge-values"))["request"]["object"]["spec"])]
 
 
 def test_rules_run_by_name_and_see_earlier_changes(answer):
-    second = rule("b", WIDGETS, {"mergePatch": {"spec": {"n": 2}}}, match={"objectSelector": {"matchLabels": {"a": "b"}}})
+    second = rule("b", WIDGETS, {"mergePatch": {"spec": {"n": 2}}},
+                  match={"objectSelector": {"matchLabels": {"a": "b"}}})
     first = rule("a", WIDGETS, LABEL, {"mergePatch": {"spec": {"n": 1}}})
     assert add("/spec/n", 2) in patch_of(answer(review(widget()), second, first))
 

@@ -128,7 +128,8 @@ def test_validation(reef, cluster, capi):
     reef.setup.serve()
     machine = capi.oci_machine("new", "reef")
     for key, value, cause in [("max-pod-count", "111", "from 1 to 110"), ("max-pod-count", "2.5", "from 1 to 110"),
-                              ("pod-subnet-ids", "a,,b", "separated by commas"), ("pod-nsg-ids", "a,b,c,d,e,f", "1 to 5"),
+                              ("pod-subnet-ids", "a,,b", "separated by commas"),
+                              ("pod-nsg-ids", "a,b,c,d,e,f", "1 to 5"),
                               ("max-pods-count", "5", "did you mean"), ("cni-type", "FLANNEL_OVERLAY", "belongs on")]:
         machine["metadata"]["annotations"] = {f"grapnel/npn-{key}": value}
         with pytest.raises(ApiError, match=f"^422.*npn-{key}.*{cause}"):
@@ -156,7 +157,8 @@ def test_a_missing_crd_and_an_outage_are_told_apart(reef):
     machine = reef.add_machine()
     reef.proxy.fail("GET", "customresourcedefinitions/", status(404, details={"name": "x"}))
     answer = reef.setup.reconcile(machine)
-    assert (answer["requeueAfterSeconds"], answer["message"]) == (60, "the workload cluster has no NativePodNetwork CRD")
+    assert (answer["requeueAfterSeconds"], answer["message"]) == (60,
+                                                                  "the workload cluster has no NativePodNetwork CRD")
     assert reef.finalizers(machine) == ["grapnel/npn"]
     reef.proxy.fault = lambda *_: reef.proxy.stall()
     answer = reef.setup.reconcile(machine, "--request-timeout=2s", status=1)

@@ -9,7 +9,8 @@ TEST(diffs_are_small_and_exact)
         {"['b','c']", "['a','b','c']", "[{'op':'add','path':'/0','value':'a'}]"},
         {"{}", "{'a~/b':1}", "[{'op':'add','path':'/a~0~1b','value':1}]"},
         {"{'n':9007199254740992}", "{'n':9007199254740993}", "[{'op':'replace','path':'/n','value':9007199254740993}]"},
-        {"{'n':9007199254740992.0}", "{'n':9007199254740993}", "[{'op':'replace','path':'/n','value':9007199254740993}]"},
+        {"{'n':9007199254740992.0}", "{'n':9007199254740993}",
+         "[{'op':'replace','path':'/n','value':9007199254740993}]"},
         {"{'n':1}", "{'n':1.0}", "[]"},
         {"{'k\\u0000':1,'k':1}", "{'k':1}", "[{'op':'remove','path':'/k\\u0000'}]"},
     };
@@ -23,7 +24,8 @@ TEST(operations_apply_or_say_why_not)
 {
     static const char *const cases[][3] = {
         {"[{'op':'move','from':'/l/0','path':'/l/-'}]", "{'l':[2,1],'o':{}}"},
-        {"[{'op':'copy','from':'/o','path':'/p'},{'op':'add','path':'/p/x','value':1}]", "{'l':[1,2],'o':{},'p':{'x':1}}"},
+        {"[{'op':'copy','from':'/o','path':'/p'},{'op':'add','path':'/p/x','value':1}]",
+         "{'l':[1,2],'o':{},'p':{'x':1}}"},
         {"[{'op':'test','path':'/l/0','value':1.0},{'op':'replace','path':'','value':7}]", "7"},
         {"[{'op':'add','path':'/x/y','value':1}]", NULL, "operation 1 (add /x/y): its parent is absent"},
         {"[{'op':'add','path':'/l/01','value':1}]", NULL, "no such position"},

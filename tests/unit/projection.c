@@ -14,7 +14,8 @@ static json_t *path_new(bool pointer)
     gr_auto_buf path = {0};
     gr_buf_add_text(&path, pointer ? "/spec" : "spec");
     for (unsigned steps = 1 + draw(2); steps > 0; steps--)
-        gr_buf_printf(&path, "%c%s", pointer ? '/' : '.', pointer ? PICK("a", "b", "c", "0", "-") : PICK("a", "b", "c"));
+        gr_buf_printf(&path, "%c%s", pointer ? '/' : '.',
+                      pointer ? PICK("a", "b", "c", "0", "-") : PICK("a", "b", "c"));
     return json_string(path.data);
 }
 

@@ -110,7 +110,8 @@ TEST(a_projection_builds_only_what_it_names)
     gr_project_all(projection, "a", "x");
     gr_project_all(gr_project_items(gr_project(projection, "list")), "n");
     gr_project(projection, "bare");
-    const char *text = "{\"\\u0061\":{\"x\":{\"y\":1},\"z\":2},\"list\":[{\"n\":1,\"m\":2},3],\"bare\":{\"k\":1},\"b\":1}";
+    const char *text =
+        "{\"\\u0061\":{\"x\":{\"y\":1},\"z\":2},\"list\":[{\"n\":1,\"m\":2},3],\"bare\":{\"k\":1},\"b\":1}";
     gr_error err;
     json_auto_t *value = gr_json_read_new(text, strlen(text), projection, &err);
     expect_json("projected", value, "{'a':{'x':{'y':1}},'list':[{'n':1},3],'bare':{}}");

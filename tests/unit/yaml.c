@@ -49,7 +49,8 @@ TEST(written_yaml_reads_back_the_same)
 {
     reseed();
     for (int round = 0; round < 2000; round++) {
-        json_auto_t *value = parse_new("{'text':['yes','1e3','~','<<',' a','a: b','x\\n y\\n','2001-01-01',''],'on':1}");
+        json_auto_t *value =
+            parse_new("{'text':['yes','1e3','~','<<',' a','a: b','x\\n y\\n','2001-01-01',''],'on':1}");
         gr_put(value, random_value_new(3), "random");
         gr_auto_buf text = {0};
         gr_error err;

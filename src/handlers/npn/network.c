@@ -49,7 +49,8 @@ static const struct input {
     {NPN_ANNOTATION_PREFIX "cni-type", false, GR_STRINGS("spec", "networkSpec", "cniType"), NULL, cni_type_new},
     {NPN_ANNOTATION_PREFIX "max-pod-count", true, GR_STRINGS("spec", "maxPodCount"), "maxPodCount", pod_count_new},
     {NPN_ANNOTATION_PREFIX "pod-subnet-ids", true, GR_STRINGS("spec", "podSubnetIds"), "podSubnetIds", id_list_new},
-    {NPN_ANNOTATION_PREFIX "pod-nsg-ids", true, GR_STRINGS("spec", "podNsgIds"), "networkSecurityGroupIds", id_list_new},
+    {NPN_ANNOTATION_PREFIX "pod-nsg-ids", true, GR_STRINGS("spec", "podNsgIds"), "networkSecurityGroupIds",
+     id_list_new},
 };
 
 static json_t *annotation_value_new(const struct input *input, const json_t *value, gr_error *err)

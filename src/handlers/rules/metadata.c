@@ -4,7 +4,8 @@
 static bool check_entry(const struct mutation *m, const struct gr_field *entry, gr_error *err)
 {
     if (strlen(entry->key) != entry->key_len || !gr_is_label_key(entry->key))
-        return gr_fail(err, GR_INVALID, "\"%s\" cannot be a key; after an optional DNS prefix and /, use " GR_LABEL_SYNTAX, entry->key);
+        return gr_fail(err, GR_INVALID,
+                       "\"%s\" cannot be a key; after an optional DNS prefix and /, use " GR_LABEL_SYNTAX, entry->key);
     if (json_is_null(entry->value))
         return true;
     if (!json_is_string(entry->value))

@@ -8,7 +8,8 @@ void gr_grant_kind(struct gr_unit *unit, const json_t *about, const char *verbs)
 {
     struct gr_group_version type = gr_split_api_version(gr_api_version_of(about));
     struct gr_name plural = gr_guess_plural(gr_kind_of(about));
-    gr_unit_grant(unit, (struct gr_right){type.group, gr_or(gr_get_str(about, "resource"), plural.text), .verbs = verbs});
+    gr_unit_grant(unit,
+                  (struct gr_right){type.group, gr_or(gr_get_str(about, "resource"), plural.text), .verbs = verbs});
 }
 
 static void refuse_expressions(struct gr_node node)
@@ -36,7 +37,8 @@ static const struct mutator *choose_type(struct gr_node source)
     if (!gr_node_check(source, fields, NULL))
         return NULL;
     if (count != 1)
-        gr_mistake(source, "each mutation does exactly one thing, such as labels or mergePatch; start each with \"- \"");
+        gr_mistake(source,
+                   "each mutation does exactly one thing, such as labels or mergePatch; start each with \"- \"");
     return count == 1 ? chosen : NULL;
 }
 

@@ -64,4 +64,5 @@ static bool apply_json_patch(GR_UNUSED const struct mutation *m, const json_t *s
 
 const struct mutator gr_defaults_mutator = {"defaults", GR_MAP, NULL, project_merge, apply_defaults};
 const struct mutator gr_merge_patch_mutator = {"mergePatch", GR_MAP, NULL, project_merge, apply_merge};
-const struct mutator gr_json_patch_mutator = {"jsonPatch", GR_LIST, load_json_patch, project_json_patch, apply_json_patch};
+const struct mutator gr_json_patch_mutator = {"jsonPatch", GR_LIST, load_json_patch, project_json_patch,
+                                              apply_json_patch};
