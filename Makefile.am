@@ -13,8 +13,8 @@ grapnel_SOURCES = \
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
-	src/api/admission.c src/api/reconcile.c src/api/registration.c src/api/router.c src/api/status.c \
-	src/api/wire.c src/api/wire.h \
+	src/api/admission.c src/api/exclusions.c src/api/exclusions.h src/api/reconcile.c \
+	src/api/registration.c src/api/router.c src/api/status.c src/api/wire.c src/api/wire.h \
 	src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c src/base/file.c \
 	src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c src/base/pool.c \
 	src/base/process.c src/base/text.c src/base/thread.c \
@@ -26,9 +26,9 @@ libgrapnel_a_SOURCES = \
 	src/handlers/table.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
-	src/handlers/rules/admit.c src/handlers/rules/handler.c src/handlers/rules/lists.c \
-	src/handlers/rules/metadata.c src/handlers/rules/mutation.c src/handlers/rules/mutation.h \
-	src/handlers/rules/patches.c src/handlers/rules/rule.h \
+	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/handler.c \
+	src/handlers/rules/lists.c src/handlers/rules/metadata.c src/handlers/rules/mutation.c \
+	src/handlers/rules/mutation.h src/handlers/rules/patches.c src/handlers/rules/rule.h \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/read.c src/json/scalar.c src/json/scalar.h src/json/scan.c \
 	src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c src/json/yaml_write.c \

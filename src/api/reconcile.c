@@ -21,7 +21,8 @@ bool gr_reconcile_key(struct gr_engine *engine, struct gr_kube *kube, struct gr_
             *key = (struct gr_key){
                 gr_keep_format(kube, "%s", plan->group), resource.plural,
                 resource.namespaced ? gr_or(ref.namespace, "") : "", ref.name};
-            return !resource.namespaced || *key->namespace || gr_fail(err, GR_INVALID, "a %s needs a namespace", ref.kind);
+            return !resource.namespaced || *key->namespace ||
+                   gr_fail(err, GR_INVALID, "a %s needs a namespace", ref.kind);
         }
     }
     return gr_fail(err, GR_NO_KIND, "%s is not a kind that the cluster serves and the configuration reconciles (%s)",

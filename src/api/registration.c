@@ -1,6 +1,12 @@
 #include <grapnel/api/registration.h>
 #include <grapnel/base/encoding.h>
 
+#include "exclusions.h"
+
+enum {
+    MAX_CONDITION_BYTES = 16 << 10
+}; /* the API server evaluates it for every request */
+
 static const struct webhook {
     const char *name, *path;
     enum gr_role role; /* GR_OBSERVES also stands for GR_RECONCILES */
@@ -18,8 +24,9 @@ struct needs {
     json_t *rules;
     json_t *status_conditions; /* {group: {resource: [CEL]}} */
     json_t *named_groups;
-    const struct gr_match *first;
-    bool objects_differ, namespaces_differ; /* in their selectors */
+    json_t *object_selector, *namespace_selector; /* the terms that all have */
+    struct gr_buf wanted;                         /* CEL */
+    bool has_exclusions;
 };
 
 static void free_needs(struct needs *needs)
@@ -27,6 +34,9 @@ static void free_needs(struct needs *needs)
     json_decref(needs->rules);
     json_decref(needs->status_conditions);
     json_decref(needs->named_groups);
+    json_decref(needs->object_selector);
+    json_decref(needs->namespace_selector);
+    gr_buf_free(&needs->wanted);
 }
 
 /* The API server refuses a list that has anything beside a wildcard. */
@@ -43,10 +53,8 @@ static void add_rule(struct needs *needs, const struct gr_resource_rule *source,
     gr_put(rule, simplest_new(source->groups), "apiGroups");
     gr_put(rule, simplest_new(source->versions), "apiVersions");
     gr_put_text(rule, source->scope, "scope");
-    gr_each(present, needs->rules)
-        if (gr_json_equal(present, rule))
-            return;
-    json_array_append(needs->rules, rule);
+    if (!gr_list_holds(needs->rules, rule))
+        json_array_append(needs->rules, rule);
 }
 
 static void add_resource(struct needs *needs, const struct gr_hook *hook, const struct gr_resource_rule *rule,
@@ -62,13 +70,25 @@ static void add_resource(struct needs *needs, const struct gr_hook *hook, const 
                          hook->status_condition);
 }
 
+static void keep_common_terms(json_t **common, const json_t *selector)
+{
+    json_auto_t *so_far = *common ? *common : gr_share(selector);
+    *common = json_object();
+    gr_each_field(label, gr_get(so_far, "matchLabels"))
+        if (gr_json_equal(label.value, gr_get(selector, "matchLabels", label.key)))
+            gr_put(*common, gr_share(label.value), "matchLabels", label.key);
+    gr_each(term, gr_get(so_far, "matchExpressions"))
+        if (gr_list_holds(gr_get(selector, "matchExpressions"), term))
+            json_array_append(gr_edit_list(*common, "matchExpressions"), term);
+}
+
 static void add_binding(struct needs *needs, const struct gr_binding *binding)
 {
     const struct gr_match *match = binding->match;
-    if (!needs->first)
-        needs->first = match;
-    needs->objects_differ |= !gr_json_equal(match->object_selector, needs->first->object_selector);
-    needs->namespaces_differ |= !gr_json_equal(match->namespace_selector, needs->first->namespace_selector);
+    keep_common_terms(&needs->object_selector, match->object_selector);
+    keep_common_terms(&needs->namespace_selector, match->namespace_selector);
+    gr_buf_separate(&needs->wanted, " || ");
+    needs->has_exclusions |= gr_add_wanted_expression(&needs->wanted, match);
     for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++) {
         gr_each(resource, rule->excludes ? NULL : rule->resources)
             add_resource(needs, binding->hook, rule, json_string_value(resource));
@@ -112,10 +132,9 @@ static void add_conditions(json_t *webhook, const struct needs *needs)
 /* Were grapnel down, its own Pods and the network's must still be able to start. */
 static json_t *namespace_selector_new(const struct needs *needs, const struct gr_install *install)
 {
-    json_t *selector = needs->namespaces_differ ? NULL : gr_json_copy(needs->first->namespace_selector);
+    json_t *selector = gr_json_copy(needs->namespace_selector);
     json_t *exempt = json_pack("[s]", "kube-system");
     gr_list_add_once(exempt, install->namespace);
-    selector = selector ? selector : json_object();
     json_array_append_new(gr_edit_list(selector, "matchExpressions"),
                           json_pack("{s:s, s:s, s:o}",
                                     "key", "kubernetes.io/metadata.name", "operator", "NotIn", "values", exempt));
@@ -141,7 +160,7 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *r
         for (size_t b = 0; b < setup->units[u]->binding_count; b++)
             if (is_sent_to(row, &setup->units[u]->bindings[b]))
                 add_binding(&needs, &setup->units[u]->bindings[b]);
-    if (!needs.first)
+    if (!json_array_size(needs.rules))
         return NULL;
     bool observes = row->role == GR_OBSERVES;
     json_t *webhook = json_pack("{s:o, s:[s], s:o, s:s, s:s, s:s, s:i, s:O, s:o}",
@@ -154,7 +173,9 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *r
                                 "timeoutSeconds", observes ? 2 : 10,
                                 "rules", needs.rules,
                                 "namespaceSelector", namespace_selector_new(&needs, install));
-    gr_put(webhook, needs.objects_differ ? NULL : gr_share(needs.first->object_selector), "objectSelector");
+    gr_put(webhook, gr_is_blank(needs.object_selector) ? NULL : gr_share(needs.object_selector), "objectSelector");
+    if (!observes && needs.has_exclusions && needs.wanted.len <= MAX_CONDITION_BYTES)
+        add_condition(webhook, "not-excluded", gr_string_new(needs.wanted.data));
     gr_put_text(webhook, row->role == GR_MUTATES ? "IfNeeded" : NULL, "reinvocationPolicy");
     add_conditions(webhook, &needs);
     return webhook;

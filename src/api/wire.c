@@ -4,7 +4,9 @@
 
 #include "wire.h"
 
-enum { GUESS_WINDOW = 1024 };
+enum {
+    GUESS_WINDOW = 1024
+};
 
 static const json_t *unless_null(const json_t *value)
 {

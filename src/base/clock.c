@@ -113,7 +113,14 @@ static bool parse_duration_term(const char **text, int64_t *ns)
         const char *name;
         int64_t ns;
     } units[] = {
-        {"ns", 1}, {"us", 1000}, {"\xc2\xb5s", 1000}, {"ms", 1000000}, {"s", 1000000000}, {"m", 60000000000}, {"h", 3600000000000}};
+        {"ns", 1},
+        {"us", 1000},
+        {"\xc2\xb5s", 1000},
+        {"ms", 1000000},
+        {"s", 1000000000},
+        {"m", 60000000000},
+        {"h", 3600000000000},
+    };
     const char *p = *text;
     int64_t whole = 0;
     double fraction = 0, scale = 1;

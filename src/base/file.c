@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_FILE_MIB = 256 };
+enum {
+    MAX_FILE_MIB = 256
+};
 
 static uint32_t utf16_unit(const struct gr_buf *raw, size_t at)
 {

@@ -6,9 +6,11 @@
 #include <curl/curl.h>
 #include <strings.h>
 
-enum { MAX_REPLY_MIB = 64,
-       CONNECT_TIMEOUT_MS = 5000,
-       KEPT_CONNECTIONS = 8 };
+enum {
+    MAX_REPLY_MIB = 64,
+    CONNECT_TIMEOUT_MS = 5000,
+    KEPT_CONNECTIONS = 8
+};
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t handle_key;

@@ -5,9 +5,11 @@
 #include <stdatomic.h>
 
 static const int64_t BUCKET_US[] = {25, 100, 250, 1000, 5000, 25000, 100000, 500000, 2500000, 10000000};
-enum { OVERFLOW_SLOT = GR_COUNT(BUCKET_US),
-       SUM_SLOT,
-       HISTOGRAM_SLOTS };
+enum {
+    OVERFLOW_SLOT = GR_COUNT(BUCKET_US),
+    SUM_SLOT,
+    HISTOGRAM_SLOTS
+};
 
 struct gr_series {
     struct gr_series *next;

@@ -10,7 +10,9 @@
 #include <openssl/sha.h>
 #include <openssl/x509v3.h>
 
-enum { CLOCK_SLACK_S = 300 };
+enum {
+    CLOCK_SLACK_S = 300
+};
 
 struct parsed {
     X509 *certificate;

@@ -9,7 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_OUTPUT = 1 << 20 };
+enum {
+    MAX_OUTPUT = 1 << 20
+};
 
 static bool is_overridden(const char *entry, const char *const extra_env[])
 {

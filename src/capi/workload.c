@@ -5,7 +5,9 @@
 #include <grapnel/base/thread.h>
 #include <grapnel/capi/cluster.h>
 
-enum { MAX_CLIENTS = 32 };
+enum {
+    MAX_CLIENTS = 32
+};
 #define CLIENT_LIFE (60 * GR_MINUTE)
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;

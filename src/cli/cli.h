@@ -3,16 +3,20 @@
 
 #include <grapnel/engine/engine.h>
 
-enum { EXIT_OK,
-       EXIT_FAILED,
-       EXIT_USAGE };
+enum {
+    EXIT_OK,
+    EXIT_FAILED,
+    EXIT_USAGE
+};
 
-enum flag_type { SWITCH,
-                 TEXT,
-                 TEXTS,
-                 NUMBER,
-                 SIZE,
-                 DURATION };
+enum flag_type {
+    SWITCH,
+    TEXT,
+    TEXTS,
+    NUMBER,
+    SIZE,
+    DURATION
+};
 
 struct flag {
     const char *name;
@@ -69,7 +73,10 @@ bool cli_print_yaml(const json_t *documents, gr_error *err);
 /* Reads the configuration, printing its mistakes and warnings. */
 bool cli_load(struct cli *cli);
 
-/* Also makes cli->cluster, and checks its credentials if the configuration needs them. */
+/* Makes cli->cluster, and finds its credentials now if they are needed or were named. */
+bool cli_connect(struct cli *cli, bool needed);
+
+/* Both, with credentials needed if the configuration needs any right. */
 bool cli_load_with_cluster(struct cli *cli);
 
 struct gr_engine_options cli_engine_options(const struct cli *cli);

@@ -78,11 +78,14 @@ bool cli_load(struct cli *cli)
 
 bool cli_load_with_cluster(struct cli *cli)
 {
-    if (!cli_load(cli))
-        return false;
+    return cli_load(cli) && cli_connect(cli, json_object_size(cli->setup->rights) > 0);
+}
+
+bool cli_connect(struct cli *cli, bool needed)
+{
     gr_error err;
     cli->cluster = gr_or_no_memory(gr_cluster_new(cli_text(cli, "kubeconfig"), cli_text(cli, "context")), &err);
-    bool needed = json_object_size(cli->setup->rights) || cli_text(cli, "kubeconfig");
+    needed = needed || cli_text(cli, "kubeconfig");
     return (cli->cluster && (!needed || gr_cluster_load(cli->cluster, &err))) || cli_fail(false, &err);
 }
 

@@ -5,7 +5,9 @@
 
 #include <ctype.h>
 
-enum { MAX_FLAGS = 64 };
+enum {
+    MAX_FLAGS = 64
+};
 
 /* Ends in NULL. */
 struct flag_list {

@@ -12,14 +12,13 @@ static int run(struct cli *cli)
     if ((phase < 0 && !gr_fail(&err, GR_INVALID, "expected mutate or validate, not \"%s\"", cli_operand(cli, 0))) ||
         !gr_read_file(file, &text, &err))
         return cli_fail(EXIT_USAGE, &err);
-    if (!cli_load(cli))
+    if (!cli_load(cli) || !cli_connect(cli, false))
         return EXIT_USAGE;
 
-    cli->cluster = gr_or_no_memory(gr_cluster_new(cli_text(cli, "kubeconfig"), cli_text(cli, "context")), &err);
     gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
     struct gr_admission admission = {
         cli->setup, &(struct gr_kube){cli->cluster, .session = &session}, .role = phase ? GR_VALIDATES : GR_MUTATES};
-    if (!cli->cluster || !gr_admit(&admission, gr_buf_text(&text), text.len, &answer, &err)) {
+    if (!gr_admit(&admission, gr_buf_text(&text), text.len, &answer, &err)) {
         gr_wrap(&err, "%s", file);
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
     }

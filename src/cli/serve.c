@@ -9,8 +9,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-enum { POLL_MS = 500,
-       MAX_DEFAULT_THREADS = 8 };
+enum {
+    POLL_MS = 500,
+    MAX_DEFAULT_THREADS = 8
+};
 
 static const struct flag flags[] = {
     {"listen", 0, TEXT, "ADDR:PORT", ":8443", .help = "where to serve HTTPS"},

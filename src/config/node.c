@@ -2,7 +2,9 @@
 #include <grapnel/config/node.h>
 #include <grapnel/kube/names.h>
 
-enum { MAX_OPTIONS = 40 };
+enum {
+    MAX_OPTIONS = 40
+};
 
 void gr_report_free(struct gr_report *report)
 {

@@ -12,6 +12,15 @@ unsigned gr_operation_named(const char *name)
                                       : 1U << bit;
 }
 
+json_t *gr_operation_names_new(unsigned operations)
+{
+    json_t *names = json_array();
+    for (unsigned bit = 0; 1U << bit <= GR_CONNECT; bit++)
+        if (operations & 1U << bit)
+            gr_list_add_once(names, gr_operation_names[bit]);
+    return names;
+}
+
 static bool check_resource_name(struct gr_node item)
 {
     struct gr_name copy;

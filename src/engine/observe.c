@@ -5,8 +5,10 @@
 
 #include "internal.h"
 
-enum { MAX_NAME = 253,
-       MAX_METADATA = 4096 };
+enum {
+    MAX_NAME = 253,
+    MAX_METADATA = 4096
+};
 
 /* Enough to find an object's dependents after it has vanished, as text, which is smaller. */
 static json_t *keepsake_new(const json_t *object)

@@ -3,9 +3,11 @@
 #include <grapnel/base/thread.h>
 #include <grapnel/engine/queue.h>
 
-enum { BUCKETS = 1024,
-       LITTLE_WORK = 64,
-       MAX_BACKOFF_FACTOR = 120 };
+enum {
+    BUCKETS = 1024,
+    LITTLE_WORK = 64,
+    MAX_BACKOFF_FACTOR = 120
+};
 #define NEVER INT64_MAX
 #define FIRST_CHECK_MS 4 /* about how long a write takes to be stored */
 #define LONGEST_CHECK_GAP (2 * GR_SECOND)

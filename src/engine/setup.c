@@ -3,7 +3,9 @@
 
 #include "plan.h"
 
-enum { MAX_HANDLERS = 16 };
+enum {
+    MAX_HANDLERS = 16
+};
 
 struct loader {
     const struct gr_handler *const *handlers;

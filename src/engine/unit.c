@@ -20,10 +20,7 @@ struct gr_name gr_unit_title(const struct gr_unit *unit)
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations)
 {
     struct gr_group_version type = gr_split_api_version(api_version);
-    json_t *names = json_array();
-    for (unsigned bit = 0; 1U << bit <= GR_CONNECT; bit++)
-        if (operations & 1U << bit)
-            gr_list_add_once(names, gr_operation_names[bit]);
+    json_t *names = gr_operation_names_new(operations);
     return json_pack("{s:[{s:[s], s:[s], s:[s], s:o}]}",
                      "resourceRules",
                      "apiGroups", type.group, "apiVersions", type.version, "resources", resource, "operations", names);

@@ -3,12 +3,14 @@
 
 #include "pointer.h"
 
-enum verb { ADD,
-            REPLACE,
-            TEST,
-            REMOVE,
-            MOVE,
-            COPY };
+enum verb {
+    ADD,
+    REPLACE,
+    TEST,
+    REMOVE,
+    MOVE,
+    COPY
+};
 static const char *const VERBS[] = {"add", "replace", "test", "remove", "move", "copy", NULL};
 
 struct operation {

@@ -166,6 +166,14 @@ bool gr_list_has(const json_t *array, const char *text)
     return false;
 }
 
+bool gr_list_holds(const json_t *array, const json_t *value)
+{
+    gr_each(item, array)
+        if (gr_json_equal(item, value))
+            return true;
+    return false;
+}
+
 void gr_list_add_once(json_t *array, const char *text)
 {
     if (!gr_list_has(array, text))

@@ -1,7 +1,9 @@
 #include <grapnel/base/encoding.h>
 #include <grapnel/json/text.h>
 
-enum { COMPACT = -1 };
+enum {
+    COMPACT = -1
+};
 
 static void add_zeros(struct gr_buf *out, int count)
 {

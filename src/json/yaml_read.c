@@ -7,8 +7,10 @@
 #include <yaml.h>
 
 /* libyaml takes quadratic time in the depth. Aliases may add this many nodes to a text. */
-enum { MAX_DEPTH = 200,
-       ALIAS_BUDGET = 200000 };
+enum {
+    MAX_DEPTH = 200,
+    ALIAS_BUDGET = 200000
+};
 
 struct reader {
     yaml_parser_t parser;

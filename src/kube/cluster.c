@@ -60,20 +60,35 @@ void gr_cluster_release(void *pointer)
     json_decref(cluster->login);
     free(cluster->kubeconfig);
     free(cluster->context);
+    free(cluster->namespace);
     free(cluster);
 }
 
 bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err)
 {
     gr_hold(&cluster->lock);
-    if (!cluster->entry)
+    if (!cluster->entry) {
         cluster->entry = gr_kubeconfig_entry_new(cluster->kubeconfig, cluster->context, err);
+        cluster->namespace = gr_text_copy(gr_get_str(cluster->entry, "namespace"));
+        cluster->is_from_files = true;
+    }
     return cluster->entry != NULL;
 }
 
 const char *gr_cluster_get_namespace(const struct gr_cluster *cluster)
 {
-    return gr_or(gr_get_str(cluster->entry, "namespace"), "default");
+    return gr_or(cluster->namespace, "default");
+}
+
+/* Picks up new credentials, but not another cluster: its owner may only have switched context. */
+static void reread_entry(struct gr_cluster *cluster)
+{
+    gr_error ignored;
+    json_auto_t *entry = gr_kubeconfig_entry_new(cluster->kubeconfig, cluster->context, &ignored);
+    if (gr_streq(gr_get_str(entry, "cluster", "server"), gr_get_str(cluster->entry, "cluster", "server"))) {
+        json_decref(cluster->entry);
+        cluster->entry = gr_steal(entry);
+    }
 }
 
 json_t *gr_cluster_login_new(struct gr_cluster *cluster, const json_t *refused, gr_error *err)
@@ -85,6 +100,8 @@ json_t *gr_cluster_login_new(struct gr_cluster *cluster, const json_t *refused, 
     if (usable && gr_now_ms() < cluster->login_expires)
         return json_incref(cluster->login);
 
+    if (cluster->login && cluster->is_from_files)
+        reread_entry(cluster);
     int64_t life_ms;
     json_t *fresh = gr_login_new(cluster->entry, &life_ms, err);
     if (fresh) {

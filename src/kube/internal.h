@@ -14,6 +14,8 @@ struct gr_cluster {
 
     pthread_mutex_t lock; /* guards what follows */
     json_t *entry, *login;
+    char *namespace;
+    bool is_from_files;
     int64_t login_expires;
 };
 

@@ -6,9 +6,11 @@
 
 #define AS_METADATA(kind) "application/json;as=" kind ";g=meta.k8s.io;v=v1,application/json"
 
-enum { PAGE_OF_OBJECTS = 100,
-       PAGE_OF_METADATA = 250,
-       MAX_RESTARTS = 3 };
+enum {
+    PAGE_OF_OBJECTS = 100,
+    PAGE_OF_METADATA = 250,
+    MAX_RESTARTS = 3
+};
 
 bool gr_kube_explain(struct gr_kube *kube, const char *verb, struct gr_ref ref, gr_error *err)
 {

@@ -8,7 +8,9 @@
 
 #include "internal.h"
 
-enum { MAX_ATTEMPTS = 4 };
+enum {
+    MAX_ATTEMPTS = 4
+};
 
 static struct gr_metric requests = {
     .name = "grapnel_kube_requests_total",

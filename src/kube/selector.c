@@ -1,9 +1,11 @@
 #include <grapnel/kube/names.h>
 
-enum verb { IN,
-            NOT_IN,
-            EXISTS,
-            ABSENT };
+enum verb {
+    IN,
+    NOT_IN,
+    EXISTS,
+    ABSENT
+};
 static const char *const OPERATORS[] = {"In", "NotIn", "Exists", "DoesNotExist", NULL};
 
 static bool term_matches(const json_t *term, const json_t *labels)

@@ -3,7 +3,9 @@
 
 #include "internal.h"
 
-enum { MAX_CONFLICTS = 5 };
+enum {
+    MAX_CONFLICTS = 5
+};
 
 struct write {
     const char *verb, *method, *content_type;

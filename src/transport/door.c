@@ -8,11 +8,13 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { TICK_MS = 200,
-       MAX_LINGERING = 32,
-       LINGER_MS = 2000,
-       ARRIVAL_GRACE_MS = 1000,
-       ACCEPT_BATCH = 64 };
+enum {
+    TICK_MS = 200,
+    MAX_LINGERING = 32,
+    LINGER_MS = 2000,
+    ARRIVAL_GRACE_MS = 1000,
+    ACCEPT_BATCH = 64
+};
 
 struct door {
     struct door_options options;

@@ -7,10 +7,12 @@
 #include <stdatomic.h>
 #include <sys/socket.h>
 
-enum visit_state { ARRIVED,
-                   READING,
-                   WORKING,
-                   IDLE };
+enum visit_state {
+    ARRIVED,
+    READING,
+    WORKING,
+    IDLE
+};
 
 struct visitor {
     int fd;

@@ -9,9 +9,11 @@
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define STOP_TIMEOUT (20 * GR_SECOND)
-enum { LOOKUPS_PER_THREAD = 64,
-       CALLS_PER_THREAD = 8,
-       FIRST_RESERVE = 64 << 10 };
+enum {
+    LOOKUPS_PER_THREAD = 64,
+    CALLS_PER_THREAD = 8,
+    FIRST_RESERVE = 64 << 10
+};
 
 struct gr_server {
     struct gr_api *api;

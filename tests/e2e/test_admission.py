@@ -152,3 +152,34 @@ def test_a_wildcard_registration_spares_access_reviews(cluster, namespace, insta
     review = cluster.create({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview",
                              "spec": {"nonResourceAttributes": {"path": "/", "verb": "get"}}})
     assert dig(review, "status", "allowed")
+
+
+def test_what_a_rule_excludes_does_not_fail_while_grapnel_is_down(cluster, namespace, install):
+    install(rule("r", on("*"), LABEL, match={"excludeResourceRules": [on("secrets", "pods", scope="Namespaced")]}),
+            rule("pods", on("pods"), LABEL)).register()
+    assert cluster.create(new("v1", "Secret", "s", namespace))
+    for blocked in pod("p", namespace), new("v1", "ConfigMap", "c", namespace):
+        with pytest.raises(ApiError, match="failed calling webhook"):
+            cluster.create(blocked)
+
+
+def test_an_older_pods_lists_can_still_grow_and_shrink(cluster, namespace, install):
+    def debuggers(*containers):
+        return cluster.patch(old, {"spec": {"ephemeralContainers": containers}}, "ephemeralcontainers")["spec"]
+    old = pod("old", namespace)
+    old["spec"]["schedulingGates"] = [{"name": "a"}, {"name": "b"}]
+    cluster.create(old)
+    first, = debuggers({"name": "d1", "image": "d"})["ephemeralContainers"]
+    install(rule("r", on("pods", "pods/ephemeralcontainers"),
+                 {"forEach": {**ENV["forEach"], "list": "spec.ephemeralContainers"}},
+                 {"listItem": {"list": "spec.schedulingGates", "key": "name", "item": {"name": "c"}}})).serve()
+    assert ["env" in c for c in debuggers(first, {"name": "d2", "image": "d"})["ephemeralContainers"]] == [False, True]
+    for gates in [{"name": "b"}], None:
+        assert cluster.patch(old, {"spec": {"schedulingGates": gates}})["spec"].get("schedulingGates") == gates
+
+
+def test_an_object_never_owns_itself(cluster, namespace, install):
+    team = new("v1", "ConfigMap", "team", namespace)
+    cluster.create(team)
+    install(rule("r", on("configmaps"), owned_by())).serve()
+    assert "ownerReferences" not in cluster.call("PUT", cluster.path(team), team)["metadata"]

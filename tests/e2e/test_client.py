@@ -115,6 +115,19 @@ def test_a_token_file_rotates_and_connections_are_kept(cluster, proxy, namespace
     assert cluster.token not in server.log
 
 
+def test_a_rewritten_kubeconfig_brings_new_credentials_but_no_other_server(
+        cluster, proxy, namespace, serve, config, kubeconfig):
+    server = serve(config(LOOKING_UP), "--kubeconfig", kubeconfig({"token": "expired"}))
+
+    def allowed():
+        return server.client.send("POST", "/mutate", review(widget("w", namespace))).json["response"]["allowed"]
+    assert not allowed()
+    kubeconfig(server=proxy.url)
+    assert not allowed() and not proxy.requests
+    kubeconfig()
+    assert allowed()
+
+
 def test_a_stalled_lookup_holds_up_no_other_review(proxy, namespace, serve, config, kubeconfig):
     server = serve(config(LOOKING_UP), "--threads=1", "--kubeconfig", kubeconfig(server=proxy.url))
     answers = []

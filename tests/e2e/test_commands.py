@@ -84,6 +84,16 @@ def test_a_mistake_names_its_line(tmp_path, old, new, message):
     assert f"r.yaml:{message}" in run("check", "-c", tmp_path / "r.yaml", status=2).stderr
 
 
+@pytest.mark.parametrize("document, warning", [
+    (rule("r", on("pods", operations=["DELETE"]), {"labels": {"a": "b"}}), "a DELETE cannot be mutated"),
+    (rule("r", on("deployments", group="apps"), {"mergePatch": {"spec": {"replicas": 5}}}), "/scale"),
+    (rule("r", on("pods"), {"labels": {"a": "b"}},
+          match={"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}}), "is exempt"),
+])
+def test_traps_are_warned_of(config, document, warning):
+    assert re.search(rf"config.yaml:\d+: warning: .*{warning}", run("check", "-c", config(document)).stderr)
+
+
 def test_every_mistake_is_reported_at_once(tmp_path):
     (tmp_path / "a.yaml").write_text(RULE.replace("[CREATE]", "[MAKE]").replace("labels", "lables") + "---\n" + RULE)
     (tmp_path / "b.yml").write_text("[")

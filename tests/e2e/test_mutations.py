@@ -78,6 +78,7 @@ ANY = ["*"]
     ("deployment-status-update", on("*/status", group="apps"), {}, True),
     ("deployment-scale-update", on("deployments", "deployments/scale", group="apps"), {}, False),
     ("deployment-scale-update", on("deployments/scale", group="apps"), {}, True),
+    ("deployment-scale-update", on("*/*", group="apps"), {"excludeResourceRules": [on("*", group="apps")]}, False),
     ("pod-eviction-create", on("pods/*"), {}, False),
     ("pod-exec-connect", on("*/*", operations=ANY), {}, False),
     ("deployment-delete", on("*/*", group="*", operations=ANY), {}, False),
@@ -139,3 +140,8 @@ def test_a_lookup_without_a_cluster_denies(answer):
     got = answer(review(widget()), rule("r", WIDGETS, LABEL, match={"namespaceSelector": {"matchLabels": {"a": "b"}}}),
                  status=1)
     assert "no cluster credentials" in got["response"]["status"]["message"]
+
+
+def test_a_label_that_the_server_would_refuse_is_the_rules_error(answer):
+    got = answer(review(widget()), rule("r", WIDGETS, {"mergePatch": {"metadata": {"labels": {"a": 1}}}}), status=1)
+    assert got["response"]["status"]["message"].startswith("rule r: a must be a string")

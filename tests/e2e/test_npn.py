@@ -19,7 +19,8 @@ class Reef:
     """A Cluster whose workload cluster grapnel may use only as far as the docs say."""
 
     def __init__(self, capi, workload, workload_proxy, setup):
-        self.capi, self.cluster, self.workload, self.proxy, self.setup = capi, capi.cluster, workload, workload_proxy, setup
+        self.capi, self.cluster, self.setup = capi, capi.cluster, setup
+        self.workload, self.proxy = workload, workload_proxy
         rights = [{"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": ["get"]},
                   {"apiGroups": ["oci.oraclecloud.com"], "resources": ["nativepodnetworks"],
                    "verbs": ["get", "create", "delete"]}]

@@ -5,9 +5,11 @@
 #include <grapnel/engine/review.h>
 
 /* Which units run: a registration has one webhook for each failure policy. */
-enum gr_policies { GR_ALL_POLICIES,
-                   GR_FAILING,
-                   GR_IGNORING };
+enum gr_policies {
+    GR_ALL_POLICIES,
+    GR_FAILING,
+    GR_IGNORING
+};
 
 struct gr_admission {
     const struct gr_setup *setup;

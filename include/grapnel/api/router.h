@@ -5,10 +5,12 @@
 
 /* Work that waits on the network runs in lanes with their own threads. A pass's write
  * comes back as a review, so calls must never hold the threads that reviews need. */
-enum gr_lane { GR_NO_LANE,
-               GR_LOOKUP_LANE,
-               GR_CALL_LANE,
-               GR_LANE_COUNT };
+enum gr_lane {
+    GR_NO_LANE,
+    GR_LOOKUP_LANE,
+    GR_CALL_LANE,
+    GR_LANE_COUNT
+};
 
 /* Strings are borrowed, and NULL where absent. */
 struct gr_request {

@@ -5,10 +5,12 @@
 
 #include <grapnel/base/text.h>
 
-enum gr_log_level { GR_LOG_DEBUG,
-                    GR_LOG_INFO,
-                    GR_LOG_WARN,
-                    GR_LOG_ERROR };
+enum gr_log_level {
+    GR_LOG_DEBUG,
+    GR_LOG_INFO,
+    GR_LOG_WARN,
+    GR_LOG_ERROR
+};
 extern const char *const gr_log_levels[];
 
 void gr_log_configure(enum gr_log_level least, bool as_json);

@@ -5,9 +5,11 @@
 
 #include <grapnel/base/text.h>
 
-enum gr_metric_type { GR_COUNTER,
-                      GR_GAUGE,
-                      GR_HISTOGRAM };
+enum gr_metric_type {
+    GR_COUNTER,
+    GR_GAUGE,
+    GR_HISTOGRAM
+};
 struct gr_series;
 
 struct gr_metric {

@@ -9,9 +9,11 @@ struct gr_key_pair {
 void gr_key_pair_free(struct gr_key_pair *pair);
 #define gr_auto_key_pair gr_cleanup(gr_key_pair_free) struct gr_key_pair
 
-enum gr_certificate_use { GR_USE_CA,
-                          GR_USE_SERVER,
-                          GR_USE_CLIENT };
+enum gr_certificate_use {
+    GR_USE_CA,
+    GR_USE_SERVER,
+    GR_USE_CLIENT
+};
 
 struct gr_certificate_request {
     enum gr_certificate_use use;

@@ -33,14 +33,16 @@ struct gr_node gr_node_item(struct gr_node node, size_t index);
 bool gr_mistake(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_caution(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
 
-enum gr_shape { GR_TEXT,
-                GR_FLAG,
-                GR_COUNT_OF,
-                GR_DURATION,
-                GR_MAP,
-                GR_LIST,
-                GR_TEXTS,
-                GR_ANYTHING };
+enum gr_shape {
+    GR_TEXT,
+    GR_FLAG,
+    GR_COUNT_OF,
+    GR_DURATION,
+    GR_MAP,
+    GR_LIST,
+    GR_TEXTS,
+    GR_ANYTHING
+};
 
 /* A table of these ends with a zeroed row. */
 struct gr_option {

@@ -5,13 +5,17 @@
 #include <grapnel/config/node.h>
 #include <grapnel/kube/client.h>
 
-enum gr_operation { GR_CREATE = 1,
-                    GR_UPDATE = 2,
-                    GR_DELETE = 4,
-                    GR_CONNECT = 8,
-                    GR_ANY_OPERATION = 15 };
+enum gr_operation {
+    GR_CREATE = 1,
+    GR_UPDATE = 2,
+    GR_DELETE = 4,
+    GR_CONNECT = 8,
+    GR_ANY_OPERATION = 15
+};
 extern const char *const gr_operation_names[]; /* by bit, then "*" */
 unsigned gr_operation_named(const char *name); /* 0 if unknown */
+
+json_t *gr_operation_names_new(unsigned operations);
 
 /* What a request is about. No string is NULL. */
 struct gr_target {

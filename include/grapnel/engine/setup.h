@@ -52,6 +52,8 @@ struct gr_name gr_binding_api_version(const struct gr_binding *binding, const ch
 void gr_rights_merge(json_t *into, const json_t *rights);
 
 /* The slots of a binding's results. */
-enum gr_result { GR_RESULT_OK,
-                 GR_RESULT_DENIED,
-                 GR_RESULT_ERROR };
+enum gr_result {
+    GR_RESULT_OK,
+    GR_RESULT_DENIED,
+    GR_RESULT_ERROR
+};

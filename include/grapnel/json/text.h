@@ -10,7 +10,9 @@
 #include <grapnel/json/value.h>
 
 /* The API server's own limit is 10,000, and a review or list wraps the object. */
-enum { GR_JSON_MAX_DEPTH = 10016 };
+enum {
+    GR_JSON_MAX_DEPTH = 10016
+};
 
 /* A NULL projection reads everything. GR_INVALID names the line and column, and
  * never quotes the text. */

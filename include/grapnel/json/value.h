@@ -80,6 +80,7 @@ bool gr_json_equal(const json_t *a, const json_t *b);
 const char *gr_json_type_name(const json_t *value);
 
 bool gr_list_has(const json_t *array, const char *text);
+bool gr_list_holds(const json_t *array, const json_t *value);
 void gr_list_add_once(json_t *array, const char *text);
 
 /* The first item whose field key is the string text. */

@@ -76,8 +76,10 @@ bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr
 bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err);
 
 /* Posts an Event, unless the same one was posted lately. A failure is only logged. */
-enum gr_event_type { GR_NORMAL,
-                     GR_WARNING };
+enum gr_event_type {
+    GR_NORMAL,
+    GR_WARNING
+};
 void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
                    const char *message);
 

@@ -36,8 +36,10 @@ void gr_add_finalizer(json_t *object, const char *finalizer);
 void gr_remove_finalizer(json_t *object, const char *finalizer);
 
 /* A controller reference also blocks the owner's foreground deletion. */
-enum gr_ownership { GR_PLAIN_OWNER,
-                    GR_CONTROLLER };
+enum gr_ownership {
+    GR_PLAIN_OWNER,
+    GR_CONTROLLER
+};
 json_t *gr_owner_reference_new(const json_t *owner, enum gr_ownership ownership);
 
 /* Takes reference, and puts it in place of the first with the same group, kind and

@@ -3,9 +3,11 @@
 
 #include <ctype.h>
 
-enum { MAX_PODS = 110,
-       MAX_IDS = 5,
-       MAX_INSTANCE_ID = 128 };
+enum {
+    MAX_PODS = 110,
+    MAX_IDS = 5,
+    MAX_INSTANCE_ID = 128
+};
 
 static json_t *cni_type_new(const char *text, gr_error *err)
 {

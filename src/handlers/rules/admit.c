@@ -10,10 +10,39 @@ static bool has_parents_shape(const struct gr_target *target)
 /* A rule that covers both a resource and its scale has mutations written for the first. */
 static bool is_written_for(const struct gr_match *match, const struct gr_target *target)
 {
-    struct gr_target parent = *target;
-    parent.subresource = "";
-    parent.operations = GR_ANY_OPERATION;
-    return has_parents_shape(target) || !gr_match_target(match, &parent);
+    if (has_parents_shape(target))
+        return true;
+    struct gr_name full;
+    bool named = false, parent_too = false;
+    gr_print(full.text, sizeof full.text, "%s/%s", target->resource, target->subresource);
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++) {
+        named |= !rule->excludes && gr_list_has(rule->resources, full.text);
+        parent_too |= !rule->excludes && gr_list_has(rule->resources, target->resource);
+    }
+    return named && !parent_too;
+}
+
+static json_t *confined_new(const json_t *mutated, const json_t *submitted, const json_t *stored);
+
+/* The item of list that stands for one of submitted's: by name, or else by position. */
+static const json_t *get_counterpart(const json_t *list, const json_t *submitted, size_t index)
+{
+    const char *name = gr_get_str(json_array_get(submitted, index), "name");
+    if (name)
+        return gr_get_item(list, "name", name);
+    return json_array_size(list) == json_array_size(submitted) ? json_array_get(list, index) : NULL;
+}
+
+/* Only the update adds or removes items. */
+static json_t *confined_list_new(const json_t *mutated, const json_t *submitted, const json_t *stored)
+{
+    json_t *result = json_array();
+    gr_each(item, submitted) {
+        const json_t *changed = get_counterpart(mutated, submitted, gr_index(item));
+        const json_t *before = gr_list_holds(stored, item) ? item : get_counterpart(stored, submitted, gr_index(item));
+        json_array_append_new(result, confined_new(changed ? changed : item, item, before));
+    }
+    return result;
 }
 
 /* Most of a stored Pod's spec cannot change, so a Pod older than a rule could never be
@@ -22,16 +51,10 @@ static json_t *confined_new(const json_t *mutated, const json_t *submitted, cons
 {
     if (gr_json_equal(submitted, stored))
         return gr_json_copy(submitted);
-    size_t count = json_array_size(mutated);
-    if (count && count == json_array_size(submitted) && count == json_array_size(stored)) {
-        json_t *result = json_array();
-        for (size_t i = 0; i < count; i++)
-            json_array_append_new(result, confined_new(json_array_get(mutated, i), json_array_get(submitted, i),
-                                                       json_array_get(stored, i)));
-        return result;
-    }
-    if (count && json_array_size(submitted) && json_array_size(submitted) == json_array_size(stored))
-        return gr_json_copy(submitted); /* the rule alone would add or remove an item */
+    if (json_is_array(stored) && !submitted)
+        return NULL;
+    if (json_is_array(stored) && json_is_array(submitted))
+        return confined_list_new(mutated, submitted, stored);
     if (!json_is_object(mutated) || !json_is_object(submitted) || !json_is_object(stored))
         return gr_json_copy(mutated);
     json_auto_t *keys = json_copy((json_t *)submitted);
@@ -62,7 +85,7 @@ static bool mutate(struct gr_review *review, gr_error *err)
     if (submitted)
         gr_put(review->object,
                confined_new(gr_get(review->object, "spec"), submitted, gr_get(review->old_object, "spec")), "spec");
-    return json_is_object(review->object) || gr_fail(err, GR_INVALID, "the result is not an object");
+    return gr_check_mutated(review->object, gr_get(review->request, "object"), err);
 }
 
 static bool may_update_pods(const struct gr_match *match)
@@ -77,6 +100,8 @@ static void project_mutations(const struct gr_unit *unit, struct gr_projection *
 {
     const struct rule *rule = unit->state;
     gr_mutations_project(&rule->mutations, gr_project(request, "object"));
+    gr_project_all(request, "oldObject", "metadata", "uid");
+    gr_project_all(request, "oldObject", "metadata", "deletionTimestamp");
     if (may_update_pods(unit->bindings->match)) {
         gr_project_all(request, "object", "spec");
         gr_project_all(request, "oldObject", "spec");

@@ -19,7 +19,9 @@ static void load(struct gr_unit *unit, struct gr_node spec)
     gr_mutations_load(&rule->mutations, gr_node_field(spec, "mutations"), unit);
     if (matchable && rule->mutations.count)
         gr_unit_bind(unit, &gr_rule_mutates, gr_share(constraints.value));
-    if (!spec.report->mistakes && !unit->binding_count)
+    if (unit->binding_count)
+        gr_rule_advise(unit, spec);
+    else if (!spec.report->mistakes)
         gr_mistake(spec, "rule %s does nothing; give it mutations", unit->name);
 }
 

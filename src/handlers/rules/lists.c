@@ -14,7 +14,7 @@ static void load_path(struct mutation *m, struct gr_node node)
     json_auto_t *keys = is_pointer ? gr_pointer_parse_new(node.value, &err) : json_array();
     for (char *rest = is_pointer ? NULL : text, *key; keys && (key = strsep(&rest, "."));) {
         json_array_append_new(keys, gr_string_new(key));
-        if (!*key || strpbrk(key, "[]*$ "))
+        if (!key[strspn(key, "0123456789")] || strpbrk(key, "[]*$ "))
             json_decref(gr_steal(keys));
     }
     if (!keys)

@@ -1,7 +1,7 @@
 /* The labels, annotations and ownerReference mutations. */
 #include "mutation.h"
 
-static bool check_entry(const struct mutation *m, const struct gr_field *entry, gr_error *err)
+static bool check_entry(bool is_label, const struct gr_field *entry, gr_error *err)
 {
     if (strlen(entry->key) != entry->key_len || !gr_is_label_key(entry->key))
         return gr_fail(err, GR_INVALID,
@@ -11,10 +11,23 @@ static bool check_entry(const struct mutation *m, const struct gr_field *entry, 
     if (!json_is_string(entry->value))
         return gr_fail(err, GR_INVALID, "%s must be a string, not %s; put it in quotes", entry->key,
                        gr_json_type_name(entry->value));
-    if (m->type == &gr_labels_mutator &&
+    if (is_label &&
         !(gr_is_plain_string(entry->value) && gr_is_label_value(json_string_value(entry->value))))
         return gr_fail(err, GR_INVALID, "\"%.100s\" cannot be the value of label %s; use " GR_LABEL_SYNTAX,
                        json_string_value(entry->value), entry->key);
+    return true;
+}
+
+bool gr_check_mutated(const json_t *object, const json_t *original, gr_error *err)
+{
+    if (!json_is_object(object))
+        return gr_fail(err, GR_INVALID, "the result is not an object");
+    for (const char *const *map = GR_STRINGS("labels", "annotations"); *map; map++) {
+        const json_t *before = gr_get(original, "metadata", *map);
+        gr_each_field(entry, gr_get(object, "metadata", *map))
+            if (!gr_json_equal(entry.value, gr_get_same(before, &entry)) && !check_entry(**map == 'l', &entry, err))
+                return false;
+    }
     return true;
 }
 
@@ -22,7 +35,7 @@ static void load_map(struct mutation *m, struct gr_node spec, GR_UNUSED struct g
 {
     gr_error err;
     gr_each_field(entry, spec.value)
-        if (!check_entry(m, &entry, &err))
+        if (!check_entry(m->type == &gr_labels_mutator, &entry, &err))
             gr_mistake(gr_node_field(spec, entry.key), "%s", err.text);
 }
 
@@ -91,7 +104,8 @@ static void set_owner(json_t *object, const json_t *owner, const json_t *spec)
 static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, struct scope *scope,
                         json_t **target, gr_error *err)
 {
-    if (gr_is_deleting(*target))
+    const json_t *stored = scope->review->old_object; /* a PUT may lack what the server keeps */
+    if (gr_is_deleting(*target) || gr_is_deleting(stored))
         return true;
     struct gr_ref ref = {
         gr_api_version_of(spec), gr_kind_of(spec), gr_or(gr_get_str(spec, "namespace"), scope->namespace),
@@ -108,10 +122,10 @@ static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, 
     const json_t *owner = gr_kube_get_metadata(scope->kube, ref, err), *controller = gr_get_controller(*target);
     if (!owner)
         return err->kind == GR_NOT_FOUND && leave_unowned(spec, scope, ref, "it does not exist");
-    if (gr_streq(gr_uid_of(owner), gr_uid_of(*target)))
+    if (gr_streq(gr_uid_of(owner), gr_or(gr_uid_of(stored), gr_uid_of(*target))))
         return true;
     if (gr_is_deleting(owner)) /* an update may be the collector's, orphaning this object */
-        return scope->review->old_object || leave_unowned(spec, scope, ref, "it is being deleted");
+        return stored || leave_unowned(spec, scope, ref, "it is being deleted");
     if (gr_get_bool(spec, "controller") && controller &&
         !(gr_streq(gr_kind_of(controller), resource.kind) && gr_streq(gr_get_str(controller, "name"), ref.name)))
         return leave_unowned(spec, scope, ref, "the object already has a controller");

@@ -42,5 +42,9 @@ void gr_mutations_project(const struct mutations *list, struct gr_projection *ta
 /* Edits *target, or replaces it. After a failure it may be partly changed. */
 bool gr_mutations_apply(const struct mutations *list, struct scope *scope, json_t **target, gr_error *err);
 
+/* Whether the API server would take the labels and annotations that differ from the
+ * original's. Its own refusal would not name the rule, nor heed failurePolicy. */
+bool gr_check_mutated(const json_t *object, const json_t *original, gr_error *err);
+
 /* Grants verbs on the kind that a map names by apiVersion, kind and optionally resource. */
 void gr_grant_kind(struct gr_unit *unit, const json_t *about, const char *verbs);

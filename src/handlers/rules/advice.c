@@ -1,0 +1,53 @@
+/* Warnings about rules that load, but will not do what they seem to. */
+#include "rule.h"
+
+static bool selects_only_kube_system(const json_t *selector)
+{
+    static const char label[] = "kubernetes.io/metadata.name";
+    const json_t *term = gr_get_item(gr_get(selector, "matchExpressions"), "key", label);
+    return gr_streq(gr_get_str(selector, "matchLabels", label), "kube-system") ||
+           (gr_streq(gr_get_str(term, "operator"), "In") && gr_list_has(gr_get(term, "values"), "kube-system"));
+}
+
+static bool names(const struct gr_match *match, const char *resource, unsigned operations)
+{
+    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+        if (!rule->excludes && rule->operations & operations && (!resource || gr_list_has(rule->resources, resource)))
+            return true;
+    return false;
+}
+
+static bool mentions(const json_t *value, const char *word)
+{
+    gr_auto_buf text = {0};
+    gr_json_write(&text, value);
+    return strstr(gr_buf_text(&text), word) != NULL;
+}
+
+static bool is_scalable(const struct gr_match *match)
+{
+    for (const char *const *resource = GR_STRINGS("deployments", "statefulsets", "replicasets"); *resource; resource++)
+        if (names(match, *resource, GR_CREATE | GR_UPDATE))
+            return true;
+    return false;
+}
+
+static void advise_on_mutations(const struct gr_match *match, struct gr_node mutations)
+{
+    if (!names(match, NULL, ~(unsigned)GR_DELETE))
+        gr_caution(mutations, "a DELETE cannot be mutated; add CREATE or UPDATE to operations");
+    if (is_scalable(match) && (mentions(mutations.value, "\"replicas\":") || mentions(mutations.value, "/replicas\"")))
+        gr_caution(mutations,
+                   "kubectl scale and autoscalers bypass this; give the /scale subresource a rule of its own");
+}
+
+void gr_rule_advise(const struct gr_unit *unit, struct gr_node spec)
+{
+    const struct gr_match *match = unit->bindings->match;
+    struct gr_node mutations = gr_node_field(spec, "mutations");
+    if (selects_only_kube_system(match->namespace_selector))
+        gr_caution(gr_node_field(gr_node_field(spec, "matchConstraints"), "namespaceSelector"),
+                   "kube-system is exempt from grapnel's webhooks, so this rule will not run there");
+    if (json_array_size(mutations.value))
+        advise_on_mutations(match, mutations);
+}
