@@ -13,17 +13,22 @@ grapnel_SOURCES = \
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
-	src/api/admission.c src/api/exclusions.c src/api/exclusions.h src/api/reconcile.c \
-	src/api/registration.c src/api/router.c src/api/status.c src/api/wire.c src/api/wire.h \
-	src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c src/base/file.c \
-	src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c src/base/pool.c \
-	src/base/process.c src/base/text.c src/base/thread.c \
-	src/capi/cluster.c src/capi/workload.c \
+	src/api/admission.c src/api/callers.c src/api/callers.h src/api/calls.c src/api/exchange.h \
+	src/api/exclusions.c src/api/exclusions.h src/api/reconcile.c src/api/registration.c src/api/router.c \
+	src/api/status.c src/api/wire.c src/api/wire.h \
+	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
+	src/base/error.c src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c \
+	src/base/pki.c src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
+	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
 	src/config/files.c src/config/node.c \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
 	src/engine/sweep.c src/engine/unit.c \
 	src/handlers/table.c \
+	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c \
+	src/handlers/cnr/operations.c \
+	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
+	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/handler.c \
@@ -32,31 +37,34 @@ libgrapnel_a_SOURCES = \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/read.c src/json/scalar.c src/json/scalar.h src/json/scan.c \
 	src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c src/json/yaml_write.c \
-	src/kube/cluster.c src/kube/discovery.c src/kube/event.c src/kube/internal.h src/kube/kubeconfig.c \
-	src/kube/login.c src/kube/names.c src/kube/object.c src/kube/read.c src/kube/request.c \
-	src/kube/selector.c src/kube/session.c src/kube/write.c \
-	src/tls/authority.c src/tls/serving.c \
+	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
+	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/quantity.c \
+	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/selector.c src/kube/session.c \
+	src/kube/write.c \
+	src/tls/authority.c src/tls/client.c src/tls/serving.c \
 	src/transport/door.c src/transport/door.h src/transport/https.c src/transport/listener.c \
 	src/transport/listener.h
 
 noinst_HEADERS = \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
 	include/grapnel/api/router.h include/grapnel/api/status.h \
-	include/grapnel/base/cache.h include/grapnel/base/clock.h include/grapnel/base/encoding.h \
-	include/grapnel/base/error.h include/grapnel/base/file.h include/grapnel/base/http.h \
-	include/grapnel/base/log.h include/grapnel/base/memory.h include/grapnel/base/metrics.h \
-	include/grapnel/base/pki.h include/grapnel/base/process.h include/grapnel/base/text.h \
-	include/grapnel/base/thread.h \
-	include/grapnel/capi/cluster.h \
+	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
+	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
+	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
+	include/grapnel/base/metrics.h include/grapnel/base/pki.h include/grapnel/base/process.h \
+	include/grapnel/base/text.h include/grapnel/base/thread.h \
+	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
+	include/grapnel/capi/template.h \
 	include/grapnel/config/files.h include/grapnel/config/node.h \
-	include/grapnel/engine/engine.h include/grapnel/engine/handler.h include/grapnel/engine/match.h \
-	include/grapnel/engine/pass.h include/grapnel/engine/queue.h include/grapnel/engine/review.h \
-	include/grapnel/engine/setup.h \
+	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
+	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
+	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
 	include/grapnel/handlers/table.h \
 	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/text.h \
 	include/grapnel/json/value.h include/grapnel/json/yaml.h \
-	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/names.h \
-	include/grapnel/kube/object.h include/grapnel/kube/session.h \
+	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
+	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/quantity.h \
+	include/grapnel/kube/scope.h include/grapnel/kube/session.h \
 	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
 	include/grapnel/transport/https.h
 
@@ -68,8 +76,9 @@ check-local:
 	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1
 endif
 tests_unit_unit_test_SOURCES = \
-	tests/unit/base.c tests/unit/kube.c tests/unit/main.c tests/unit/patch.c tests/unit/projection.c \
-	tests/unit/queue.c tests/unit/reader.c tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
+	tests/unit/base.c tests/unit/conditions.c tests/unit/kube.c tests/unit/main.c tests/unit/patch.c \
+	tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c tests/unit/support.c \
+	tests/unit/support.h tests/unit/yaml.c
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
 

@@ -96,7 +96,7 @@ need_cluster_tools() {
 
 need_test_tools() {
     need_cluster_tools
-    need_packages python3-pytest python3-pytest-xdist
+    need_packages python3-pytest python3-pytest-xdist python3-jsonschema
 }
 
 need_bench_tools() {

@@ -197,6 +197,18 @@ json_t *gr_registrations_new(const struct gr_setup *setup, const struct gr_insta
     return both;
 }
 
+json_t *gr_rights_new(const struct gr_setup *setup, bool with_calls)
+{
+    json_t *rights = gr_json_copy(setup->rights);
+    for (size_t i = 0; i < setup->unit_count; i++)
+        with_calls |= setup->units[i]->reconciles || setup->units[i]->handler->operations;
+    if (with_calls) {
+        gr_list_add_once(gr_edit_list(rights, "authentication.k8s.io", "tokenreviews"), "create");
+        gr_list_add_once(gr_edit_list(rights, "authorization.k8s.io", "subjectaccessreviews"), "create");
+    }
+    return rights;
+}
+
 static int alphabetically(const json_t *a, const json_t *b)
 {
     return strcmp(json_string_value(a), json_string_value(b));

@@ -1,46 +1,37 @@
-#include <grapnel/api/admission.h>
-#include <grapnel/api/router.h>
 #include <grapnel/api/status.h>
+#include <grapnel/base/cache.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/json/text.h>
+
+#include "exchange.h"
 
 #include <strings.h>
 
 /* Under the 10 s that a registration allows, so that the cause reaches the user. */
 #define REVIEW_TIMEOUT (8 * GR_SECOND)
-
-struct route;
-struct exchange {
-    struct gr_api *api;
-    const struct route *route;
-    const struct gr_request *request;
-    struct gr_response *response;
+enum {
+    CACHED_CALLERS = 1024
 };
 
-struct route {
-    const char *method, *path;
-    bool (*handle)(const struct exchange *x, gr_error *err);
-    enum gr_role role;
-    enum gr_policies policies;
-};
-
-static bool admit(const struct exchange *x, gr_error *err);
-static bool observe(const struct exchange *x, gr_error *err);
-static bool health(const struct exchange *x, gr_error *err);
-static bool readiness(const struct exchange *x, gr_error *err);
-static bool metrics(const struct exchange *x, gr_error *err);
+static bool admit(struct exchange *x, gr_error *err);
+static bool observe(struct exchange *x, gr_error *err);
+static bool health(struct exchange *x, gr_error *err);
+static bool readiness(struct exchange *x, gr_error *err);
+static bool metrics(struct exchange *x, gr_error *err);
 
 static const struct route routes[] = {
-    {"POST", "/mutate/fail", admit, GR_MUTATES, GR_FAILING},
-    {"POST", "/validate/fail", admit, GR_VALIDATES, GR_FAILING},
-    {"POST", "/mutate/ignore", admit, GR_MUTATES, GR_IGNORING},
-    {"POST", "/validate/ignore", admit, GR_VALIDATES, GR_IGNORING},
-    {"POST", "/mutate", admit, GR_MUTATES, GR_ALL_POLICIES},
-    {"POST", "/validate", admit, GR_VALIDATES, GR_ALL_POLICIES},
-    {"POST", "/observe", .handle = observe},
-    {"GET", "/healthz", .handle = health},
-    {"GET", "/readyz", .handle = readiness},
-    {"GET", "/metrics", .handle = metrics},
+    {"POST", "/mutate/fail", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_FAILING},
+    {"POST", "/validate/fail", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_FAILING},
+    {"POST", "/mutate/ignore", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_IGNORING},
+    {"POST", "/validate/ignore", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_IGNORING},
+    {"POST", "/mutate", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_ALL_POLICIES},
+    {"POST", "/validate", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_ALL_POLICIES},
+    {"POST", "/observe", observe, .lane = GR_LOOKUP_LANE},
+    {"POST", "/v1/reconcile", gr_route_reconcile, .lane = GR_CALL_LANE},
+    {"POST", "/v1/patch", gr_route_patch, .lane = GR_CALL_LANE},
+    {"GET", "/healthz", health, .lane = GR_NO_LANE},
+    {"GET", "/readyz", readiness, .lane = GR_NO_LANE},
+    {"GET", "/metrics", metrics, .lane = GR_NO_LANE},
 };
 
 static struct gr_metric requests = {
@@ -57,28 +48,47 @@ static struct gr_metric durations = {
     .labels = GR_STRINGS("route"),
 };
 
-struct gr_api {
-    struct gr_engine *engine;
-    atomic_bool draining;
-    struct {
-        struct gr_series *requests, *durations;
-    } series[GR_COUNT(routes) + 1]; /* the last is for unknown routes */
+struct meters {
+    struct gr_series *requests, *durations;
 };
 
-struct gr_api *gr_api_new(struct gr_engine *engine)
+struct gr_api {
+    struct gr_engine *engine;
+    struct gr_api_options options;
+    struct callers callers;
+    atomic_bool draining;
+    struct meters meters[GR_COUNT(routes)];
+};
+
+/* The exchange is first, so that a route's function can reach the rest. */
+struct dispatch {
+    struct exchange x;
+    struct gr_api *api;
+    const struct meters *meters; /* NULL unless the route is in the table */
+};
+
+static struct meters find_meters(const char *route)
+{
+    return (struct meters){gr_get_series(&requests, GR_STRINGS(route)), gr_get_series(&durations, GR_STRINGS(route))};
+}
+
+struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options options)
 {
     struct gr_api *api = gr_new(struct gr_api);
-    for (size_t i = 0; api && i < GR_COUNT(api->series); i++) {
-        const char *const *labels = GR_STRINGS(i < GR_COUNT(routes) ? routes[i].path : "unknown");
-        api->series[i].requests = gr_get_series(&requests, labels);
-        api->series[i].durations = gr_get_series(&durations, labels);
-        api->engine = engine;
-    }
+    if (!api)
+        return NULL;
+    api->engine = engine;
+    api->options = options;
+    api->callers = (struct callers){gr_json_cache_new(CACHED_CALLERS, 0), options.auth_life_ms};
+    for (size_t i = 0; i < GR_COUNT(routes); i++)
+        api->meters[i] = find_meters(routes[i].path);
     return api;
 }
 
 void gr_api_free(struct gr_api *api)
 {
+    if (api)
+        gr_cache_free(api->callers.answers);
     free(api);
 }
 
@@ -92,22 +102,18 @@ bool gr_api_is_draining(const struct gr_api *api)
     return api->draining;
 }
 
-static bool admit(const struct exchange *x, gr_error *err)
+static bool admit(struct exchange *x, gr_error *err)
 {
-    gr_auto_setup *setup = gr_engine_setup_new(x->api->engine);
-    gr_auto_session session = {
-        .must_not_block = !x->request->may_block, .deadline = x->request->received_ns / 1000000 + REVIEW_TIMEOUT};
-    struct gr_kube kube = gr_engine_open(x->api->engine, &session);
-    struct gr_admission admission = {setup, &kube, x->route->role, .policies = x->route->policies};
+    struct gr_admission admission = {x->setup, &x->kube, x->route.role, .policies = x->route.policies};
     return gr_admit(&admission, x->request->body, x->request->body_len, &x->response->body, err);
 }
 
-static bool observe(const struct exchange *x, gr_error *err)
+static bool observe(struct exchange *x, gr_error *err)
 {
-    return gr_observe(x->api->engine, x->request->body, x->request->body_len, &x->response->body, err);
+    return gr_observe(x->engine, x->request->body, x->request->body_len, &x->response->body, err);
 }
 
-static bool health(const struct exchange *x, GR_UNUSED gr_error *err)
+static bool health(struct exchange *x, GR_UNUSED gr_error *err)
 {
     x->response->content_type = "text/plain";
     gr_buf_add_text(&x->response->body, "ok\n");
@@ -115,87 +121,173 @@ static bool health(const struct exchange *x, GR_UNUSED gr_error *err)
 }
 
 /* The cluster plays no part: reviews that need no lookup are answered without it. */
-static bool readiness(const struct exchange *x, gr_error *err)
+static bool readiness(struct exchange *x, gr_error *err)
 {
-    return x->api->draining ? gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping") : health(x, err);
+    return ((struct dispatch *)x)->api->draining ? gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping") : health(x, err);
 }
 
-static bool metrics(const struct exchange *x, GR_UNUSED gr_error *err)
+static bool metrics(struct exchange *x, GR_UNUSED gr_error *err)
 {
     x->response->content_type = "text/plain; version=0.0.4; charset=utf-8";
     gr_metrics_write(&x->response->body);
     return true;
 }
 
-static const struct route *get_route(const struct gr_request *request)
+static bool is_at(struct exchange *x, const char *pattern)
 {
-    for (const struct route *route = routes; route < routes + GR_COUNT(routes); route++)
-        if (gr_streq(route->path, request->path) && (!request->probes_only || gr_streq(route->method, "GET")))
-            return route;
-    return NULL;
+    const char *path = x->request->path, *star = strchr(pattern, '*');
+    if (!star || strncmp(path, pattern, (size_t)(star - pattern)) != 0)
+        return gr_streq(path, pattern);
+    path += star - pattern;
+    size_t len = strcspn(path, "/");
+    if (!len || len >= sizeof x->name || !gr_streq(path + len, star + 1))
+        return false;
+    *(char *)mempcpy(x->name, path, len) = '\0';
+    return true;
 }
 
-static void count(struct gr_api *api, const struct route *route, const struct gr_request *request, int code)
+/* Leaves the route zeroed if there is none. */
+static void find_route(struct dispatch *d)
 {
-    size_t index = route ? (size_t)(route - routes) : GR_COUNT(routes);
-    gr_series_count(api->series[index].requests, code >= 500 ? 2 : code >= 400);
-    gr_series_observe(api->series[index].durations, gr_now_ns() - request->received_ns);
+    struct exchange *x = &d->x;
+    for (size_t i = 0; i < GR_COUNT(routes); i++)
+        if (is_at(x, routes[i].path) && (!x->request->probes_only || routes[i].lane == GR_NO_LANE)) {
+            x->route = routes[i];
+            d->meters = &d->api->meters[i];
+            return;
+        }
+    for (size_t i = 0; x->setup && !x->request->probes_only && i < x->setup->unit_count; i++)
+        for (const struct gr_operation_row *row = x->setup->units[i]->handler->operations; row && row->run; row++)
+            if (is_at(x, row->route))
+                x->route = (struct route){row->method, row->route, gr_route_operation, GR_CALL_LANE, .operation = row};
+}
+
+static void finish(const struct dispatch *d)
+{
+    struct gr_response *response = d->x.response;
+    struct meters meters = d->meters ? *d->meters : find_meters(gr_or(d->x.route.path, "unknown"));
+    int code = response->code;
+    response->header = code == 401 ? "WWW-Authenticate" : code == 405 ? "Allow"
+                                                      : code == 429   ? "Retry-After"
+                                                                      : NULL;
+    response->header_value = code == 401 ? "Bearer" : code == 405 ? d->x.route.method
+                                                                  : "1";
+    gr_series_count(meters.requests, code >= 500 ? 2 : code >= 400);
+    gr_series_observe(meters.durations, gr_now_ns() - d->x.request->received_ns);
+}
+
+static void refuse(struct dispatch *d, int code, const char *message)
+{
+    gr_buf_free(&d->x.response->body);
+    d->x.response->content_type = "application/json";
+    gr_respond(&d->x, code, gr_status_new(code, message));
+    finish(d);
 }
 
 void gr_api_refuse(struct gr_api *api, const struct gr_request *request, struct gr_response *response, int code,
                    const char *fmt, ...)
 {
-    char message[sizeof(gr_error)];
+    char message[256];
     va_list args;
     va_start(args, fmt);
     gr_vprint(message, sizeof message, fmt, args);
     va_end(args);
-
-    const struct route *route = get_route(request);
-    json_auto_t *status = gr_status_new(code, message);
-    gr_buf_free(&response->body);
-    *response = (struct gr_response){.code = code, .content_type = "application/json"};
-    response->header = code == 405 ? "Allow" : code == 429 ? "Retry-After"
-                                                           : NULL;
-    response->header_value = code == 405 && route ? route->method : "1";
-    gr_json_write(&response->body, status);
-    gr_buf_add_char(&response->body, '\n');
-    count(api, route, request, code);
+    struct dispatch d = {.x = {.request = request, .response = response}, .api = api};
+    find_route(&d);
+    refuse(&d, code, message);
 }
 
-static bool is_json(const char *content_type)
+static bool fail_with(gr_error *err, int code)
 {
-    static const char wanted[] = "application/json";
-    return content_type && strncasecmp(content_type, wanted, sizeof wanted - 1) == 0 &&
-           strchr("; ", content_type[sizeof wanted - 1]);
+    err->code = code;
+    return false;
 }
 
-static bool takes_method(const struct route *route, const char *method)
+static bool check_form(const struct exchange *x, gr_error *err)
 {
-    return gr_streq(route->method, method) || (gr_streq(method, "HEAD") && gr_streq(route->method, "GET"));
+    static const char json[] = "application/json";
+    const char *method = x->request->method, *type = gr_or(x->request->content_type, "");
+    if (!x->route.path)
+        return gr_fail(err, GR_NOT_FOUND, "no route is at %.200s", x->request->path);
+    if (!gr_streq(x->route.method, gr_streq(method, "HEAD") ? "GET" : method))
+        return gr_fail(err, GR_INVALID, "%s takes %s, not %.20s", x->route.path, x->route.method, method) ||
+               fail_with(err, 405);
+    if (gr_streq(method, "POST") &&
+        (strncasecmp(type, json, sizeof json - 1) != 0 || !strchr("; ", type[sizeof json - 1])))
+        return gr_fail(err, GR_INVALID, "Content-Type must be %s, not \"%.100s\"", json, type) || fail_with(err, 415);
+    return true;
+}
+
+static bool check_reviewer(struct dispatch *d, gr_error *err)
+{
+    const char *const *names = d->api->options.admission_clients;
+    if (!names || !*names)
+        return true;
+    const char *name = gr_get_str(gr_authenticate(d->x.callers, &d->x.kube, d->x.request, err), "username");
+    return name && (gr_index_of(name, names) >= 0 ||
+                    gr_fail(err, GR_FORBIDDEN, "user \"%s\" is not the --admission-client-name", name));
+}
+
+/* An unknown parameter is refused: a misspelt dryRun would otherwise write. */
+static bool read_query(struct exchange *x, gr_error *err)
+{
+    struct gr_session *session = x->kube.session;
+    gr_autofree char *query = gr_text_copy(x->request->query);
+    for (char *rest = query, *pair; (pair = strsep(&rest, "&"));) {
+        int64_t ns;
+        if (gr_streq(pair, "dryRun=All")) {
+            session->dry_run = true;
+        } else if (gr_starts_with(pair, "timeout=") && gr_parse_duration(pair + strlen("timeout="), &ns) && ns > 0) {
+            int64_t asked = x->request->received_ns / 1000000 + ns / 1000000;
+            session->deadline = asked < session->deadline ? asked : session->deadline;
+        } else if (*pair) {
+            return gr_fail(err, GR_INVALID, "the query takes dryRun=All and timeout=DURATION, not \"%.100s\"", pair);
+        }
+    }
+    return true;
+}
+
+static bool open_call(struct exchange *x, gr_error *err)
+{
+    const struct gr_request *request = x->request;
+    if (!request->may_block && (request->peer || request->authorization))
+        return gr_fail(err, GR_WOULD_BLOCK, "calls have their own lane");
+    if (!read_query(x, err))
+        return false;
+    x->user = gr_authenticate(x->callers, &x->kube, request, err);
+    if (x->user && request->body_len)
+        x->body = gr_keep(&x->kube, gr_json_read_new(request->body, request->body_len, NULL, err));
+    return gr_memory_failed() ? gr_fail_memory(err) : x->user && (x->body || !request->body_len);
 }
 
 enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request, struct gr_response *response)
 {
-    const struct route *route = get_route(request);
-    gr_error err;
     gr_memory_begin();
     gr_buf_free(&response->body);
     *response = (struct gr_response){.code = 200, .content_type = "application/json"};
-    if (!route)
-        gr_api_refuse(api, request, response, 404, "no route is at %.200s", request->path);
-    else if (!takes_method(route, request->method))
-        gr_api_refuse(api, request, response, 405, "%s takes %s, not %.20s", route->path, route->method,
-                      request->method);
-    else if (gr_streq(route->method, "POST") && !is_json(request->content_type))
-        gr_api_refuse(api, request, response, 415, "Content-Type must be application/json, not \"%.100s\"",
-                      gr_or(request->content_type, ""));
-    else if (route->handle(&(struct exchange){api, route, request, response}, &err) &&
-             (!gr_memory_failed() || gr_fail_memory(&err)))
-        count(api, route, request, response->code);
+    gr_auto_setup *setup = gr_engine_setup_new(api->engine);
+    gr_auto_session session = {.must_not_block = !request->may_block};
+    struct dispatch d = {
+        .x = {request, response, .engine = api->engine, .setup = setup, .callers = &api->callers},
+        .api = api,
+    };
+    d.x.kube = gr_engine_open(api->engine, &session);
+    find_route(&d);
+    enum gr_lane lane = d.x.route.lane;
+    session.deadline = request->received_ns / 1000000 + (lane == GR_CALL_LANE
+                                                             ? api->options.call_timeout_ms
+                                                             : REVIEW_TIMEOUT);
+
+    gr_error err;
+    bool ok = check_form(&d.x, &err) && (lane != GR_LOOKUP_LANE || check_reviewer(&d, &err)) &&
+              (lane != GR_CALL_LANE || open_call(&d.x, &err)) && d.x.route.handle(&d.x, &err);
+    if (gr_memory_failed())
+        refuse(&d, 500, "out of memory");
+    else if (ok)
+        finish(&d);
     else if (err.kind == GR_WOULD_BLOCK)
-        return GR_LOOKUP_LANE;
+        return lane;
     else
-        gr_api_refuse(api, request, response, gr_status_code(err.kind), "%s", err.text);
+        refuse(&d, err.code ? err.code : gr_status_code(err.kind), err.text);
     return GR_NO_LANE;
 }

@@ -11,6 +11,7 @@ void gr_error_set(gr_error *err, gr_kind kind, const char *fmt, ...)
     va_end(args);
     memcpy(err->text, text, strlen(text) + 1);
     err->kind = kind;
+    err->code = 0;
 }
 
 void gr_error_wrap(gr_error *err, const char *fmt, ...)
@@ -20,7 +21,9 @@ void gr_error_wrap(gr_error *err, const char *fmt, ...)
     va_start(args, fmt);
     gr_vprint(doing, sizeof doing, fmt, args);
     va_end(args);
+    int code = err->code;
     gr_error_set(err, err->kind, "%s: %s", doing, err->text);
+    err->code = code;
 }
 
 void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what)
@@ -35,4 +38,13 @@ void gr_error_join(gr_error *all, const gr_error *one)
         *all = *one;
     else
         gr_error_set(all, all->kind, "%s; %s", all->text, one->text);
+}
+
+bool gr_error_also(bool ok, gr_error *err, bool later_ok, const gr_error *later)
+{
+    if (ok)
+        err->kind = GR_OK;
+    if (!later_ok)
+        gr_error_join(err, later);
+    return ok && later_ok;
 }

@@ -1,8 +1,8 @@
+#include <grapnel/base/address.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/http.h>
 #include <grapnel/base/thread.h>
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <strings.h>
 
@@ -82,9 +82,9 @@ char *gr_url_host_new(const char *url)
 bool gr_url_is_loopback(const char *url)
 {
     gr_autofree char *host = gr_url_host_new(url);
-    struct in_addr address;
+    struct gr_address address;
     return gr_is_one_of(host, "localhost", "::1") ||
-           (host && inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+           (gr_parse_ip(host, &address) && address.family == 4 && address.bytes[0] == 127);
 }
 
 static size_t collect(char *data, size_t size, size_t count, void *into)

@@ -1,8 +1,8 @@
+#include <grapnel/base/address.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/encoding.h>
 #include <grapnel/base/pki.h>
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -83,8 +83,7 @@ bool gr_pki_check(const struct gr_key_pair *pair, struct gr_validity *validity, 
 
 static bool is_ip(const char *host)
 {
-    struct in6_addr address;
-    return inet_pton(AF_INET, host, &address) == 1 || inet_pton(AF_INET6, host, &address) == 1;
+    return gr_parse_ip(host, &(struct gr_address){0});
 }
 
 bool gr_pki_is_current(const struct gr_key_pair *pair, const struct gr_key_pair *issuer,

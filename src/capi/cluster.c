@@ -67,3 +67,35 @@ bool gr_capi_is_paused(const json_t *cluster, const json_t *object)
 {
     return gr_get_bool(cluster, "spec", "paused") || gr_get_annotation(object, GR_CAPI_GROUP "/paused");
 }
+
+const char *gr_capi_get_cluster_name(const json_t *object)
+{
+    const char *owner = gr_get_str(gr_get_owner(object, GR_CAPI_GROUP, "Cluster"), "name");
+    return gr_or(owner, gr_get_label(object, GR_CLUSTER_NAME_LABEL));
+}
+
+const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind)
+{
+    const json_t *reference = gr_get(object, "spec", "infrastructureRef");
+    return gr_streq(gr_kind_of(reference), kind) ? gr_get_str(reference, "name") : NULL;
+}
+
+bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine)
+{
+    const json_t *status = gr_get(cluster_or_machine, "status");
+    return gr_get_bool(status, "infrastructureReady") ||
+           gr_get_bool(status, "initialization", "infrastructureProvisioned");
+}
+
+bool gr_capi_is_control_plane(const json_t *machine)
+{
+    return gr_get_label(machine, GR_CAPI_GROUP "/control-plane") != NULL;
+}
+
+const char *gr_capi_get_instance_id(const char *provider_id)
+{
+    const char *colon = provider_id ? strchr(provider_id, ':') : NULL;
+    if (colon == provider_id || !gr_starts_with(colon, "://") || gr_ends_with(provider_id, "/"))
+        return NULL;
+    return strrchr(provider_id, '/') + 1;
+}

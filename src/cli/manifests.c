@@ -9,6 +9,7 @@
 static const struct flag flags[] = {
     {"url", 0, TEXT, "URL", .help = "where the API server reaches grapnel", .required = true},
     {"ca", 0, TEXT, "FILE", .help = "the CA of its certificate; else the API server's own roots"},
+    {"calls", 0, SWITCH, .help = "include the rights to check callers, even if nothing is reconciled"},
     {"name", 0, TEXT, "NAME", "grapnel", .help = "of the objects, to tell several installs apart"},
     {"namespace", 'n', TEXT, "NAME", "grapnel-system", .help = "grapnel's own, which is exempt from its webhooks"},
     {0},
@@ -61,7 +62,8 @@ static int run(struct cli *cli)
         return EXIT_USAGE;
     install.ca_bundle = ca.data;
     json_auto_t *objects = json_array(), *registrations = gr_registrations_new(cli->setup, &install);
-    add_rbac(objects, &install, cli->setup->rights);
+    json_auto_t *rights = gr_rights_new(cli->setup, cli_switch(cli, "calls"));
+    add_rbac(objects, &install, rights);
     json_array_extend(objects, registrations);
     return cli_print_yaml(objects, &err) ? EXIT_OK : cli_fail(EXIT_FAILED, &err);
 }

@@ -32,7 +32,7 @@ static uint64_t certificate_stamp(const struct cli *cli)
     const char *folder = cli_text(cli, "tls-dir");
     gr_autofree char *certificate = folder ? gr_format_new("%s/tls.crt", folder) : NULL;
     gr_autofree char *key = folder ? gr_format_new("%s/tls.key", folder) : NULL;
-    return gr_file_stamp(certificate) * 31 + gr_file_stamp(key);
+    return (gr_file_stamp(certificate) * 31 + gr_file_stamp(key)) * 31 + gr_file_stamp(cli_text(cli, "client-ca"));
 }
 
 struct reloader reloader_begin(const struct cli *cli)
@@ -48,9 +48,12 @@ struct reloader reloader_begin(const struct cli *cli)
 bool reloader_load_certificate(const struct reloader *reloader, gr_error *err)
 {
     const char *folder = cli_text(reloader->cli, "tls-dir");
+    const char *client_ca = cli_text(reloader->cli, "client-ca");
     gr_auto_key_pair pair = {0};
-    return gr_key_pair_read(folder, "tls", &pair, err) &&
-           (gr_serving_install(reloader->serving, &pair, NULL, err) || gr_wrap(err, "%s", folder));
+    gr_auto_buf trusted = {0};
+    return gr_key_pair_read(folder, "tls", &pair, err) && (!client_ca || gr_read_file(client_ca, &trusted, err)) &&
+           (gr_serving_install(reloader->serving, &pair, client_ca ? &trusted : NULL, err) ||
+            gr_wrap(err, "%s", folder));
 }
 
 static void note(const char *what, const char *problem)

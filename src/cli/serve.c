@@ -17,6 +17,10 @@ enum {
 static const struct flag flags[] = {
     {"listen", 0, TEXT, "ADDR:PORT", ":8443", .help = "where to serve HTTPS"},
     {"tls-dir", 0, TEXT, "DIR", .help = "holds tls.crt and tls.key", .required = true},
+    {"client-ca", 0, TEXT, "FILE", .help = "the CAs whose client certificates name a caller"},
+    {"admission-client-name", 0, TEXTS, "USER", .help = "who may send reviews; else anyone. May repeat"},
+    {"auth-ttl", 0, DURATION, "TIME", "10s", "how long a check of a caller is cached",
+     .choices = GR_STRINGS("caches nothing")},
     {"probe-listen", 0, TEXT, "ADDR:PORT", .help = "also serve health and metrics over plain HTTP"},
     {"threads", 0, NUMBER, "N", .help = "for connections; else the CPU quota, up to 8"},
     {"drain-delay", 0, DURATION, "TIME", "5s", "how long to go on serving after SIGTERM",
@@ -49,6 +53,7 @@ static struct gr_metric build = {
 struct service {
     struct reloader reloader; /* also holds the engine and the certificate */
     struct gr_api *api;
+    const char **reviewers;
     struct gr_server *https, *probes;
     sigset_t signals;
 };
@@ -61,6 +66,7 @@ static void stop(struct service *s)
     gr_server_stop(s->https);
     gr_server_stop(s->probes);
     gr_api_free(s->api);
+    free(s->reviewers);
     gr_engine_free(s->reloader.engine);
     gr_serving_free(s->reloader.serving);
 }
@@ -106,7 +112,9 @@ static bool start(struct service *s, struct cli *cli, gr_error *err)
     r->engine = gr_engine_new(cli->setup, cli->cluster, cli_engine_options(cli));
     gr_setup_release(gr_steal(cli->setup)); /* so that a reload frees it */
     r->serving = gr_serving_new();
-    s->api = gr_api_new(r->engine);
+    s->reviewers = cli_texts_new(cli, "admission-client-name");
+    struct gr_api_options options = {s->reviewers, cli_number(cli, "auth-ttl"), cli_number(cli, "pass-timeout")};
+    s->api = gr_api_new(r->engine, options);
     if (gr_memory_failed())
         return gr_fail_memory(err);
     if (!reloader_load_certificate(r, err))

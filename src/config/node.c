@@ -45,7 +45,8 @@ struct gr_node gr_node_item(struct gr_node node, size_t index)
 GR_PRINTF(3, 0)
 static void add_line(struct gr_node node, const char *level, const char *fmt, va_list args)
 {
-    gr_buf_printf(&node.report->text, "%s:%d: %s", node.file, node.line, level);
+    if (node.file)
+        gr_buf_printf(&node.report->text, "%s:%d: %s", node.file, node.line, level);
     gr_buf_vprintf(&node.report->text, fmt, args);
     gr_buf_add_char(&node.report->text, '\n');
 }

@@ -130,6 +130,10 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
     }
     if (outcome->next.back_off || (outcome->next.after_ms && outcome->next.after_ms < session.retry_after_ms))
         outcome->next.after_ms = session.retry_after_ms;
+    if (outcome->error.kind && gr_now_ms() >= deadline) {
+        outcome->error.kind = GR_TIMEOUT;
+        outcome->final = false;
+    }
     outcome->absent = !object && !outcome->error.kind;
     outcome->actions = session.actions ? gr_steal(session.actions) : json_array();
 }

@@ -96,6 +96,12 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
     for (const struct gr_right *right = handler->rights; right && right->resources; right++)
         if (right->for_admission ? admits : unit->reconciles)
             gr_unit_grant(unit, *right);
+    for (const struct gr_operation_row *row = handler->operations; row && row->run; row++) {
+        struct gr_name resource;
+        gr_print(resource.text, sizeof resource.text, "%s%s%s", row->resource, row->subresource ? "/" : "",
+                 gr_or(row->subresource, ""));
+        gr_unit_grant(unit, (struct gr_right){row->group, resource.text, .verbs = row->verb});
+    }
 }
 
 static void load_document(struct loader *l, struct gr_node document)

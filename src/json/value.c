@@ -42,6 +42,14 @@ void gr_put_at(json_t *root, json_t *value, const char *const keys[])
         json_object_del(root, *keys);
 }
 
+void gr_put_default_at(json_t *root, json_t *value, const char *const keys[])
+{
+    if (value && gr_is_blank(gr_get_at(root, keys)))
+        gr_put_at(root, value, keys);
+    else
+        json_decref(value);
+}
+
 json_t *gr_text_or_absent_new(const char *text)
 {
     return gr_is_empty(text) ? NULL : gr_string_new(text);
@@ -186,6 +194,13 @@ const json_t *gr_get_item(const json_t *array, const char *key, const char *text
         if (gr_streq(gr_get_str(item, key), text))
             return item;
     return NULL;
+}
+
+void gr_list_remove(json_t *array, const char *key, const char *text)
+{
+    for (size_t i = json_array_size(array); i > 0; i--)
+        if (gr_streq(gr_get_str(json_array_get(array, i - 1), key), text))
+            json_array_remove(array, i - 1);
 }
 
 struct ordering {

@@ -45,9 +45,7 @@ void gr_add_finalizer(json_t *object, const char *finalizer)
 static void remove_items(json_t *object, const char *list_name, const char *key, const char *text)
 {
     json_t *list = gr_edit(object, "metadata", list_name);
-    for (size_t i = json_array_size(list); i > 0; i--)
-        if (gr_streq(gr_get_str(json_array_get(list, i - 1), key), text))
-            json_array_remove(list, i - 1);
+    gr_list_remove(list, key, text);
     if (!json_array_size(list))
         gr_remove(object, "metadata", list_name);
 }

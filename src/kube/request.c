@@ -143,6 +143,7 @@ json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *
         return json_incref(answer);
     gr_fail(err, kind_of_status(reply.code, answer), "%d %s", reply.code,
             gr_or(gr_get_str(answer, "message"), "with a reply that is not from Kubernetes"));
+    err->code = reply.code;
     if (refusal)
         *refusal = json_incref(answer);
     return NULL;

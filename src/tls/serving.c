@@ -11,6 +11,7 @@ static struct gr_metric expiry = {
 struct gr_serving {
     pthread_mutex_t lock;
     struct gr_credentials *current;
+    atomic_uint generation;
 };
 
 struct gr_serving *gr_serving_new(void)
@@ -79,6 +80,7 @@ bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pa
     gr_hold(&serving->lock);
     gr_credentials_release(serving->current);
     serving->current = fresh;
+    serving->generation++;
     return true;
 }
 
@@ -88,4 +90,9 @@ struct gr_credentials *gr_serving_acquire(struct gr_serving *serving)
     if (serving->current)
         serving->current->references++;
     return serving->current;
+}
+
+unsigned gr_serving_generation(const struct gr_serving *serving)
+{
+    return serving->generation;
 }

@@ -33,6 +33,12 @@ struct connection {
     struct gr_credentials *credentials;
     bool refused_early;
 
+    json_t *peer; /* as verified under that generation of CAs, until that time */
+    unsigned peer_generation;
+    int64_t peer_until;
+
+    struct gr_buf query;
+
     struct gr_request request;
     struct gr_buf body;
     struct gr_response response; /* has a code once the answer is known */
@@ -42,6 +48,26 @@ static void enter_state(struct connection *c, enum visit_state state, int64_t ti
 {
     c->visitor.deadline = gr_now_ms() + timeout_ms;
     c->visitor.state = state;
+}
+
+static gnutls_session_t get_session(const struct connection *c)
+{
+    return MHD_get_connection_info(c->mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+}
+
+/* A kept connection must not outlast its certificate, or the trust in its CA. */
+static const json_t *get_peer(struct connection *c)
+{
+    struct gr_serving *serving = c->server->options.serving;
+    if (!c->credentials || !c->credentials->trusts_clients)
+        return NULL;
+    if (c->peer_generation != gr_serving_generation(serving) || c->peer_until < gr_now_ms()) {
+        c->peer_generation = gr_serving_generation(serving);
+        c->peer_until = gr_now_ms() + GR_MINUTE;
+        json_decref(c->peer);
+        c->peer = gr_serving_identify_new(serving, get_session(c));
+    }
+    return c->peer;
 }
 
 static struct connection *connection_new(struct gr_server *server, struct MHD_Connection *mhd)
@@ -57,8 +83,9 @@ static struct connection *connection_new(struct gr_server *server, struct MHD_Co
     gr_door_enter(server->door, &c->visitor);
     c->credentials = server->options.serving ? gr_serving_acquire(server->options.serving) : NULL;
     if (c->credentials) {
-        gnutls_session_t session = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
-        gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, c->credentials->gnutls);
+        gnutls_credentials_set(get_session(c), GNUTLS_CRD_CERTIFICATE, c->credentials->gnutls);
+        if (c->credentials->trusts_clients)
+            gnutls_certificate_server_set_request(get_session(c), GNUTLS_CERT_REQUEST);
     }
     return c;
 }
@@ -80,16 +107,22 @@ static void on_connection(void *server, struct MHD_Connection *mhd, void **conte
             gr_door_linger(c->server->door, c->visitor.fd);
         gr_door_leave(c->server->door, &c->visitor);
         gr_credentials_release(c->credentials);
+        json_decref(c->peer);
+        gr_buf_free(&c->query);
         free(c);
     }
 }
 
-static void *on_first_line(GR_UNUSED void *server, GR_UNUSED const char *uri, struct MHD_Connection *mhd)
+static void *on_first_line(GR_UNUSED void *server, const char *uri, struct MHD_Connection *mhd)
 {
     struct connection *c = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (c)
-        enter_state(c, READING, c->server->options.limits.read_timeout_ms);
-    return c;
+    if (!c)
+        return NULL;
+    enter_state(c, READING, c->server->options.limits.read_timeout_ms);
+    const char *mark = uri ? strchr(uri, '?') : NULL;
+    gr_buf_truncate(&c->query, 0);
+    gr_buf_add_text(&c->query, mark ? mark + 1 : NULL);
+    return c->query.failed ? NULL : c;
 }
 
 static void on_completed(GR_UNUSED void *server, GR_UNUSED struct MHD_Connection *mhd, void **context,
@@ -151,7 +184,10 @@ static enum MHD_Result begin_request(struct connection *c, const char *method, c
     c->request = (struct gr_request){
         .method = method,
         .path = path,
+        .query = c->query.data,
         .content_type = get_header(c, MHD_HTTP_HEADER_CONTENT_TYPE),
+        .authorization = get_header(c, MHD_HTTP_HEADER_AUTHORIZATION),
+        .peer = get_peer(c),
         .probes_only = !c->server->options.serving,
     };
     size_t announced = strtoull(gr_or(get_header(c, MHD_HTTP_HEADER_CONTENT_LENGTH), "0"), NULL, 10);

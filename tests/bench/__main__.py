@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.grapnel import Server, run
 
-from . import reviews
+from . import reviews, sweep
 from .measure import Nginx, Report, pin
 
-PARTS = {part.__name__.replace("_", "-"): part for part in [reviews.one_label]}
+PARTS = {part.__name__.replace("_", "-"): part for part in [reviews.one_label, sweep.many_nodes]}
 
 
 class Bench:

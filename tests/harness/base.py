@@ -1,6 +1,5 @@
 """Paths, ports, polling and child processes."""
 import contextlib
-import ctypes
 import os
 import random
 import signal
@@ -19,8 +18,6 @@ SOAK = bool(os.environ.get("GRAPNEL_SOAK"))
 SEED = int(os.environ.get("GRAPNEL_SEED", "1"))
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
 PATIENCE = int(os.environ.get("GRAPNEL_PATIENCE", "60"))
-PR_SET_PDEATHSIG = 1
-LIBC = ctypes.CDLL(None)
 _ports_given = set()
 
 
@@ -81,9 +78,8 @@ class Process:
         self.log_path = Path(log)
         with open(log, "wb") as out:
             self.popen = subprocess.Popen(
-                [str(word) for word in argv], stdin=options.pop("stdin", subprocess.DEVNULL), stdout=out, stderr=out,
-                env=env or clean_environment(), start_new_session=True,
-                preexec_fn=lambda: LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL), **options)
+                ["setpriv", "--pdeathsig=KILL", *map(str, argv)], stdin=options.pop("stdin", subprocess.DEVNULL),
+                stdout=out, stderr=out, env=env or clean_environment(), start_new_session=True, **options)
         self.pid = self.popen.pid
 
     @property
@@ -93,7 +89,7 @@ class Process:
     def wait_for(self, check, timeout=90):
         def alive_and_ready():
             if self.popen.poll() is not None:
-                raise RuntimeError(f"{self.popen.args[0]} exited with {self.popen.returncode}:\n{self.log[-3000:]}")
+                raise RuntimeError(f"{self.popen.args[2]} exited with {self.popen.returncode}:\n{self.log[-3000:]}")
             return check()
         return eventually(alive_and_ready, timeout, ignoring=(OSError,))
 

@@ -8,6 +8,12 @@ CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 PAUSED = "cluster.x-k8s.io/paused"
 
 
+def conditions(obj, *fields):
+    """Each condition's type, with those of its fields."""
+    return {c["type"]: tuple(c.get(f) for f in fields or ("status", "reason"))
+            for c in obj.get("status", {}).get("conditions", [])}
+
+
 class ClusterAPI:
     """One namespace of a management cluster."""
 

@@ -12,6 +12,15 @@ SETS = {
     "cluster-api-v1beta1": ("cluster.x-k8s.io", "v1beta1", ["Cluster", "Machine"]),
     "cluster-api-v1beta2": ("cluster.x-k8s.io", "v1beta2", ["Cluster", "Machine"]),
     "oci": (INFRA, "v1beta2", ["OCICluster", "OCIMachine"]),
+    "kubekey": (INFRA, "v1beta1", ["KKCluster", "KKInstance", "KKMachine", "KKMachineTemplate"]),
+    "katalyst": ("node.katalyst.kubewharf.io", "v1alpha1", ["CustomNodeResource"]),
+}
+
+
+PARTICULARS = {
+    "CustomNodeResource": {"scope": "Cluster", "schema": {**OPEN, "properties": {
+        "spec": {**OPEN, "properties": {"taints": {"type": "array", "items": OPEN}}},
+        "status": {**OPEN, "properties": {"topologyPolicy": {"type": "string", "default": "none"}}}}}},
 }
 
 
@@ -31,7 +40,7 @@ def load(*sets):
     if UPSTREAM:
         return [load_yaml(path.read_text())[0] for name in sets
                 for path in sorted(Path(UPSTREAM, "crds", name).glob("*.yaml"))]
-    return [crd(*SETS[name][:2], kind) for name in sets for kind in SETS[name][2]]
+    return [crd(*SETS[name][:2], kind, **PARTICULARS.get(kind, {})) for name in sets for kind in SETS[name][2]]
 
 
 def native_pod_network():

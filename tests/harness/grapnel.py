@@ -39,6 +39,12 @@ def write_config(path, documents):
     return draft.replace(path)
 
 
+def naming(obj, **more):
+    """The body of a call to /v1/reconcile."""
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "name": obj["metadata"]["name"],
+            "namespace": obj["metadata"].get("namespace", ""), **more}
+
+
 def patch_of(answer):
     return json.loads(base64.b64decode(answer["response"].get("patch", "W10=")))
 
@@ -58,6 +64,9 @@ class Server(Process):
                           "--drain-delay=0", *flags], folder / f"grapnel-{secrets.token_hex(3)}.log", env)
         self.client = Client(self.url, self.ca)
         self.wait_for(lambda: re.search(r'msg"?[=:]"?ready', self.log))
+
+    def caller(self, token=None, certificate=None):
+        return Client(self.url, self.ca, token, certificate)
 
     def metrics(self):
         return parse_metrics(self.client.send("GET", "/metrics").body.decode())

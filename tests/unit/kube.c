@@ -1,4 +1,6 @@
 #include <grapnel/capi/cluster.h>
+#include <grapnel/capi/template.h>
+#include <grapnel/kube/quantity.h>
 
 #include "support.h"
 
@@ -65,5 +67,56 @@ TEST(the_best_contract_version_is_chosen)
     assert_string_equal(gr_capi_best_version("v1beta2_v1beta10").text, "v1beta10");
 }
 
-SUITE(kube, T(names_follow_kubernetes_rules), T(selectors_parse_match_and_print),
+TEST(provider_ids_give_their_instance)
+{
+    assert_string_equal(gr_capi_get_instance_id("kk:///reef/node-3"), "node-3");
+    for (const char *const *bad = GR_STRINGS("kk:///reef/", "b", "", "://a", "a:b://c", "kk://"); *bad; bad++)
+        if (gr_capi_get_instance_id(*bad))
+            fail_msg("accepted \"%s\"", *bad);
+    json_auto_t *machine = parse_new("{'metadata':{'labels':{'cluster.x-k8s.io/control-plane':'false'}}}");
+    assert_true(gr_capi_is_control_plane(machine) && !gr_capi_is_control_plane(NULL));
+}
+
+TEST(quantities_compare_by_value)
+{
+    static const struct {
+        const char *pair;
+        bool equal;
+    } cases[] = {
+        {"['4000m', '4']", true},
+        {"['1.5Gi', '1536Mi']", true},
+        {"['1e3', 1000]", true},
+        {"['.1n', '1n']", true},
+        {"['1E', '1000P']", true},
+        {"['1Gi', '1G']", false},
+        {"['9007199254740993', '9007199254740992']", false},
+        {"['1e99', '1e98']", false},
+        {"['1K', '1K']", false},
+        {"['', '0']", false},
+    };
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        json_auto_t *pair = parse_new(cases[i].pair);
+        if (gr_quantity_equal(json_array_get(pair, 0), json_array_get(pair, 1)) != cases[i].equal)
+            fail_msg("%s", cases[i].pair);
+    }
+}
+
+TEST(a_template_is_cloned)
+{
+    json_auto_t *template = parse_new(
+        "{'apiVersion':'i.io/v1','kind':'DockerMachineTemplate','metadata':{'name':'small','labels':{'no':'x'}},"
+        "'spec':{'template':{'metadata':{'uid':'u','labels':{'a':'b'}},'spec':{'k':1}}}}");
+    gr_error err;
+    struct gr_name name;
+    assert_true(gr_generate_name("small-", &name, &err) && strlen(name.text) == 11 && gr_is_dns_label(name.text));
+    json_auto_t *clone = gr_capi_clone_new(template, (struct gr_clone){"ns", "small-x7k2b", .cluster_name = "c"}, &err);
+    expect_json("clone", clone,
+                "{'apiVersion':'i.io/v1','kind':'DockerMachine','spec':{'k':1},'metadata':{'name':'small-x7k2b',"
+                "'namespace':'ns','labels':{'a':'b','cluster.x-k8s.io/cluster-name':'c'},"
+                "'annotations':{'cluster.x-k8s.io/cloned-from-name':'small',"
+                "'cluster.x-k8s.io/cloned-from-groupkind':'DockerMachineTemplate.i.io'}}}");
+}
+
+SUITE(kube, T(provider_ids_give_their_instance), T(quantities_compare_by_value), T(a_template_is_cloned),
+      T(names_follow_kubernetes_rules), T(selectors_parse_match_and_print),
       T(ensuring_an_owner_keeps_its_place_and_flags), T(the_best_contract_version_is_chosen))

@@ -14,7 +14,8 @@ enum gr_lane {
 
 /* Strings are borrowed, and NULL where absent. */
 struct gr_request {
-    const char *method, *path, *content_type;
+    const char *method, *path, *query, *content_type, *authorization;
+    const json_t *peer; /* {username, groups} from a verified client certificate */
     const char *body;
     size_t body_len;
     int64_t received_ns; /* see clock.h */
@@ -30,8 +31,13 @@ struct gr_response {
     struct gr_buf body;
 };
 
+struct gr_api_options {
+    const char *const *admission_clients; /* who may send reviews; anyone if NULL or empty. Borrowed */
+    int64_t auth_life_ms, call_timeout_ms;
+};
+
 struct gr_api;
-struct gr_api *gr_api_new(struct gr_engine *engine);
+struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options options);
 void gr_api_free(struct gr_api *api);
 
 /* Returns GR_NO_LANE with the response filled in, or else, if the request may not

@@ -28,6 +28,7 @@ typedef enum {
 
 typedef struct {
     gr_kind kind;
+    int code; /* the HTTP status behind it, or 0 */
     char text[1024];
 } gr_error;
 
@@ -50,3 +51,6 @@ static inline bool gr_false(void)
 
 /* Adds one more failure to all, whose kind starts as GR_OK and is then the first's. */
 void gr_error_join(gr_error *all, const gr_error *one);
+
+/* For a step that runs even after a failure: whether both succeeded, with all that failed in err. */
+bool gr_error_also(bool ok, gr_error *err, bool later_ok, const gr_error *later);

@@ -25,6 +25,24 @@ bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *r
 /* The highest of versions joined by "_": GA above beta above alpha, then by number. */
 struct gr_name gr_capi_best_version(const char *versions);
 
+/* The Cluster that owns an object, or else that its label names; NULL if neither. */
+const char *gr_capi_get_cluster_name(const json_t *object);
+
+/* The name in a Cluster's or Machine's infrastructureRef, or NULL unless it is of that kind. */
+const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind);
+
+bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine);
+
+/* For a hook's status_condition on Clusters, whose status changes often for other reasons. */
+#define GR_CAPI_BECAME_READY \
+    "object.?status.?infrastructureReady != oldObject.?status.?infrastructureReady || " \
+    "object.?status.?initialization != oldObject.?status.?initialization"
+
+bool gr_capi_is_control_plane(const json_t *machine);
+
+/* What follows the last / of a provider ID such as kk:///a/b, or NULL if it is malformed. */
+const char *gr_capi_get_instance_id(const char *provider_id);
+
 /* cluster may be NULL. */
 bool gr_capi_is_paused(const json_t *cluster, const json_t *object);
 

@@ -15,7 +15,7 @@ void gr_report_error(struct gr_report *report, const gr_error *err);
 /* Borrows all that it points to. An absent value is NULL, at its parent's line. */
 struct gr_node {
     const json_t *value, *place;
-    const char *file, *key;
+    const char *file, *key; /* with no file, messages have no place */
     int line;
     struct gr_report *report;
 };

@@ -4,6 +4,7 @@
  * Hooks run on many threads at once, so a unit does not change after it has loaded. */
 #pragma once
 
+#include <grapnel/engine/call.h>
 #include <grapnel/engine/match.h>
 
 struct gr_review;
@@ -50,6 +51,7 @@ struct gr_handler {
     const struct gr_option *options; /* the fields of spec */
     const struct gr_hook *hooks;
     const struct gr_right *rights;
+    const struct gr_operation_row *operations; /* each brings the right that it names */
 
     /* Optional. Checks spec further, sets unit->state, and adds what the tables cannot say. */
     void (*load)(struct gr_unit *unit, struct gr_node spec);

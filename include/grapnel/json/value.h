@@ -49,6 +49,10 @@ void gr_put_at(json_t *root, json_t *value, const char *const keys[]);
 #define gr_put_text(root, text, ...) gr_put(root, gr_text_or_absent_new(text), __VA_ARGS__)
 json_t *gr_text_or_absent_new(const char *text);
 
+/* Sets a value only where what is there is blank. */
+void gr_put_default_at(json_t *root, json_t *value, const char *const keys[]);
+#define gr_put_default(root, value, ...) gr_put_default_at(root, value, GR_STRINGS(__VA_ARGS__))
+
 /* The array at a path, made if it is absent or of another type. */
 json_t *gr_edit_list_at(json_t *root, const char *const keys[]);
 #define gr_edit_list(root, ...) gr_edit_list_at(root, GR_STRINGS(__VA_ARGS__))
@@ -85,6 +89,9 @@ void gr_list_add_once(json_t *array, const char *text);
 
 /* The first item whose field key is the string text. */
 const json_t *gr_get_item(const json_t *array, const char *key, const char *text);
+
+/* Drops the items whose field key is the string text, or with a NULL key, that are. */
+void gr_list_remove(json_t *array, const char *key, const char *text);
 
 /* Sorts an array in place. */
 void gr_list_sort(json_t *array, int (*compare)(const json_t *a, const json_t *b));

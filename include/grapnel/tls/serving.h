@@ -2,6 +2,7 @@
 #pragma once
 
 #include <grapnel/base/pki.h>
+#include <grapnel/json/value.h>
 
 #include <gnutls/gnutls.h>
 #include <stdatomic.h>
@@ -26,3 +27,12 @@ bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pa
 
 /* A reference to what is in service, or NULL if nothing is yet. */
 struct gr_credentials *gr_serving_acquire(struct gr_serving *serving);
+
+/* Changes with each install. */
+unsigned gr_serving_generation(const struct gr_serving *serving);
+
+/* The user that a session's client certificate proves, by the CAs now in service; else NULL. */
+json_t *gr_serving_identify_new(struct gr_serving *serving, gnutls_session_t session);
+
+/* {username, groups} for a certificate's CN and Os, both taken. NULL if the CN is empty. */
+json_t *gr_certified_user_new(json_t *name, json_t *groups);

@@ -27,9 +27,8 @@ static bool validate(struct gr_review *review, GR_UNUSED gr_error *err)
 
 static bool machine_changed(struct gr_pass *pass, GR_UNUSED gr_error *err)
 {
-    const json_t *reference = gr_get(pass->object, "spec", "infrastructureRef");
-    if (gr_streq(gr_kind_of(reference), "OCIMachine"))
-        gr_pass_wake(pass, (struct gr_ref){OCI, "ocimachines", pass->key.namespace, gr_get_str(reference, "name")});
+    const char *name = gr_capi_get_infrastructure_name(pass->object, "OCIMachine");
+    gr_pass_wake(pass, (struct gr_ref){OCI, "ocimachines", pass->key.namespace, name});
     return true;
 }
 
@@ -46,8 +45,7 @@ static bool cluster_changed(struct gr_pass *pass, gr_error *err)
 
 static bool infrastructure_changed(struct gr_pass *pass, gr_error *err)
 {
-    const char *owner = gr_get_str(gr_get_owner(pass->object, GR_CAPI_GROUP, "Cluster"), "name");
-    return wake_machines_of(pass, gr_or(owner, gr_get_label(pass->object, GR_CLUSTER_NAME_LABEL)), err);
+    return wake_machines_of(pass, gr_capi_get_cluster_name(pass->object), err);
 }
 
 static const struct gr_hook hooks[] = {

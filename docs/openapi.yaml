@@ -1,0 +1,185 @@
+openapi: 3.1.0
+info:
+  title: grapnel
+  version: v1
+  description: The routes that external controllers call. calls.md says who may.
+security: [{bearerToken: []}, {clientCertificate: []}]
+
+paths:
+  /v1/reconcile:
+    post:
+      summary: Run one pass over one stored object
+      parameters: &query
+      - {name: dryRun, in: query, description: List the writes and make none., schema: {const: All}}
+      - {name: timeout, in: query, description: "A shorter deadline, such as 5s.", schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [apiVersion, kind, name]
+              additionalProperties: false
+              properties:
+                apiVersion: {type: string}
+                kind: {type: string}
+                namespace: {type: string}
+                name: {type: string}
+                dryRun: {type: boolean}
+      responses:
+        <<: &failures
+          "400": {$ref: "#/components/responses/Failure", description: The request is malformed.}
+          "401": {$ref: "#/components/responses/Failure", description: No valid credentials.}
+          "403": {$ref: "#/components/responses/Failure", description: The caller lacks the right.}
+          "404": {$ref: "#/components/responses/Failure", description: No such object or kind.}
+          "409": {$ref: "#/components/responses/Failure", description: Someone else wrote first.}
+          "413": {$ref: "#/components/responses/Failure", description: The body is too large.}
+          "415": {$ref: "#/components/responses/Failure", description: The body is not JSON.}
+          "422": {$ref: "#/components/responses/Failure", description: It will fail until something changes.}
+          "429": {$ref: "#/components/responses/Failure", description: Too many calls are waiting.}
+          "500": {$ref: "#/components/responses/Failure", description: It failed.}
+          "503": {$ref: "#/components/responses/Failure", description: Something that it needs is unavailable.}
+          "504": {$ref: "#/components/responses/Failure", description: The deadline passed; safe to repeat.}
+        "200":
+          description: The pass is done, or is waiting.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [actions, requeueAfterSeconds, message]
+                additionalProperties: false
+                properties:
+                  actions: {$ref: "#/components/schemas/Actions"}
+                  requeueAfterSeconds: {type: integer, minimum: 0, description: 0 waits for the next change.}
+                  message: {type: string}
+
+  /v1/patch:
+    post:
+      summary: Compute the patch from one object to another
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [type, old, new]
+              additionalProperties: false
+              properties:
+                type: {enum: [json, merge], description: In a merge patch a null in new is a removal.}
+                scope:
+                  enum: [all, spec, status]
+                  default: all
+                  description: spec also covers labels, annotations, ownerReferences and finalizers.
+                old: {type: object}
+                new: {type: object}
+      responses:
+        <<: *failures
+        "200":
+          description: An RFC 7386 object, or a list of RFC 6902 operations.
+          content:
+            application/json:
+              schema: {type: [object, array], items: {type: object, required: [op, path]}}
+
+  /v1/cnr:
+    post:
+      summary: Create a CustomNodeResource
+      parameters: *query
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [metadata]}}}
+      responses:
+        <<: *failures
+        "200": {$ref: "#/components/responses/Success", description: A dry run.}
+        "201":
+          description: The object as stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CustomNodeResource"}}}
+
+  /v1/cnr/{name}:
+    parameters: &name
+    - {name: name, in: path, required: true, schema: {type: string}}
+    delete:
+      summary: Delete a CustomNodeResource
+      parameters: *query
+      responses:
+        <<: *failures
+        "200": {$ref: "#/components/responses/Success"}
+
+  /v1/cnr/{name}/spec:
+    parameters: *name
+    post:
+      <<: &patching
+        parameters: *query
+        requestBody:
+          required: true
+          content:
+            application/json:
+              schema: {type: object, required: [old, new], properties: {old: {type: object}, new: {type: object}}}
+        responses:
+          <<: *failures
+          "200":
+            description: The object as stored, or after a dry run, a Status.
+            content:
+              application/json:
+                schema:
+                  oneOf: [{$ref: "#/components/schemas/CustomNodeResource"}, {$ref: "#/components/schemas/Success"}]
+      summary: Patch spec and metadata by the difference from old to new
+
+  /v1/cnr/{name}/status:
+    parameters: *name
+    post:
+      <<: *patching
+      summary: Patch status by the difference from old to new
+
+components:
+  securitySchemes:
+    bearerToken: {type: http, scheme: bearer}
+    clientCertificate: {type: mutualTLS}
+  responses:
+    Success:
+      description: Done.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Success"}}}
+    Failure:
+      description: A Kubernetes Status. After a failed pass it also lists the writes that were made.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [apiVersion, kind, status, message, reason, code]
+            additionalProperties: false
+            properties:
+              apiVersion: {const: v1}
+              kind: {const: Status}
+              status: {const: Failure}
+              message: {type: string}
+              reason: {type: string}
+              code: {type: integer}
+              actions: {$ref: "#/components/schemas/Actions"}
+              requeueAfterSeconds: {type: integer, minimum: 0}
+  schemas:
+    Success:
+      type: object
+      required: [kind, status, actions]
+      properties:
+        kind: {const: Status}
+        status: {const: Success}
+        actions: {$ref: "#/components/schemas/Actions"}
+    CustomNodeResource:
+      type: object
+      required: [apiVersion, kind, metadata]
+      properties:
+        kind: {const: CustomNodeResource}
+    Actions:
+      type: array
+      items:
+        type: object
+        required: [verb, apiVersion, kind]
+        additionalProperties: false
+        properties:
+          verb: {type: string, examples: [create, apply, patch, delete]}
+          apiVersion: {type: string}
+          kind: {type: string}
+          namespace: {type: string}
+          name: {type: string}
+          subresource: {type: string}
+          cluster: {type: string, description: Set for a write to a workload cluster.}
+          patch: {type: object, description: The merge patch or the new object. Secrets are hidden.}

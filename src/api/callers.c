@@ -1,0 +1,84 @@
+#include <grapnel/base/cache.h>
+#include <grapnel/base/pki.h>
+#include <grapnel/json/text.h>
+
+#include "callers.h"
+
+#include <strings.h>
+
+/* Posts a review with that spec, which it takes, and lends its status. */
+static const json_t *ask(const struct callers *callers, struct gr_kube *kube, struct gr_ref type, json_t *spec,
+                         gr_error *err)
+{
+    json_auto_t *review = gr_object_new(type);
+    gr_put(review, spec, "spec");
+    gr_auto_buf text = {0}, key = {0};
+    gr_json_write(&text, review);
+    gr_buf_add_sha256(&key, text.data, text.len); /* no token is kept */
+    if (key.failed || gr_memory_failed()) {
+        gr_fail_memory(err);
+        return NULL;
+    }
+    json_t *status = gr_cache_find_new(callers->answers, key.data);
+    if (status)
+        return gr_or_no_memory(gr_keep(kube, status), err);
+
+    const char *path = gr_keep_format(kube, "/apis/%s/%s", type.api_version, gr_guess_plural(type.kind).text);
+    json_auto_t *answer = gr_kube_send_new(kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
+    status = gr_share(gr_get(answer, "status"));
+    if (status) {
+        gr_cache_put(callers->answers, key.data, status, 0, callers->life_ms);
+        return gr_or_no_memory(gr_keep(kube, status), err);
+    }
+    if (answer || err->kind != GR_WOULD_BLOCK)
+        gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", type.kind,
+                answer ? "no status" : err->text);
+    return NULL;
+}
+
+const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kube, const struct gr_request *request,
+                              gr_error *err)
+{
+    if (request->peer)
+        return request->peer;
+    const char *header = gr_or(request->authorization, "");
+    const char *token = strncasecmp(header, "Bearer ", 7) == 0 ? header + 7 + strspn(header + 7, " ") : "";
+    if (!*token) {
+        gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a CA in --client-ca");
+        return NULL;
+    }
+    const json_t *status = ask(callers, kube, (struct gr_ref){"authentication.k8s.io/v1", .kind = "TokenReview"},
+                               json_pack("{s:o}", "token", gr_string_new(token)), err);
+    if (gr_get_bool(status, "authenticated") && *gr_get_text(status, "user", "username"))
+        return gr_get(status, "user");
+    if (status)
+        gr_fail(err, GR_UNAUTHORIZED, "the bearer token is not valid");
+    return NULL;
+}
+
+static json_t *access_spec_new(const json_t *user, struct access a)
+{
+    return json_pack("{s:O, s:O*, s:O*, s:O*, s:{s:s, s:s*, s:s*, s:s*, s:s*, s:o*, s:o*}}",
+                     "user", gr_get(user, "username"),
+                     "uid", gr_get(user, "uid"),
+                     "groups", gr_get(user, "groups"),
+                     "extra", gr_get(user, "extra"),
+                     a.resource ? "resourceAttributes" : "nonResourceAttributes",
+                     "verb", a.verb, "group", a.group, "resource", a.resource, "subresource", a.subresource,
+                     "namespace", a.namespace,
+                     "name", gr_text_or_absent_new(a.name), "path", gr_text_or_absent_new(a.path));
+}
+
+bool gr_authorize(const struct callers *callers, struct gr_kube *kube, const json_t *user, struct access a,
+                  gr_error *err)
+{
+    const json_t *status = ask(callers, kube, (struct gr_ref){"authorization.k8s.io/v1", .kind = "SubjectAccessReview"},
+                               access_spec_new(user, a), err);
+    if (!status || gr_get_bool(status, "allowed"))
+        return status != NULL;
+    const char *what = a.subresource
+                           ? gr_keep_format(kube, "%s/%s", a.resource, a.subresource)
+                           : gr_or(a.resource, a.path);
+    return gr_fail(err, GR_FORBIDDEN, "user \"%s\" cannot %s %s", gr_get_text(user, "username"), a.verb,
+                   gr_describe((struct gr_ref){"", what, a.namespace, a.name}).text);
+}

@@ -1,0 +1,108 @@
+/* The routes that external controllers call. The caller is known by now, but not yet its rights. */
+#include <grapnel/api/reconcile.h>
+#include <grapnel/api/status.h>
+#include <grapnel/base/clock.h>
+#include <grapnel/json/patch.h>
+#include <grapnel/json/text.h>
+#include <grapnel/kube/scope.h>
+
+#include "exchange.h"
+
+bool gr_respond(struct exchange *x, int code, json_t *answer)
+{
+    x->response->code = code;
+    gr_json_write(&x->response->body, answer);
+    gr_buf_add_char(&x->response->body, '\n');
+    json_decref(answer);
+    return true;
+}
+
+bool gr_authorize_url(struct exchange *x, gr_error *err)
+{
+    return gr_authorize(x->callers, &x->kube, x->user, (struct access){"post", .path = x->request->path}, err);
+}
+
+/* An unknown field is refused: a misspelt dryRun would otherwise write. */
+static bool check_body(const struct exchange *x, const struct gr_option *fields, gr_error *err)
+{
+    gr_auto_report report = {0};
+    struct gr_node body = gr_node_root(x->body, NULL, NULL, &report);
+    body.key = "the body";
+    return gr_node_check(body, fields, NULL) || gr_fail(err, GR_INVALID, "%s", gr_trim(report.text.data));
+}
+
+bool gr_route_reconcile(struct exchange *x, gr_error *err)
+{
+    static const struct gr_option fields[] = {
+        {"apiVersion", GR_TEXT, .required = true},
+        {"kind", GR_TEXT, .required = true},
+        {"namespace", .shape = GR_TEXT},
+        {"name", GR_TEXT, .required = true},
+        {"dryRun", .shape = GR_FLAG},
+        {0},
+    };
+    struct gr_ref ref = {
+        gr_api_version_of(x->body), gr_kind_of(x->body), gr_get_text(x->body, "namespace"),
+        gr_get_text(x->body, "name")};
+    struct gr_key key;
+    if (!check_body(x, fields, err))
+        return false;
+    if (!gr_reconcile_key(x->engine, &x->kube, ref, &key, err))
+        return err->kind == GR_NO_KIND ||
+                       err->kind == GR_INVALID
+                   ? false
+                   : gr_fail(err, GR_UNAVAILABLE, "%s", err->text);
+    struct access access = {"patch", key.group, key.resource, .namespace = key.namespace, .name = key.name};
+    if (!gr_authorize(x->callers, &x->kube, x->user, access, err))
+        return false;
+
+    gr_auto_outcome outcome = {0};
+    int code;
+    const struct gr_session *session = x->kube.session;
+    bool dry_run = session->dry_run || gr_get_bool(x->body, "dryRun");
+    gr_engine_reconcile(x->engine, key, dry_run, session->deadline, &outcome);
+    json_t *answer = gr_reconcile_answer_new(key, &outcome, &code);
+    return gr_respond(x, code, answer);
+}
+
+bool gr_route_patch(struct exchange *x, gr_error *err)
+{
+    const char *const *scopes = GR_STRINGS("all", "spec", "status");
+    const struct gr_option fields[] = {
+        {"type", GR_TEXT, true, GR_STRINGS("json", "merge")},
+        {"scope", GR_TEXT, false, scopes},
+        {"old", GR_ANYTHING, .required = true},
+        {"new", GR_ANYTHING, .required = true},
+        {0},
+    };
+    if (!gr_authorize_url(x, err) || !check_body(x, fields, err))
+        return false;
+    const json_t *old = gr_get(x->body, "old"), *new = gr_get(x->body, "new");
+    if (!json_is_object(old) || !json_is_object(new))
+        return gr_fail(err, GR_INVALID, "old and new must be objects");
+    enum gr_scope scope = (enum gr_scope)gr_index_of(gr_or(gr_get_str(x->body, "scope"), "all"), scopes);
+    json_auto_t *target = gr_scoped_change_new(old, new, scope);
+    bool merge = gr_streq(gr_get_str(x->body, "type"), "merge");
+    return gr_respond(x, 200, merge ? gr_merge_patch_diff_new(old, target) : gr_json_patch_diff_new(old, target));
+}
+
+bool gr_route_operation(struct exchange *x, gr_error *err)
+{
+    const struct gr_operation_row *row = x->route.operation;
+    struct access access = {row->verb, row->group, row->resource, row->subresource, .name = x->name};
+    if (!gr_authorize(x->callers, &x->kube, x->user, access, err))
+        return false;
+    struct gr_call call = {&x->kube, x->name, .body = x->body};
+    const struct gr_session *session = x->kube.session;
+    if (!row->run(&call, err)) {
+        /* The server's refusal reaches the caller, unless it is of our own credentials. */
+        int code = err->code == 401 ? 503 : err->code >= 400 ? err->code
+                                                             : gr_status_code(err->kind);
+        return gr_respond(x, code, gr_status_new(code, err->text));
+    }
+    if (call.result && !session->dry_run)
+        return gr_respond(x, gr_streq(row->verb, "create") ? 201 : 200, gr_share(call.result));
+    return gr_respond(x, 200,
+                      json_pack("{s:s, s:s, s:s, s:i, s:o}", "apiVersion", "v1", "kind", "Status", "status", "Success",
+                                "code", 200, "actions", session->actions ? gr_share(session->actions) : json_array()));
+}

@@ -1,0 +1,61 @@
+/* The four operations that node agents call. */
+#include <grapnel/base/log.h>
+
+#include "cnr.h"
+
+/* A dry run checks nothing. */
+static bool refuse(const struct gr_call *call, const char *why, gr_error *err)
+{
+    return call->kube->session->dry_run || gr_fail(err, GR_INVALID, "%s", why);
+}
+
+static bool create(struct gr_call *call, gr_error *err)
+{
+    if (!json_is_object(call->body))
+        return refuse(call, "the object cannot be nil", err);
+    /* The caller's right was checked for this kind alone. */
+    if (!gr_is_one_of(gr_kind_of(call->body), "", CNR_KIND) ||
+        !gr_is_one_of(gr_api_version_of(call->body), "", CNR_API))
+        return refuse(call, "the object must be a " CNR_KIND " of " CNR_API, err);
+    json_auto_t *object = gr_json_copy(call->body);
+    gr_put_text(object, CNR_API, "apiVersion");
+    gr_put_text(object, CNR_KIND, "kind");
+    call->result = gr_kube_create(call->kube, object, err);
+    return call->result != NULL;
+}
+
+static bool delete_one(struct gr_call *call, gr_error *err)
+{
+    return gr_kube_delete(call->kube, (struct gr_ref){CNR_API, CNR_KIND, .name = call->name}, NULL, err);
+}
+
+static bool patch(struct gr_call *call, enum gr_scope scope, gr_error *err)
+{
+    const json_t *old = gr_get(call->body, "old"), *new = gr_get(call->body, "new");
+    if (!json_is_object(old) || !json_is_object(new))
+        return refuse(call, "neither old nor new object can be nil", err);
+    json_auto_t *target = gr_object_new((struct gr_ref){CNR_API, CNR_KIND, .name = call->name});
+    json_auto_t *change = gr_cnr_patch_new(old, new, scope);
+    call->result = gr_kube_patch(call->kube, target, scope == GR_SCOPE_STATUS ? "status" : NULL, change, err);
+    if (!call->result)
+        gr_log(GR_LOG_WARN, "patch failed", "kind", CNR_KIND, "name", call->name, "error", err->text);
+    return call->result != NULL;
+}
+
+static bool patch_spec(struct gr_call *call, gr_error *err)
+{
+    return patch(call, GR_SCOPE_SPEC, err);
+}
+
+static bool patch_status(struct gr_call *call, gr_error *err)
+{
+    return patch(call, GR_SCOPE_STATUS, err);
+}
+
+const struct gr_operation_row gr_cnr_operations[] = {
+    {"POST", "/v1/cnr", "create", CNR_GROUP, CNR_PLURAL, NULL, create},
+    {"DELETE", "/v1/cnr/*", "delete", CNR_GROUP, CNR_PLURAL, NULL, delete_one},
+    {"POST", "/v1/cnr/*/spec", "patch", CNR_GROUP, CNR_PLURAL, NULL, patch_spec},
+    {"POST", "/v1/cnr/*/status", "patch", CNR_GROUP, CNR_PLURAL, "status", patch_status},
+    {0},
+};

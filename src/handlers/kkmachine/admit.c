@@ -1,0 +1,157 @@
+/* Defaults and checks for KKMachine, KKMachineTemplate and KKCluster. Messages never quote auth. */
+#include <grapnel/base/address.h>
+#include <grapnel/capi/template.h>
+
+#include "kkmachine.h"
+
+#include <ctype.h>
+
+static const struct runtime {
+    const char *type, *version, *socket, *cri_dockerd_version;
+} runtimes[] = {
+    {"containerd", "1.6.4", "unix:///var/run/containerd/containerd.sock", NULL},
+    {"docker", "20.10.8", "unix:///run/cri-dockerd.sock", "0.2.6"},
+};
+
+static const struct runtime *get_runtime(const char *type)
+{
+    for (size_t i = 0; i < GR_COUNT(runtimes); i++)
+        if (gr_streq(runtimes[i].type, type))
+            return &runtimes[i];
+    return NULL;
+}
+
+static bool is_template(const struct gr_review *review)
+{
+    return gr_streq(review->target.resource, "kkmachinetemplates");
+}
+
+static const json_t *get_machine_spec(const struct gr_review *review)
+{
+    return is_template(review) ? gr_get(review->object, "spec", "template", "spec") : gr_get(review->object, "spec");
+}
+
+static void default_text(json_t *map, const char *key, const char *text)
+{
+    gr_put_default(map, gr_text_or_absent_new(text), key);
+}
+
+bool gr_kk_default_machine(struct gr_review *review, GR_UNUSED gr_error *err)
+{
+    const json_t *given = gr_get(get_machine_spec(review), "containerManager");
+    if (*gr_get_text(given, "criSocket"))
+        return true;
+    json_t *manager = json_object();
+    gr_put_fields(manager, given);
+    default_text(manager, "type", runtimes[0].type);
+    default_text(manager, "crictlVersion", "v1.24.0");
+    const struct runtime *runtime = get_runtime(gr_get_str(manager, "type"));
+    if (runtime) {
+        default_text(manager, "version", runtime->version);
+        default_text(manager, "criSocket", runtime->socket);
+        default_text(manager, "criDockerdVersion", runtime->cri_dockerd_version);
+    }
+    if (*gr_get_text(manager, "version") == 'v')
+        gr_put_text(manager, gr_get_text(manager, "version") + 1, "version");
+    if (*gr_get_text(manager, "crictlVersion") != 'v')
+        gr_put(manager, gr_string_format_new("v%s", gr_get_text(manager, "crictlVersion")), "crictlVersion");
+    gr_put_at(review->object, manager,
+              is_template(review) ? GR_STRINGS("spec", "template", "spec", "containerManager")
+                                  : GR_STRINGS("spec", "containerManager"));
+    return true;
+}
+
+bool gr_kk_validate_machine(struct gr_review *review, GR_UNUSED gr_error *err)
+{
+    const json_t *spec = get_machine_spec(review), *manager = gr_get(spec, "containerManager");
+    if (!*gr_get_text(manager, "criSocket") && !get_runtime(gr_or(gr_get_str(manager, "type"), runtimes[0].type)))
+        gr_review_warn(review, "containerManager.type \"%s\" is unknown, so it has no criSocket; set one",
+                       gr_get_text(manager, "type"));
+    if (gr_is_blank(gr_get(spec, "roles")))
+        gr_review_warn(review, "roles is empty, so no host will match");
+    return true;
+}
+
+/* A manifest that is applied again keeps the names that its hosts were given. */
+static bool name_host(const struct gr_review *review, json_t *host, gr_error *err)
+{
+    const json_t *old_hosts = gr_get(review->old_object, "spec", "nodes", "instances");
+    default_text(host, "name", gr_get_str(gr_get_item(old_hosts, "address", gr_get_str(host, "address")), "name"));
+    struct gr_name name;
+    if (!*gr_get_text(host, "name")) {
+        if (!gr_generate_name("kk-instance-", &name, err))
+            return false;
+        default_text(host, "name", name.text);
+    }
+    return true;
+}
+
+bool gr_kk_default_cluster(struct gr_review *review, gr_error *err)
+{
+    json_t *cluster = review->object;
+    if (gr_is_one_of(gr_get_text(cluster, "spec", "distribution"), "", "k8s"))
+        gr_put_text(cluster, "kubernetes", "spec", "distribution");
+    gr_put_default(cluster, gr_string_new("root"), "spec", "nodes", "auth", "user");
+    gr_put_default(cluster, json_integer(22), "spec", "nodes", "auth", "port");
+    gr_put_default(cluster, json_integer(30000000000), "spec", "nodes", "auth", "timeout");
+    gr_each(host, gr_get(cluster, "spec", "nodes", "instances")) {
+        if (!name_host(review, host, err))
+            return false;
+        default_text(host, "internalAddress", gr_get_str(host, "address"));
+        default_text(host, "arch", "amd64");
+        gr_put_default(host, json_pack("[s, s]", "control-plane", "worker"), "roles");
+    }
+    return true;
+}
+
+static bool has_upper_case(const char *text)
+{
+    while (*text && !isupper((unsigned char)*text))
+        text++;
+    return *text;
+}
+
+static void validate_hosts(struct gr_review *review, const json_t *hosts, const char *field)
+{
+    json_auto_t *seen = json_object();
+    bool is_name = gr_streq(field, "name");
+    gr_each(host, hosts) {
+        const char *value = gr_get_text(host, field), *problem = NULL;
+        struct gr_address address;
+        bool is_ip = !is_name && gr_parse_ip(value, &address);
+        if (is_name ? has_upper_case(value) : !is_ip)
+            problem = is_name ? "must be in lower case" : "must be an IP address";
+        else if (gr_get(seen, is_ip ? address.text : value))
+            problem = "another host has it too";
+        gr_put(seen, json_true(), is_ip ? address.text : value);
+        if (problem)
+            gr_review_deny(review, 422, "spec.nodes.instances[%zu].%s: Invalid value: \"%s\": %s",
+                           gr_index(host), field,
+                           value, problem);
+    }
+}
+
+bool gr_kk_validate_cluster(struct gr_review *review, GR_UNUSED gr_error *err)
+{
+    const json_t *spec = gr_get(review->object, "spec"), *old = gr_get(review->old_object, "spec");
+    if (review->old_object && (gr_json_equal(spec, old) || gr_is_deleting(review->object)))
+        return true;
+    bool can_log_in = false;
+    for (const char *const *way = GR_STRINGS("password", "privateKey", "privateKeyPath", "secret"); *way; way++)
+        can_log_in |= *gr_get_text(spec, "nodes", "auth", *way) != '\0';
+    if (!can_log_in)
+        gr_review_deny(review, 422, "spec.nodes.auth: Required value: password, privateKey, privateKeyPath or secret");
+    for (const char *const *field = GR_STRINGS("name", "address", "internalAddress"); *field; field++)
+        validate_hosts(review, gr_get(spec, "nodes", "instances"), *field);
+
+    const json_t *balancer = gr_get(spec, "controlPlaneLoadBalancer"),
+                 *old_balancer = gr_get(old, "controlPlaneLoadBalancer");
+    if (!review->old_object && !gr_is_one_of(gr_get_str(spec, "distribution"), "kubernetes", "k3s"))
+        gr_review_deny(review, 422, "spec.distribution: Unsupported value: \"%s\": must be kubernetes or k3s",
+                       gr_get_text(spec, "distribution"));
+    if (!review->old_object && !*gr_get_text(balancer, "host"))
+        gr_review_deny(review, 422, "spec.controlPlaneLoadBalancer.host: Required value");
+    if (*gr_get_text(old_balancer, "host") && !gr_json_equal(balancer, old_balancer))
+        gr_review_deny(review, 422, "spec.controlPlaneLoadBalancer: Forbidden: is immutable");
+    return true;
+}

@@ -1,0 +1,150 @@
+/* Claiming a host, safely in several processes at once. A KKInstance is named after its
+ * host, so the server gives each host to one machine. The provider ID is set once, under
+ * resourceVersion, so each machine keeps one host. */
+#include <grapnel/capi/save.h>
+
+#include "kkmachine.h"
+
+struct gr_ref gr_kk_instance_ref(const struct kk_scope *s, const char *name)
+{
+    return (struct gr_ref){KK_API, "KKInstance", s->pass->key.namespace, name};
+}
+
+const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err)
+{
+    const json_t *all = gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), NULL, err);
+    json_t *own = all ? gr_or_no_memory(gr_keep(s->kube, json_array()), err) : NULL;
+    gr_each(instance, all)
+        if (gr_is_controlled_by(instance, s->pass->object))
+            json_array_append(own, instance);
+    return own;
+}
+
+static const char *address_of(const json_t *host)
+{
+    return gr_or(gr_get_str(host, "internalAddress"), gr_get_text(host, "address"));
+}
+
+static bool is_free(const json_t *host, const json_t *taken)
+{
+    gr_each(instance, taken)
+        if (gr_streq(address_of(gr_get(instance, "spec")), address_of(host)) ||
+            gr_streq(gr_name_of(instance), gr_get_str(host, "name")))
+            return false;
+    return *gr_get_text(host, "name");
+}
+
+/* The intended host if it still will do; otherwise the first free one, by role. */
+static const json_t *choose_host(const struct kk_scope *s, const json_t *taken)
+{
+    const char *intended = gr_get_annotation(s->pass->object, KK_INTENT);
+    const json_t *first = NULL;
+    gr_each(role, gr_get(s->pass->object, "spec", "roles"))
+        gr_each(host, gr_get(s->kk_cluster, "spec", "nodes", "instances")) {
+            if (!gr_list_has(gr_get(host, "roles"), json_string_value(role)) || !is_free(host, taken))
+                continue;
+            if (gr_streq(gr_get_str(host, "name"), intended))
+                return host;
+            first = first ? first : host;
+        }
+    return first;
+}
+
+static json_t *instance_new(const struct kk_scope *s, const json_t *host)
+{
+    const json_t *machine = s->pass->object;
+    json_t *instance = gr_object_new(gr_kk_instance_ref(s, gr_get_text(host, "name")));
+    gr_put(instance, gr_json_copy(gr_get(s->machine, "metadata", "labels")), "metadata", "labels");
+    gr_put_text(instance, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
+    gr_each_field(note, gr_get(machine, "metadata", "annotations"))
+        if (!gr_streq(note.key, KK_INTENT))
+            gr_put(instance, gr_share(note.value), "metadata", "annotations", note.key);
+    gr_ensure_owner(instance, gr_owner_reference_new(machine, GR_CONTROLLER));
+    gr_ensure_owner(instance, gr_owner_reference_new(s->kk_cluster, GR_PLAIN_OWNER));
+
+    gr_put(instance, gr_json_copy(host), "spec");
+    gr_put_text(instance, address_of(host), "spec", "internalAddress");
+    gr_each_field(shared, gr_get(s->kk_cluster, "spec", "nodes", "auth"))
+        gr_put_default(instance, gr_share(shared.value), "spec", "auth", shared.key);
+    for (const char *const *key = GR_STRINGS("containerManager", "repository"); *key; key++)
+        gr_put(instance, gr_json_copy(gr_get(machine, "spec", *key)), "spec", *key);
+    return instance;
+}
+
+/* Fails with GR_CONFLICT if the machine has changed since it was read. NULL drops the intent. */
+static bool record_intent(struct kk_scope *s, const char *host, gr_error *err)
+{
+    json_auto_t *edited = gr_json_copy(s->pass->object);
+    gr_put_text(edited, host, "metadata", "annotations", KK_INTENT);
+    return gr_kube_replace(s->kube, &s->pass->object, edited, NULL, err);
+}
+
+static const json_t *take_a_host(struct kk_scope *s, json_t *taken, gr_error *err)
+{
+    for (const json_t *host; (host = choose_host(s, taken));) {
+        if (!record_intent(s, gr_get_str(host, "name"), err))
+            return NULL;
+        json_auto_t *wanted = instance_new(s, host);
+        const json_t *instance = gr_kube_create(s->kube, wanted, err);
+        if (instance || err->kind != GR_CONFLICT)
+            return instance;
+        instance = gr_kube_get(s->kube, gr_ref_of(wanted), err);
+        if (!instance || gr_is_controlled_by(instance, s->pass->object))
+            return instance;
+        if (json_array_append_new(taken, gr_share(instance)) != 0 && !gr_fail_memory(err))
+            return NULL;
+    }
+    if (record_intent(s, NULL, err))
+        gr_fail(err, GR_UNAVAILABLE, "unassigned instance not found");
+    return NULL;
+}
+
+static const json_t *find_or_take(struct kk_scope *s, gr_error *err)
+{
+    json_auto_t *selector = json_pack("{s:{s:s}}", "matchLabels", KK_CLUSTER_LABEL, gr_name_of(s->kk_cluster));
+    json_auto_t *taken = gr_json_copy(gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), selector, err));
+    if (!taken)
+        return NULL;
+    gr_each(instance, taken)
+        if (gr_is_controlled_by(instance, s->pass->object) && !gr_is_deleting(instance))
+            return gr_keep(s->kube, json_incref(instance));
+    if (gr_is_deleting(s->kk_cluster) && !gr_fail(err, GR_UNAVAILABLE, "the KKCluster is being deleted"))
+        return NULL;
+    return take_a_host(s, taken, err);
+}
+
+static void settle(json_t *machine, const void *provider_id)
+{
+    if (*gr_get_text(machine, "spec", "providerID") || gr_is_deleting(machine))
+        return;
+    gr_put_text(machine, provider_id, "spec", "providerID");
+    gr_put_text(machine, gr_capi_get_instance_id(provider_id), "spec", "instanceID");
+    gr_remove(machine, "metadata", "annotations", KK_INTENT);
+}
+
+/* Keeps the instance, unless another pass has meanwhile settled on another or let the machine go. */
+static bool commit(struct kk_scope *s, const json_t *instance, gr_error *err)
+{
+    const char *provider_id = gr_keep_format(s->kube, "kk:///%s/%s", gr_name_of(s->cluster), gr_name_of(instance));
+    if (!gr_kube_edit(s->kube, &s->pass->object, (struct gr_edit){settle, .argument = provider_id}, err) &&
+        err->kind != GR_NOT_FOUND)
+        return false;
+    if (gr_streq(gr_capi_get_instance_id(gr_get_str(s->pass->object, "spec", "providerID")), gr_name_of(instance)))
+        return true;
+    return gr_kube_remove(s->kube, instance, err) && gr_fail(err, GR_CONFLICT, "the machine changed during its claim");
+}
+
+const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err)
+{
+    if (!gr_kk_save(s, err))
+        return NULL;
+    /* Saving may have brought in what another pass did. */
+    if (*gr_get_text(s->draft, "spec", "providerID") || gr_is_deleting(s->draft)) {
+        gr_fail(err, GR_CONFLICT, "the machine changed before its claim");
+        return NULL;
+    }
+    const json_t *instance = find_or_take(s, err);
+    bool ok = instance && commit(s, instance, err);
+    s->draft = gr_capi_draft(s->kube, s->pass->object);
+    return ok ? instance : NULL;
+}

@@ -1,0 +1,41 @@
+/* KubeKey's KKMachine: it claims a host of its KKCluster by creating a KKInstance, then
+ * mirrors that instance's state. */
+#pragma once
+
+#include <grapnel/capi/cluster.h>
+#include <grapnel/capi/conditions.h>
+#include <grapnel/engine/pass.h>
+#include <grapnel/engine/review.h>
+
+#define KK_API GR_CAPI_INFRASTRUCTURE "/v1beta1"
+#define KK_FINALIZER "kkmachine." GR_CAPI_INFRASTRUCTURE
+#define KK_CLUSTER_LABEL "kkcluster." GR_CAPI_INFRASTRUCTURE "/cluster-name"
+#define KK_INTENT "grapnel/kk-host" /* the host that is about to be claimed */
+#define INSTANCE_READY "InstanceReady"
+
+/* One pass's view. Objects are lent by the session, and NULL where missing. */
+struct kk_scope {
+    struct gr_pass *pass;
+    struct gr_kube *kube;
+    const json_t *machine, *cluster, *kk_cluster;
+    json_t *draft; /* the KKMachine, as it is to be saved */
+};
+
+/* Derives Ready, and saves the draft. */
+bool gr_kk_save(struct kk_scope *s, gr_error *err);
+
+struct gr_ref gr_kk_instance_ref(const struct kk_scope *s, const char *name);
+
+/* Finds or creates this machine's KKInstance, and stores its provider ID. Saves the
+ * draft first. GR_CONFLICT: another pass was quicker, and nothing failed. */
+const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err);
+
+/* The KKInstances of the namespace that this machine controls, as an array. */
+const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err);
+
+bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err);
+
+bool gr_kk_default_machine(struct gr_review *review, gr_error *err);
+bool gr_kk_validate_machine(struct gr_review *review, gr_error *err);
+bool gr_kk_default_cluster(struct gr_review *review, gr_error *err);
+bool gr_kk_validate_cluster(struct gr_review *review, gr_error *err);
