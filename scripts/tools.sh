@@ -4,7 +4,7 @@
 
 KUBERNETES_VERSION=1.34.3
 TOOLS=$PWD/.tools
-PYTHON=/usr/bin/python3 # the distribution's, which sees its pytest
+export PYTHON=/usr/bin/python3 # the distribution's, which sees its pytest
 export PATH="$PATH${KUBEBUILDER_ASSETS:+:$KUBEBUILDER_ASSETS}:/usr/sbin:$TOOLS/bin:$TOOLS/conda/bin"
 export PYTHONDONTWRITEBYTECODE=1
 
