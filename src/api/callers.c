@@ -41,8 +41,8 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
 {
     if (request->peer)
         return request->peer;
-    const char *header = gr_or(request->authorization, "");
-    const char *token = strncasecmp(header, "Bearer ", 7) == 0 ? header + 7 + strspn(header + 7, " ") : "";
+    const char *header = request->authorization;
+    const char *token = header && strncasecmp(header, "Bearer ", 7) == 0 ? header + 6 + strspn(header + 6, " ") : "";
     if (!*token) {
         gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a CA in --client-ca");
         return NULL;

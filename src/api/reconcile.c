@@ -4,6 +4,8 @@
 bool gr_reconcile_key(struct gr_engine *engine, struct gr_kube *kube, struct gr_ref ref, struct gr_key *key,
                       gr_error *err)
 {
+    if (!gr_is_path_segment(ref.name) || strlen(ref.name) > 253 || !gr_is_dns_label(gr_or(ref.namespace, "none")))
+        return gr_fail(err, GR_INVALID, "no object can be named %s", gr_describe(ref).text);
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
     gr_auto_buf known = {0};

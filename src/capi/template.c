@@ -20,11 +20,16 @@ json_t *gr_capi_clone_new(const json_t *template, struct gr_clone how, gr_error 
         gr_fail(err, GR_INVALID, "%s has no spec.template", gr_describe(from).text);
         return NULL;
     }
+    struct gr_name name;
+    if (!how.name && !gr_generate_name(gr_print(name.text, sizeof name.text, "%s-", from.name), &name, err))
+        return NULL;
     json_t *clone = gr_json_copy(gr_get(template, "spec", "template"));
     for (const char *const *key = GR_STRINGS("resourceVersion", "uid", "finalizers", "selfLink"); *key; key++)
         gr_remove(clone, "metadata", *key);
     gr_put_text(clone, how.namespace, "metadata", "namespace");
-    gr_put_text(clone, how.name, "metadata", "name");
+    gr_put_text(clone, gr_or(how.name, name.text), "metadata", "name");
+    gr_each_field(note, how.annotations)
+        gr_put(clone, gr_share(note.value), "metadata", "annotations", note.key);
     gr_put_text(clone, from.name, "metadata", "annotations", FROM_NAME);
     gr_put_text(clone, group_kind(from).text, "metadata", "annotations", FROM_GROUP_KIND);
     gr_each_field(label, how.labels)
@@ -52,6 +57,8 @@ bool gr_generate_name(const char *prefix, struct gr_name *out, gr_error *err)
     char suffix[6];
     if (!gr_random_text(suffix, sizeof suffix, "bcdfghjklmnpqrstvwxz2456789", err))
         return false;
-    gr_print(out->text, sizeof out->text, "%.58s%s", prefix, suffix);
+    struct gr_name name; /* prefix may lie in out */
+    gr_print(name.text, sizeof name.text, "%.58s%s", prefix, suffix);
+    *out = name;
     return true;
 }

@@ -18,22 +18,6 @@ static void make_cache(void)
     clients = gr_cache_new((struct gr_cache_policy){MAX_CLIENTS, 0, gr_cluster_retain, gr_cluster_release});
 }
 
-/* Cluster API names the Secret after the Cluster; some providers, after its infrastructure. */
-static const json_t *get_secret(struct gr_kube *kube, const json_t *cluster, gr_error *err)
-{
-    const char *name = gr_name_of(cluster), *other = gr_get_text(cluster, "spec", "infrastructureRef", "name");
-    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_keep_format(kube, "%s-kubeconfig", name)};
-    const json_t *secret = gr_kube_get(kube, ref, err);
-    if (secret || err->kind != GR_NOT_FOUND || !*other || gr_streq(other, name))
-        return secret;
-    gr_error second;
-    ref.name = gr_keep_format(kube, "%s-kubeconfig", other);
-    secret = gr_kube_get(kube, ref, &second);
-    if (!secret && second.kind != GR_NOT_FOUND)
-        *err = second;
-    return secret;
-}
-
 static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
 {
     gr_auto_buf kubeconfig = {0};
@@ -43,12 +27,14 @@ static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
     return NULL;
 }
 
-bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err)
+bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *name, struct gr_kube *workload,
+                     gr_error *err)
 {
     pthread_once(&once, make_cache);
     if (!clients)
         return gr_fail_memory(err);
-    const json_t *secret = get_secret(kube, cluster, err);
+    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_keep_format(kube, "%s-kubeconfig", name)};
+    const json_t *secret = gr_kube_get(kube, ref, err);
     if (!secret)
         return false;
     const char *key = gr_keep_format(kube, "%s %s", gr_uid_of(secret), gr_version_of(secret));

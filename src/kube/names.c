@@ -35,6 +35,11 @@ bool gr_is_dns_label(const char *text)
     return text && strlen(text) <= 63 && is_word(text, strlen(text), true, "-");
 }
 
+bool gr_is_path_segment(const char *text)
+{
+    return !gr_is_empty(text) && !gr_is_one_of(text, ".", "..") && !strpbrk(text, "/%");
+}
+
 bool gr_is_label_value(const char *text)
 {
     return text && (!*text || (strlen(text) <= 63 && is_word(text, strlen(text), false, "-_.")));

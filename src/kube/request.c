@@ -20,7 +20,7 @@ static struct gr_metric requests = {
 
 static bool add_segment(struct gr_buf *path, const char *what, const char *text, gr_error *err)
 {
-    if (gr_is_empty(text) || gr_is_one_of(text, ".", "..") || strpbrk(text, "/%"))
+    if (!gr_is_path_segment(text))
         return gr_fail(err, GR_INVALID, "\"%s\" cannot be a %s", gr_or(text, ""), what);
     gr_buf_add_char(path, '/');
     gr_buf_add_url_part(path, text);

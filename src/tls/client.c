@@ -43,14 +43,27 @@ static bool is_trusted(const struct gr_credentials *credentials, struct chain *c
            problems == 0;
 }
 
-/* NULL if there is no such part, or it hides a NUL. */
-static json_t *name_part_new(gnutls_x509_crt_t certificate, const char *oid, unsigned index)
+/* The subject's values of one attribute, unescaped. Like Go, it takes only the usual string types. */
+static json_t *name_parts_new(gnutls_x509_crt_t certificate, const char *oid)
 {
-    char text[512];
-    size_t len = sizeof text;
-    if (gnutls_x509_crt_get_dn_by_oid(certificate, oid, index, 0, text, &len) < 0 || strnlen(text, len) != len)
-        return NULL;
-    return json_stringn(text, len);
+    enum {
+        UTF8_STRING = 12,
+        PRINTABLE_STRING = 19,
+        IA5_STRING = 22
+    };
+    json_t *parts = json_array();
+    gnutls_x509_dn_t subject;
+    gnutls_x509_ava_st part;
+    if (gnutls_x509_crt_get_subject(certificate, &subject) < 0)
+        return parts;
+    for (int set = 0; gnutls_x509_dn_get_rdn_ava(subject, set, 0, &part) == 0; set++)
+        for (int i = 0; gnutls_x509_dn_get_rdn_ava(subject, set, i, &part) == 0; i++) {
+            bool is_text = part.value_tag == UTF8_STRING || part.value_tag == PRINTABLE_STRING ||
+                           part.value_tag == IA5_STRING;
+            if (is_text && gr_streq((const char *)part.oid.data, oid) && !memchr(part.value.data, 0, part.value.size))
+                json_array_append_new(parts, json_stringn((const char *)part.value.data, part.value.size));
+        }
+    return parts;
 }
 
 json_t *gr_serving_identify_new(struct gr_serving *serving, gnutls_session_t session)
@@ -61,10 +74,9 @@ json_t *gr_serving_identify_new(struct gr_serving *serving, gnutls_session_t ses
     gr_credentials_release(current);
     if (!trusted)
         return NULL;
-    json_t *groups = json_array(), *group;
-    for (unsigned i = 0; (group = name_part_new(chain.certificates[0], GNUTLS_OID_X520_ORGANIZATION_NAME, i)); i++)
-        json_array_append_new(groups, group);
-    return gr_certified_user_new(name_part_new(chain.certificates[0], GNUTLS_OID_X520_COMMON_NAME, 0), groups);
+    json_auto_t *names = name_parts_new(chain.certificates[0], GNUTLS_OID_X520_COMMON_NAME);
+    return gr_certified_user_new(json_incref(json_array_get(names, json_array_size(names) - 1)),
+                                 name_parts_new(chain.certificates[0], GNUTLS_OID_X520_ORGANIZATION_NAME));
 }
 
 json_t *gr_certified_user_new(json_t *name, json_t *groups)

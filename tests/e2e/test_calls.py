@@ -51,6 +51,7 @@ def test_bad_calls(cluster, start, node, proxy):
     admin = start().caller(cluster.token)
     assert 'did you mean "dryRun"' in reconcile(admin, node, 400, dryrun=True)["message"]
     assert "dryRun=All" in reconcile(admin, node, 400, query="?dryRun=true")["message"]
+    assert "no object can be named" in reconcile(admin, new("v1", "Node", "../x"), 400)["message"]
     assert "line 1" in call(admin, "POST", "/v1/reconcile", "{", 400)["message"]
     assert "does not exist" in reconcile(admin, new("v1", "Node", "absent"), 404)["message"]
     assert "Pod is not a kind" in reconcile(admin, new("v1", "Pod", "p", "x"), 404)["message"]
@@ -77,6 +78,8 @@ def test_client_certificates_are_verified_and_their_ca_reloads(cluster, start, n
     reconcile(ada, node)
     reconcile(caller("root", groups=["other", "system:masters"]), node)
     reconcile(caller("bob"), node, 403)
+    cluster.grant("ada+ops, é", PATCH_NODE)
+    reconcile(caller("odd", common_name="ada+ops, é"), node)
     for refused in caller("ada", second), caller("ada", usages=[pki.SERVER]), caller("ada", days=-1), server.client:
         reconcile(refused, node, 401)
 

@@ -168,7 +168,8 @@ def test_a_crash_after_the_create_claims_no_second_host(setup, cluster, capi, pr
     assert quay.claims() == ({"h1": "w1"} if then == "resumes" else {})
 
 
-def test_a_slow_claim_gives_back_a_host_that_the_machine_no_longer_needs(setup, cluster, capi, proxy):
+@pytest.mark.parametrize("failed_deletes", [0, 1])
+def test_a_slow_claim_gives_back_a_host_that_is_no_longer_needed(setup, cluster, capi, proxy, failed_deletes):
     quay = Quay(capi, [host("h1", 1), host("h2", 2)])
     machine = quay.add_machine()
 
@@ -178,9 +179,30 @@ def test_a_slow_claim_gives_back_a_host_that_the_machine_no_longer_needs(setup, 
             squatter = cluster.create(new(KK, "KKInstance", "h1", capi.namespace, spec={}))
             setup.reconcile(machine)
             cluster.delete(squatter)
+            proxy.fail("DELETE", "", status(500), times=failed_deletes)
     proxy.fault = overtake
     assert setup.reconcile(machine, status=1)["code"] == 409
+    assert len(quay.claims()) == 1 + failed_deletes
+    setup.reconcile(machine)
     assert quay.claims() == {"h2": "w1"} and cluster.get(machine)["spec"]["instanceID"] == "h2"
+
+
+def test_a_name_held_by_another_cluster_causes_no_writes(setup, cluster, capi, quay):
+    cluster.create(new(KK, "KKInstance", "host-b", capi.namespace, spec={}))
+    machine = quay.add_machine()
+    setup.reconcile(machine, status=1)
+    assert setup.reconcile(machine, status=1)["actions"] == []
+
+
+def test_a_paused_cluster_holds_deletion_until_it_is_unpaused(setup, cluster, quay):
+    machine = quay.add_machine()
+    setup.reconcile(machine)
+    cluster.patch(quay.capi_cluster, {"spec": {"paused": True}})
+    cluster.delete(machine)
+    assert setup.reconcile(machine)["message"] == "paused" and quay.claims()
+    setup.serve("--resync=0")
+    cluster.patch(quay.capi_cluster, {"spec": {"paused": False}})
+    eventually(lambda: not cluster.get(machine))
 
 
 def test_hosts_in_use_are_found_by_one_label_and_a_failed_save_stops_the_claim(setup, cluster, capi, proxy):

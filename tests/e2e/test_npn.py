@@ -97,6 +97,17 @@ def test_a_change_to_what_it_depends_on_wakes_it(reef, cluster, capi, cause):
     eventually(reef.networks)
 
 
+@pytest.mark.parametrize("capi_version", ["v1beta2"])
+def test_a_reference_is_read_in_the_version_of_its_contract(reef, cluster, cleanup):
+    definition = new(*crds.CRD, f"ociclusters.{crds.INFRA}")
+    cleanup.callback(cluster.set_metadata, definition, labels=None)
+    machine = reef.add_machine()
+    cluster.set_metadata(definition, labels={"cluster.x-k8s.io/v1beta1": "v1beta2_v7"})
+    assert f"{crds.INFRA}/v7" in reef.setup.reconcile(machine, status=1)["message"]
+    cluster.set_metadata(definition, labels={"cluster.x-k8s.io/v1beta2": "v1alpha3_v1beta2"})
+    reef.setup.reconcile(machine)
+
+
 def test_annotations_stand_in_and_unset_fields_are_left_out(reef):
     reef.add_cluster(cni=None, kind="OCIManagedCluster", annotations={"grapnel/npn-cni-type": "OCI_VCN_IP_NATIVE"})
     notes = {"grapnel/npn-max-pod-count": "20", "grapnel/npn-pod-subnet-ids": "s1, s2"}

@@ -107,11 +107,11 @@ TEST(a_template_is_cloned)
         "{'apiVersion':'i.io/v1','kind':'DockerMachineTemplate','metadata':{'name':'small','labels':{'no':'x'}},"
         "'spec':{'template':{'metadata':{'uid':'u','labels':{'a':'b'}},'spec':{'k':1}}}}");
     gr_error err;
-    struct gr_name name;
-    assert_true(gr_generate_name("small-", &name, &err) && strlen(name.text) == 11 && gr_is_dns_label(name.text));
-    json_auto_t *clone = gr_capi_clone_new(template, (struct gr_clone){"ns", "small-x7k2b", .cluster_name = "c"}, &err);
+    json_auto_t *clone = gr_capi_clone_new(template, (struct gr_clone){"ns", .cluster_name = "c"}, &err);
+    assert_true(gr_starts_with(gr_name_of(clone), "small-") && strlen(gr_name_of(clone)) == 11);
+    gr_remove(clone, "metadata", "name");
     expect_json("clone", clone,
-                "{'apiVersion':'i.io/v1','kind':'DockerMachine','spec':{'k':1},'metadata':{'name':'small-x7k2b',"
+                "{'apiVersion':'i.io/v1','kind':'DockerMachine','spec':{'k':1},'metadata':{"
                 "'namespace':'ns','labels':{'a':'b','cluster.x-k8s.io/cluster-name':'c'},"
                 "'annotations':{'cluster.x-k8s.io/cloned-from-name':'small',"
                 "'cluster.x-k8s.io/cloned-from-groupkind':'DockerMachineTemplate.i.io'}}}");

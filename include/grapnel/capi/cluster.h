@@ -47,6 +47,7 @@ const char *gr_capi_get_instance_id(const char *provider_id);
 bool gr_capi_is_paused(const json_t *cluster, const json_t *object);
 
 /* A client for a Cluster's own API server, in the same session, from the kubeconfig in
- * its Secret. Clients are kept across passes, and replaced when the Secret changes.
- * GR_NOT_FOUND: the Secret is absent. */
-bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err);
+ * the Secret NAME-kubeconfig. Clients are kept across passes, and replaced when the
+ * Secret changes. GR_NOT_FOUND: the Secret is absent. */
+bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *name, struct gr_kube *workload,
+                     gr_error *err);

@@ -11,6 +11,8 @@
  * A change to a condition in owned (NULL-terminated) always wins. If someone else also
  * changed any other that we did, no condition is written: GR_CONFLICT.
  *
+ * Any other list in status is replaced whole: change standard conditions with gr_kube_edit.
+ *
  * Advances *object, and replaces *draft with a new copy of it. Strings borrowed from the
  * old draft last as long as the session. */
 bool gr_capi_save(struct gr_kube *kube, const json_t **object, json_t **draft, const char *const owned[],

@@ -25,11 +25,13 @@ static const char *address_of(const json_t *host)
     return gr_or(gr_get_str(host, "internalAddress"), gr_get_text(host, "address"));
 }
 
-static bool is_free(const json_t *host, const json_t *taken)
+/* Names are shared by the whole namespace; addresses, only by one KKCluster. */
+static bool is_free(const struct kk_scope *s, const json_t *host, const json_t *taken)
 {
     gr_each(instance, taken)
-        if (gr_streq(address_of(gr_get(instance, "spec")), address_of(host)) ||
-            gr_streq(gr_name_of(instance), gr_get_str(host, "name")))
+        if (gr_streq(gr_name_of(instance), gr_get_str(host, "name")) ||
+            (gr_streq(gr_get_label(instance, KK_CLUSTER_LABEL), gr_name_of(s->kk_cluster)) &&
+             gr_streq(address_of(gr_get(instance, "spec")), address_of(host))))
             return false;
     return *gr_get_text(host, "name");
 }
@@ -41,7 +43,7 @@ static const json_t *choose_host(const struct kk_scope *s, const json_t *taken)
     const json_t *first = NULL;
     gr_each(role, gr_get(s->pass->object, "spec", "roles"))
         gr_each(host, gr_get(s->kk_cluster, "spec", "nodes", "instances")) {
-            if (!gr_list_has(gr_get(host, "roles"), json_string_value(role)) || !is_free(host, taken))
+            if (!gr_list_has(gr_get(host, "roles"), json_string_value(role)) || !is_free(s, host, taken))
                 continue;
             if (gr_streq(gr_get_str(host, "name"), intended))
                 return host;
@@ -101,8 +103,7 @@ static const json_t *take_a_host(struct kk_scope *s, json_t *taken, gr_error *er
 
 static const json_t *find_or_take(struct kk_scope *s, gr_error *err)
 {
-    json_auto_t *selector = json_pack("{s:{s:s}}", "matchLabels", KK_CLUSTER_LABEL, gr_name_of(s->kk_cluster));
-    json_auto_t *taken = gr_json_copy(gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), selector, err));
+    json_auto_t *taken = gr_json_copy(gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), NULL, err));
     if (!taken)
         return NULL;
     gr_each(instance, taken)
@@ -131,7 +132,18 @@ static bool commit(struct kk_scope *s, const json_t *instance, gr_error *err)
         return false;
     if (gr_streq(gr_capi_get_instance_id(gr_get_str(s->pass->object, "spec", "providerID")), gr_name_of(instance)))
         return true;
-    return gr_kube_remove(s->kube, instance, err) && gr_fail(err, GR_CONFLICT, "the machine changed during its claim");
+    gr_kube_remove(s->kube, instance, err); /* or else a later pass does */
+    return gr_fail(err, GR_CONFLICT, "the machine changed during its claim");
+}
+
+bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err)
+{
+    const json_t *own = gr_kk_list_own(s, err);
+    gr_each(instance, own)
+        if (!gr_streq(gr_uid_of(instance), gr_uid_of(kept)) && !gr_is_deleting(instance) &&
+            !gr_kube_remove(s->kube, instance, err))
+            return false;
+    return own != NULL;
 }
 
 const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err)

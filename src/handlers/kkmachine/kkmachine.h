@@ -33,6 +33,9 @@ const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err);
 /* The KKInstances of the namespace that this machine controls, as an array. */
 const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err);
 
+/* Deletes any other that it controls, which a pass that lost a race may have left. */
+bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err);
+
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err);
 
 bool gr_kk_default_machine(struct gr_review *review, gr_error *err);

@@ -45,7 +45,7 @@ static void set_failure(struct kk_scope *s, const char *reason, const char *mess
 static bool set_node_provider_id(struct kk_scope *s, const json_t *instance, gr_error *err)
 {
     struct gr_kube workload;
-    const json_t *node = gr_capi_connect(s->kube, s->cluster, &workload, err)
+    const json_t *node = gr_capi_connect(s->kube, s->cluster, gr_name_of(s->cluster), &workload, err)
                              ? gr_kube_get(&workload, (struct gr_ref){"v1", "Node", .name = gr_name_of(instance)}, err)
                              : NULL;
     const json_t *wanted = gr_get(s->draft, "spec", "providerID");
@@ -145,7 +145,7 @@ static bool provision(struct kk_scope *s, gr_error *err)
 
     const char *provider_id = gr_get_text(s->draft, "spec", "providerID");
     const json_t *instance = *provider_id ? get_claimed(s, provider_id, err) : NULL;
-    if (*provider_id && !instance)
+    if (*provider_id && !(instance && gr_kk_give_back_others(s, instance, err)))
         return false;
     gr_add_finalizer(s->draft, KK_FINALIZER);
     instance = instance ? instance : claim(s, err);

@@ -17,6 +17,17 @@ static bool report(struct gr_pass *pass, const char *reason, int64_t retry_ms, c
     return retry_ms ? gr_pass_retry_in(pass, retry_ms) : gr_pass_give_up(pass);
 }
 
+/* Cluster API names the Secret after the Cluster; the provider, after its infrastructure. */
+static bool reach(struct gr_pass *pass, const json_t *cluster, struct gr_kube *workload, gr_error *err)
+{
+    const char *name = gr_name_of(cluster), *other = gr_get_text(cluster, "spec", "infrastructureRef", "name");
+    if (gr_capi_connect(pass->kube, cluster, name, workload, err))
+        return true;
+    if (err->kind != GR_NOT_FOUND || !*other || gr_streq(other, name))
+        return false;
+    return gr_capi_connect(pass->kube, cluster, other, workload, err) || gr_wrap(err, "with no %s-kubeconfig", name);
+}
+
 static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
 {
     const json_t *existing;
@@ -40,7 +51,7 @@ static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error
         return false;
 
     struct gr_kube workload;
-    if (!gr_capi_connect(pass->kube, cluster, &workload, err))
+    if (!reach(pass, cluster, &workload, err))
         return report(pass, "WorkloadClusterUnreachable", RETRY_CONNECT, err);
     if (!gr_kube_get_metadata(&workload, NPN_DEFINITION, err)) {
         if (err->kind == GR_NOT_FOUND)
@@ -59,7 +70,7 @@ static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error
     struct gr_kube workload;
     if (!cluster || gr_is_deleting(cluster) || !gr_npn_locate(pass->object, &network, err))
         return true; /* it goes with its cluster, or was never made */
-    if (!gr_capi_connect(pass->kube, cluster, &workload, err))
+    if (!reach(pass, cluster, &workload, err))
         return err->kind == GR_NOT_FOUND;
     return gr_kube_delete(&workload, network, NULL, err) || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
 }
