@@ -27,6 +27,11 @@ libgrapnel_a_SOURCES = \
 	src/handlers/table.c \
 	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c \
 	src/handlers/cnr/operations.c \
+	src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
+	src/handlers/etcd/etcd.h src/handlers/etcd/gateway.c src/handlers/etcd/handler.c \
+	src/handlers/etcd/health.c src/handlers/etcd/intent.c src/handlers/etcd/members.c \
+	src/handlers/etcd/placement.c src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c \
+	src/handlers/etcd/secrets.c src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
@@ -39,8 +44,8 @@ libgrapnel_a_SOURCES = \
 	src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c src/json/yaml_write.c \
 	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
 	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/quantity.c \
-	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/selector.c src/kube/session.c \
-	src/kube/write.c \
+	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c \
+	src/kube/session.c src/kube/write.c \
 	src/tls/authority.c src/tls/client.c src/tls/serving.c \
 	src/transport/door.c src/transport/door.h src/transport/https.c src/transport/listener.c \
 	src/transport/listener.h
@@ -64,7 +69,7 @@ noinst_HEADERS = \
 	include/grapnel/json/value.h include/grapnel/json/yaml.h \
 	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
 	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/quantity.h \
-	include/grapnel/kube/scope.h include/grapnel/kube/session.h \
+	include/grapnel/kube/scope.h include/grapnel/kube/secret.h include/grapnel/kube/session.h \
 	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
 	include/grapnel/transport/https.h
 
@@ -76,9 +81,9 @@ check-local:
 	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1
 endif
 tests_unit_unit_test_SOURCES = \
-	tests/unit/base.c tests/unit/conditions.c tests/unit/kube.c tests/unit/main.c tests/unit/patch.c \
-	tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c tests/unit/support.c \
-	tests/unit/support.h tests/unit/yaml.c
+	tests/unit/base.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/kube.c tests/unit/main.c \
+	tests/unit/patch.c tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c \
+	tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
 

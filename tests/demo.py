@@ -12,11 +12,13 @@ from harness import crds
 from harness.base import eventually
 from harness.capi import ClusterAPI
 from harness.cluster import Cluster
+from harness.etcd import Etcd
 from harness.grapnel import Install, handler, on, rule
 
 CONFIG = [
     rule("team", on("pods", operations=["CREATE"]), {"labels": {"example.com/team": "platform"}}),
     handler("npn"),
+    handler("etcd", reconcile=True),
 ]
 
 
@@ -58,6 +60,15 @@ def npn_scene(capi, workload):
          note="in the workload cluster")
 
 
+def etcd_scene(capi):
+    heading("An EtcdadmCluster is applied, and its first Machine appears")
+    etcd = Etcd(capi, "atoll")
+    show(capi.cluster, "apply", "-f", "-", obj=etcd.manifest(3), note="replicas: 3")
+    eventually(lambda: any(name.startswith("atoll-etcd") for name in etcd.machines()))
+    show(capi.cluster, "get", "machines,etcdadmconfigs,dockermachines", "-l", "cluster.x-k8s.io/etcd-cluster",
+         "-o", "name")
+
+
 def play(stack, folder):
     print("Starting a management and a workload cluster (etcd and kube-apiserver) on 127.0.0.1 ...")
     management = Cluster(folder / "management")
@@ -75,7 +86,9 @@ def play(stack, folder):
     print(f"grapnel serves {server.url}, registered from its own `manifests` output.")
 
     pod_scene(management)
-    npn_scene(ClusterAPI(management, "v1beta1", "default"), workload)
+    capi = ClusterAPI(management, "v1beta1", "default")
+    npn_scene(capi, workload)
+    etcd_scene(capi)
     return (f"\nexport KUBECONFIG={management.admin_kubeconfig}\n"
             f"export PATH=$PATH:{Path(shutil.which('kubectl')).parent}\n"
             f"# workload cluster: {workload.admin_kubeconfig}\n"

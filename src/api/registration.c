@@ -209,11 +209,6 @@ json_t *gr_rights_new(const struct gr_setup *setup, bool with_calls)
     return rights;
 }
 
-static int alphabetically(const json_t *a, const json_t *b)
-{
-    return strcmp(json_string_value(a), json_string_value(b));
-}
-
 json_t *gr_policy_rules_new(const json_t *rights)
 {
     json_t *rules = json_array();
@@ -221,7 +216,7 @@ json_t *gr_policy_rules_new(const json_t *rights)
         gr_each_field(resource, group.value) {
             json_auto_t *verbs = gr_json_copy(resource.value);
             json_t *shared = NULL;
-            gr_list_sort(verbs, alphabetically);
+            gr_list_sort(verbs, gr_compare_strings);
             gr_each(rule, rules)
                 if (gr_list_has(gr_get(rule, "apiGroups"), group.key) && gr_json_equal(gr_get(rule, "verbs"), verbs))
                     shared = rule;

@@ -63,6 +63,19 @@ bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *r
     return true;
 }
 
+json_t *gr_capi_reference_new(const char *capi_version, const json_t *object)
+{
+    struct gr_ref ref = gr_ref_of(object);
+    json_t *reference = json_pack("{s:s, s:s}", "kind", ref.kind, "name", ref.name);
+    if (gr_ends_with(capi_version, "/v1beta1")) {
+        gr_put_text(reference, ref.api_version, "apiVersion");
+        gr_put_text(reference, ref.namespace, "namespace");
+    } else {
+        gr_put_text(reference, gr_split_api_version(ref.api_version).group, "apiGroup");
+    }
+    return reference;
+}
+
 bool gr_capi_is_paused(const json_t *cluster, const json_t *object)
 {
     return gr_get_bool(cluster, "spec", "paused") || gr_get_annotation(object, GR_CAPI_GROUP "/paused");

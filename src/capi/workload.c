@@ -1,9 +1,9 @@
 /* Clients for workload clusters. */
 #include <grapnel/base/cache.h>
 #include <grapnel/base/clock.h>
-#include <grapnel/base/encoding.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/capi/cluster.h>
+#include <grapnel/kube/secret.h>
 
 enum {
     MAX_CLIENTS = 32
@@ -21,7 +21,8 @@ static void make_cache(void)
 static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
 {
     gr_auto_buf kubeconfig = {0};
-    if (gr_buf_add_unbase64(&kubeconfig, gr_get_str(secret, "data", "value")))
+    gr_secret_get(secret, "value", &kubeconfig);
+    if (kubeconfig.len)
         return gr_cluster_from_untrusted_new(&kubeconfig, err);
     gr_fail(err, GR_INVALID, "it has no key named value");
     return NULL;

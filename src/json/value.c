@@ -225,6 +225,11 @@ void gr_list_sort(json_t *array, int (*compare)(const json_t *a, const json_t *b
         json_array_set_new(array, i, items[i]);
 }
 
+int gr_compare_strings(const json_t *a, const json_t *b)
+{
+    return strcmp(gr_or(json_string_value(a), ""), gr_or(json_string_value(b), ""));
+}
+
 struct gr_field gr_first_field(const json_t *object)
 {
     struct gr_field field = {.object = (json_t *)object, .next = json_object_iter((json_t *)object)};

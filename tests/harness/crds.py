@@ -13,11 +13,15 @@ SETS = {
     "cluster-api-v1beta2": ("cluster.x-k8s.io", "v1beta2", ["Cluster", "Machine"]),
     "oci": (INFRA, "v1beta2", ["OCICluster", "OCIMachine"]),
     "kubekey": (INFRA, "v1beta1", ["KKCluster", "KKInstance", "KKMachine", "KKMachineTemplate"]),
+    "docker": (INFRA, "v1beta1", ["DockerMachine", "DockerMachineTemplate"]),
+    "etcdadm": (None, "v1beta1", ["EtcdadmCluster", "EtcdadmConfig"]),
     "katalyst": ("node.katalyst.kubewharf.io", "v1alpha1", ["CustomNodeResource"]),
 }
 
 
 PARTICULARS = {
+    "EtcdadmCluster": {"group": "etcdcluster.cluster.x-k8s.io"},
+    "EtcdadmConfig": {"group": "bootstrap.cluster.x-k8s.io"},
     "CustomNodeResource": {"scope": "Cluster", "schema": {**OPEN, "properties": {
         "spec": {**OPEN, "properties": {"taints": {"type": "array", "items": OPEN}}},
         "status": {**OPEN, "properties": {"topologyPolicy": {"type": "string", "default": "none"}}}}}},
@@ -40,7 +44,8 @@ def load(*sets):
     if UPSTREAM:
         return [load_yaml(path.read_text())[0] for name in sets
                 for path in sorted(Path(UPSTREAM, "crds", name).glob("*.yaml"))]
-    return [crd(*SETS[name][:2], kind, **PARTICULARS.get(kind, {})) for name in sets for kind in SETS[name][2]]
+    return [crd(**{"group": group, "version": version, "kind": kind, **PARTICULARS.get(kind, {})})
+            for group, version, kinds in map(SETS.get, sets) for kind in kinds]
 
 
 def native_pod_network():

@@ -22,6 +22,9 @@ bool gr_capi_find_cluster(struct gr_kube *kube, const json_t *object, const json
 bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *reference, struct gr_ref *out,
                      gr_error *err);
 
+/* A reference to object, in the form that that version of Cluster API has. */
+json_t *gr_capi_reference_new(const char *capi_version, const json_t *object);
+
 /* The highest of versions joined by "_": GA above beta above alpha, then by number. */
 struct gr_name gr_capi_best_version(const char *versions);
 

@@ -96,6 +96,8 @@ void gr_list_remove(json_t *array, const char *key, const char *text);
 /* Sorts an array in place. */
 void gr_list_sort(json_t *array, int (*compare)(const json_t *a, const json_t *b));
 
+int gr_compare_strings(const json_t *a, const json_t *b); /* bytewise */
+
 /* gr_each(item, array) declares item; gr_index(item) is its position. */
 struct gr_cursor {
     const json_t *array;

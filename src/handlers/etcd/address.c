@@ -1,0 +1,49 @@
+#include <grapnel/base/address.h>
+
+#include "etcd.h"
+
+#include <strings.h>
+
+/* Anything else could change the meaning of the URL that it is put in. */
+static bool is_host(const char *text)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
+    return gr_parse_ip(text, &(struct gr_address){0}) || (*text && !text[strspn(text, allowed)]);
+}
+
+const char *gr_etcd_get_address(const json_t *machine)
+{
+    for (const char *const *type = GR_STRINGS("ExternalDNS", "ExternalIP", "InternalDNS",
+                                              "InternalIP");
+         *type; type++) {
+        const char *last = NULL;
+        gr_each(entry, gr_get(machine, "status", "addresses"))
+            if (gr_streq(gr_get_str(entry, "type"), *type) && is_host(gr_get_text(entry, "address")))
+                last = gr_get_str(entry, "address");
+        if (last)
+            return last;
+    }
+    return NULL;
+}
+
+struct gr_name gr_etcd_client_url(const char *host)
+{
+    struct gr_name url;
+    gr_print(url.text, sizeof url.text, strchr(host, ':') ? "https://[%s]:2379" : "https://%s:2379", host);
+    return url;
+}
+
+static bool same_host(const char *a, const char *b)
+{
+    struct gr_address x, y;
+    return gr_parse_ip(a, &x) && gr_parse_ip(b, &y) ? gr_streq(x.text, y.text) : strcasecmp(a, b) == 0;
+}
+
+bool gr_etcd_url_is_of(const char *url, const json_t *machine)
+{
+    gr_autofree char *host = gr_url_host_new(url);
+    gr_each(entry, host ? gr_get(machine, "status", "addresses") : NULL)
+        if (same_host(host, gr_get_text(entry, "address")))
+            return true;
+    return false;
+}

@@ -1,0 +1,116 @@
+/* Makes a member's three objects. They share one name, recorded first, so that any pass
+ * can finish what another began. */
+#include <grapnel/capi/template.h>
+
+#include "etcd.h"
+
+static struct gr_ref template_of(const struct etcd *e, const json_t *intent)
+{
+    const json_t *template = gr_get(intent, "template");
+    return (struct gr_ref){
+        gr_api_version_of(template), gr_kind_of(template), gr_namespace_of(e->as_read), gr_get_text(template, "name")};
+}
+
+static json_t *clone_new(struct etcd *e, struct gr_ref ref, const char *name, gr_error *err)
+{
+    const json_t *template = gr_kube_get(e->kube, ref, err);
+    json_auto_t *labels = gr_etcd_labels_new(e);
+    struct gr_clone how = {ref.namespace, name, e->cluster_name, e->as_read, .labels = labels};
+    return template ? gr_capi_clone_new(template, how, err) : NULL;
+}
+
+static json_t *labelled_new(const struct etcd *e, const char *api_version, const char *kind, const char *name,
+                            enum gr_ownership ownership)
+{
+    json_t *object = gr_object_new((struct gr_ref){api_version, kind, gr_namespace_of(e->as_read), name});
+    gr_put(object, gr_etcd_labels_new(e), "metadata", "labels");
+    gr_ensure_owner(object, gr_owner_reference_new(e->as_read, ownership));
+    return object;
+}
+
+/* Takes object. One that exists will do, if it is ours. */
+static const json_t *ensure(struct etcd *e, json_t *object, gr_error *err)
+{
+    json_auto_t *wanted = object;
+    const json_t *stored = gr_kube_create(e->kube, wanted, err);
+    if (!stored && err->kind == GR_CONFLICT)
+        stored = gr_kube_get(e->kube, gr_ref_of(wanted), err);
+    if (!stored || gr_streq(gr_get_label(stored, ETCD_LABEL), gr_name_of(e->as_read)))
+        return stored;
+    gr_fail(err, GR_INVALID, "%s exists and is not ours", gr_describe(gr_ref_of(stored)).text);
+    return NULL;
+}
+
+static bool create_the_rest(struct etcd *e, const json_t *intent, const json_t *infrastructure, gr_error *err)
+{
+    const char *name = gr_get_text(intent, "create"), *capi = gr_api_version_of(e->cluster);
+    const json_t *spec = gr_get(e->as_read, "spec", "etcdadmConfigSpec");
+    /* Plain owners, since Cluster API makes the Machine their controller. */
+    json_t *wanted = labelled_new(e, ETCD_CONFIG_API, "EtcdadmConfig", name, GR_PLAIN_OWNER);
+    gr_put(wanted, spec ? gr_json_copy(spec) : json_object(), "spec");
+    const json_t *config = ensure(e, wanted, err);
+    if (!config)
+        return false;
+    json_t *machine = labelled_new(e, capi, "Machine", name, GR_CONTROLLER);
+    gr_put_text(machine, e->cluster_name, "spec", "clusterName");
+    gr_put(machine, gr_capi_reference_new(capi, infrastructure), "spec", "infrastructureRef");
+    gr_put(machine, gr_capi_reference_new(capi, config), "spec", "bootstrap", "configRef");
+    gr_put_text(machine, gr_get_str(intent, "failureDomain"), "spec", "failureDomain");
+    return ensure(e, machine, err) != NULL;
+}
+
+static const json_t *begin(struct etcd *e, gr_error *err)
+{
+    struct gr_ref template = gr_etcd_template_ref(e);
+    struct gr_name name;
+    if (!gr_generate_name(gr_keep_format(e->kube, "%s-", gr_name_of(e->as_read)), &name, err))
+        return NULL;
+    json_auto_t *clone = clone_new(e, template, name.text, err);
+    if (!clone && !gr_etcd_report(e, "TemplateUnusable", err))
+        return NULL;
+    return gr_etcd_record(e,
+                          json_pack("{s:s, s:{s:s, s:s, s:s}, s:{s:s, s:s}, s:s*}",
+                                    "create", name.text,
+                                    "template", "apiVersion", template.api_version, "kind", template.kind, "name",
+                                    template.name,
+                                    "clone", "apiVersion", gr_api_version_of(clone), "kind", gr_kind_of(clone),
+                                    "failureDomain", gr_etcd_choose_domain(e)),
+                          err);
+}
+
+static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    const char *name = gr_get_text(intent, "create");
+    struct gr_ref template = template_of(e, intent), current = gr_etcd_template_ref(e);
+    struct gr_ref clone = {
+        gr_get_text(intent, "clone", "apiVersion"), gr_get_text(intent, "clone", "kind"), template.namespace, name};
+    const json_t *infrastructure;
+    bool readable = gr_kube_find(e->kube, clone, &infrastructure, err);
+    bool abandoned = !gr_streq(template.name, current.name) || !gr_streq(template.kind, current.kind);
+    if (!infrastructure && abandoned && (readable || err->kind == GR_NO_KIND))
+        return gr_etcd_drop(e, intent, err); /* the clone comes first, so nothing was made */
+    if (readable && !infrastructure) {
+        json_t *wanted = clone_new(e, template, name, err);
+        infrastructure = wanted ? ensure(e, wanted, err) : NULL;
+    }
+    if (!infrastructure || !create_the_rest(e, intent, infrastructure, err))
+        return gr_etcd_report(e, "MachineCreationFailed", err);
+    gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
+                  gr_keep_format(e->kube, "Created Machine %s", name));
+    return gr_etcd_drop(e, intent, err) && gr_pass_wait(e->pass, 0, "created Machine %s", name);
+}
+
+bool gr_etcd_create(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    each_member(m, e)
+        if (gr_streq(gr_name_of(m->machine), gr_get_str(intent, "create")))
+            return gr_etcd_drop(e, intent, err);
+    const struct member *joining = gr_etcd_get_oldest(e, OWNED, JOINED | DELETING);
+    if (joining && !intent)
+        return gr_etcd_block(e, "WaitingForMember", "waiting for %s to join", gr_name_of(joining->machine));
+    size_t members = gr_etcd_count(e, 0, DELETING);
+    if (members && gr_etcd_count(e, HEALTHY, 0) <= members / 2)
+        return gr_etcd_block(e, "NoQuorum", "no member can join while a majority is not healthy");
+    intent = intent ? intent : begin(e, err);
+    return intent && finish(e, intent, err);
+}

@@ -1,0 +1,157 @@
+/* EtcdadmCluster: one Machine for each member of an etcd cluster.
+ * Safety comes before progress: when in doubt a pass waits, and a condition says why. */
+#pragma once
+
+#include <grapnel/base/clock.h>
+#include <grapnel/base/http.h>
+#include <grapnel/base/pki.h>
+#include <grapnel/capi/cluster.h>
+#include <grapnel/capi/conditions.h>
+#include <grapnel/engine/pass.h>
+
+#define ETCD_GROUP "etcdcluster.cluster.x-k8s.io"
+#define ETCD_API ETCD_GROUP "/v1beta1"
+#define ETCD_CONFIG_API "bootstrap.cluster.x-k8s.io/v1beta1"
+#define ETCD_LABEL GR_CAPI_GROUP "/etcd-cluster"
+#define ETCD_JOINED_LABEL GR_CAPI_GROUP "/etcd-ready"
+#define UPGRADE_COMPLETE "controlplane.cluster.x-k8s.io/upgrade-complete"
+#define INTENT "grapnel/etcd-intent"
+#define FAILURES "grapnel/etcd-failures"
+
+#define UP_TO_DATE "EtcdMachinesSpecUpToDate"
+#define CERTIFICATES "EtcdCertificatesAvailable"
+#define MACHINES_READY "EtcdMachinesReady"
+#define RESIZED "EtcdClusterResizeCompleted"
+#define INITIALIZED "Initialized"
+#define NO_RETIRED "EtcdClusterHasNoOutdatedMachines"
+#define ENDPOINTS "EtcdEndpointsAvailable"
+#define UNBLOCKED "EtcdChangesUnblocked"
+#define ROLLING "EtcdRollingUpdateInProgress"
+
+struct etcd_options {
+    bool hands_over;            /* does what EKS Anywhere's fork of Cluster API would */
+    bool removes_when_replaced; /* rather than when the control plane has rolled */
+    int64_t check_interval_ms, retry_interval_ms, settle_ms, probe_timeout_ms;
+};
+
+/* What is true of a Machine. */
+enum {
+    OWNED = 1, /* otherwise retired: replaced, but still serving */
+    DELETING = 2,
+    OUTDATED = 4,
+    JOINED = 8, /* it has been healthy once */
+    HEALTHY = 16,
+    FAILING = 32, /* it has an address, and is not healthy */
+    DEAD = 64,    /* it has been failing for long enough to be replaced */
+    MARKED = 128, /* its user wants it to go first */
+};
+
+struct member {
+    const json_t *machine;
+    unsigned traits;
+};
+
+/* One pass's view. Objects are lent by the session. */
+struct etcd {
+    struct gr_pass *pass;
+    struct gr_kube *kube;
+    const struct etcd_options *options;
+    const json_t *as_read; /* the EtcdadmCluster, from before its Machines were listed */
+    json_t *draft;
+    const json_t *cluster;
+    const char *cluster_name;
+    size_t replicas;
+    struct gr_key_pair ca, client;
+    struct member *members; /* oldest first */
+    size_t member_count;
+    bool changed; /* this pass changed the membership */
+};
+
+#define each_member(m, e) for (struct member *m = (e)->members; (m) < (e)->members + (e)->member_count; (m)++)
+
+/* Whether a member has all the traits in `with`, and none in `without`. */
+static inline bool is(const struct member *m, unsigned with, unsigned without)
+{
+    return (m->traits & (with | without)) == with;
+}
+
+/* address.c: no I/O */
+
+/* The host by which a Machine is reached, or NULL. */
+const char *gr_etcd_get_address(const json_t *machine);
+struct gr_name gr_etcd_client_url(const char *host);
+
+/* Whether the host of a URL is one of the Machine's addresses. */
+bool gr_etcd_url_is_of(const char *url, const json_t *machine);
+
+/* members.c */
+json_t *gr_etcd_labels_new(const struct etcd *e);
+bool gr_etcd_list_members(struct etcd *e, gr_error *err);
+bool gr_etcd_find_outdated(struct etcd *e, gr_error *err);
+size_t gr_etcd_count(const struct etcd *e, unsigned with, unsigned without);
+struct member *gr_etcd_get_oldest(const struct etcd *e, unsigned with, unsigned without);
+bool gr_etcd_has_settled(const struct etcd *e, const struct member *m);
+struct gr_ref gr_etcd_template_ref(const struct etcd *e);
+
+/* The client URLs of the healthy, owned members, sorted, as an array. */
+json_t *gr_etcd_endpoints_new(const struct etcd *e);
+
+/* placement.c: no I/O */
+
+/* The failure domain for a new member, or NULL if the Cluster has none. Borrowed from it. */
+const char *gr_etcd_choose_domain(const struct etcd *e);
+struct member *gr_etcd_choose_leaver(const struct etcd *e);
+
+/* gateway.c: etcd's JSON gateway */
+bool gr_etcd_is_healthy(struct etcd *e, const char *host);
+
+/* Each returns the members, as an array. */
+const json_t *gr_etcd_ask_members(struct etcd *e, const char *host, gr_error *err);
+const json_t *gr_etcd_ask_removal(struct etcd *e, const char *host, const char *id, gr_error *err);
+
+/* health.c: probes each member, and keeps its label and its count of failures. */
+bool gr_etcd_check_health(struct etcd *e, gr_error *err);
+
+/* secrets.c */
+
+/* Loads the CA and the client certificate, making or renewing what needs it.
+ * GR_INVALID: the CA is unusable. */
+bool gr_etcd_ensure_certificates(struct etcd *e, bool reissue, gr_error *err);
+
+/* Sets keys of the Secret that tells new members where to join. urls may be NULL. */
+bool gr_etcd_publish(struct etcd *e, const char *address, const char *urls, gr_error *err);
+
+/* intent.c: one change of membership at a time */
+
+/* The recorded change, or NULL. */
+const json_t *gr_etcd_get_intent(struct etcd *e);
+
+/* Takes intent. GR_CONFLICT if the EtcdadmCluster has changed since its Machines were listed. */
+const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err);
+bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err); /* that it is still recorded */
+bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err);
+
+/* Ends a pass that must wait, saying why in a condition. Returns true. */
+bool gr_etcd_block(struct etcd *e, const char *reason, const char *fmt, ...) GR_PRINTF(3, 4);
+
+/* The same for an error, with an Event. Returns false. */
+bool gr_etcd_report(struct etcd *e, const char *reason, const gr_error *err);
+
+/* create.c and remove.c. With an intent they resume it; otherwise they record one. */
+bool gr_etcd_create(struct etcd *e, const json_t *intent, gr_error *err);
+bool gr_etcd_remove(struct etcd *e, struct member *target, const char *why, gr_error *err);
+bool gr_etcd_resume_removal(struct etcd *e, const json_t *intent, gr_error *err);
+
+/* Whether a Machine's member is still in etcd; false also where that cannot be told. */
+bool gr_etcd_is_still_member(struct etcd *e, const struct member *m);
+
+/* decide.c: makes at most one change. */
+bool gr_etcd_decide(struct etcd *e, gr_error *err);
+bool gr_etcd_may_remove_retired(const struct etcd *e);
+
+/* status.c */
+bool gr_etcd_hand_over(struct etcd *e, gr_error *err);
+bool gr_etcd_update_status(struct etcd *e, gr_error *err);
+bool gr_etcd_save(struct etcd *e, gr_error *err);
+
+bool gr_etcd_reconcile(struct gr_pass *pass, gr_error *err);

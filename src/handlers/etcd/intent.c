@@ -1,0 +1,72 @@
+/* The one change of membership that is under way, as JSON in an annotation:
+ *   {"create": NAME, "template": {apiVersion, kind, name}, "clone": {apiVersion, kind}, "failureDomain": D}
+ *   {"remove": NAME, "why": "dead" | "surplus" | "retired" | "unjoined" | "deleted"}
+ * and the condition that says why no change is made. */
+#include <grapnel/json/text.h>
+
+#include "etcd.h"
+
+static json_t *intent_new(const json_t *object)
+{
+    const char *text = gr_or(gr_get_annotation(object, INTENT), "");
+    gr_error ignored;
+    return gr_json_read_new(text, strlen(text), NULL, &ignored);
+}
+
+const json_t *gr_etcd_get_intent(struct etcd *e)
+{
+    return gr_keep(e->kube, intent_new(e->as_read));
+}
+
+const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err)
+{
+    json_auto_t *edited = gr_json_copy(e->as_read);
+    gr_auto_buf text = {0};
+    gr_json_write(&text, gr_keep(e->kube, intent));
+    gr_put_text(edited, text.data, "metadata", "annotations", INTENT);
+    e->pass->object = e->as_read;
+    return gr_kube_replace(e->kube, &e->pass->object, edited, NULL, err) ? intent : NULL;
+}
+
+bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    if (e->kube->session->dry_run)
+        return true;
+    if (!gr_kube_reread(e->kube, &e->pass->object, err))
+        return false;
+    json_auto_t *recorded = intent_new(e->pass->object);
+    return gr_json_equal(recorded, intent) || gr_fail(err, GR_CONFLICT, "another pass has dealt with this change");
+}
+
+static void forget(json_t *object, const void *intent)
+{
+    json_auto_t *recorded = intent_new(object);
+    if (gr_json_equal(recorded, intent))
+        gr_remove(object, "metadata", "annotations", INTENT);
+}
+
+bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    e->changed = true;
+    return gr_kube_edit(e->kube, &e->pass->object, (struct gr_edit){forget, .argument = intent}, err);
+}
+
+bool gr_etcd_block(struct etcd *e, const char *reason, const char *fmt, ...)
+{
+    char message[sizeof e->pass->message];
+    va_list args;
+    va_start(args, fmt);
+    gr_vprint(message, sizeof message, fmt, args);
+    va_end(args);
+    gr_capi_mark_false(e->draft, UNBLOCKED, reason, "Warning", "%s", message);
+    return gr_pass_wait(e->pass, e->options->retry_interval_ms, "%s", message);
+}
+
+bool gr_etcd_report(struct etcd *e, const char *reason, const gr_error *err)
+{
+    if (err->kind == GR_CONFLICT) /* another pass was quicker, and nothing is wrong */
+        return false;
+    gr_capi_mark_false(e->draft, UNBLOCKED, reason, "Error", "%s", err->text);
+    gr_kube_event(e->kube, e->as_read, GR_WARNING, reason, err->text);
+    return false;
+}

@@ -1,0 +1,129 @@
+/* Takes a member out of etcd, then deletes its Machine. */
+#include "etcd.h"
+
+/* etcd's members, as they bear on removing one Machine. */
+struct survey {
+    const char *via;               /* the healthy member that was asked */
+    const char *id;                /* of the Machine's member; NULL if it has none */
+    size_t voters, healthy_voters; /* that would remain */
+    const char *doubt;             /* a peer URL that cannot be put down to exactly one Machine */
+};
+
+static bool is_member_of(const json_t *member, const struct member *m)
+{
+    gr_each(url, gr_get(member, "peerURLs"))
+        if (gr_etcd_url_is_of(json_string_value(url), m->machine))
+            return true;
+    return false;
+}
+
+static void survey_member(const struct etcd *e, const struct member *target, const json_t *member, struct survey *s)
+{
+    const struct member *other = NULL;
+    each_member(m, e)
+        if (m != target && is_member_of(member, m) && (!other || is(other, DELETING, 0)))
+            other = m;
+    /* An address can pass from a Machine that is going to a new one. */
+    bool shared = other && !is(other, DELETING, 0);
+    bool ours = is_member_of(member, target) && !(shared && is(target, DELETING, 0));
+    if ((ours && (shared || s->id)) || (!ours && !other))
+        s->doubt = gr_or(json_string_value(json_array_get(gr_get(member, "peerURLs"), 0)), "no URL");
+    if (ours && !shared && !s->id) {
+        s->id = gr_get_text(member, "ID");
+    } else if (!gr_get_bool(member, "isLearner")) {
+        s->voters++;
+        s->healthy_voters += other && is(other, HEALTHY, 0);
+    }
+}
+
+/* Only a healthy member is asked: one that has lost touch would answer from the past.
+ * s->via stays NULL if there is none. */
+static bool take_survey(struct etcd *e, const struct member *target, struct survey *s, gr_error *err)
+{
+    *s = (struct survey){0};
+    each_member(m, e)
+        if (m != target && is(m, HEALTHY, 0) && !s->via)
+            s->via = gr_etcd_get_address(m->machine);
+    const json_t *members = s->via ? gr_etcd_ask_members(e, s->via, err) : NULL;
+    gr_each(member, members)
+        survey_member(e, target, member, s);
+    return members || !s->via;
+}
+
+bool gr_etcd_is_still_member(struct etcd *e, const struct member *m)
+{
+    struct survey s;
+    gr_error ignored;
+    return take_survey(e, m, &s, &ignored) && s.id;
+}
+
+/* If it is not safe, says why in a condition. */
+static bool is_safe(struct etcd *e, const struct member *target, const struct survey *s)
+{
+    const char *name = gr_name_of(target->machine);
+    if (!s->via)
+        return !gr_etcd_block(e, "NoQuorum", "%s stays, since no other member is healthy", name);
+    if (s->id && s->healthy_voters <= s->voters / 2)
+        return !gr_etcd_block(e, "NoQuorum", "%s stays, since only %zu of the %zu other voters are healthy", name,
+                              s->healthy_voters, s->voters);
+    if (!s->id && s->doubt)
+        return !gr_etcd_block(e, "UnknownMember", "%s stays, since the member at %s may be its own", name, s->doubt);
+    return true;
+}
+
+static bool carry_out(struct etcd *e, struct member *target, const json_t *intent, const struct survey *s,
+                      gr_error *err)
+{
+    if (s->id) {
+        const json_t *left = gr_etcd_confirm(e, intent, err) ? gr_etcd_ask_removal(e, s->via, s->id, err) : NULL;
+        if (!left ||
+            (gr_get_item(left, "ID", s->id) && !gr_fail(err, GR_UNAVAILABLE, "etcd still lists member %s", s->id)))
+            return gr_etcd_report(e, "MemberRemovalFailed", err);
+    }
+    if (!is(target, DELETING, 0) && !gr_kube_remove(e->kube, target->machine, err) && err->kind != GR_EXPIRED)
+        return false;
+    target->traits = (target->traits & ~(unsigned)HEALTHY) | DELETING;
+    gr_pass_wait(e->pass, 0, "Removed the %s member %s", gr_get_text(intent, "why"), gr_name_of(target->machine));
+    gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MemberRemoved", e->pass->message);
+    return gr_etcd_drop(e, intent, err);
+}
+
+bool gr_etcd_remove(struct etcd *e, struct member *target, const char *why, gr_error *err)
+{
+    struct survey s;
+    if (!take_survey(e, target, &s, err))
+        return gr_etcd_report(e, "MemberRemovalFailed", err);
+    if (!is_safe(e, target, &s))
+        return true;
+    const json_t *intent =
+        gr_etcd_record(e, json_pack("{s:s, s:s}", "remove", gr_name_of(target->machine), "why", why), err);
+    return intent && carry_out(e, target, intent, &s, err);
+}
+
+static bool is_still_wanted(const struct etcd *e, const struct member *target, const char *why)
+{
+    if (gr_streq(why, "surplus"))
+        return gr_etcd_count(e, OWNED, DELETING) > e->replicas;
+    if (gr_streq(why, "retired"))
+        return gr_etcd_may_remove_retired(e);
+    return is(target, DELETING, 0) || (gr_is_one_of(why, "dead", "unjoined") && !is(target, HEALTHY, 0));
+}
+
+bool gr_etcd_resume_removal(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    struct member *target = NULL;
+    each_member(m, e)
+        if (gr_streq(gr_name_of(m->machine), gr_get_str(intent, "remove")))
+            target = m;
+    struct survey s;
+    if (!target)
+        return gr_etcd_drop(e, intent, err);
+    if (!take_survey(e, target, &s, err))
+        return gr_etcd_report(e, "MemberRemovalFailed", err);
+    /* With nobody to ask, an earlier attempt may or may not have worked: keep the record. */
+    if (!is_safe(e, target, &s))
+        return !s.via || gr_etcd_drop(e, intent, err);
+    if (s.id && !is_still_wanted(e, target, gr_get_str(intent, "why")))
+        return gr_etcd_drop(e, intent, err);
+    return carry_out(e, target, intent, &s, err);
+}

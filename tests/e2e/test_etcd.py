@@ -1,0 +1,207 @@
+"""The etcd handler, where no member has to run."""
+import datetime
+import json
+import threading
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from harness import pki
+from harness.base import BINARY, Process, sample
+from harness.capi import CLUSTER_LABEL, PAUSED, conditions
+from harness.cluster import ApiError, new, owner
+from harness.etcd import CONFIG, DOCKER, Etcd
+from harness.grapnel import handler
+from harness.proxy import RESET, status
+
+INTENT = "grapnel/etcd-intent"
+both_versions = pytest.mark.parametrize("capi_version", ["v1beta1", "v1beta2"])
+
+
+@pytest.fixture
+def etcd(capi):
+    return Etcd(capi)
+
+
+@pytest.fixture
+def setup(install, proxy):
+    return install(handler("etcd", reconcile=True, infrastructureKinds=["DockerMachine"]), via=proxy)
+
+
+def assert_one_member(etcd):
+    machines, configs, infrastructure = etcd.names()
+    assert len(machines) == 1 and machines == configs == infrastructure
+    assert INTENT not in etcd.get()["metadata"].get("annotations", {})
+
+
+def test_admission(install, cluster, etcd):
+    install(handler("etcd", reconcile=False)).serve()
+    spec = etcd.create(None)["spec"]
+    assert (spec["replicas"], spec["infrastructureTemplate"]["namespace"]) == (1, etcd.namespace)
+    for change, message in [
+            ({"replicas": 0}, "spec.replicas: Forbidden: cannot be less than or equal to 0"),
+            ({"replicas": 2, "infrastructureTemplate": {"namespace": "x"}},
+             "spec.replicas: Forbidden: etcd cluster cannot have an even number of nodes; "
+             'spec.infrastructureTemplate.namespace: Invalid value: \\\\"x\\\\": must match metadata.namespace')]:
+        with pytest.raises(ApiError, match=f"^422.*{message}"):
+            etcd.change(**change)
+    with pytest.raises(ApiError, match="at most 63"):
+        etcd.create(name="x" * 64)
+
+
+@both_versions
+def test_the_first_member_is_generated(setup, cluster, capi, etcd, proxy):
+    ec = etcd.create(None)
+    rehearsed = setup.reconcile(ec, "--dry-run")["actions"]
+    assert "Machine" in [a["kind"] for a in rehearsed] and not proxy.writes
+    assert {v for a in rehearsed if a["kind"] == "Secret" for v in a["patch"]["data"].values()} == {"(hidden)"}
+    setup.reconcile(ec)
+    assert_one_member(etcd)
+    (name, machine), = etcd.machines().items()
+    config, clone = (cluster.get(new(*kind, name, etcd.namespace)) for kind in (CONFIG, (DOCKER, "DockerMachine")))
+    for made in machine, config, clone:
+        assert made["metadata"]["labels"] == {CLUSTER_LABEL: "reef", "cluster.x-k8s.io/etcd-cluster": "reef-etcd"}
+        assert made["metadata"]["ownerReferences"] == [owner(ec, controller=made is machine)]
+    assert (config["spec"], clone["spec"]["customImage"]) == (ec["spec"]["etcdadmConfigSpec"], "small:1")
+    assert clone["metadata"]["annotations"]["cluster.x-k8s.io/cloned-from-name"] == "small"
+    assert capi.reference(DOCKER, "DockerMachine", name).items() <= machine["spec"]["infrastructureRef"].items()
+    assert capi.reference(*CONFIG, name).items() <= machine["spec"]["bootstrap"]["configRef"].items()
+    assert machine["spec"]["failureDomain"] == "a" and "version" not in machine["spec"]
+    assert cluster.get(etcd.template)["metadata"]["ownerReferences"] == [owner(etcd.capi_cluster)]
+    assert conditions(etcd.get())["Ready"] == ("False", "ScalingUp")
+    assert conditions(etcd.get())["Initialized"] == ("False", "WaitingForEtcdadmInit")
+    assert setup.reconcile(ec)["actions"] == []
+
+
+@both_versions
+@pytest.mark.parametrize("flavour", ["stock", "eks-anywhere"])
+def test_who_hands_over(install, cluster, etcd, flavour):
+    setup, ec = install(handler("etcd", reconcile=True, clusterAPI=flavour)), etcd.create(3)
+    setup.reconcile(ec)
+    machine, = etcd.machines().values()
+    cluster.set_status(machine, addresses=[{"type": "InternalIP", "address": "127.9.0.1"}])
+    setup.reconcile(ec)
+    stock = flavour == "stock"
+    assert etcd.data("etcd-init") == ({"address": b"127.9.0.1"} if stock else {})
+    assert etcd.get()["status"].get("initMachineAddress") == ("reef-etcd-init" if stock else None)
+    assert conditions(cluster.get(etcd.capi_cluster), "status") == ({"ManagedEtcdInitialized": ("True",)}
+                                                                    if stock else {})
+    cluster.set_status(ec, initialized=True)
+    assert setup.reconcile(ec)["message"] == f"waiting for {machine['metadata']['name']} to join"
+    assert conditions(etcd.get())["Initialized"][0] == "True" and len(etcd.machines()) == 1
+
+
+def test_certificates(setup, capi, tmp_path):
+    etcd = Etcd(capi, "a-cluster-whose-name-is-over-thirty-seven-long")
+    setup.reconcile(etcd.create())
+    authority, client = etcd.data("managed-etcd"), etcd.data("apiserver-etcd-client")
+    ca, issued = (x509.load_pem_x509_certificate(pair["tls.crt"]) for pair in (authority, client))
+    assert etcd.data("etcd") == {"tls.crt": authority["tls.crt"]}
+    assert ca.subject.rfc4514_string() == "CN=kubernetes" and ca.public_key().key_size == 2048
+    assert ca.extensions.get_extension_for_class(x509.BasicConstraints).value.path_length == 0
+    assert ca.not_valid_after - ca.not_valid_before == datetime.timedelta(days=3650, minutes=5)
+    assert b"BEGIN RSA PRIVATE KEY" in client["tls.key"] and issued.issuer == ca.subject
+    assert list(issued.extensions.get_extension_for_class(x509.ExtendedKeyUsage).value) == [pki.CLIENT]
+    assert f"{etcd.name}-kube-apiserver-etcd-client".encode() in issued.tbs_certificate_bytes
+
+    paths = tmp_path / "ca.crt", tmp_path / "ca.key"
+    paths[0].write_bytes(authority["tls.crt"])
+    paths[1].write_bytes(pki.key_pem(serialization.load_pem_private_key(authority["tls.key"], None)))
+    etcd.set_data("managed-etcd", {"tls.crt": paths[0].read_bytes(), "tls.key": paths[1].read_bytes()})  # as PKCS#8
+    for days_left, renewed in (4, False), (2, True):  # each has had three
+        pair = [path.read_bytes() for path in pki.issue(tmp_path, "client", paths, days=days_left)]
+        etcd.set_data("apiserver-etcd-client", dict(zip(("tls.crt", "tls.key"), pair)))
+        setup.reconcile(etcd.object)
+        now = x509.load_pem_x509_certificate(etcd.data("apiserver-etcd-client")["tls.crt"])
+        assert isinstance(now.public_key(), rsa.RSAPublicKey) == renewed
+
+
+@pytest.mark.parametrize("fault, cause",
+                         [("no template", '"absent" not found'), ("empty template", "has no spec.template"),
+                                          ("bad CA",
+                                           "reef-managed-etcd is unreadable: the certificate is not valid PEM"),
+                                          ("lost CA", "reef-managed-etcd is gone")])
+def test_what_is_unusable_is_named(setup, cluster, etcd, proxy, fault, cause):
+    ec = etcd.create(template="absent" if fault == "no template" else "small")
+    if fault == "empty template":  # which the real CRD would not store
+        proxy.fault = lambda request, forward: (
+            status(200, **{**forward().json, "spec": {}}) if "dockermachinetemplates/" in request.path else None)
+    elif fault == "bad CA":
+        etcd.set_data("managed-etcd", {"tls.crt": "junk", "tls.key": "junk"})
+    elif fault == "lost CA":
+        setup.reconcile(ec)
+        cluster.delete(etcd.secret("managed-etcd"))
+    setup.reconcile(ec, status=1)
+    blocked = conditions(etcd.get(), "status", "message")["EtcdChangesUnblocked"]
+    assert blocked[0] == "False" and cause in blocked[1]
+    assert [e["message"] for e in cluster.events(ec) if e["type"] == "Warning"] == [blocked[1]]
+    assert len(etcd.machines()) == (fault == "lost CA")
+    assert setup.reconcile(ec, status=1)["actions"] == []
+
+
+def test_failed_creates_leave_no_orphans(setup, etcd, proxy):
+    ec = etcd.create()
+    proxy.fail("POST", "/machines", status(500), times=2)
+    for exit_status in 1, 1, 0:
+        setup.reconcile(ec, status=exit_status)
+    assert_one_member(etcd)
+
+
+GENERATION_WRITES = 12
+
+
+@pytest.mark.parametrize("fatal_write", sample(range(1, GENERATION_WRITES + 1), 12))
+def test_killed_after_any_write(setup, etcd, proxy, fatal_write):
+    ec, started = etcd.create(), threading.Event()
+
+    def kill(request, forward):
+        if request.is_write and len([r for r in proxy.writes if r.status != 409]) == fatal_write:
+            reply = forward()
+            if reply.status == 409:
+                return reply
+            started.wait()
+            process.stop()
+            return RESET
+    proxy.fault = kill
+    process = Process([BINARY, "reconcile", "-c", setup.config, "--kubeconfig", setup.kubeconfig, "etcdadmclusters",
+                       "reef-etcd", "-n", etcd.namespace], setup.folder / "killed.log")
+    started.set()
+    assert process.popen.wait(60) == -9
+    proxy.fault = None
+    setup.reconcile(ec)
+    assert_one_member(etcd)
+
+
+def test_the_matrix_above_covers_every_write(setup, etcd):
+    assert len([a for a in setup.reconcile(etcd.create())["actions"] if a["kind"] != "Event"]) == GENERATION_WRITES
+
+
+def test_it_waits_and_pauses(setup, cluster, capi, etcd, proxy):
+    ec = etcd.create(**{PAUSED: ""})
+    assert setup.reconcile(ec)["message"] == "paused"
+    cluster.set_metadata(ec, annotations=None)
+    cluster.set_status(etcd.capi_cluster, infrastructureReady=False)
+    assert setup.reconcile(ec)["requeueAfterSeconds"] == 5
+    cluster.set_metadata(ec, ownerReferences=None)
+    assert setup.reconcile(ec)["message"] == "waiting for an owner Cluster" and not proxy.writes
+
+
+def test_an_intent_that_is_not_understood_blocks(setup, etcd):
+    setup.reconcile(etcd.create(**{INTENT: json.dumps({"future": 1})}))
+    assert conditions(etcd.get())["EtcdChangesUnblocked"] == ("False", "UnreadableIntent") and not etcd.machines()
+
+
+def test_only_pause_holds_deletion(setup, cluster, etcd):
+    ec = etcd.create()
+    setup.reconcile(ec)
+    cluster.patch(etcd.capi_cluster, {"spec": {"paused": True}})
+    cluster.delete(ec)
+    setup.reconcile(ec)
+    assert etcd.machines()
+    cluster.delete(etcd.capi_cluster)
+    assert setup.reconcile(ec)["requeueAfterSeconds"] == 30 and not etcd.machines()
+    assert conditions(etcd.get())["EtcdClusterResizeCompleted"] == ("False", "Deleting")
+    setup.reconcile(ec)
+    assert not etcd.get()

@@ -1,0 +1,227 @@
+"""The etcd handler, against real etcd members."""
+import base64
+import contextlib
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.base import PATIENCE, dig, eventually
+from harness.capi import conditions
+from harness.cluster import b64, new, owner
+from harness.etcd import Etcd, Providers
+from harness.grapnel import handler, naming
+from harness.proxy import status
+
+INTENT, FAILURES = "grapnel/etcd-intent", "grapnel/etcd-failures"
+RETRIES = "etcdcluster.cluster.x-k8s.io/healthcheck-retries"
+UPGRADE_COMPLETE = "controlplane.cluster.x-k8s.io/upgrade-complete"
+QUICK = {"healthCheckInterval": "500ms", "retryInterval": "300ms", "settleTime": "0s", "probeTimeout": "2s"}
+
+
+@pytest.fixture
+def etcd(capi):
+    return Etcd(capi)
+
+
+@pytest.fixture
+def providers(etcd, tmp_path, cleanup):
+    return cleanup.enter_context(contextlib.closing(Providers(etcd, tmp_path)))
+
+
+def annotation(obj, key):
+    return dig(obj, "metadata", "annotations", key)
+
+
+def wait_until_ready(etcd, providers, replicas, members=None):
+    def settled():
+        ec = etcd.get()
+        state = ec.get("status", {})
+        assert (state.get("ready"), state.get("replicas")) == (True, replicas), state
+        assert state["observedGeneration"] == ec["metadata"]["generation"] and not annotation(ec, INTENT)
+        assert etcd.names() == [providers.member_names()] * 3
+        return len(etcd.machines()) == (members or replicas)
+    eventually(settled, PATIENCE * 3)
+
+
+@contextlib.contextmanager
+def writing(providers):
+    """A client writes throughout. Every key that was acknowledged must be there at the end."""
+    acknowledged, done = set(), threading.Event()
+
+    def write():
+        while not done.wait(0.02):
+            key = f"k{time.monotonic_ns()}"
+            if providers.ask("/v3/kv/put", {"key": b64(key), "value": b64("v")}):
+                acknowledged.add(key)
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+        writer.result()
+    stored = eventually(lambda: providers.ask("/v3/kv/range", {"key": b64("k"), "range_end": b64("l")}))["kvs"]
+    assert len(acknowledged) > 20 and acknowledged <= {base64.b64decode(kv["key"]).decode() for kv in stored}
+
+
+def test_scaling_and_rolling_lose_no_key(install, cluster, etcd, providers):
+    setup = install(handler("etcd", reconcile=True, **QUICK))
+    setup.serve()
+    ec = etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    with writing(providers):
+        for replicas in 3, 5, 3:
+            etcd.change(replicas=replicas)
+            wait_until_ready(etcd, providers, replicas)
+        old, certificate = etcd.machines(), etcd.data("apiserver-etcd-client")
+        assert sorted(m["spec"]["failureDomain"] for m in old.values()) == list("abc")
+        bystander = owner(etcd.capi_cluster)
+        for machine in old.values():
+            cluster.set_metadata(machine, ownerReferences=[*machine["metadata"]["ownerReferences"], bystander])
+
+        etcd.add_template("large")
+        etcd.change(infrastructureTemplate={"name": "large"})
+        wait_until_ready(etcd, providers, 3, members=6)
+        assert conditions(etcd.get())["Ready"] == ("False", "EtcdClusterHasOutdatedMachines")
+        assert [cluster.get(m)["metadata"]["ownerReferences"] for m in old.values()] == [[bystander]] * 3
+        assert etcd.data("apiserver-etcd-client") != certificate
+        cluster.set_metadata(ec, annotations={UPGRADE_COMPLETE: "true"})
+        wait_until_ready(etcd, providers, 3)
+    eventually(lambda: conditions(etcd.get())["Ready"][0] == "True" and not annotation(etcd.get(), UPGRADE_COMPLETE))
+    current = etcd.machines()
+    assert not current.keys() & old.keys() and sorted(m["spec"]["failureDomain"]
+                                                      for m in current.values()) == list("abc")
+    urls = sorted(f"https://{providers.addresses[name]}:2379" for name in current)
+    assert etcd.get()["status"]["endpoints"] == ",".join(urls)
+    assert etcd.data("etcd-init") == {"clientUrls": ",".join(urls).encode(), "address": urls[0][8:-5].encode()}
+    assert setup.reconcile(ec)["actions"] == []
+
+
+@pytest.mark.parametrize("capi_version", ["v1beta2"])
+def test_a_single_member_rolls_and_goes_as_soon_as_it_is_replaced(install, etcd, providers):
+    install(handler("etcd", reconcile=True, removeRetired="WhenReplaced", **QUICK)).serve()
+    etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    first = list(etcd.machines())
+    etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": [], "cipherSuites": ""})
+    wait_until_ready(etcd, providers, 1)
+    assert list(etcd.machines()) == first
+    etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": ["true"]})
+    eventually(lambda: first[0] not in etcd.machines())
+    wait_until_ready(etcd, providers, 1)
+
+
+def test_two_processes_and_fifty_calls_make_each_member_once(install, cluster, etcd, providers):
+    setup = install(handler("etcd", reconcile=True, **QUICK))
+    callers = [setup.start("--resync=0", replica=True).caller(cluster.token) for _ in range(2)]
+    ec = etcd.create(3)
+    with ThreadPoolExecutor(50) as pool:
+        replies = list(pool.map(lambda caller: caller.send("POST", "/v1/reconcile", naming(ec)), callers * 25))
+    assert {reply.status for reply in replies} <= {200, 409}
+    wait_until_ready(etcd, providers, 3)
+    assert len(providers.addresses) == 3
+
+
+@pytest.fixture
+def three(install, etcd, providers, proxy):
+    """Three healthy members, and no grapnel running."""
+    setup = install(handler("etcd", reconcile=True, **QUICK), via=proxy)
+    etcd.create(3, **{RETRIES: "2"})
+    server = setup.start()
+    wait_until_ready(etcd, providers, 3)
+    server.finish()
+    server.finish = lambda: None
+    return setup
+
+
+def test_one_dead_member_is_replaced_but_two_are_not(three, cluster, etcd, providers, proxy):
+    victim = providers.running()[0]
+    providers.members[victim].stop()
+    server = three.start()
+    eventually(lambda: victim not in etcd.machines())
+    wait_until_ready(etcd, providers, 3)
+
+    server.stop()
+    first, second, _ = before = providers.member_names()
+    providers.members[first].stop()
+
+    def stop_before_removing(request, forward):
+        if annotation(etcd.get(), INTENT):
+            return status(503)
+    proxy.fault = stop_before_removing
+    eventually(lambda: three.reconcile(etcd.object, status=None) and annotation(etcd.get(), INTENT))
+    assert json.loads(annotation(etcd.get(), INTENT)) == {"remove": first, "why": "dead"}
+    proxy.fault = None
+    providers.members[second].stop()
+    eventually(lambda: "no other member is healthy" in three.reconcile(etcd.object)["message"])
+    cluster.set_metadata(etcd.object, annotations={INTENT: None})
+    eventually(lambda: "3 of 3 members are failing" in three.reconcile(etcd.object)["message"])
+    assert conditions(etcd.get())["EtcdChangesUnblocked"] == ("False", "NoQuorum")
+    assert providers.member_names() == before == sorted(etcd.machines()) and not etcd.get()["status"]["ready"]
+
+
+def test_what_holds_a_removal_back(three, install, cluster, etcd, providers, proxy):
+    ec, (dead, second, third) = etcd.object, providers.member_names()
+    machine = etcd.machines()[dead]
+
+    def failures():
+        return int((annotation(cluster.get(machine), FAILURES) or "0").split()[0])
+
+    def blocked():
+        three.reconcile(ec)
+        return conditions(etcd.get())["EtcdChangesUnblocked"][1]
+
+    # A failed write of the Secret is made good, and scaling down says so.
+    etcd.set_data("etcd-init", {"clientUrls": "stale"})
+    three.reconcile(ec)
+    assert etcd.data("etcd-init")["clientUrls"].decode() == etcd.get()["status"]["endpoints"]
+    etcd.change(replicas=1)
+    rehearsed = three.reconcile(ec, "--dry-run")["actions"]
+    assert [a["kind"] for a in rehearsed if a["verb"] == "delete"] == ["Member", "Machine"]
+    assert "Scaling down etcd cluster to 1 replicas" in json.dumps(rehearsed) and len(providers.member_names()) == 3
+
+    # Scaling down would leave one healthy voter of two.
+    providers.members[dead].stop()
+    cluster.set_metadata(ec, annotations={RETRIES: "0"})
+    cluster.set_metadata(etcd.machines()[second], annotations={"cluster.x-k8s.io/delete-machine": ""})
+    eventually(lambda: "only 1 of the 2 other voters" in three.reconcile(ec)["message"])
+    assert failures() == 0
+    etcd.change(replicas=3)
+
+    # Failures count time, not passes; a bad limit is the default of five.
+    slow = install(handler("etcd", reconcile=True, healthCheckInterval="1h"))
+    cluster.set_metadata(ec, annotations={RETRIES: "-1"})
+    for _ in range(7):
+        slow.reconcile(ec)
+    assert failures() == 1
+    cluster.set_metadata(machine, annotations={FAILURES: "3 2000-01-01T00:00:00Z"})
+    slow.reconcile(ec)
+    assert failures() == 4 and len(providers.member_names()) == 3
+
+    # It is due, but its Cluster is paused, or it cannot be told which member is its own.
+    cluster.set_metadata(ec, annotations={RETRIES: "4"})
+    cluster.patch(etcd.capi_cluster, {"spec": {"paused": True}})
+    assert three.reconcile(ec)["actions"] == []
+    cluster.patch(etcd.capi_cluster, {"spec": {"paused": False}})
+    elsewhere = {"type": "ExternalIP", "address": "127.9.0.9"}
+    cluster.set_status(machine, addresses=[elsewhere])
+    assert blocked() == "UnknownMember" and len(providers.member_names()) == 3
+
+    # Any of its addresses identifies it.
+    cluster.set_status(machine, addresses=[elsewhere, {"type": "InternalIP", "address": providers.addresses[dead]}])
+    three.reconcile(ec)
+    assert providers.member_names() == [second, third] == sorted(etcd.machines())
+
+
+def test_a_machine_deleted_by_hand_leaves_no_dead_voter(three, cluster, capi, etcd, providers):
+    leaving, *staying = providers.member_names()
+    machine = cluster.set_metadata(new(capi.api_version, "Machine", leaving, etcd.namespace),
+                                   finalizers=["example.com/x"])
+    cluster.delete(machine)
+    three.reconcile(etcd.object)
+    eventually(lambda: providers.member_names() == staying)
+    etcd.change(replicas=1)
+    assert three.reconcile(etcd.object)["message"] == f"waiting for {leaving} to be deleted"
