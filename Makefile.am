@@ -34,6 +34,11 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/secrets.c src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
+	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c \
+	src/handlers/mesh/delete.c src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c \
+	src/handlers/mesh/kinds.c src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h \
+	src/handlers/mesh/profile.c src/handlers/mesh/reconcile.c src/handlers/mesh/references.c \
+	src/handlers/mesh/status.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/handler.c \

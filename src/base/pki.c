@@ -229,6 +229,23 @@ bool gr_random_text(char *out, size_t size, const char *alphabet, gr_error *err)
     return true;
 }
 
+bool gr_pki_sign(const char *key, const char *passphrase, const struct gr_buf *text, struct gr_buf *out, gr_error *err)
+{
+    gr_cleanup(free_bio) BIO *bio = BIO_new_mem_buf(key, -1);
+    gr_cleanup(free_parsed) struct parsed parsed = {
+        .key = bio ? PEM_read_bio_PrivateKey(bio, NULL, NULL, (void *)gr_or(passphrase, "")) : NULL};
+    if (!parsed.key || !EVP_PKEY_is_a(parsed.key, "RSA"))
+        return gr_fail(err, GR_INVALID, "not an RSA private key in PEM, or its passphrase is wrong");
+    unsigned char signature[2048];
+    size_t len = sizeof signature;
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool ok = context && EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, parsed.key) == 1 &&
+              EVP_DigestSign(context, signature, &len, (const unsigned char *)gr_buf_text(text), text->len) == 1;
+    EVP_MD_CTX_free(context);
+    gr_buf_add_base64(out, signature, ok ? len : 0);
+    return ok || gr_fail(err, GR_INTERNAL, "cannot sign with that key");
+}
+
 void gr_buf_add_sha256(struct gr_buf *buf, const void *data, size_t len)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];

@@ -8,11 +8,6 @@ struct change {
     const char **disputed; /* out: a condition's type */
 };
 
-json_t *gr_capi_draft(struct gr_kube *kube, const json_t *object)
-{
-    return gr_keep(kube, gr_json_copy(object));
-}
-
 static void change_conditions(json_t *latest, const void *argument)
 {
     const struct change *c = argument;
@@ -81,7 +76,7 @@ bool gr_capi_save(struct gr_kube *kube, const json_t **object, json_t **draft, c
             gr_error_join(&all, &one);
     if (disputed && !gr_fail(&one, GR_CONFLICT, "someone else also changed condition %s", disputed))
         gr_error_join(&all, &one);
-    *draft = gr_capi_draft(kube, *object);
+    *draft = gr_kube_draft(kube, *object);
     if (all.kind)
         *err = all;
     return !all.kind;

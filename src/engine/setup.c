@@ -84,9 +84,11 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
         !gr_is_set(gr_get(spec.value, "reconcile")))
         gr_mistake(spec, "say reconcile: true for grapnel to reconcile these objects, or false where "
                          "their own controller runs");
-    bool admits = get_flag(spec.value, "admission", true);
+    bool admits = unit->admits = get_flag(spec.value, "admission", true);
     unit->reconciles = get_flag(spec.value, "reconcile", handler->reconciles_by_default);
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++) {
+        for (const char *const *name = hook->finalizers; unit->reconciles && name && *name; name++)
+            gr_unit_holds(unit, hook->api_version, hook->resource, *name);
         unsigned usual = hook->admit ? GR_CREATE | GR_UPDATE : GR_CREATE | GR_UPDATE | GR_DELETE;
         if (hook->admit ? admits : unit->reconciles)
             gr_unit_bind(unit, hook,
@@ -185,6 +187,7 @@ static void free_unit(struct gr_unit *unit)
     free(unit->bindings);
     json_decref(unit->document);
     json_decref(unit->rights);
+    json_decref(unit->finalizers);
     free(unit);
 }
 

@@ -36,6 +36,13 @@ void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
     }
 }
 
+void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer)
+{
+    if (!unit->finalizers)
+        unit->finalizers = json_object();
+    gr_list_add_once(gr_edit_list(unit->finalizers, api_version, resource), finalizer);
+}
+
 void gr_rights_merge(json_t *into, const json_t *rights)
 {
     gr_each_field(group, rights)

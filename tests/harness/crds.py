@@ -15,6 +15,9 @@ SETS = {
     "kubekey": (INFRA, "v1beta1", ["KKCluster", "KKInstance", "KKMachine", "KKMachineTemplate"]),
     "docker": (INFRA, "v1beta1", ["DockerMachine", "DockerMachineTemplate"]),
     "etcdadm": (None, "v1beta1", ["EtcdadmCluster", "EtcdadmConfig"]),
+    "servicemesh": ("servicemesh.oci.oracle.com", "v1beta1", [
+        "Mesh", "VirtualService", "VirtualDeployment", "VirtualServiceRouteTable", "AccessPolicy", "IngressGateway",
+        "IngressGatewayRouteTable"]),
     "katalyst": ("node.katalyst.kubewharf.io", "v1alpha1", ["CustomNodeResource"]),
 }
 

@@ -2,6 +2,7 @@
 #include <grapnel/capi/template.h>
 #include <grapnel/kube/quantity.h>
 
+#include "../../src/handlers/mesh/oci.h"
 #include "support.h"
 
 TEST(names_follow_kubernetes_rules)
@@ -117,6 +118,14 @@ TEST(a_template_is_cloned)
                 "'cluster.x-k8s.io/cloned-from-groupkind':'DockerMachineTemplate.i.io'}}}");
 }
 
-SUITE(kube, T(provider_ids_give_their_instance), T(quantities_compare_by_value), T(a_template_is_cloned),
+TEST(a_region_gives_its_realms_endpoint)
+{
+    assert_string_equal(gr_oci_endpoint_of("xx-new-1").text, "https://servicemesh.xx-new-1.oci.oraclecloud.com");
+    assert_string_equal(gr_oci_endpoint_of("uk-gov-london-1").text,
+                        "https://servicemesh.uk-gov-london-1.oci.oraclegovcloud.uk");
+}
+
+SUITE(kube, T(a_region_gives_its_realms_endpoint), T(provider_ids_give_their_instance), T(quantities_compare_by_value),
+      T(a_template_is_cloned),
       T(names_follow_kubernetes_rules), T(selectors_parse_match_and_print),
       T(ensuring_an_owner_keeps_its_place_and_flags), T(the_best_contract_version_is_chosen))

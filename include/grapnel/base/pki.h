@@ -46,5 +46,8 @@ void gr_pki_add_unexpired(struct gr_buf *out, const char *bundle);
 /* Fills out with size - 1 random characters of alphabet. */
 bool gr_random_text(char *out, size_t size, const char *alphabet, gr_error *err);
 
+/* Appends the base64 of an RSA PKCS#1 v1.5 signature over SHA-256. passphrase may be NULL. */
+bool gr_pki_sign(const char *key, const char *passphrase, const struct gr_buf *text, struct gr_buf *out, gr_error *err);
+
 /* The SHA-256 of data, in base64. */
 void gr_buf_add_sha256(struct gr_buf *buf, const void *data, size_t len);

@@ -17,6 +17,3 @@
  * old draft last as long as the session. */
 bool gr_capi_save(struct gr_kube *kube, const json_t **object, json_t **draft, const char *const owned[],
                   gr_error *err);
-
-/* A copy to edit, lent by the session. */
-json_t *gr_capi_draft(struct gr_kube *kube, const json_t *object);

@@ -73,17 +73,20 @@ struct gr_unit {
     const char *name;
     const json_t *spec;
     void *state;
-    bool reconciles;
+    bool admits, reconciles;
     bool ignores_failure;
 
     struct gr_binding *bindings;
     size_t binding_count;
-    json_t *rights; /* {group: {resource: [verb]}} */
+    json_t *rights;     /* {group: {resource: [verb]}} */
+    json_t *finalizers; /* {apiVersion: {resource: [finalizer]}}: what uninstall removes */
 };
 
 /* For load. Takes constraints, which say where the hook applies. */
 void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
+
+void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer);
 
 /* Constraints for one resource. */
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations);

@@ -36,6 +36,12 @@ struct gr_kube {
 /* Takes value and lends it back until the session ends. */
 json_t *gr_keep(struct gr_kube *kube, json_t *value);
 
+/* A copy to edit that lasts as long. */
+static inline json_t *gr_kube_draft(struct gr_kube *kube, const json_t *object)
+{
+    return gr_keep(kube, gr_json_copy(object));
+}
+
 /* Formatted text that lasts as long. "" if memory failed, which also stops every later call. */
 const char *gr_keep_format(struct gr_kube *kube, const char *fmt, ...) GR_PRINTF(2, 3);
 

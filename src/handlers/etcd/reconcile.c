@@ -128,7 +128,7 @@ bool gr_etcd_reconcile(struct gr_pass *pass, gr_error *err)
         return false;
 
     e.as_read = pass->object;
-    e.draft = gr_capi_draft(e.kube, e.as_read);
+    e.draft = gr_kube_draft(e.kube, e.as_read);
     const json_t *replicas = gr_get(e.as_read, "spec", "replicas");
     if (!gr_is_deleting(e.as_read) && gr_is_set(replicas) && json_integer_value(replicas) < 1)
         return gr_etcd_block(&e, "InvalidReplicas", "spec.replicas must be at least 1") && gr_etcd_save(&e, err);

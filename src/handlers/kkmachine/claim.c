@@ -157,6 +157,6 @@ const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err)
     }
     const json_t *instance = find_or_take(s, err);
     bool ok = instance && commit(s, instance, err);
-    s->draft = gr_capi_draft(s->kube, s->pass->object);
+    s->draft = gr_kube_draft(s->kube, s->pass->object);
     return ok ? instance : NULL;
 }

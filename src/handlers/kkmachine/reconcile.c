@@ -203,7 +203,7 @@ static bool find_relatives(struct kk_scope *s, gr_error *err)
 
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err)
 {
-    struct kk_scope s = {.pass = pass, .kube = pass->kube, .draft = gr_capi_draft(pass->kube, pass->object)};
+    struct kk_scope s = {.pass = pass, .kube = pass->kube, .draft = gr_kube_draft(pass->kube, pass->object)};
     bool deleting = gr_is_deleting(pass->object);
     if (!find_relatives(&s, err))
         return false;

@@ -1,0 +1,165 @@
+/* Signs and sends a request, and classifies the reply. */
+#include <grapnel/base/clock.h>
+#include <grapnel/base/encoding.h>
+#include <grapnel/base/http.h>
+#include <grapnel/base/log.h>
+#include <grapnel/base/pki.h>
+#include <grapnel/json/text.h>
+#include <grapnel/kube/condition.h>
+
+#include "oci.h"
+
+#include <time.h>
+
+/* The header lines that are signed, in order. The first, the request's target, is not sent. */
+static json_t *signed_lines_new(const char *method, const char *url, const struct gr_buf *body)
+{
+    const char *host = strstr(url, "://") + strlen("://"), *path = strchrnul(host, '/');
+    char date[48], verb[8] = "";
+    struct tm now;
+    strftime(date, sizeof date, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&(time_t){gr_unix_now()}, &now));
+    for (size_t i = 0; method[i] && i + 1 < sizeof verb; i++)
+        verb[i] = (char)(method[i] | 0x20);
+    json_t *lines = json_pack("[o, o, o]",
+                              gr_string_format_new("(request-target): %s %s", verb, path),
+                              gr_string_format_new("date: %s", date),
+                              gr_string_format_new("host: %.*s", (int)(path - host), host));
+    if (!body)
+        return lines;
+    gr_auto_buf digest = {0};
+    gr_buf_add_sha256(&digest, gr_buf_text(body), body->len);
+    json_array_append_new(lines, gr_string_format_new("content-length: %zu", body->len));
+    json_array_append_new(lines, gr_string_new("content-type: application/json"));
+    json_array_append_new(lines, gr_string_format_new("x-content-sha256: %s", gr_buf_text(&digest)));
+    return lines;
+}
+
+static bool sign(json_t *lines, const json_t *identity, gr_error *err)
+{
+    gr_auto_buf text = {0}, names = {0}, signature = {0};
+    gr_each(item, lines) {
+        const char *line = json_string_value(item);
+        gr_buf_separate(&text, "\n");
+        gr_buf_add_text(&text, line);
+        gr_buf_separate(&names, " ");
+        gr_buf_add(&names, line, strcspn(line, ":"));
+    }
+    if (!gr_pki_sign(gr_get_text(identity, "key"), gr_get_str(identity, "passphrase"), &text, &signature, err))
+        return gr_wrap(err, "key_file");
+    json_array_set_new(lines, 0,
+                       gr_string_format_new(
+                           "Authorization: Signature version=\"1\",keyId=\"%s\",algorithm=\"rsa-sha256\","
+                           "headers=\"%s\",signature=\"%s\"",
+                           gr_get_text(identity, "keyId"), gr_buf_text(&names),
+                           gr_buf_text(&signature)));
+    return true;
+}
+
+static bool exchange(struct gr_kube *kube, const struct oci_options *options, const struct oci_request *request,
+                     struct gr_http_reply *reply, gr_error *err)
+{
+    int64_t deadline;
+    json_auto_t *identity = gr_session_next_deadline(kube->session, &deadline, err)
+                                ? gr_oci_identity_new(options, err)
+                                : NULL;
+    if (!identity)
+        return false;
+    if (request->id && !gr_is_path_segment(request->id))
+        return gr_fail(err, GR_INVALID, "\"%s\" is not an OCID", request->id);
+    gr_auto_buf url = {0}, body = {0};
+    gr_buf_printf(&url, "%s/%s%s", gr_get_text(identity, "endpoint"), request->collection, request->id ? "/" : "");
+    gr_buf_add_url_part(&url, request->id);
+    gr_buf_printf(&url, "%s%s", request->action ? "/actions/" : "", gr_or(request->action, ""));
+    gr_json_write(&body, request->body);
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+
+    json_auto_t *lines = signed_lines_new(request->method, url.data, request->body ? &body : NULL);
+    if (!sign(lines, identity, err))
+        return false;
+    json_array_append_new(lines, gr_string_new("accept: application/json"));
+    if (request->retry_token)
+        json_array_append_new(lines, gr_string_format_new("opc-retry-token: %s", request->retry_token));
+    gr_autofree const char **headers = gr_string_list_new(lines);
+    struct gr_http_call call = {request->method, url.data, headers, request->body ? &body : NULL, .deadline = deadline};
+    return gr_http_send(&call, reply, err) || gr_wrap(err, "%s", gr_get_text(identity, "endpoint"));
+}
+
+static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply, const json_t *answer,
+                         struct oci_fault *fault, gr_error *err)
+{
+    char header[256];
+    int64_t seconds;
+    const char *code = gr_get_text(answer, "code");
+    fault->status = reply->code;
+    gr_print(fault->code, sizeof fault->code, "%s",
+             gr_is_condition_reason(code) && strlen(code) < sizeof fault->code ? code : "BadErrorResponse");
+    gr_print(fault->message, sizeof fault->message, "%s",
+             gr_or(gr_get_str(answer, "message"), gr_keep_format(kube, "HTTP status %d", reply->code)));
+    if (gr_parse_int(gr_http_header(reply, "Retry-After", header, sizeof header), 1, 3600, &seconds))
+        kube->session->retry_after_ms = seconds * GR_SECOND;
+    return gr_fail(err, reply->code == 429 ? GR_THROTTLED : reply->code >= 500 ? GR_UNAVAILABLE
+                                                                               : GR_INVALID,
+                   "%s (opc-request-id: %s )", fault->message,
+                   gr_http_header(reply, "opc-request-id", header, sizeof header));
+}
+
+static const json_t *send_now(struct gr_kube *kube, const struct oci_options *options,
+                              const struct oci_request *request,
+                              struct oci_fault *fault, gr_error *err)
+{
+    gr_auto_reply reply = {0};
+    if (!exchange(kube, options, request, &reply, err))
+        return NULL;
+    char request_id[256];
+    gr_log(GR_LOG_DEBUG, "OCI request", "method", request->method, "collection", request->collection, "id", request->id,
+           "opc-request-id", gr_http_header(&reply, "opc-request-id", request_id, sizeof request_id));
+    const json_t *answer = gr_keep(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
+    if (reply.code / 100 != 2 && !read_refusal(kube, &reply, answer, fault, err))
+        return NULL;
+    if (request->id && !gr_streq(request->method, "GET"))
+        return gr_or_no_memory(gr_keep(kube, json_object()), err);
+    if (*gr_get_text(answer, "id"))
+        return answer;
+    gr_fail(err, GR_UNAVAILABLE, "the reply to %s /%s is unreadable", request->method, request->collection);
+    return NULL;
+}
+
+const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
+                          struct oci_fault *fault, gr_error *err)
+{
+    *fault = (struct oci_fault){.code = "ConnectionError"};
+    bool writes = !gr_streq(request.method, "GET");
+    const json_t *answer =
+        writes && kube->session->dry_run
+            ? gr_or_no_memory(gr_keep(kube, json_pack("{s:s, s:s}", "id", "ocid1.dryrun", "lifecycleState",
+                                                      "CREATING")),
+                              err)
+            : send_now(kube, options, &request, fault, err);
+    if (!answer && !fault->status)
+        gr_print(fault->message, sizeof fault->message, "%s", err->text);
+    const char *verb = !request.id ? "create" : request.action ? "move"
+                                            : request.body     ? "update"
+                                                               : "delete";
+    if (answer && writes)
+        gr_record_action(kube, verb,
+                         (struct gr_ref){"servicemesh.oci/20220615", request.kind,
+                                         .name = gr_or(request.id, gr_get_str(answer, "id"))},
+                         NULL, request.body);
+    return answer;
+}
+
+bool gr_oci_is_final(const struct oci_fault *fault)
+{
+    return fault->status == 400 &&
+           gr_is_one_of(fault->code, "InvalidParameter", "InvalidParameters", "MissingParameter",
+                        "MissingParameters", "CannotParseRequest");
+}
+
+bool gr_oci_spends_token(const struct oci_fault *fault)
+{
+    int status = fault->status;
+    bool from_the_service = !gr_streq(fault->code, "BadErrorResponse"); /* a proxy's refusal proves nothing */
+    return from_the_service && status / 100 == 4 && status != 401 && status != 408 && status != 429 &&
+           !(status == 409 && gr_ends_with(fault->code, "IncorrectState"));
+}

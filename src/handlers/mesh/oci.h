@@ -1,0 +1,43 @@
+/* A client for OCI Service Mesh's REST API. Any thread may call. */
+#pragma once
+
+#include <grapnel/kube/session.h>
+
+/* The handler's options; NULL where unset. */
+struct oci_options {
+    const char *config, *profile, *endpoint;
+};
+
+struct gr_name gr_oci_config_path(const struct oci_options *options);
+
+/* {profile: {key: value}} from the text of that file, which it overwrites. */
+json_t *gr_oci_sections_new(char *text, const char *path, gr_error *err);
+
+/* {keyId, key, passphrase, endpoint}, read afresh, so that keys and tokens can rotate. */
+json_t *gr_oci_identity_new(const struct oci_options *options, gr_error *err);
+
+struct gr_name gr_oci_endpoint_of(const char *region);
+
+struct oci_request {
+    const char *method, *kind, *collection;
+    const char *id, *action, *retry_token; /* NULL where unused */
+    const json_t *body;
+};
+
+/* Why a request failed. */
+struct oci_fault {
+    int status; /* 0: no usable reply came, so it may or may not have been done */
+    char code[128];
+    char message[512]; /* without the request id, which differs each time */
+};
+
+/* The reply, lent by the session; {} if it has no body. Writes are recorded as actions,
+ * and in a dry run not sent. After a failure err has the message with the request id. */
+const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
+                          struct oci_fault *fault, gr_error *err);
+
+/* The request itself is wrong, and repeating it is useless. */
+bool gr_oci_is_final(const struct oci_fault *fault);
+
+/* It proves that no attempt with the same retry token made anything. */
+bool gr_oci_spends_token(const struct oci_fault *fault);
