@@ -205,3 +205,44 @@ def test_only_pause_holds_deletion(setup, cluster, etcd):
     assert conditions(etcd.get())["EtcdClusterResizeCompleted"] == ("False", "Deleting")
     setup.reconcile(ec)
     assert not etcd.get()
+
+
+def test_a_first_member_that_never_came_up_is_replaced_once_the_spec_is_mended(install, cluster, etcd):
+    setup, ec = install(handler("etcd", reconcile=True, settleTime="0s")), etcd.create()
+    setup.reconcile(ec)
+    (name, broken), = etcd.machines().items()
+    cluster.set_status(broken, addresses=[{"type": "InternalIP", "address": "127.9.0.1"}])
+    etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": ["true"]})
+    for _ in range(2):
+        setup.reconcile(ec)
+    assert len(etcd.machines()) == 1 and name not in etcd.machines()
+    assert conditions(cluster.get(etcd.capi_cluster))["ManagedEtcdInitialized"][0] == "False"
+
+
+def test_the_hand_over_is_kept_up_and_ends_with_the_cluster(setup, cluster, etcd):
+    ec = etcd.create()
+    setup.reconcile(ec)
+    cluster.set_status(*etcd.machines().values(), addresses=[{"type": "InternalIP", "address": "127.9.0.1"}])
+    for _ in range(2):
+        cluster.set_status(etcd.capi_cluster, conditions=None)
+        setup.reconcile(ec)
+        assert conditions(cluster.get(etcd.capi_cluster))["ManagedEtcdInitialized"][0] == "True"
+    cluster.delete(ec)
+    for _ in range(2):
+        setup.reconcile(ec)
+    assert conditions(cluster.get(etcd.capi_cluster))["ManagedEtcdInitialized"][0] == "False"
+
+
+def test_a_slow_create_that_another_pass_gave_up_is_withdrawn(setup, etcd, proxy):
+    ec = etcd.create()
+
+    def overtake(request, _):
+        if request.method == "POST" and "dockermachines" in request.path:
+            proxy.fault = None
+            etcd.add_template("large")
+            etcd.change(infrastructureTemplate={"name": "large"})
+            for _ in range(2):
+                setup.reconcile(ec)
+    proxy.fault = overtake
+    setup.reconcile(ec)
+    assert_one_member(etcd)

@@ -225,3 +225,28 @@ def test_a_machine_deleted_by_hand_leaves_no_dead_voter(three, cluster, capi, et
     eventually(lambda: providers.member_names() == staying)
     etcd.change(replicas=1)
     assert three.reconcile(etcd.object)["message"] == f"waiting for {leaving} to be deleted"
+
+
+def test_a_member_of_another_etcd_is_no_replacement(install, etcd, providers):
+    install(handler("etcd", reconcile=True, removeRetired="WhenReplaced", **QUICK)).serve()
+    etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    providers.is_initialized = lambda: False
+    etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": ["true"]})
+    eventually(lambda: conditions(etcd.get())["EtcdChangesUnblocked"] == ("False", "UnknownMember"))
+    assert len(etcd.machines()) == 2
+
+
+def test_upgrade_complete_does_not_cover_the_next_roll(install, cluster, etcd, providers):
+    install(handler("etcd", reconcile=True, **QUICK)).serve()
+    ec = etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    first, = etcd.machines()
+    etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": ["true"]})
+    wait_until_ready(etcd, providers, 1, members=2)
+    second, = etcd.machines().keys() - {first}
+    cluster.patch(ec, {"metadata": {"annotations": {UPGRADE_COMPLETE: ""}},
+                       "spec": {"etcdadmConfigSpec": {"preEtcdadmCommands": None}}})
+    wait_until_ready(etcd, providers, 1, members=2)
+    assert first not in etcd.machines() and second in etcd.machines()
+    assert annotation(etcd.get(), UPGRADE_COMPLETE) is None

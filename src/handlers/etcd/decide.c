@@ -8,7 +8,7 @@ static size_t count_owned(const struct etcd *e)
 
 bool gr_etcd_may_remove_retired(const struct etcd *e)
 {
-    bool replaced = gr_etcd_count(e, OWNED | HEALTHY, DELETING | OUTDATED) >= e->replicas;
+    bool replaced = gr_etcd_count(e, OWNED | HEALTHY, DELETING) >= e->replicas;
     return replaced && (e->options->removes_when_replaced || gr_get_annotation(e->as_read, UPGRADE_COMPLETE));
 }
 
@@ -55,7 +55,7 @@ static bool roll(struct etcd *e, gr_error *err)
         gr_capi_mark_false(e->draft, UP_TO_DATE, "MaxNumberOfEtcdMachinesReached", "Warning",
                            "Etcd cluster has %zu total machines, maximum number of machines is %zu", selected,
                            2 * e->replicas);
-        return true;
+        return gr_etcd_block(e, "TooManyMachines", "retired members must be removed before the update goes on");
     }
     /* A roll suspends the replacement of dead members, and none can join beside one. */
     const struct member *failing = gr_etcd_get_oldest(e, OWNED | JOINED | FAILING, 0);
@@ -72,6 +72,8 @@ static bool roll(struct etcd *e, gr_error *err)
             return gr_etcd_block(e, "WaitingForMember", "waiting for %s to be healthy and settle",
                                  gr_name_of(m->machine));
     bool room_for_another = e->replicas == 1 ? owned == 1 : owned < e->replicas;
+    if (!room_for_another && gr_get_annotation(e->as_read, UPGRADE_COMPLETE)) /* it must not cover later retirees */
+        return gr_etcd_block(e, "WaitingForDeletion", "the last update's retired members are not yet gone");
     return room_for_another ? gr_etcd_create(e, NULL, err) : retire(e, err);
 }
 

@@ -150,6 +150,8 @@ bool gr_etcd_decide(struct etcd *e, gr_error *err);
 bool gr_etcd_may_remove_retired(const struct etcd *e);
 
 /* status.c */
+/* On stock, the Cluster's condition tells the bootstrap provider to join rather than to start afresh. */
+bool gr_etcd_tell_cluster(struct etcd *e, bool initialized, gr_error *err);
 bool gr_etcd_hand_over(struct etcd *e, gr_error *err);
 bool gr_etcd_update_status(struct etcd *e, gr_error *err);
 bool gr_etcd_save(struct etcd *e, gr_error *err);

@@ -20,7 +20,8 @@ static bool tear_down(struct etcd *e, gr_error *err)
     if (!gr_etcd_list_members(e, err))
         return false;
     if (!e->member_count)
-        return gr_kube_remove_finalizer(e->kube, &e->pass->object, ETCD_GROUP, err);
+        return gr_etcd_tell_cluster(e, false, err) &&
+               gr_kube_remove_finalizer(e->kube, &e->pass->object, ETCD_GROUP, err);
     each_member(m, e)
         if (!is(m, DELETING, 0) && !gr_kube_remove(e->kube, m->machine, err))
             return false;

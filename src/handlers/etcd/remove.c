@@ -61,11 +61,17 @@ bool gr_etcd_is_still_member(struct etcd *e, const struct member *m)
 static bool is_safe(struct etcd *e, const struct member *target, const struct survey *s)
 {
     const char *name = gr_name_of(target->machine);
+    if (e->member_count == 1 && is(target, 0, JOINED) && !gr_get_bool(e->as_read, "status", "creationComplete"))
+        return true; /* a first member that never came up holds nothing */
     if (!s->via)
         return !gr_etcd_block(e, "NoQuorum", "%s stays, since no other member is healthy", name);
     if (s->id && s->healthy_voters <= s->voters / 2)
         return !gr_etcd_block(e, "NoQuorum", "%s stays, since only %zu of the %zu other voters are healthy", name,
                               s->healthy_voters, s->voters);
+    if (!s->id && is(target, HEALTHY, 0) && is(target, 0, DELETING))
+        return !gr_etcd_block(e, "UnknownMember", "%s stays, since it is healthy but %s does not list it: they may be "
+                                                  "two separate etcd clusters",
+                              name, s->via);
     if (!s->id && s->doubt)
         return !gr_etcd_block(e, "UnknownMember", "%s stays, since the member at %s may be its own", name, s->doubt);
     return true;

@@ -16,20 +16,29 @@ static void set_initialized(json_t *cluster, const void *status)
         gr_capi_set_standard(cluster, condition);
 }
 
-/* The Cluster's condition tells the bootstrap provider to join rather than to start afresh. */
+bool gr_etcd_tell_cluster(struct etcd *e, bool initialized, gr_error *err)
+{
+    if (!e->options->hands_over || !e->cluster ||
+        gr_capi_is(e->cluster, MANAGED_ETCD_INITIALIZED, "True") == initialized)
+        return true;
+    return gr_kube_edit(e->kube, &e->cluster,
+                        (struct gr_edit){set_initialized, initialized ? "True" : "False", "status"}, err);
+}
+
 bool gr_etcd_hand_over(struct etcd *e, gr_error *err)
 {
-    if (!e->options->hands_over || gr_get_bool(e->draft, "status", "creationComplete"))
+    if (!e->options->hands_over)
         return true;
     const struct member *first = gr_etcd_get_oldest(e, 0, DELETING);
     const char *address = first ? gr_etcd_get_address(first->machine) : NULL;
     bool initialized = gr_get_bool(e->draft, "status", "initialized");
-    if (initialized ? e->member_count > 0 : !address)
+    /* On every pass: were the Cluster to lose its condition, the next member would start empty. */
+    if (initialized && (e->member_count || gr_get_bool(e->draft, "status", "creationComplete")))
+        return gr_etcd_tell_cluster(e, true, err);
+    if (!initialized && !address)
         return true;
     /* Either the first member is there, or it was deleted before any other came. */
-    if ((address && !gr_etcd_publish(e, address, NULL, err)) ||
-        !gr_kube_edit(e->kube, &e->cluster,
-                      (struct gr_edit){set_initialized, address ? "True" : "False", "status"}, err))
+    if ((address && !gr_etcd_publish(e, address, NULL, err)) || !gr_etcd_tell_cluster(e, address != NULL, err))
         return false;
     gr_put(e->draft, json_boolean(address), "status", "initialized");
     gr_put_text(e->draft, address ? gr_keep_format(e->kube, "%s-etcd-init", e->cluster_name) : NULL, "status",
