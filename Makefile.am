@@ -7,19 +7,25 @@ LDADD = libgrapnel.a $(DEPS_LIBS) -lm
 
 bin_PROGRAMS = grapnel
 grapnel_SOURCES = \
-	src/cli/certs.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/flags.c src/cli/help.c \
-	src/cli/main.c src/cli/manifests.c src/cli/patch.c src/cli/reconcile.c src/cli/reload.c \
-	src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/sweep.c
+	src/cli/audit.c src/cli/certs.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/eval.c \
+	src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/patch.c src/cli/reconcile.c \
+	src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/sweep.c src/cli/test.c \
+	src/cli/try.c
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c src/api/callers.c src/api/callers.h src/api/calls.c src/api/exchange.h \
-	src/api/exclusions.c src/api/exclusions.h src/api/reconcile.c src/api/registration.c src/api/router.c \
-	src/api/status.c src/api/wire.c src/api/wire.h \
+	src/api/exclusions.c src/api/exclusions.h src/api/metacontroller.c src/api/reconcile.c \
+	src/api/registration.c src/api/rehearsal.c src/api/router.c src/api/status.c src/api/wire.c \
+	src/api/wire.h \
 	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
 	src/base/error.c src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c \
 	src/base/pki.c src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
 	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
+	src/cel/convert.c src/cel/eval.c src/cel/format.c src/cel/internal.h src/cel/lexer.c src/cel/lists.c \
+	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h \
+	src/cel/project.c src/cel/quantities.c src/cel/regex.c src/cel/strings.c src/cel/template.c \
+	src/cel/times.c src/cel/value.c src/cel/zone.c \
 	src/config/files.c src/config/node.c \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
@@ -41,14 +47,18 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/status.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
-	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/handler.c \
-	src/handlers/rules/lists.c src/handlers/rules/metadata.c src/handlers/rules/mutation.c \
-	src/handlers/rules/mutation.h src/handlers/rules/patches.c src/handlers/rules/rule.h \
+	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
+	src/handlers/rules/compiler.c src/handlers/rules/handler.c src/handlers/rules/lists.c \
+	src/handlers/rules/metadata.c src/handlers/rules/mutation.c src/handlers/rules/mutation.h \
+	src/handlers/rules/patches.c src/handlers/rules/reconcile.c src/handlers/rules/rule.h \
+	src/handlers/rules/scope.c src/handlers/rules/scope.h src/handlers/rules/validate.c \
+	src/handlers/rules/wishes.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
-	src/json/projection.c src/json/read.c src/json/scalar.c src/json/scalar.h src/json/scan.c \
-	src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c src/json/yaml_write.c \
+	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
+	src/json/scan.c src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c \
+	src/json/yaml_write.c \
 	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
-	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/quantity.c \
+	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c \
 	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c \
 	src/kube/session.c src/kube/write.c \
 	src/tls/authority.c src/tls/client.c src/tls/serving.c \
@@ -57,7 +67,7 @@ libgrapnel_a_SOURCES = \
 
 noinst_HEADERS = \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
-	include/grapnel/api/router.h include/grapnel/api/status.h \
+	include/grapnel/api/rehearsal.h include/grapnel/api/router.h include/grapnel/api/status.h \
 	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
 	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
 	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
@@ -65,16 +75,17 @@ noinst_HEADERS = \
 	include/grapnel/base/text.h include/grapnel/base/thread.h \
 	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
 	include/grapnel/capi/template.h \
+	include/grapnel/cel/cel.h include/grapnel/cel/template.h \
 	include/grapnel/config/files.h include/grapnel/config/node.h \
 	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
 	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
 	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
 	include/grapnel/handlers/table.h \
-	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/text.h \
-	include/grapnel/json/value.h include/grapnel/json/yaml.h \
+	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \
+	include/grapnel/json/text.h include/grapnel/json/value.h include/grapnel/json/yaml.h \
 	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
-	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/quantity.h \
-	include/grapnel/kube/scope.h include/grapnel/kube/secret.h include/grapnel/kube/session.h \
+	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/scope.h \
+	include/grapnel/kube/secret.h include/grapnel/kube/session.h \
 	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
 	include/grapnel/transport/https.h
 
@@ -86,8 +97,8 @@ check-local:
 	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1
 endif
 tests_unit_unit_test_SOURCES = \
-	tests/unit/base.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/kube.c tests/unit/main.c \
-	tests/unit/patch.c tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c \
+	tests/unit/base.c tests/unit/cel.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/kube.c \
+	tests/unit/main.c tests/unit/patch.c tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c \
 	tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)

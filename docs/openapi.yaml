@@ -181,5 +181,6 @@ components:
           namespace: {type: string}
           name: {type: string}
           subresource: {type: string}
+          by: {type: string, description: The handler or rule.}
           cluster: {type: string, description: Set for a write to a workload cluster.}
           patch: {type: object, description: The merge patch or the new object. Secrets are hidden.}

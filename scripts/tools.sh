@@ -85,7 +85,7 @@ need_kubernetes() {
 
 need_build_tools() {
     need_packages gcc libc6-dev make autoconf automake pkg-config libmicrohttpd-dev libgnutls28-dev \
-        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libcmocka-dev
+        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libpcre2-dev libcmocka-dev tzdata
 }
 
 need_cluster_tools() {

@@ -9,14 +9,20 @@ import tempfile
 from pathlib import Path
 
 from harness import crds
-from harness.base import eventually
+from harness.base import ROOT, eventually, load_yaml
 from harness.capi import ClusterAPI
 from harness.cluster import Cluster
 from harness.etcd import Etcd
 from harness.grapnel import Install, handler, on, rule
 
+
+def examples(*names):
+    return [load_yaml((ROOT / f"deploy/examples/{name}.yaml").read_text())[0] for name in names]
+
+
 CONFIG = [
     rule("team", on("pods", operations=["CREATE"]), {"labels": {"example.com/team": "platform"}}),
+    *examples("no-latest-tag", "namespace-network-policy"),
     handler("npn"),
     handler("etcd", reconcile=True),
 ]
@@ -39,6 +45,15 @@ def pod_scene(cluster):
     heading("A Pod gains a label")
     show(cluster, "run", "web", "--image=web:1")
     assert "example.com/team=platform" in show(cluster, "get", "pod", "web", "--show-labels")
+
+
+def rule_scene(cluster):
+    heading("A rule denies an unpinned image")
+    show(cluster, "run", "risky", "--image=web:latest", denied=True)
+    heading("A new Namespace gets a NetworkPolicy")
+    show(cluster, "create", "namespace", "shop")
+    eventually(lambda: cluster.list("networking.k8s.io/v1", "NetworkPolicy", "shop"))
+    show(cluster, "get", "networkpolicies", "-n", "shop")
 
 
 def npn_scene(capi, workload):
@@ -86,6 +101,7 @@ def play(stack, folder):
     print(f"grapnel serves {server.url}, registered from its own `manifests` output.")
 
     pod_scene(management)
+    rule_scene(management)
     capi = ClusterAPI(management, "v1beta1", "default")
     npn_scene(capi, workload)
     etcd_scene(capi)

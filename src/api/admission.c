@@ -13,6 +13,7 @@ struct tally {
 
 struct run {
     struct gr_review review;
+    const struct gr_admission *admission;
     struct gr_buf tallies;
 };
 
@@ -29,8 +30,9 @@ static void note_failure(struct gr_review *review, const gr_error *err)
 {
     struct gr_name title = gr_unit_title(review->unit);
     const struct gr_target *target = &review->target;
-    gr_log(GR_LOG_WARN, "admission failed", "in", title.text, "resource", target->resource,
-           "namespace", target->namespace, "name", target->name);
+    if (!review->kube->cluster || !gr_cluster_is_offline(review->kube->cluster))
+        gr_log(GR_LOG_WARN, "admission failed", "in", title.text, "resource", target->resource,
+               "namespace", target->namespace, "name", target->name);
     if (review->unit->ignores_failure)
         gr_review_warn(review, "%s was skipped: %s", title.text, err->text);
     else
@@ -67,6 +69,8 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
         review->object = gr_steal(before);
     }
     gr_buf_add(&run->tallies, &tally, sizeof tally);
+    if (run->admission->trace)
+        run->admission->trace(run->admission->context, review);
     return true;
 }
 
@@ -97,20 +101,34 @@ static json_t *document_new(const struct gr_admission *admission, const char *te
     struct guess guess = {"", ""};
     gr_review_guess(text, len, &guess);
     const struct gr_plan *guessed = gr_get_plan(admission->setup, admission->role, guess.group, guess.resource);
-    for (;;) {
-        json_auto_t *document = gr_json_read_new(text, len, admission->read_whole ? NULL : guessed->projection, err);
+    for (bool whole = admission->read_whole;;) {
+        json_auto_t *document = gr_json_read_new(text, len, whole ? NULL : guessed->projection, err);
         if (!document || !gr_review_parse(document, review, err))
             return NULL;
         *plan = gr_get_plan(admission->setup, admission->role, review->target.group, review->target.resource);
-        if (*plan == guessed)
+        if (whole || (*plan == guessed && !gr_is_deleting(review->old_object)))
             return json_incref(document);
         guessed = *plan;
+        whole = gr_is_deleting(review->old_object); /* for only_lets_go */
     }
+}
+
+/* An object that is being deleted can always lose its finalizers, whatever the rules say of the rest. */
+static bool only_lets_go(const json_t *object, const json_t *old_object)
+{
+    if (!object || !gr_is_deleting(old_object))
+        return false;
+    json_auto_t *patch = gr_merge_patch_diff_new(old_object, object);
+    bool fewer = json_array_size(gr_get(object, "metadata",
+                                        "finalizers")) < json_array_size(gr_get(old_object, "metadata", "finalizers"));
+    for (const char *const *key = GR_STRINGS("finalizers", "managedFields", "resourceVersion", "uid"); *key; key++)
+        gr_remove(patch, "metadata", *key);
+    return fewer && json_object_size(patch) == 1 && gr_is_blank(gr_get(patch, "metadata"));
 }
 
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
 {
-    gr_cleanup(end_run) struct run run = {.review.kube = admission->kube};
+    gr_cleanup(end_run) struct run run = {.review.kube = admission->kube, .admission = admission};
     const struct gr_plan *plan;
     json_auto_t *document = document_new(admission, text, len, &run.review, &plan, err);
     if (!document)
@@ -119,7 +137,7 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
     bool mutating = admission->role == GR_MUTATES;
     if (gr_is_set(submitted) && run.review.target.operations != GR_DELETE)
         run.review.object = mutating ? gr_json_copy(submitted) : gr_share(submitted);
-    if (!run_plan(&run, admission, plan, err))
+    if (!only_lets_go(run.review.object, run.review.old_object) && !run_plan(&run, admission, plan, err))
         return false;
 
     bool patchable = mutating && run.review.object && !run.review.code;

@@ -39,3 +39,4 @@ bool gr_respond(struct exchange *x, int code, json_t *answer);
 bool gr_route_reconcile(struct exchange *x, gr_error *err);
 bool gr_route_patch(struct exchange *x, gr_error *err);
 bool gr_route_operation(struct exchange *x, gr_error *err);
+bool gr_route_metacontroller(struct exchange *x, gr_error *err);

@@ -10,13 +10,14 @@ enum {
 static const struct webhook {
     const char *name, *path;
     enum gr_role role; /* GR_OBSERVES also stands for GR_RECONCILES */
-    bool ignores_failure;
+    bool ignores_failure, for_created;
 } webhooks[] = {
-    {"mutate-fail", "/mutate/fail", GR_MUTATES, false},
-    {"mutate-ignore", "/mutate/ignore", GR_MUTATES, true},
-    {"validate-fail", "/validate/fail", GR_VALIDATES, false},
-    {"validate-ignore", "/validate/ignore", GR_VALIDATES, true},
-    {"observe", "/observe", GR_OBSERVES, true},
+    {"mutate-fail", "/mutate/fail", GR_MUTATES, false, false},
+    {"mutate-ignore", "/mutate/ignore", GR_MUTATES, true, false},
+    {"validate-fail", "/validate/fail", GR_VALIDATES, false, false},
+    {"validate-ignore", "/validate/ignore", GR_VALIDATES, true, false},
+    {"observe", "/observe", GR_OBSERVES, true, false},
+    {"observe-created", "/observe", GR_OBSERVES, true, true}, /* apart, so that it keeps its selector */
 };
 
 /* What one webhook must be sent, gathered from its bindings. */
@@ -100,7 +101,7 @@ static void add_binding(struct needs *needs, const struct gr_binding *binding)
 static bool is_sent_to(const struct webhook *webhook, const struct gr_binding *binding)
 {
     if (webhook->role == GR_OBSERVES)
-        return binding->hook->role >= GR_OBSERVES;
+        return binding->hook->role >= GR_OBSERVES && binding->hook->for_created == webhook->for_created;
     return binding->hook->role == webhook->role && binding->unit->ignores_failure == webhook->ignores_failure;
 }
 
@@ -201,7 +202,7 @@ json_t *gr_rights_new(const struct gr_setup *setup, bool with_calls)
 {
     json_t *rights = gr_json_copy(setup->rights);
     for (size_t i = 0; i < setup->unit_count; i++)
-        with_calls |= setup->units[i]->reconciles || setup->units[i]->handler->operations;
+        with_calls |= setup->units[i]->reconciles || setup->units[i]->is_driven || setup->units[i]->handler->operations;
     if (with_calls) {
         gr_list_add_once(gr_edit_list(rights, "authentication.k8s.io", "tokenreviews"), "create");
         gr_list_add_once(gr_edit_list(rights, "authorization.k8s.io", "subjectaccessreviews"), "create");

@@ -70,6 +70,14 @@ int cli_fail(int status, const gr_error *err);
 void cli_print_json(const json_t *value);
 bool cli_print_yaml(const json_t *documents, gr_error *err);
 
+/* Appends the objects in an array of files and folders. A List stands for its items. */
+bool cli_read_objects(const json_t *paths, json_t *objects, gr_error *err);
+
+int cli_audit(struct cli *cli);
+
+/* Fails if the setup would show Secrets to anyone who can reach the admission routes. */
+bool cli_check_exposure(const struct cli *cli, const struct gr_setup *setup, gr_error *err);
+
 /* Reads the configuration, printing its mistakes and warnings. */
 bool cli_load(struct cli *cli);
 

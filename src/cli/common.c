@@ -1,5 +1,6 @@
 /* The flags and steps that several commands share. */
 #include <grapnel/base/log.h>
+#include <grapnel/config/files.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/json/text.h>
 #include <grapnel/json/yaml.h>
@@ -25,6 +26,8 @@ const struct flag log_flags[] = {
 };
 
 const struct flag pass_flags[] = {
+    {"own-namespace", 0, TEXT, "NAME", "grapnel-system",
+     .help = "like kube-system, it is left alone by rules' effects"},
     {"pass-timeout", 0, DURATION, "TIME", "30s", .help = "for one pass over one object"},
     {0},
 };
@@ -67,6 +70,44 @@ bool cli_print_yaml(const json_t *documents, gr_error *err)
     return true;
 }
 
+static bool add_objects(const json_t *documents, const char *file, json_t *objects, gr_error *err)
+{
+    gr_each(document, documents) {
+        const json_t *items = gr_ends_with(gr_kind_of(document), "List") ? gr_get(document, "items") : NULL;
+        if (!*gr_api_version_of(document) || !*gr_kind_of(document))
+            return gr_fail(err, GR_INVALID, "%s: document %zu has no apiVersion or kind", file, gr_index(document) + 1);
+        if (items ? !add_objects(items, file, objects, err) : json_array_append(objects, document) != 0)
+            return items ? false : gr_fail_memory(err);
+    }
+    return documents != NULL;
+}
+
+bool cli_read_objects(const json_t *paths, json_t *objects, gr_error *err)
+{
+    gr_each(path, paths) {
+        json_auto_t *files = gr_config_files_new(json_string_value(path), err);
+        if (!files)
+            return false;
+        gr_each(file, files) {
+            json_auto_t *documents = gr_yaml_load_new(json_string_value(file), err);
+            if (!add_objects(documents, json_string_value(file), objects, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool cli_check_exposure(const struct cli *cli, const struct gr_setup *setup, gr_error *err)
+{
+    for (size_t i = 0; !cli_text(cli, "admission-client-name") && i < setup->unit_count; i++)
+        if (setup->units[i]->reveals_secrets)
+            return gr_fail(err, GR_INVALID,
+                           "rule %s lets a lookup of Secrets feed admission, which anyone may call; set "
+                           "--admission-client-name, or use the lookup only in effects",
+                           setup->units[i]->name);
+    return true;
+}
+
 bool cli_load(struct cli *cli)
 {
     gr_auto_report report = {0};
@@ -98,6 +139,7 @@ static int64_t number_or(const struct cli *cli, const char *flag, int64_t fallba
 struct gr_engine_options cli_engine_options(const struct cli *cli)
 {
     return (struct gr_engine_options){
+        .own_namespace = cli_text(cli, "own-namespace"),
         .workers = (unsigned)cli_number(cli, "workers"),
         .queue_length = (size_t)number_or(cli, "queue-length", 256),
         .resync_ms = cli_number(cli, "resync"),

@@ -5,11 +5,13 @@
 
 #include <signal.h>
 
-extern const struct command serve_command, check_command, review_command, patch_command, reconcile_command,
+extern const struct command serve_command, check_command, review_command, try_command, test_command, eval_command,
+    patch_command, reconcile_command,
     sweep_command, certs_command, manifests_command;
 
 const struct command *const commands[] = {
-    &serve_command, &check_command, &review_command, &patch_command, &reconcile_command,
+    &serve_command, &check_command, &review_command, &try_command, &test_command, &eval_command,
+    &patch_command, &reconcile_command,
     &sweep_command, &certs_command, &manifests_command, NULL};
 
 static const struct command *find_command(const char *name)

@@ -71,6 +71,11 @@ static void reload_configuration(const struct reloader *reloader)
     if (!paths || gr_index_of("-", paths) >= 0) /* stdin cannot be read twice */
         return;
     gr_auto_setup *setup = gr_setup_load_new(gr_handlers, paths, &report);
+    gr_error err;
+    if (setup && !cli_check_exposure(reloader->cli, setup, &err)) {
+        gr_report_error(&report, &err);
+        gr_setup_release(gr_steal(setup));
+    }
     const char *remarks = gr_trim(report.text.data);
     if (setup)
         gr_engine_replace_setup(reloader->engine, setup);

@@ -109,6 +109,8 @@ static struct gr_server_options server_options(const struct cli *cli, struct gr_
 static bool start(struct service *s, struct cli *cli, gr_error *err)
 {
     struct reloader *r = &s->reloader;
+    if (!cli_check_exposure(cli, cli->setup, err))
+        return false;
     r->engine = gr_engine_new(cli->setup, cli->cluster, cli_engine_options(cli));
     gr_setup_release(gr_steal(cli->setup)); /* so that a reload frees it */
     r->serving = gr_serving_new();

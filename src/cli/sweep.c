@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 static const struct flag flags[] = {
+    {"audit", 0, SWITCH, .help = "instead, list the stored objects that fail a validation"},
+    {"output", 'o', TEXT, "json", .help = "with --audit: JSON in place of a table", .choices = GR_STRINGS("json")},
     {"workers", 0, NUMBER, "N", "4", .help = "passes that run at once"},
     {0},
 };
@@ -29,10 +31,8 @@ static void report(struct gr_key key, const struct gr_outcome *outcome, void *co
     p->writes += json_array_size(outcome->actions);
     p->failures += outcome->error.kind != GR_OK;
     fputs(p->on_terminal ? "\r\033[K" : "", stderr);
-    gr_each(action, outcome->actions) {
-        struct gr_ref ref = {"", gr_kind_of(action), gr_get_str(action, "namespace"), gr_get_str(action, "name")};
-        printf("%s: %s %s\n", gr_describe_key(key).text, gr_get_text(action, "verb"), gr_describe(ref).text);
-    }
+    gr_each(action, outcome->actions)
+        printf("%s: %s\n", gr_describe_key(key).text, gr_describe_action(action).text);
     fflush(stdout);
     if (outcome->error.kind)
         fprintf(stderr, "%s: %s\n", gr_describe_key(key).text, outcome->error.text);
@@ -42,6 +42,8 @@ static void report(struct gr_key key, const struct gr_outcome *outcome, void *co
 
 static int run(struct cli *cli)
 {
+    if (cli_switch(cli, "audit"))
+        return cli_load(cli) && cli_connect(cli, true) ? cli_audit(cli) : EXIT_USAGE;
     if (!cli_load_with_cluster(cli))
         return EXIT_USAGE;
     gr_error err;

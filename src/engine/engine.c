@@ -52,6 +52,7 @@ struct gr_kube gr_engine_open(struct gr_engine *engine, struct gr_session *sessi
 {
     session->call_timeout_ms = engine->options.request_timeout_ms;
     session->lookup_life_ms = engine->options.lookup_life_ms;
+    session->must_not_block |= gr_cluster_is_offline(engine->cluster); /* nor may it reach anything else */
     return (struct gr_kube){.cluster = engine->cluster, .session = session};
 }
 
@@ -65,12 +66,9 @@ struct gr_name gr_describe_key(struct gr_key key)
 static void log_outcome(struct gr_key key, const struct gr_outcome *outcome)
 {
     struct gr_name object = gr_describe_key(key);
-    gr_each(action, outcome->actions) {
-        struct gr_ref ref = {"", gr_kind_of(action), gr_get_str(action, "namespace"), gr_get_str(action, "name")};
-        gr_log(GR_LOG_INFO, "wrote", "object", object.text, "verb", gr_get_str(action, "verb"),
-               "target", gr_describe(ref).text, "subresource", gr_get_str(action, "subresource"),
-               "cluster", gr_get_str(action, "cluster"));
-    }
+    gr_each(action, outcome->actions)
+        gr_log(GR_LOG_INFO, "wrote", "object", object.text, "action", gr_describe_action(action).text,
+               "cluster", gr_get_str(action, "cluster"), "by", gr_get_str(action, "by"));
     /* A conflict only means that someone else was quicker. */
     if (outcome->error.kind)
         gr_log(outcome->error.kind == GR_CONFLICT ? GR_LOG_INFO : GR_LOG_ERROR, "pass failed",

@@ -34,6 +34,21 @@ static const struct gr_binding *get_first_binding(const struct gr_setup *setup, 
     return NULL;
 }
 
+static bool is_of_interest(const struct gr_setup *setup, struct gr_key key, const json_t *object,
+                           const json_t *old_object)
+{
+    for (enum gr_role role = GR_OBSERVES; role <= GR_RECONCILES; role++) {
+        const struct gr_plan *plan = gr_get_plan(setup, role, key.group, key.resource);
+        for (size_t i = 0; i < plan->binding_count; i++) {
+            const json_t *selector = plan->bindings[i]->match->object_selector;
+            if (gr_selector_matches(selector, gr_get(object, "metadata", "labels")) ||
+                gr_selector_matches(selector, gr_get(old_object, "metadata", "labels")))
+                return true;
+        }
+    }
+    return false;
+}
+
 void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target, const json_t *object,
                        const json_t *old_object)
 {
@@ -41,7 +56,7 @@ void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target,
     struct gr_key key = {
         target->group, target->resource, gr_target_is_namespace(target) ? "" : target->namespace, target->name};
     if (!*key.name || strlen(key.name) > MAX_NAME || strlen(key.namespace) > MAX_NAME ||
-        !get_first_binding(setup, key) || gr_json_equal(object, old_object))
+        !is_of_interest(setup, key, object, old_object) || gr_json_equal(object, old_object))
         return;
     json_auto_t *metadata = old_object ? keepsake_new(old_object) : NULL;
     struct gr_expectation expected = {

@@ -84,6 +84,7 @@ static void take_note(struct gr_outcome *outcome, const struct gr_pass *pass, bo
         next->firm = retried;
     }
     next->back_off |= pass->back_off || (retried && !pass->requeue_after_ms);
+    next->restless |= pass->restless;
     outcome->final &= !retried;
     if (*pass->message) {
         gr_buf_separate(&outcome->message, "; ");
@@ -119,6 +120,9 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
         const struct gr_binding *binding = plan->bindings[i];
         struct gr_pass pass = {.kube = &kube, .unit = binding->unit, .key = key};
         pass.queue = dry_run || engine->options.report ? NULL : engine->queue;
+        const char *home = !*key.group && gr_streq(key.resource, "namespaces") ? key.name : key.namespace;
+        pass.exempt = gr_streq(home, "kube-system") || gr_streq(home, engine->options.own_namespace);
+        session.actor = gr_keep_format(&kube, "%s", gr_unit_title(binding->unit).text);
         int64_t started = gr_now_ns();
         gr_error err;
         bool ok = run_binding(binding, &pass, &object, &err);

@@ -94,6 +94,7 @@ static void project_plan(struct gr_plan *plan)
          *key; key++)
         gr_project_all(request, *key);
     gr_project(request, "object");
+    gr_project_all(request, "oldObject", "metadata", "deletionTimestamp");
     gr_project_all(request, "oldObject", "metadata", "name"); /* a collection delete has no other */
     for (size_t i = 0; i < plan->binding_count; i++)
         project_binding(plan->bindings[i], request);

@@ -157,7 +157,8 @@ struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], co
         setup->references = 1;
         setup->rights = json_object();
         gr_each(document, documents)
-            load_document(&loader, gr_config_node(document, report));
+            if (!gr_streq(gr_kind_of(gr_get(document, "value")), "Test")) /* they may share a file with their rules */
+                load_document(&loader, gr_config_node(document, report));
     }
     if (setup && setup->unit_count && !report->mistakes) {
         qsort_r(setup->units, setup->unit_count, sizeof(struct gr_unit *), running_order, (void *)handlers);

@@ -40,11 +40,43 @@ static bool sweep_kind(struct gr_engine *engine, const struct gr_plan *plan, gr_
     return gr_kube_visit(&kube, &list, err);
 }
 
+struct reminder {
+    struct gr_pass pass;
+    const struct gr_hook *hook;
+};
+
+static bool remind(const json_t *item, void *context, gr_error *err)
+{
+    struct reminder *r = context;
+    r->pass.object = item;
+    return gr_get(item, "metadata", "ownerReferences") || !gr_queue_wait_for_room(r->pass.queue) ||
+           r->hook->run(&r->pass, err);
+}
+
+/* No collector removes a created object that its trigger cannot own, so each wakes its trigger. */
+static void sweep_created(struct gr_engine *engine, const struct gr_plan *plan, gr_error *all)
+{
+    for (size_t i = 0; i < plan->binding_count; i++) {
+        const struct gr_binding *binding = plan->bindings[i];
+        gr_auto_session session = {.cancelled = &engine->stopping};
+        struct gr_kube kube = gr_engine_open(engine, &session);
+        struct reminder r = {{&kube, binding->unit, .queue = engine->queue}, binding->hook};
+        struct gr_ref of = gr_ref_for(&kube, binding, (struct gr_key){plan->group, plan->resource, "", ""});
+        gr_error err;
+        if (binding->hook->for_created &&
+            !gr_kube_visit(&kube, &(struct gr_list){of, binding->match->object_selector, false, remind, &r}, &err))
+            gr_error_join(all, &err);
+    }
+}
+
 bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err)
 {
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
     err->kind = GR_OK;
+    gr_memory_begin();
+    for (size_t i = 0; i < setup->plans[GR_OBSERVES].count; i++)
+        sweep_created(engine, &setup->plans[GR_OBSERVES].named[i], err);
     for (size_t i = 0; i < plans->count; i++) {
         gr_error failure;
         gr_memory_begin();

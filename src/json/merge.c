@@ -44,11 +44,3 @@ bool gr_merge_patch_is_exact(const json_t *a, const json_t *b, const json_t *pat
     gr_merge_patch_apply(&result, patch);
     return gr_json_equal(result, b);
 }
-
-void gr_merge_patch_project(const json_t *patch, struct gr_projection *document)
-{
-    if (!json_is_object(patch))
-        gr_project_whole(document);
-    gr_each_field(field, patch)
-        gr_merge_patch_project(field.value, gr_project_key(document, field.key, field.key_len));
-}

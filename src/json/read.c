@@ -97,6 +97,8 @@ static json_t *container_new(struct scanner *s, const struct gr_projection *proj
         return NULL;
     }
     bool is_object = *s->at++ == '{';
+    if (is_object && projection && projection->items) /* someone goes through all that it holds */
+        projection = NULL;
     json_t *container = is_object ? json_object() : json_array();
     if (container && (is_object ? read_fields : read_items)(s, container, projection, depth + 1))
         return container;

@@ -56,6 +56,7 @@ void gr_cluster_release(void *pointer)
     gr_cache_free(cluster->discovery);
     gr_cache_free(cluster->lookups);
     gr_cache_free(cluster->events);
+    json_decref(cluster->offline);
     json_decref(cluster->entry);
     json_decref(cluster->login);
     free(cluster->kubeconfig);

@@ -99,6 +99,8 @@ static bool search(const struct search *s, const char *api_version, gr_error *er
 bool gr_kube_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out, gr_error *err)
 {
     *out = (struct gr_resource){0};
+    if (kube->cluster->offline)
+        gr_offline_discover(kube, ref, out);
     struct search s = {.kube = kube, .kind = gr_or(ref.kind, ""), .out = out};
     for (int attempt = 0; attempt < 2 && !out->kind; attempt++, s.fresh = true)
         if (!search(&s, ref.api_version, err) && !gr_memory_failed())

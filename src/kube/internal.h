@@ -10,6 +10,7 @@
 struct gr_cluster {
     atomic_int references;
     char *kubeconfig, *context;
+    json_t *offline;
     struct gr_cache *discovery, *lookups, *events;
 
     pthread_mutex_t lock; /* guards what follows */
@@ -44,3 +45,7 @@ bool gr_kube_explain(struct gr_kube *kube, const char *verb, struct gr_ref ref, 
 
 /* gr_keep, with an error if memory has failed, since value may then be incomplete. */
 const json_t *gr_kube_lend(struct gr_kube *kube, json_t *value, gr_error *err);
+
+/* In place of the network, for an offline cluster. With a name, the first item is that object. */
+void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out);
+json_t *gr_offline_list_new(struct gr_kube *kube, struct gr_ref ref, const json_t *selector);

@@ -33,6 +33,12 @@ static void set_type(json_t *object, const struct gr_resource *resource)
 
 static const json_t *get_as(struct gr_kube *kube, struct gr_ref ref, const char *accept, gr_error *err)
 {
+    if (kube->cluster->offline) {
+        json_auto_t *found = gr_offline_list_new(kube, ref, NULL);
+        return json_array_size(found) || gr_fail(err, GR_NOT_FOUND, "%s does not exist", gr_describe(ref).text)
+                   ? gr_kube_lend(kube, json_incref(json_array_get(found, 0)), err)
+                   : NULL;
+    }
     struct gr_resource resource;
     gr_auto_buf path = {0};
     if (!gr_kube_discover(kube, ref, &resource, err))
@@ -152,6 +158,8 @@ const json_t *gr_kube_list(struct gr_kube *kube, struct gr_ref of, const json_t 
 {
     json_t *items = gr_keep(kube, json_array());
     of.name = NULL;
+    if (kube->cluster->offline)
+        return gr_kube_lend(kube, gr_offline_list_new(kube, of, selector), err);
     struct gr_list list = {.of = of, .selector = selector, .visit = collect, .context = items};
     return gr_kube_visit(kube, &list, err) ? items : NULL;
 }

@@ -87,8 +87,18 @@ void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref,
     gr_put_text(action, ref.name, "name");
     gr_put_text(action, subresource, "subresource");
     gr_put_text(action, kube->name, "cluster");
+    gr_put_text(action, kube->session->actor, "by");
     gr_put(action, shown_new(ref.kind, patch), "patch");
     if (!kube->session->actions)
         kube->session->actions = json_array();
     json_array_append_new(kube->session->actions, action);
+}
+
+struct gr_name gr_describe_action(const json_t *action)
+{
+    struct gr_ref ref = {"", gr_kind_of(action), gr_get_str(action, "namespace"), gr_get_str(action, "name")};
+    struct gr_name text;
+    gr_print(text.text, sizeof text.text, "%s %s%s", gr_get_text(action, "verb"), gr_describe(ref).text,
+             gr_get(action, "subresource") ? " (status)" : "");
+    return text;
 }

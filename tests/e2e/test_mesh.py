@@ -142,6 +142,25 @@ def test_a_failed_create(harbour, plane, fault, conf, keeps_token, retries):
     assert list(plane.resources) == [harbour.stored["status"]["meshId"]]
 
 
+def test_a_replay_that_is_not_authorized_keeps_the_token(harbour, plane):
+    mesh = harbour.add("Mesh", displayName="港" * 255)
+    for fault in "lost reply", oci.refusal(403, "NotAuthorized"), None:
+        plane.fault = lambda _: fault
+        harbour.step(mesh, 1 if fault else 0)
+    assert [r["displayName"] for r in plane.resources.values()] == ["港" * 255]
+
+
+def test_a_late_refusal_does_not_undo_another_pass(harbour, cluster, plane):
+    mesh = harbour.add("Mesh")
+
+    def overtake(_):
+        plane.fault = None
+        harbour.setup.reconcile(mesh)
+        return oci.refusal(400, "LimitExceeded")
+    plane.fault = overtake
+    assert harbour.step(mesh, 1)[CONF][0] == "True"
+
+
 def test_nothing_is_posted_until_the_token_is_stored(harbour, proxy):
     proxy.fail("PATCH", "/status", status(500))
     harbour.step(harbour.add("Mesh"), 1)

@@ -1,6 +1,6 @@
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/template.h>
-#include <grapnel/kube/quantity.h>
+#include <grapnel/json/quantity.h>
 
 #include "../../src/handlers/mesh/oci.h"
 #include "support.h"

@@ -2,7 +2,7 @@
 
 #include "support.h"
 
-#define SUITES(X) X(base) X(reader) X(patch) X(yaml) X(kube) X(conditions) X(etcd) X(queue) X(projection)
+#define SUITES(X) X(base) X(reader) X(patch) X(yaml) X(cel) X(kube) X(conditions) X(etcd) X(queue) X(projection)
 
 #define DECLARE(name) int name##_suite(void);
 SUITES(DECLARE)

@@ -19,8 +19,20 @@ static json_t *path_new(bool pointer)
     return json_string(path.data);
 }
 
+static json_t *expression_new(void)
+{
+    json_auto_t *path = path_new(false);
+    const char *form = PICK("${object.%s}", "${has(object.%s)}", "${size(object.%s)}", "${object.%s.map(x, x)}",
+                            "${object.%s.exists(x, has(x.a))}", "${object.%s.all(k, v, v.?b.orValue(1) != null)}",
+                            "${'a' in object.%s}", "${object.%s[0].a}", "${object.%s.filter(x, true)}");
+    const char *mark = strstr(form, "%s");
+    return gr_string_format_new("%.*s%s%s", (int)(mark - form), form, json_string_value(path), mark + 2);
+}
+
 static json_t *mutation_new(int depth)
 {
+    if (!draw(4))
+        return json_pack("{s:{s:o}}", "mergePatch", "computed", expression_new());
     const char *top = depth ? PICK("a", "b", "name") : "spec";
     switch (draw(depth < 2 ? 7 : 5)) {
     case 0:

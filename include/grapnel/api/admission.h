@@ -18,6 +18,9 @@ struct gr_admission {
     enum gr_policies policies;
     bool read_whole; /* no projection; the answer is the same */
 
+    void (*trace)(void *context, const struct gr_review *review); /* after each hook; may be NULL */
+    void *context;
+
     bool allowed; /* out */
 };
 

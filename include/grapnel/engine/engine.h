@@ -18,6 +18,7 @@ void gr_outcome_free(struct gr_outcome *outcome);
 #define gr_auto_outcome gr_cleanup(gr_outcome_free) struct gr_outcome
 
 struct gr_engine_options {
+    const char *own_namespace; /* borrowed */
     unsigned workers;
     size_t queue_length;
     int64_t resync_ms, backoff_ms, pass_timeout_ms, request_timeout_ms, lookup_life_ms;

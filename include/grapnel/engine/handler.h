@@ -32,6 +32,7 @@ struct gr_hook {
     /* The other two roles. See pass.h. */
     bool (*run)(struct gr_pass *pass, gr_error *err);
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
+    bool for_created;              /* observes what its unit made: by its selector, and in sweeps too */
     bool runs_when_gone;           /* reconcile a missing object too, as NULL */
     const char *const *finalizers; /* those that run may add */
 };
@@ -56,6 +57,10 @@ struct gr_handler {
     /* Optional. Checks spec further, sets unit->state, and adds what the tables cannot say. */
     void (*load)(struct gr_unit *unit, struct gr_node spec);
     void (*unload)(void *state);
+
+    /* For a driven unit: the state that should follow from an object, as
+     * {object, children: [{object, once}]}. It writes nothing. */
+    json_t *(*describe)(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err);
 };
 
 /* A hook in force for one unit. */
@@ -75,6 +80,8 @@ struct gr_unit {
     void *state;
     bool admits, reconciles;
     bool ignores_failure;
+    bool is_driven;       /* Metacontroller applies it, and we do not */
+    bool reveals_secrets; /* to whoever can send a review */
 
     struct gr_binding *bindings;
     size_t binding_count;

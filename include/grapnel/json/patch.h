@@ -33,6 +33,3 @@ void gr_merge_patch_apply(json_t **document, const json_t *patch);
  * is all that the format can say; gr_merge_patch_is_exact tells whether that happened. */
 json_t *gr_merge_patch_diff_new(const json_t *a, const json_t *b);
 bool gr_merge_patch_is_exact(const json_t *a, const json_t *b, const json_t *patch);
-
-/* Marks each leaf of the patch whole. */
-void gr_merge_patch_project(const json_t *patch, struct gr_projection *document);

@@ -1,7 +1,8 @@
 /* The parts of a document that someone will look at, as a tree of keys. The reader
  * builds those and only checks the rest.
  *
- * At a node that is not whole, an object keeps just the listed keys; an array keeps
+ * At a node that is not whole, an object keeps just the listed keys (or all of itself,
+ * if the node has items); an array keeps
  * every item, each read as the node for items says (whole if there is none); a
  * scalar is kept. So a value that may be moved, copied or compared must be whole,
  * as must an array that may shift.

@@ -13,6 +13,10 @@ struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context);
  * inline CA, client certificate and token is accepted: no files, plugins or proxies. */
 struct gr_cluster *gr_cluster_from_untrusted_new(const struct gr_buf *kubeconfig, gr_error *err);
 
+/* A cluster that is only that array of objects, which it shares. Use it in dry runs. */
+struct gr_cluster *gr_cluster_offline_new(json_t *objects);
+bool gr_cluster_is_offline(const struct gr_cluster *cluster);
+
 /* Finds the credentials, without calling the server. */
 bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err);
 

@@ -16,6 +16,7 @@ struct gr_session {
     bool must_not_block;          /* fail with GR_WOULD_BLOCK rather than use the network */
     const atomic_bool *cancelled; /* if set and true, further calls fail */
 
+    const char *actor;      /* named in actions; may be NULL */
     json_t *actions;        /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
     int64_t retry_after_ms; /* out: what a server that throttled us asked for */
 
@@ -54,3 +55,6 @@ bool gr_session_next_deadline(const struct gr_session *session, int64_t *deadlin
 /* Adds a write to the actions, with Secret data and SSH auth hidden. */
 void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref, const char *subresource,
                       const json_t *patch);
+
+/* "verb Kind namespace/name", for messages. */
+struct gr_name gr_describe_action(const json_t *action);

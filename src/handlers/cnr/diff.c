@@ -1,5 +1,5 @@
 #include <grapnel/json/patch.h>
-#include <grapnel/kube/quantity.h>
+#include <grapnel/json/quantity.h>
 
 #include "cnr.h"
 

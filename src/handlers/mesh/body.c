@@ -68,15 +68,10 @@ static void add_deployment_fields(json_t *body, const json_t *spec)
     gr_put(body, by_dns ? gr_json_copy(discovery) : json_pack("{s:s}", "type", "DISABLED"), "serviceDiscovery");
 }
 
-struct gr_name gr_mesh_remote_name(const json_t *object)
+json_t *gr_mesh_remote_name_new(const json_t *object)
 {
-    struct gr_name name;
     const char *given = gr_or(gr_get_str(object, "spec", "name"), gr_get_text(object, "spec", "displayName"));
-    if (*given)
-        gr_print(name.text, sizeof name.text, "%s", given);
-    else
-        gr_print(name.text, sizeof name.text, "%s/%s", gr_namespace_of(object), gr_name_of(object));
-    return name;
+    return *given ? gr_string_new(given) : gr_string_format_new("%s/%s", gr_namespace_of(object), gr_name_of(object));
 }
 
 json_t *gr_mesh_body_new(const struct mesh_kind *kind, const json_t *object, const json_t *remote)
@@ -99,7 +94,7 @@ json_t *gr_mesh_body_new(const struct mesh_kind *kind, const json_t *object, con
     add_tags(body, spec, remote, "freeformTags");
     add_tags(body, spec, remote, "definedTags");
     if (!remote || !kind->parent)
-        gr_put_text(body, gr_mesh_remote_name(object).text, kind->parent ? "name" : "displayName");
+        gr_put(body, gr_mesh_remote_name_new(object), kind->parent ? "name" : "displayName");
     if (remote)
         return body;
     gr_put(body, gr_share(gr_get(spec, "compartmentId")), "compartmentId");

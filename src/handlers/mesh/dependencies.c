@@ -50,7 +50,7 @@ static bool resolve_by_name(struct mesh *m, const struct reference *r, struct ta
     if (!check_conditions(object, r->kind->words, err))
         return wait_for(m, "Unknown", err);
     *out = (struct target){
-        gr_mesh_get_id(object, r->kind), gr_keep_format(m->kube, "%s", gr_mesh_remote_name(object).text),
+        gr_mesh_get_id(object, r->kind), json_string_value(gr_keep(m->kube, gr_mesh_remote_name_new(object))),
         gr_get_str(object, "status", "meshId")};
     return true;
 }

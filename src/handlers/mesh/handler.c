@@ -89,7 +89,7 @@ static void try_credentials(const struct oci_options *options, struct gr_node sp
 {
     gr_error err;
     gr_auto_buf signature = {0};
-    if (!gr_path_exists(gr_oci_config_path(options).text))
+    if (!options->config && !gr_path_exists(gr_oci_config_path(options).text))
         return;
     json_auto_t *identity = gr_oci_identity_new(options, &err);
     if (!identity || !gr_pki_sign(gr_get_text(identity, "key"), gr_get_str(identity, "passphrase"), &(struct gr_buf){0},

@@ -82,7 +82,7 @@ struct gr_ref gr_mesh_target(const struct reference *reference, const json_t *re
 const json_t *gr_mesh_get_route(const json_t *rule, size_t *count);
 
 /* body.c: no I/O */
-struct gr_name gr_mesh_remote_name(const json_t *object);
+json_t *gr_mesh_remote_name_new(const json_t *object);
 
 /* From the spec, and the ids in status. remote is NULL for a create. */
 json_t *gr_mesh_body_new(const struct mesh_kind *kind, const json_t *object, const json_t *remote);

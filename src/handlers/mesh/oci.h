@@ -39,5 +39,11 @@ const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *option
 /* The request itself is wrong, and repeating it is useless. */
 bool gr_oci_is_final(const struct oci_fault *fault);
 
+/* Which says nothing of what an earlier attempt did. */
+static inline bool gr_oci_is_about_rights(const struct oci_fault *fault)
+{
+    return fault->status == 403 || fault->status == 404;
+}
+
 /* It proves that no attempt with the same retry token made anything. */
 bool gr_oci_spends_token(const struct oci_fault *fault);

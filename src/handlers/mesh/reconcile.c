@@ -62,7 +62,7 @@ static bool create(struct mesh *m, gr_error *err)
         return false;
     json_auto_t *body = gr_mesh_body_new(m->kind, m->draft, NULL);
     const json_t *remote = gr_mesh_send(m, "POST", NULL, body, err);
-    if (!remote && gr_oci_spends_token(&m->fault)) {
+    if (!remote && gr_oci_spends_token(&m->fault) && !(replaying && gr_oci_is_about_rights(&m->fault))) {
         gr_remove(m->draft, "status", TOKEN);
         set_related(m, NULL);
     }

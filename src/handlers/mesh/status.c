@@ -63,14 +63,16 @@ static void apply_patch(json_t *object, const void *patch)
     gr_merge_patch_apply(&object, patch);
 }
 
-/* One write, so that the id is stored as the token goes; and made again after a conflict,
- * since what the remote said is still so. */
+/* One write, so that the id is stored as the token goes. What a remote said is still so
+ * after a conflict; a failed create is not, since another pass may have got further. */
 bool gr_mesh_save(struct mesh *m, gr_error *err)
 {
     json_auto_t *patch = gr_merge_patch_diff_new(m->pass->object, m->draft);
     if (!patch)
         return gr_fail_memory(err);
-    if (!gr_kube_edit(m->kube, &m->pass->object, (struct gr_edit){apply_patch, patch, "status"}, err))
+    bool has_remote = gr_mesh_get_id(m->draft, m->kind);
+    if (has_remote ? !gr_kube_edit(m->kube, &m->pass->object, (struct gr_edit){apply_patch, patch, "status"}, err)
+                   : !gr_kube_replace(m->kube, &m->pass->object, m->draft, "status", err))
         return m->pass->final = false;
     m->draft = gr_kube_draft(m->kube, m->pass->object);
     return true;

@@ -76,9 +76,15 @@ static bool mutate(struct gr_review *review, gr_error *err)
 {
     const struct rule *rule = review->unit->state;
     const struct gr_target *target = &review->target;
-    if (!review->object || !is_written_for(review->unit->bindings->match, target))
+    if (!review->object || !is_written_for(rule->match, target))
         return true;
-    struct scope scope = {review->kube, review, review->unit, gr_target_is_namespace(target) ? "" : target->namespace};
+    gr_cleanup(gr_scope_end) struct scope scope = gr_scope_for(review);
+    gr_scope_begin(&scope, &rule->definitions);
+    bool applies;
+    if (!gr_rule_applies(rule, &scope, &applies, err))
+        return false;
+    if (!applies)
+        return true;
     json_auto_t *submitted = is_pod_update(target) ? gr_json_copy(gr_get(review->object, "spec")) : NULL;
     if (!gr_mutations_apply(&rule->mutations, &scope, &review->object, err))
         return false;
@@ -99,10 +105,11 @@ static bool may_update_pods(const struct gr_match *match)
 static void project_mutations(const struct gr_unit *unit, struct gr_projection *request)
 {
     const struct rule *rule = unit->state;
-    gr_mutations_project(&rule->mutations, gr_project(request, "object"));
+    struct gr_projection *roots[MAX_NAMES] = {0};
+    gr_rule_project_common(rule, request, roots);
+    gr_mutations_project(&rule->mutations, roots[OBJECT], roots);
     gr_project_all(request, "oldObject", "metadata", "uid");
-    gr_project_all(request, "oldObject", "metadata", "deletionTimestamp");
-    if (may_update_pods(unit->bindings->match)) {
+    if (may_update_pods(rule->match)) {
         gr_project_all(request, "object", "spec");
         gr_project_all(request, "oldObject", "spec");
     }

@@ -50,7 +50,7 @@ static bool find_list(json_t *target, const json_t *path, bool make, json_t **li
     return json_is_array(target) || gr_fail(err, GR_INVALID, "%s is %s, not a list", name, gr_json_type_name(target));
 }
 
-static void load_item(struct mutation *m, struct gr_node spec, GR_UNUSED struct gr_unit *unit)
+static void load_item(struct mutation *m, struct gr_node spec, GR_UNUSED struct compiler *c)
 {
     const struct gr_option fields[] = {
         {"list", GR_TEXT, .required = true},
@@ -66,14 +66,15 @@ static void load_item(struct mutation *m, struct gr_node spec, GR_UNUSED struct 
     load_path(m, gr_node_field(spec, "list"));
     const json_t *item = gr_get(spec.value, "item");
     const char *key = gr_get_str(spec.value, "key");
-    if (key && !gr_is_set(gr_get(item, key)))
+    if (key && !gr_is_set(gr_get(item, key)) && !gr_is_templated(json_string_value(item)))
         gr_mistake(gr_node_field(spec, "item"), "the item has no %s, which is its key; add it", key);
     /* The API server adds defaults to a map, after which it would not be recognised. */
     if (!key && json_is_object(item))
         gr_mistake(spec, "say which field identifies the item, such as key: name");
 }
 
-static void project_item(const struct mutation *m, struct gr_projection *target)
+static void project_item(const struct mutation *m, struct gr_projection *target,
+                         GR_UNUSED struct gr_projection *roots[])
 {
     gr_project_whole(project_path(target, json_array_get(m->paths, 0)));
 }
@@ -85,6 +86,8 @@ static bool apply_item(const struct mutation *m, const json_t *spec, GR_UNUSED s
     const char *key = gr_get_str(spec, "key"), *if_present = gr_get_str(spec, "ifPresent");
     const json_t *identity = gr_get(item, key); /* without a key, the item itself */
     json_t *list;
+    if (!gr_is_set(identity))
+        return gr_fail(err, GR_INVALID, "the item has no %s", gr_or(key, "value"));
     if (!find_list(*target, json_array_get(m->paths, 0), true, &list, err))
         return false;
     gr_each(present, list) {
@@ -101,9 +104,9 @@ static bool apply_item(const struct mutation *m, const json_t *spec, GR_UNUSED s
     return true;
 }
 
-const struct mutator gr_list_item_mutator = {"listItem", GR_MAP, load_item, project_item, apply_item};
+const struct mutator gr_list_item_mutator = {"listItem", GR_MAP, load_item, project_item, apply_item, false};
 
-static void load_each(struct mutation *m, struct gr_node spec, struct gr_unit *unit)
+static void load_each(struct mutation *m, struct gr_node spec, struct compiler *c)
 {
     static const struct gr_option fields[] = {
         {"list", GR_ANYTHING, .required = true},
@@ -118,16 +121,27 @@ static void load_each(struct mutation *m, struct gr_node spec, struct gr_unit *u
         load_path(m, lists);
     gr_each_node(list, lists)
         load_path(m, list);
-    gr_mutations_load(&m->inner, gr_node_field(spec, "mutations"), unit);
+    const char *name = gr_get_str(spec.value, "as");
+    if (name && (gr_index_of(name, c->names) >= 0 || c->name_count == MAX_NAMES))
+        gr_mistake(gr_node_field(spec, "as"), "the name %s is taken; choose another", name);
+    else if (name)
+        c->names[m->item_slot = c->name_count++] = name;
+    gr_mutations_load(&m->inner, gr_node_field(spec, "mutations"), c);
+    if (m->item_slot)
+        c->names[--c->name_count] = NULL;
     for (size_t i = 0; i < m->inner.count; i++)
         if (m->inner.items[i].type == &gr_owner_mutator)
             gr_mistake(spec, "a list's items have no owners; move ownerReference out of forEach");
 }
 
-static void project_each(const struct mutation *m, struct gr_projection *target)
+static void project_each(const struct mutation *m, struct gr_projection *target, struct gr_projection *roots[])
 {
-    gr_each(path, m->paths)
-        gr_mutations_project(&m->inner, gr_project_items(project_path(target, path)));
+    gr_each(path, m->paths) {
+        struct gr_projection *item = gr_project_items(project_path(target, path));
+        if (m->item_slot)
+            roots[m->item_slot] = item;
+        gr_mutations_project(&m->inner, item, roots);
+    }
 }
 
 static bool apply_each(const struct mutation *m, GR_UNUSED const json_t *spec, struct scope *scope, json_t **target,
@@ -139,7 +153,11 @@ static bool apply_each(const struct mutation *m, GR_UNUSED const json_t *spec, s
             return false;
         gr_each(original, list) {
             json_auto_t *item = json_incref(original);
-            if (!gr_mutations_apply(&m->inner, scope, &item, err))
+            struct item current = {m->item_slot ? m->item_slot : SIZE_MAX, &item, scope->items};
+            scope->items = &current;
+            bool ok = gr_mutations_apply(&m->inner, scope, &item, err);
+            scope->items = current.outer;
+            if (!ok)
                 return gr_wrap(err, "item %zu", gr_index(original));
             json_array_set(list, gr_index(original), item);
         }
@@ -147,4 +165,4 @@ static bool apply_each(const struct mutation *m, GR_UNUSED const json_t *spec, s
     return true;
 }
 
-const struct mutator gr_for_each_mutator = {"forEach", GR_MAP, load_each, project_each, apply_each};
+const struct mutator gr_for_each_mutator = {"forEach", GR_MAP, load_each, project_each, apply_each, false};

@@ -31,18 +31,19 @@ bool gr_check_mutated(const json_t *object, const json_t *original, gr_error *er
     return true;
 }
 
-static void load_map(struct mutation *m, struct gr_node spec, GR_UNUSED struct gr_unit *unit)
+static void load_map(struct mutation *m, struct gr_node spec, GR_UNUSED struct compiler *c)
 {
     gr_error err;
     gr_each_field(entry, spec.value)
-        if (!check_entry(m->type == &gr_labels_mutator, &entry, &err))
+        if (!gr_is_templated(entry.key) &&
+            !check_entry(m->type == &gr_labels_mutator && !gr_is_templated(json_string_value(entry.value)),
+                         &entry, &err))
             gr_mistake(gr_node_field(spec, entry.key), "%s", err.text);
 }
 
-static void project_map(const struct mutation *m, struct gr_projection *target)
+static void project_map(const struct mutation *m, struct gr_projection *target, GR_UNUSED struct gr_projection *roots[])
 {
-    gr_each_field(entry, m->spec)
-        gr_project_all(target, "metadata", m->type->name, entry.key);
+    gr_project_patch(m->spec, gr_project(target, "metadata", m->type->name));
 }
 
 static bool apply_map(const struct mutation *m, const json_t *spec, GR_UNUSED struct scope *scope, json_t **target,
@@ -51,14 +52,15 @@ static bool apply_map(const struct mutation *m, const json_t *spec, GR_UNUSED st
     if (!json_is_object(*target))
         return gr_fail(err, GR_INVALID, "%s has no metadata", gr_json_type_name(*target));
     gr_each_field(entry, spec)
-        gr_put(*target, json_is_null(entry.value) ? NULL : gr_share(entry.value), "metadata", m->type->name, entry.key);
+        gr_put(*target, json_is_null(entry.value) ? NULL : gr_as_text_new(entry.value), "metadata", m->type->name,
+               entry.key);
     return true;
 }
 
-const struct mutator gr_labels_mutator = {"labels", GR_MAP, load_map, project_map, apply_map};
-const struct mutator gr_annotations_mutator = {"annotations", GR_MAP, load_map, project_map, apply_map};
+const struct mutator gr_labels_mutator = {"labels", GR_MAP, load_map, project_map, apply_map, true};
+const struct mutator gr_annotations_mutator = {"annotations", GR_MAP, load_map, project_map, apply_map, true};
 
-static void load_owner(GR_UNUSED struct mutation *m, struct gr_node spec, struct gr_unit *unit)
+static void load_owner(GR_UNUSED struct mutation *m, struct gr_node spec, struct compiler *c)
 {
     const struct gr_option fields[] = {
         {"apiVersion", GR_TEXT, .required = true},
@@ -72,10 +74,11 @@ static void load_owner(GR_UNUSED struct mutation *m, struct gr_node spec, struct
         {0},
     };
     if (gr_node_check(spec, fields, NULL))
-        gr_grant_kind(unit, spec.value, "get");
+        gr_grant_kind(c->unit, spec, "get");
 }
 
-static void project_owner(GR_UNUSED const struct mutation *m, struct gr_projection *target)
+static void project_owner(GR_UNUSED const struct mutation *m, struct gr_projection *target,
+                          GR_UNUSED struct gr_projection *roots[])
 {
     for (const char *const *key = GR_STRINGS("ownerReferences", "uid", "deletionTimestamp"); *key; key++)
         gr_project_all(target, "metadata", *key);
@@ -85,7 +88,9 @@ static bool leave_unowned(const json_t *spec, struct scope *scope, struct gr_ref
 {
     const char *text = gr_keep_format(scope->kube, "%s: %s cannot be the owner: %s", gr_unit_title(scope->unit).text,
                                       gr_describe(owner).text, why);
-    if (gr_streq(gr_get_str(spec, "ifMissing"), "Deny"))
+    if (!scope->review)
+        scope->obstacle = text;
+    else if (gr_streq(gr_get_str(spec, "ifMissing"), "Deny"))
         gr_review_deny(scope->review, 403, "%s", text);
     else
         gr_review_warn(scope->review, "%s", text);
@@ -104,7 +109,7 @@ static void set_owner(json_t *object, const json_t *owner, const json_t *spec)
 static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, struct scope *scope,
                         json_t **target, gr_error *err)
 {
-    const json_t *stored = scope->review->old_object; /* a PUT may lack what the server keeps */
+    const json_t *stored = scope->review ? scope->review->old_object : *target; /* a PUT may lack a uid */
     if (gr_is_deleting(*target) || gr_is_deleting(stored))
         return true;
     struct gr_ref ref = {
@@ -133,4 +138,4 @@ static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, 
     return true;
 }
 
-const struct mutator gr_owner_mutator = {"ownerReference", GR_MAP, load_owner, project_owner, apply_owner};
+const struct mutator gr_owner_mutator = {"ownerReference", GR_MAP, load_owner, project_owner, apply_owner, false};

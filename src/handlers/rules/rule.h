@@ -1,15 +1,84 @@
 /* A Rule document, loaded. It does not change afterwards; any thread may use it. */
 #pragma once
 
+#include <grapnel/engine/pass.h>
 #include <grapnel/json/text.h>
 
 #include "mutation.h"
 
-struct rule {
+/* On every object that an effect creates. */
+#define RULE_LABEL "grapnel/rule"
+#define TRIGGER_LABEL "grapnel/trigger"         /* its uid */
+#define TRIGGER_KEY_LABEL "grapnel/trigger-key" /* a hash of its name, which outlives the uid */
+#define TRIGGER_NOTE "grapnel/trigger"          /* group/resource/namespace/name */
+#define LINEAGE_NOTE "grapnel/lineage"          /* the rules that led to it, each followed by a comma */
+#define HASH_NOTE "grapnel/hash"                /* of what was applied */
+
+/* A match condition or a validation. */
+struct test {
+    struct gr_cel_program *expression, *message;
+    const json_t *source;
+};
+
+struct tests {
+    struct test *items;
+    size_t count;
+};
+
+struct effect {
+    enum {
+        CREATE,
+        MUTATE,
+        CONDITION
+    } type;
+    const json_t *source;
+    struct gr_cel_program *when;
+    struct gr_template *template;
     struct mutations mutations;
 };
 
-extern const struct gr_hook gr_rule_mutates;
+struct rule {
+    struct gr_match *match; /* NULL if Metacontroller drives it, and it has no constraints */
+    struct definitions definitions;
+    struct tests conditions, validations;
+    bool denies, warns, audits;
+    struct mutations mutations;
+    struct effect *effects;
+    size_t effect_count;
+};
 
-/* Adds warnings to spec's report. The unit must have a binding. */
-void gr_rule_advise(const struct gr_unit *unit, struct gr_node spec);
+#define each_effect(e, rule) \
+    for (const struct effect *e = (rule)->effects; (rule)->effect_count &&
+(e) < (rule)->effects + (rule)->effect_count; (e)++)
+
+extern const struct gr_hook gr_rule_mutates, gr_rule_validates;
+
+/* Whether the match conditions hold. One that is false outweighs an error in another. */
+bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies, gr_error *err);
+
+/* Sets the roots, and marks what its conditions, variables and lookups read. */
+void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, struct gr_projection *roots[]);
+
+/* What the effects want for one stored object. */
+struct wishes {
+    json_t *object;       /* with its mutations and conditions */
+    json_t *children;     /* [{object, once}] */
+    const char *obstacle; /* see scope */
+};
+void gr_wishes_free(struct wishes *wishes);
+
+/* With a target, only if the object matches it; otherwise the wishes are to have nothing. */
+bool gr_rule_wishes(const struct gr_unit *unit, struct gr_kube *kube, const struct gr_target *target,
+                    const json_t *object, struct wishes *out, gr_error *err);
+json_t *gr_rule_describe_new(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err);
+
+bool gr_rule_reconcile(struct gr_pass *pass, gr_error *err);
+
+/* Creates or updates the wanted children of the pass's object; and removes the others. */
+bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *err);
+bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *err);
+bool gr_child_changed(struct gr_pass *pass, gr_error *err);
+
+/* Adds warnings to spec's report. The rule must have a match. */
+void gr_rule_advise(const struct rule *rule, struct gr_node spec);
+bool gr_mentions(const json_t *value, const char *word);

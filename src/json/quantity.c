@@ -1,5 +1,5 @@
+#include <grapnel/json/quantity.h>
 #include <grapnel/json/text.h>
-#include <grapnel/kube/quantity.h>
 
 #include <ctype.h>
 

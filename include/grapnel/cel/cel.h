@@ -1,0 +1,108 @@
+/* The Common Expression Language, with Kubernetes' libraries, over JSON values.
+ * A program is compiled once and may then run on many threads; a run belongs to one. */
+#pragma once
+
+#include <grapnel/json/projection.h>
+#include <grapnel/json/value.h>
+
+/* The letters are how function signatures name the types. */
+enum gr_cel_type {
+    CEL_UNSET = 0,
+    CEL_ERROR = '!',
+    CEL_NULL = 'n',
+    CEL_BOOL = 'b',
+    CEL_INT = 'i',
+    CEL_UINT = 'u',
+    CEL_DOUBLE = 'd',
+    CEL_STRING = 's',
+    CEL_BYTES = 'y',
+    CEL_LIST = 'l',
+    CEL_MAP = 'm',
+    CEL_TYPE = 'T',
+    CEL_OPTIONAL = 'o',
+    CEL_TIMESTAMP = 't',
+    CEL_DURATION = 'r',
+    CEL_QUANTITY = 'q',
+    CEL_URL = 'w',
+    CEL_IP = 'p',
+    CEL_CIDR = 'c',
+};
+
+__extension__ typedef __int128 gr_cel_wide;
+
+/* Borrows from its run, its program, and the JSON that it was read from. */
+typedef struct gr_cel_value {
+    enum gr_cel_type type;
+    const json_t *json; /* if set, a list's or map's content is there */
+    union {
+        bool b;
+        int64_t i;
+        uint64_t u;
+        double d;
+        gr_cel_wide wide; /* billionths: of a second, or of a quantity's unit */
+        struct {
+            const char *text; /* need not end in a NUL, except an error's */
+            size_t len;
+        };
+        struct {
+            const struct gr_cel_value *items; /* a map's are key, value, key, value */
+            size_t count;                     /* an optional's is 0 or 1 */
+        };
+        struct {
+            const struct gr_address *address;
+            int prefix;
+        };
+    };
+} gr_cel_value;
+
+/* The variables that an expression may name. "a.b" counts as one name. */
+struct gr_cel_names {
+    const char *const *names;                       /* NULL-terminated */
+    void (*on_use)(void *context, size_t variable); /* may be NULL */
+    void *context;
+    bool unchecked; /* an unknown name or function is an error only if it is reached */
+};
+
+struct gr_cel_program;
+
+/* An error has the source on a line of its own, and a caret under the spot. With used set,
+ * the expression ends at a }, and *used is its length with that. */
+struct gr_cel_program *gr_cel_compile_new(const char *source, const struct gr_cel_names *names, size_t *used,
+                                          gr_error *err);
+void gr_cel_free(struct gr_cel_program *program);
+
+/* Marks what the program reads of each variable whose root is not NULL. */
+void gr_cel_project(const struct gr_cel_program *program, struct gr_projection *const roots[]);
+
+/* Evaluations that share memory and a budget. Set the first two fields, and zero the rest. */
+struct gr_cel_run {
+    /* A failure ends the run, whatever the operators around it would forgive. */
+    bool (*resolve)(struct gr_cel_run *run, size_t variable, gr_cel_value *out, gr_error *err);
+    void *context;
+
+    uint64_t cost; /* private, as are the rest */
+    gr_error *fatal;
+    bool stopped;
+    struct gr_cel_block *blocks;
+    size_t room;
+    json_t *kept;
+};
+void gr_cel_end(struct gr_cel_run *run);
+
+/* Fails only if the run must end. An expression's own error is a value of type CEL_ERROR. */
+bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, gr_cel_value *out, gr_error *err);
+
+/* These fail on any error, with GR_INVALID for an expression's own. */
+bool gr_cel_eval(struct gr_cel_run *run, const struct gr_cel_program *program, gr_cel_value *out, gr_error *err);
+bool gr_cel_test(struct gr_cel_run *run, const struct gr_cel_program *program, bool *holds, gr_error *err);
+
+gr_cel_value gr_cel_of_json(const json_t *json); /* NULL is null */
+
+/* The same value, safe from later edits to the JSON that it was read from. */
+gr_cel_value gr_cel_detach(struct gr_cel_run *run, gr_cel_value value);
+
+/* Bytes become base64; times, quantities and addresses, text; an empty optional, null. */
+json_t *gr_cel_json_new(gr_cel_value value, gr_error *err);
+
+/* As string() does. Fails for null, lists and maps. */
+bool gr_cel_add_text(struct gr_buf *out, gr_cel_value value, gr_error *err);

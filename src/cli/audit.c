@@ -1,0 +1,64 @@
+/* sweep --audit: the stored objects that fail a validation. */
+#include <grapnel/api/rehearsal.h>
+#include <grapnel/base/clock.h>
+
+#include "cli.h"
+
+struct audit {
+    struct cli *cli;
+    json_t *findings;
+};
+
+static bool inspect(const json_t *item, void *context, gr_error *err)
+{
+    struct audit *audit = context;
+    gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout"),
+                               .lookup_life_ms = GR_MINUTE};
+    struct gr_kube kube = {audit->cli->cluster, .session = &session};
+    json_auto_t *result = gr_admit_rehearsal_new(audit->cli->setup, &kube,
+                                                 (struct gr_rehearsal){item, .validate_only = true}, err);
+    gr_each(step, gr_get(result, "steps"))
+        json_array_append_new(audit->findings,
+                              json_pack("{s:s, s:s, s:s, s:s, s:O, s:O}",
+                                        "apiVersion", gr_api_version_of(item), "kind", gr_kind_of(item),
+                                        "namespace", gr_namespace_of(item), "name", gr_name_of(item),
+                                        "by", gr_get(step, "by"), "message", gr_get(step, "finding")));
+    return result != NULL;
+}
+
+static void print_table(const json_t *findings)
+{
+    static const char *const columns[] = {"kind", "namespace", "name", "by", "message"};
+    json_auto_t *rows = json_pack("[{s:s, s:s, s:s, s:s, s:s}]", "kind", "KIND", "namespace", "NAMESPACE", "name",
+                                  "NAME", "by", "BY", "message", "MESSAGE");
+    json_array_extend(rows, (json_t *)findings);
+    int widths[GR_COUNT(columns)] = {0};
+    gr_each(row, rows)
+        for (size_t i = 0; i + 1 < GR_COUNT(columns); i++) {
+            int width = (int)strlen(gr_get_text(row, columns[i])) + 2;
+            widths[i] = width > widths[i] ? width : widths[i];
+        }
+    gr_each(row, rows)
+        for (size_t i = 0; i < GR_COUNT(columns); i++)
+            printf("%-*s%s", widths[i], gr_get_text(row, columns[i]), widths[i] ? "" : "\n");
+}
+
+int cli_audit(struct cli *cli)
+{
+    json_auto_t *findings = json_array();
+    const struct gr_plans *plans = &cli->setup->plans[GR_VALIDATES];
+    gr_error all = {.kind = GR_OK}, err;
+    if (plans->others.binding_count)
+        fputs("grapnel: resources that only a wildcard matches are not audited\n", stderr);
+    for (size_t i = 0; i < plans->count; i++) {
+        const struct gr_plan *plan = &plans->named[i];
+        gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
+        struct gr_name api_version = gr_binding_api_version(plan->bindings[0], plan->group, plan->resource);
+        struct gr_list list = {{api_version.text, .kind = plan->resource}, .visit = inspect, .context = &(struct audit){cli, findings}};
+        if (!gr_kube_visit(&(struct gr_kube){cli->cluster, .session = &session}, &list, &err) && err.kind != GR_NO_KIND)
+            gr_error_join(&all, &err);
+    }
+    (cli_text(cli, "output") ? cli_print_json : print_table)(findings);
+    return all.kind ? cli_fail(EXIT_FAILED, &all) : json_array_size(findings) ? EXIT_FAILED
+                                                                              : EXIT_OK;
+}
