@@ -56,6 +56,11 @@ static json_t *placed_new(const json_t *object, const char *namespace)
     return copy;
 }
 
+static json_t *anyone(void)
+{
+    return json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated");
+}
+
 json_t *gr_admit_rehearsal_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_rehearsal what,
                                gr_error *err)
 {
@@ -78,7 +83,7 @@ json_t *gr_admit_rehearsal_new(const struct gr_setup *setup, struct gr_kube *kub
         "name", gr_or(ref.name, NULL), "namespace", ref.namespace,
         "operation", !what.object ? "DELETE" : what.old_object ? "UPDATE"
                                                                : "CREATE",
-        "userInfo", what.user ? gr_share(what.user) : json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated"),
+        "userInfo", what.user ? gr_share(what.user) : anyone(),
         "oldObject", placed_new(what.old_object, ref.namespace), "dryRun", false);
     for (enum gr_role role = what.validate_only ? GR_VALIDATES : GR_MUTATES; role <= GR_VALIDATES; role++)
         if (gr_get_bool(result, "allowed") &&
@@ -110,7 +115,8 @@ json_t *gr_rehearse_new(struct gr_setup *setup, const json_t *resources, struct 
     json_array_append_new(world, stored);
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     gr_auto_outcome outcome = {0};
-    gr_engine_reconcile(engine, (struct gr_key){type.group, resource.plural, gr_namespace_of(stored), gr_name_of(stored)}, true,
+    struct gr_key key = {type.group, resource.plural, gr_namespace_of(stored), gr_name_of(stored)};
+    gr_engine_reconcile(engine, key, true,
                         gr_now_ms() + GR_MINUTE, &outcome);
     gr_put(result, gr_share(outcome.actions), "effects");
     gr_put_text(result, outcome.error.kind ? outcome.error.text : NULL, "error");

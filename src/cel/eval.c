@@ -36,8 +36,9 @@ static value eval_access(struct frame *f, const struct node *n)
     if (FAILED(holder) || FAILED(key))
         return FAILED(holder) ? holder : key;
     bool chained = holder.type == CEL_OPTIONAL, optional = chained || n->optional;
+    bool may_miss = n->optional || (chained && n->op == HAS);
     value found = chained && !holder.count ? (value){.type = CEL_UNSET}
-                                           : look_up(f->run, chained ? *holder.items : holder, key, n->optional || (chained && n->op == HAS));
+                                           : look_up(f->run, chained ? *holder.items : holder, key, may_miss);
     if (n->op == HAS && !FAILED(found))
         return BOOL(found.type != CEL_UNSET);
     if (found.type)

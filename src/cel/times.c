@@ -40,9 +40,9 @@ static value timestamp(const struct call *c)
 static value duration(const struct call *c)
 {
     int64_t ns;
-    return gr_parse_duration(gr_cel_c_string(c->run, c->v[0]), &ns) ? NUMBER(CEL_DURATION, wide, ns)
-                                                                    : gr_cel_error(c->run,
-                                                                                   "a duration looks like 1h30m, up to 292 years");
+    if (!gr_parse_duration(gr_cel_c_string(c->run, c->v[0]), &ns))
+        return gr_cel_error(c->run, "a duration looks like 1h30m, up to 292 years");
+    return NUMBER(CEL_DURATION, wide, ns);
 }
 
 enum {

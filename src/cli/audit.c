@@ -54,7 +54,8 @@ int cli_audit(struct cli *cli)
         const struct gr_plan *plan = &plans->named[i];
         gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
         struct gr_name api_version = gr_binding_api_version(plan->bindings[0], plan->group, plan->resource);
-        struct gr_list list = {{api_version.text, .kind = plan->resource}, .visit = inspect, .context = &(struct audit){cli, findings}};
+        struct audit audit = {cli, findings};
+        struct gr_list list = {{api_version.text, .kind = plan->resource}, .visit = inspect, .context = &audit};
         if (!gr_kube_visit(&(struct gr_kube){cli->cluster, .session = &session}, &list, &err) && err.kind != GR_NO_KIND)
             gr_error_join(&all, &err);
     }

@@ -118,11 +118,10 @@ def test_certificates(setup, capi, tmp_path):
         assert isinstance(now.public_key(), rsa.RSAPublicKey) == renewed
 
 
-@pytest.mark.parametrize("fault, cause",
-                         [("no template", '"absent" not found'), ("empty template", "has no spec.template"),
-                                          ("bad CA",
-                                           "reef-managed-etcd is unreadable: the certificate is not valid PEM"),
-                                          ("lost CA", "reef-managed-etcd is gone")])
+@pytest.mark.parametrize("fault, cause", [
+    ("no template", '"absent" not found'), ("empty template", "has no spec.template"),
+    ("bad CA", "reef-managed-etcd is unreadable: the certificate is not valid PEM"),
+    ("lost CA", "reef-managed-etcd is gone")])
 def test_what_is_unusable_is_named(setup, cluster, etcd, proxy, fault, cause):
     ec = etcd.create(template="absent" if fault == "no template" else "small")
     if fault == "empty template":  # which the real CRD would not store

@@ -23,7 +23,7 @@ object.spec.l.sum() == 6 && object.spec.l.isSorted() && object.spec.l.max() == 3
 object.spec.l.transformList(i, x, x > 1, x * 2) == [4, 6]
 object.spec.l[3] == 1
 sets.contains(object.spec.l, [1, 3]) && !sets.intersects(object.spec.l, [7])
-object.spec.s.size() == 8 && object.spec.s.indexOf('b') == 2 && object.spec.s.upperAscii() == 'éAB-12-3'.replace('é', 'é')
+object.spec.s.size() == 8 && object.spec.s.indexOf('b') == 2 && object.spec.s.upperAscii() == 'éAB-12-3'
 object.spec.s.findAll('[0-9]+') == ['12', '3'] && object.spec.s.matches('^é')
 object.spec.s.matches('^ab')
 '%s=%d'.format([object.spec.s, object.spec.n]).split('=')[1] == '3'

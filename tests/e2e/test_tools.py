@@ -43,14 +43,16 @@ def test_twenty_rules_run():
     answer("validate", recorded("pod-create-validating"))
     denial = answer("validate",
                     recorded("pod-create-validating").replace("512Mi", "9Gi").replace(":3.1.9", ":latest"), 1)
-    assert denial["response"]["status"]["message"] == "rule l-no-latest: pin each image; rule r-memory-cap: at most 8Gi a container"
+    assert denial["response"]["status"]["message"] == (
+        "rule l-no-latest: pin each image; rule r-memory-cap: at most 8Gi a container")
 
 
 def test_try_takes_lists_and_stand_ins(tmp_path):
     (tmp_path / "ns.json").write_text(json.dumps(new("v1", "Namespace", "shop", labels={"example.com/a": "b"})))
     manifests = "\ufeff---\r\n---\r\n" + json.dumps({"apiVersion": "v1", "kind": "List",
                                                      "items": [pod("p", "shop"), pod("q", None)]})
-    words = "try", "-c", EXAMPLES / "namespace-labels.yaml", "-c", EXAMPLES / "registry-allow-list.yaml", "--resources", tmp_path, "-"
+    words = ("try", "-c", EXAMPLES / "namespace-labels.yaml", "-c", EXAMPLES / "registry-allow-list.yaml",
+             "--resources", tmp_path, "-")
     text = run(*words, stdin=manifests, status=1).stdout
     assert "Pod shop/p: DENIED\n  rule namespace-labels: changes it" in text and "+     example.com/a: b" in text
     assert "rule registry-allow-list: not from an allowed registry: app:1" in text

@@ -39,7 +39,8 @@ void gr_mutations_load(struct mutations *list, struct gr_node source, struct com
         if (!m)
             continue;
         struct gr_node spec = gr_node_field(item, type->name);
-        *m = (struct mutation){.type = type, .spec = spec.value, .when = gr_compile_expression(c, gr_node_field(item, "when"))};
+        *m = (struct mutation){.type = type, .spec = spec.value};
+        m->when = gr_compile_expression(c, gr_node_field(item, "when"));
         if (type != &gr_for_each_mutator)
             m->template = gr_compile_template(c, spec);
         if (type->load && !is_computed(type, spec.value))

@@ -48,8 +48,7 @@ struct rule {
 };
 
 #define each_effect(e, rule) \
-    for (const struct effect *e = (rule)->effects; (rule)->effect_count &&
-(e) < (rule)->effects + (rule)->effect_count; (e)++)
+    for (const struct effect *(e) = (rule)->effects; (e) && (e) < (rule)->effects + (rule)->effect_count; (e)++)
 
 extern const struct gr_hook gr_rule_mutates, gr_rule_validates;
 
