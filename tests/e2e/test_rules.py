@@ -75,7 +75,7 @@ def test_validations(cluster, namespace, install):
     server = setup.serve()
     cluster.kubectl("create", "deployment", "d", "--image=app:1", "-n", namespace)
     assert "at most 5" in cluster.kubectl("scale", "deployment/d", "--replicas=9", "-n", namespace, check=False).stderr
-    with pytest.raises(ApiError, match="^403.*n is 9; rule small: failed expression: object.spec.n < 8"):
+    with pytest.raises(ApiError, match=r"^403.*n is 9; rule small: failed expression: object.spec.n \\u003c 8"):
         cluster.create(widget("w", namespace, {"n": 9}))
     with pytest.raises(ApiError, match="rule small: .*no such key: name"):
         cluster.create({**widget(), "metadata": {"generateName": "web-", "namespace": namespace}})

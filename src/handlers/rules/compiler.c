@@ -74,10 +74,10 @@ static void compile_lookup(struct compiler *c, struct definition *d)
     bool named = gr_is_set(gr_get(d->source.value, "objectName"));
     if (named == gr_is_set(selector.value))
         gr_mistake(d->source, "a lookup has either objectName or labelSelector; use labelSelector: {} for all");
+    static const struct gr_option fields[] = {
+        {"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
     if (json_is_object(selector.value))
-        static const struct gr_option fields[] = {
-            {"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
-    gr_node_check(selector, fields, NULL);
+        gr_node_check(selector, fields, NULL);
     gr_grant_kind(c->unit, d->source, named ? "get" : "list");
     d->lookup = gr_compile_template(c, d->source);
     if (gr_streq(gr_guess_plural(gr_kind_of(d->source.value)).text, "secrets") ||
