@@ -18,9 +18,9 @@ libgrapnel_a_SOURCES = \
 	src/api/exclusions.c src/api/exclusions.h src/api/metacontroller.c src/api/reconcile.c \
 	src/api/registration.c src/api/rehearsal.c src/api/router.c src/api/status.c src/api/wire.c \
 	src/api/wire.h \
-	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
-	src/base/error.c src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c \
-	src/base/pki.c src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
+	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c \
+	src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c \
+	src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
 	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
 	src/cel/convert.c src/cel/eval.c src/cel/format.c src/cel/internal.h src/cel/lexer.c src/cel/lists.c \
 	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h \
@@ -30,9 +30,7 @@ libgrapnel_a_SOURCES = \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
 	src/engine/sweep.c src/engine/unit.c \
-	src/handlers/table.c \
-	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c \
-	src/handlers/cnr/operations.c \
+	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c src/handlers/cnr/operations.c \
 	src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
 	src/handlers/etcd/etcd.h src/handlers/etcd/gateway.c src/handlers/etcd/handler.c \
 	src/handlers/etcd/health.c src/handlers/etcd/intent.c src/handlers/etcd/members.c \
@@ -40,11 +38,10 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/secrets.c src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
-	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c \
-	src/handlers/mesh/delete.c src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c \
-	src/handlers/mesh/kinds.c src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h \
-	src/handlers/mesh/profile.c src/handlers/mesh/reconcile.c src/handlers/mesh/references.c \
-	src/handlers/mesh/status.c \
+	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c src/handlers/mesh/delete.c \
+	src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c src/handlers/mesh/kinds.c \
+	src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h src/handlers/mesh/profile.c \
+	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
@@ -53,6 +50,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/rules/patches.c src/handlers/rules/reconcile.c src/handlers/rules/rule.h \
 	src/handlers/rules/scope.c src/handlers/rules/scope.h src/handlers/rules/validate.c \
 	src/handlers/rules/wishes.c \
+	src/handlers/table.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
 	src/json/scan.c src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c \
@@ -63,7 +61,29 @@ libgrapnel_a_SOURCES = \
 	src/kube/session.c src/kube/write.c \
 	src/tls/authority.c src/tls/client.c src/tls/serving.c \
 	src/transport/door.c src/transport/door.h src/transport/https.c src/transport/listener.c \
-	src/transport/listener.h
+	src/transport/listener.h \
+	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
+	include/grapnel/api/rehearsal.h include/grapnel/api/router.h include/grapnel/api/status.h \
+	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
+	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
+	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
+	include/grapnel/base/metrics.h include/grapnel/base/pki.h include/grapnel/base/process.h \
+	include/grapnel/base/text.h include/grapnel/base/thread.h \
+	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
+	include/grapnel/capi/template.h \
+	include/grapnel/cel/cel.h include/grapnel/cel/template.h \
+	include/grapnel/config/files.h include/grapnel/config/node.h \
+	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
+	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
+	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
+	include/grapnel/handlers/table.h \
+	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \
+	include/grapnel/json/text.h include/grapnel/json/value.h include/grapnel/json/yaml.h \
+	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
+	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/scope.h \
+	include/grapnel/kube/secret.h include/grapnel/kube/session.h \
+	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
+	include/grapnel/transport/https.h
 
 noinst_HEADERS = \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \

@@ -1,4 +1,5 @@
-# Containers that ask for nothing get small requests.
+# Containers that ask for nothing get small requests. One that has a limit is left alone:
+# Kubernetes makes that its request, and refuses a request above it.
 apiVersion: grapnel/v1
 kind: Rule
 metadata: {name: default-resources}
@@ -9,8 +10,12 @@ spec:
   mutations:
   - forEach:
       list: [spec.containers, spec.initContainers]
+      as: c
       mutations:
-      - defaults: {resources: {requests: {cpu: 50m, memory: 64Mi}}}
+      - defaults: {resources: {requests: {cpu: 50m}}}
+        when: "!c.?resources.?limits.?cpu.hasValue()"
+      - defaults: {resources: {requests: {memory: 64Mi}}}
+        when: "!c.?resources.?limits.?memory.hasValue()"
 ---
 apiVersion: grapnel/v1
 kind: Test
@@ -21,3 +26,7 @@ spec:
     object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, resources: {requests: {cpu: "2"}}}]}}
     expect:
       object: {spec: {containers: [{resources: {requests: {cpu: "2", memory: 64Mi}}}]}}
+  - name: no request above a limit
+    object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, resources: {limits: {memory: 32Mi}}}]}}
+    expect:
+      object: {spec: {containers: [{resources: {requests: {cpu: 50m, memory: null}}}]}}

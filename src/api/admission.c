@@ -113,17 +113,30 @@ static json_t *document_new(const struct gr_admission *admission, const char *te
     }
 }
 
+/* A typed client writes back empty values for fields that were absent, and drops others. */
+static bool says_the_same(const json_t *a, const json_t *b)
+{
+    if (!json_is_object(a) && !json_is_object(b))
+        return gr_json_equal(a, b) || (gr_is_blank(a) && gr_is_blank(b));
+    bool same = (json_is_object(a) || !gr_is_set(a)) && (json_is_object(b) || !gr_is_set(b));
+    gr_each_field(field, a)
+        same = same && says_the_same(field.value, gr_get_same(b, &field));
+    gr_each_field(field, b)
+        same = same && (gr_get_same(a, &field) || says_the_same(NULL, field.value));
+    return same;
+}
+
 /* An object that is being deleted can always lose its finalizers, whatever the rules say of the rest. */
 static bool only_lets_go(const json_t *object, const json_t *old_object)
 {
     if (!object || !gr_is_deleting(old_object))
         return false;
-    json_auto_t *patch = gr_merge_patch_diff_new(old_object, object);
-    bool fewer = json_array_size(gr_get(object, "metadata",
-                                        "finalizers")) < json_array_size(gr_get(old_object, "metadata", "finalizers"));
-    for (const char *const *key = GR_STRINGS("finalizers", "managedFields", "resourceVersion", "uid"); *key; key++)
-        gr_remove(patch, "metadata", *key);
-    return fewer && json_object_size(patch) == 1 && gr_is_blank(gr_get(patch, "metadata"));
+    json_auto_t *rest = gr_json_copy(object);
+    for (const char *const *key = GR_STRINGS("finalizers", "managedFields", "resourceVersion", "uid", "generation");
+         *key; key++)
+        gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
+    size_t left = json_array_size(gr_get(object, "metadata", "finalizers"));
+    return left < json_array_size(gr_get(old_object, "metadata", "finalizers")) && says_the_same(rest, old_object);
 }
 
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
@@ -141,6 +154,8 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
         return false;
 
     bool patchable = mutating && run.review.object && !run.review.code;
+    if (patchable && gr_is_deleting(run.review.old_object)) /* a finalizer put back would hold it for ever */
+        gr_put(run.review.object, gr_json_copy(gr_get(submitted, "metadata", "finalizers")), "metadata", "finalizers");
     json_auto_t *patch = patchable ? gr_json_patch_diff_new(submitted, run.review.object) : NULL;
     gr_review_answer(&run.review, patch, answer);
     admission->allowed = !run.review.code;

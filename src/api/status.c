@@ -1,23 +1,23 @@
 #include <grapnel/api/status.h>
 
 static const struct {
-    int code;
     const char *reason;
+    int code;
     gr_kind kind;
 } statuses[] = {
-    {400, "BadRequest", GR_INVALID},
-    {401, "Unauthorized", GR_UNAUTHORIZED},
-    {403, "Forbidden", GR_FORBIDDEN},
-    {404, "NotFound", GR_NOT_FOUND},
-    {404, "NotFound", GR_NO_KIND},
-    {405, "MethodNotAllowed", GR_OK},
-    {409, "Conflict", GR_CONFLICT},
-    {413, "RequestEntityTooLarge", GR_OK},
-    {415, "UnsupportedMediaType", GR_OK},
-    {422, "Invalid", GR_OK},
-    {429, "TooManyRequests", GR_THROTTLED},
-    {503, "ServiceUnavailable", GR_UNAVAILABLE},
-    {504, "Timeout", GR_TIMEOUT},
+    {"BadRequest", 400, GR_INVALID},
+    {"Unauthorized", 401, GR_UNAUTHORIZED},
+    {"Forbidden", 403, GR_FORBIDDEN},
+    {"NotFound", 404, GR_NOT_FOUND},
+    {"NotFound", 404, GR_NO_KIND},
+    {"MethodNotAllowed", 405, GR_OK},
+    {"Conflict", 409, GR_CONFLICT},
+    {"RequestEntityTooLarge", 413, GR_OK},
+    {"UnsupportedMediaType", 415, GR_OK},
+    {"Invalid", 422, GR_OK},
+    {"TooManyRequests", 429, GR_THROTTLED},
+    {"ServiceUnavailable", 503, GR_UNAVAILABLE},
+    {"Timeout", 504, GR_TIMEOUT},
 };
 
 json_t *gr_status_new(int code, const char *message)

@@ -35,7 +35,7 @@ static void drop(struct gr_cache *cache, struct entry *entry)
 {
     cache->weight -= entry->weight;
     cache->policy.release(entry->value);
-    free(entry->key);
+    free(gr_steal(entry->key));
     *entry = cache->entries[--cache->count];
 }
 

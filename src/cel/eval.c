@@ -77,10 +77,13 @@ static value eval_call(struct frame *f, const struct node *n)
                                                                                               : 0;
     }
     gr_cel_charge(f->run, work);
-    for (const struct function *const *overload = n->overloads; (c.function = *overload); overload++)
+    const struct function *const *overload = n->overloads; /* there is at least one */
+    do {
+        c.function = *overload;
         if (fits(&c, c.function->signature))
             return c.function->run(&c);
-    return gr_cel_error(f->run, "no such overload: %s(%s%s%s%s)", n->overloads[0]->name,
+    } while (*++overload);
+    return gr_cel_error(f->run, "no such overload: %s(%s%s%s%s)", c.function->name,
                         c.count ? gr_cel_type_name(c.v[0].type) : "", c.count > 1 ? ", " : "",
                         c.count > 1 ? gr_cel_type_name(c.v[1].type) : "", c.count > 2 ? ", ..." : "");
 }

@@ -13,7 +13,7 @@ static const struct function *const libraries[] = {
 
 #define each_function(f) \
     for (size_t library = 0; library < GR_COUNT(libraries); library++) \
-        for (const struct function *f = libraries[library]; (f)->name; (f)++)
+        for (const struct function *(f) = libraries[library]; (f)->name; (f)++)
 
 struct node *gr_cel_node(struct parser *p, enum op op, struct node *operands)
 {

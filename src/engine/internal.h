@@ -25,8 +25,8 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
 /* Sees whether an expected write was stored, and acts on it. */
 struct gr_next gr_run_check(struct gr_engine *engine, struct gr_work *work);
 
-/* The sweeping thread. */
-void *gr_keep_sweeping(void *engine);
+/* The sweeping thread. Its argument is the engine. */
+void *gr_keep_sweeping(void *argument);
 
 /* The object of a key, as a binding wants it read. */
 struct gr_ref gr_ref_for(struct gr_kube *kube, const struct gr_binding *binding, struct gr_key key);

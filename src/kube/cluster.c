@@ -48,11 +48,8 @@ void gr_cluster_retain(void *cluster)
     ((struct gr_cluster *)cluster)->references++;
 }
 
-void gr_cluster_release(void *pointer)
+static void free_cluster(struct gr_cluster *cluster)
 {
-    struct gr_cluster *cluster = pointer;
-    if (!cluster || --cluster->references > 0)
-        return;
     gr_cache_free(cluster->discovery);
     gr_cache_free(cluster->lookups);
     gr_cache_free(cluster->events);
@@ -63,6 +60,12 @@ void gr_cluster_release(void *pointer)
     free(cluster->context);
     free(cluster->namespace);
     free(cluster);
+}
+
+void gr_cluster_release(void *cluster)
+{
+    if (cluster && --((struct gr_cluster *)cluster)->references == 0)
+        free_cluster(cluster);
 }
 
 bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err)

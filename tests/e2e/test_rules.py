@@ -140,6 +140,63 @@ def test_what_effects_leave_alone(cluster, namespace, install, proxy):
     assert not cluster.get(secret)
 
 
+def test_once_keeps_the_users_data_when_the_trigger_is_made_anew(cluster, namespace, install):
+    secret = new("v1", "Secret", "s", namespace, stringData={"port": "${object.spec.n}", "blank": ""})
+    setup = install(rule("r", WIDGETS, effects=[{"create": secret, "sync": "Once"}]))
+    trigger = cluster.create(widget("w", namespace, {"n": 5}))
+    setup.reconcile(trigger)
+    assert cluster.get(secret)["data"] == {"port": "NQ==", "blank": ""}
+    cluster.patch(secret, {"data": {"port": "Nw=="}})
+    cluster.delete(trigger)
+    trigger = cluster.create(widget("w", namespace, {"n": 6}))
+    setup.reconcile(trigger)
+    stored = cluster.get(secret)
+    assert (stored["data"]["port"], stored["metadata"]["ownerReferences"]) == ("Nw==", [owner(trigger)])
+
+
+@pytest.mark.parametrize("edit", [{"podSelector": {"matchLabels": {"none": "at-all"}}},
+                                  {"ingress": [{"from": [{"podSelector": {}, "namespaceSelector": {}}]}]}])
+def test_an_addition_to_a_created_object_is_put_right(cluster, namespace, install, edit):
+    policy = new("networking.k8s.io/v1", "NetworkPolicy", "p", namespace,
+                 spec={"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}]})
+    setup, trigger = install(rule("r", WIDGETS, effects=[{"create": policy}])), cluster.create(widget("w", namespace))
+    setup.reconcile(trigger)
+    wanted = cluster.set_metadata(policy, annotations={"theirs": "x"})["spec"]
+    assert setup.reconcile(trigger)["actions"] == []
+    cluster.patch(policy, {"spec": edit})
+    setup.reconcile(trigger)
+    assert cluster.get(policy)["spec"] == wanted and setup.reconcile(trigger)["actions"] == []
+
+
+@pytest.mark.parametrize("spec, message", [
+    ({"matchConditions": [{"expression": "!has(object.metadata.labels)"}],
+      "effects": [ENV, {"mutate": [{"labels": {"done": "yes"}}]}]}, "would remove the ConfigMap"),
+    ({"lookups": [{"name": "all", "apiVersion": "v1", "kind": "ConfigMap", "labelSelector": "${{'a': 'b'}}"}],
+      "effects": [{**ENV, "when": "size(lookups.all) >= 0"}]}, "a map with matchLabels"),
+    ({"effects": [{"create": new("v1", "Secret", "s", stringData={"a": "${object.spec}"})}]}, "must be text"),
+])
+def test_effects_that_cannot_be_meant_write_nothing(cluster, namespace, install, spec, message):
+    answer = install(rule("r", WIDGETS, **spec)).reconcile(cluster.create(widget("w", namespace, {"n": 1})), status=1)
+    assert message in answer["message"] and not answer["actions"]
+
+
+def test_mutate_has_the_right_to_write_a_status(cluster, namespace, install):
+    trigger = cluster.create(widget("w", namespace))
+    install(rule("r", WIDGETS, effects=[{"mutate": [{"mergePatch": {"status": {"seen": True}}}]}])).reconcile(trigger)
+    assert cluster.get(trigger)["status"] == {"seen": True}
+
+
+def test_no_rule_holds_an_object_that_is_being_deleted(cluster, namespace, install):
+    hold = {"listItem": {"list": "metadata.finalizers", "item": "example.com/x"}}
+    install(rule("r", WIDGETS, hold, validations=[{"expression": "!has(object.metadata.deletionTimestamp) || "
+                                                                 "has(object.spec.n)"}])).serve()
+    for name, spec in ("typed", {"optional": {"text": ""}}), ("edited", {"n": 1}):
+        held = cluster.create(widget(name, namespace))
+        cluster.delete(held)
+        cluster.patch(held, {"metadata": {"finalizers": None}, "spec": spec})
+        assert not cluster.get(held)
+
+
 def test_mutate_waits_for_an_owner_and_conditions_follow_lookups(cluster, namespace, install):
     found = {"status": "${size(lookups.teams) > 0}", "reason": "Checked"}
     setup = install(rule(

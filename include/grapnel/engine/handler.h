@@ -25,15 +25,15 @@ struct gr_hook {
 
     /* Admission. To deny is to succeed: an error means that no verdict was reached. */
     bool (*admit)(struct gr_review *review, gr_error *err);
-    unsigned operations; /* 0: CREATE and UPDATE */
     /* Marks what admit reads or writes in the request. NULL: both objects, whole. */
     void (*project)(const struct gr_unit *unit, struct gr_projection *request);
+    unsigned operations; /* 0: CREATE and UPDATE */
 
     /* The other two roles. See pass.h. */
+    bool for_created;    /* observes what its unit made: by its selector, and in sweeps too */
+    bool runs_when_gone; /* reconcile a missing object too, as NULL */
     bool (*run)(struct gr_pass *pass, gr_error *err);
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
-    bool for_created;              /* observes what its unit made: by its selector, and in sweeps too */
-    bool runs_when_gone;           /* reconcile a missing object too, as NULL */
     const char *const *finalizers; /* those that run may add */
 };
 

@@ -106,7 +106,7 @@ struct gr_cursor {
 };
 #define gr_each(item, list) \
     for (struct gr_cursor item##_at = {.array = (list)}; !item##_at.done; item##_at.done = true) \
-        for (json_t *item = NULL; ((item) = json_array_get(item##_at.array, item##_at.next++));)
+        for (json_t * (item) = NULL; ((item) = json_array_get(item##_at.array, item##_at.next++));)
 #define gr_index(item) (item##_at.next - 1)
 
 /* gr_each_field(field, object) declares field. It is safe to remove that field,

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#define MANAGER "grapnel-rules"
+
 static const char *get_trigger_name(const struct gr_pass *pass)
 {
     return gr_keep_format(pass->kube, "%s/%s/%s/%s", pass->key.group, pass->key.resource, pass->key.namespace,
@@ -49,6 +51,36 @@ static bool is_within(const json_t *wanted, const json_t *stored)
     return within;
 }
 
+static bool covers(const json_t *managed, const json_t *wanted, bool at_root)
+{
+    gr_each_field(field, wanted) {
+        if (!gr_is_set(field.value) || (at_root && gr_is_one_of(field.key, "apiVersion", "kind", "metadata", "status")))
+            continue;
+        gr_autofree char *key = gr_format_new("f:%s", field.key);
+        const json_t *below = json_object_get(managed, key);
+        if (!below || (json_object_size(below) && !covers(below, field.value, false)))
+            return false;
+    }
+    return true;
+}
+
+/* An addition inside a selector or an atomic list looks like a default of the server's.
+ * What tells them apart is that whoever edits such a value takes it from us. */
+static bool is_still_managed(const json_t *wanted, const json_t *stored)
+{
+    const json_t *entries = gr_get(stored, "metadata", "managedFields");
+    return !entries || covers(gr_get(gr_get_item(entries, "manager", MANAGER), "fieldsV1"), wanted, true);
+}
+
+/* For a trigger that was made anew. The content is the user's by now. */
+static void hand_over(json_t *stored, const void *trigger)
+{
+    gr_remove_owner(stored, gr_or(gr_get_label(stored, TRIGGER_LABEL), ""));
+    gr_put_text(stored, gr_uid_of(trigger), "metadata", "labels", TRIGGER_LABEL);
+    if (gr_can_own(trigger, gr_namespace_of(stored)))
+        gr_ensure_owner(stored, gr_owner_reference_new(trigger, GR_PLAIN_OWNER));
+}
+
 static bool ensure(struct gr_pass *pass, json_t *child, bool once, gr_error *err)
 {
     struct gr_resource resource;
@@ -63,12 +95,16 @@ static bool ensure(struct gr_pass *pass, json_t *child, bool once, gr_error *err
     if (stored && !is_ours(pass, stored))
         return once ||
                gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", gr_describe(gr_ref_of(child)).text);
-    if (stored && (gr_is_deleting(stored) || is_within(child, stored) ||
-                   (once && gr_streq(gr_get_label(stored, TRIGGER_LABEL), gr_uid_of(pass->object)))))
+    if (gr_is_deleting(stored))
+        return true;
+    if (stored && once)
+        return gr_streq(gr_get_label(stored, TRIGGER_LABEL), gr_uid_of(pass->object)) ||
+               gr_kube_edit(pass->kube, &stored, (struct gr_edit){hand_over, .argument = pass->object}, err);
+    if (stored && is_within(child, stored) && is_still_managed(child, stored))
         return true;
     /* A version that nothing has makes the apply fail if someone else created it meanwhile. */
     gr_put_text(child, stored ? gr_version_of(stored) : "1", "metadata", "resourceVersion");
-    return gr_kube_apply(pass->kube, child, "grapnel-rules", err) != NULL;
+    return gr_kube_apply(pass->kube, child, MANAGER, err) != NULL;
 }
 
 bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *err)
@@ -87,7 +123,7 @@ bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *
     return !all.kind;
 }
 
-static bool is_wanted(const json_t *stored, const json_t *children)
+bool gr_is_among_children(const json_t *stored, const json_t *children)
 {
     struct gr_ref a = gr_ref_of(stored);
     gr_each(wish, children) {
@@ -114,7 +150,7 @@ bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *e
             /* Once the trigger is gone, what it could own is the collector's, or was orphaned on purpose. */
             bool collected = !pass->object &&
                              (!*pass->key.namespace || gr_streq(pass->key.namespace, gr_namespace_of(item)));
-            if (!collected && !is_wanted(item, children) && !gr_is_deleting(item) &&
+            if (!collected && !gr_is_among_children(item, children) && !gr_is_deleting(item) &&
                 !gr_kube_remove(pass->kube, item, err))
                 return false;
         }

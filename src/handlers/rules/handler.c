@@ -110,13 +110,27 @@ static void load_effect(struct rule *rule, struct gr_node source, struct compile
         gr_mistake(source, "an effect runs on the stored object, with no request; it cannot use request or oldObject");
 }
 
+static bool may_write_status(const struct mutations *list)
+{
+    struct gr_projection *touched = gr_projection_new(), *roots[MAX_NAMES] = {0};
+    gr_mutations_project(list, touched, roots);
+    bool writes = !touched || touched->whole;
+    for (const struct gr_projection *field = writes ? NULL : touched->fields; field; field = field->sibling)
+        writes |= gr_streq(field->key, "status");
+    gr_projection_free(touched);
+    return writes;
+}
+
 static void grant_on_trigger(struct gr_unit *unit, const struct rule *rule, const char *group, const char *resource)
 {
     struct gr_name status;
     gr_print(status.text, sizeof status.text, "%s/status", resource);
-    each_effect(e, rule)
-        if (e->type != CREATE)
-            gr_unit_grant(unit, (struct gr_right){group, e->type == MUTATE ? resource : status.text, .verbs = "patch"});
+    each_effect(e, rule) {
+        if (e->type == MUTATE)
+            gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "patch"});
+        if (e->type == CONDITION || (e->type == MUTATE && may_write_status(&e->mutations)))
+            gr_unit_grant(unit, (struct gr_right){group, status.text, .verbs = "patch"});
+    }
 }
 
 static void bind_effects(struct gr_unit *unit, const struct rule *rule, struct gr_node spec)

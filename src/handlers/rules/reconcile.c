@@ -21,25 +21,33 @@ static json_t *with_status_new(const json_t *object, const json_t *from)
 }
 
 /* Tries the effects again on their own result, as the next pass would find it. */
-static bool check_settles(struct gr_pass *pass, const struct gr_target *target, const json_t *wanted, gr_error *err)
+static bool check_settles(struct gr_pass *pass, const struct gr_target *target, const struct wishes *wishes,
+                          gr_error *err)
 {
-    json_auto_t *next = gr_json_copy(wanted);
-    gr_put_text(next, gr_keep_format(pass->kube, "%s1", gr_version_of(wanted)), "metadata", "resourceVersion");
+    if (gr_json_equal(wishes->object, pass->object))
+        return true;
+    json_auto_t *next = gr_json_copy(wishes->object);
+    gr_put_text(next, gr_keep_format(pass->kube, "%s1", gr_version_of(next)), "metadata", "resourceVersion");
     gr_cleanup(gr_wishes_free) struct wishes again = {0};
     if (!gr_rule_wishes(pass->unit, pass->kube, target, next, &again, err))
         return false;
+    gr_each(wish, wishes->children)
+        if (!gr_is_among_children(gr_get(wish, "object"), again.children))
+            return gr_fail(err, GR_INVALID, "its change to the object would remove the %s that it creates",
+                           gr_describe(gr_ref_of(gr_get(wish, "object"))).text) ||
+                   gr_pass_give_up(pass);
     return gr_json_equal(again.object, next) ||
            gr_fail(err, GR_INVALID, "its effects would change the object on every pass, without end") ||
            gr_pass_give_up(pass);
 }
 
-static bool change_trigger(struct gr_pass *pass, const struct gr_target *target, const json_t *wanted, gr_error *err)
+static bool change_trigger(struct gr_pass *pass, const json_t *wanted, gr_error *err)
 {
     const json_t *before = pass->object;
     if (gr_json_equal(wanted, before))
         return true;
     json_auto_t *main_part = with_status_new(wanted, before);
-    if (!check_settles(pass, target, wanted, err) || !gr_kube_replace(pass->kube, &pass->object, main_part, NULL, err))
+    if (!gr_kube_replace(pass->kube, &pass->object, main_part, NULL, err))
         return false;
     json_auto_t *status_part = with_status_new(pass->object, wanted);
     bool ok = gr_json_equal(gr_get(wanted, "status"), gr_get(before, "status")) ||
@@ -65,8 +73,8 @@ bool gr_rule_reconcile(struct gr_pass *pass, gr_error *err)
     if (paused)
         return gr_pass_wait(pass, 0, "paused");
     if (!gr_rule_wishes(pass->unit, pass->kube, &target, pass->object, &wishes, err) ||
-        !gr_children_ensure(pass, wishes.children, err) || !change_trigger(pass, &target, wishes.object, err) ||
-        !gr_children_prune(pass, wishes.children, err))
+        !check_settles(pass, &target, &wishes, err) || !gr_children_ensure(pass, wishes.children, err) ||
+        !change_trigger(pass, wishes.object, err) || !gr_children_prune(pass, wishes.children, err))
         return false;
     pass->back_off = wishes.obstacle != NULL;
     return !wishes.obstacle || gr_pass_wait(pass, 0, "%s", wishes.obstacle);

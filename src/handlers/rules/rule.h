@@ -76,6 +76,7 @@ bool gr_rule_reconcile(struct gr_pass *pass, gr_error *err);
 /* Creates or updates the wanted children of the pass's object; and removes the others. */
 bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *err);
 bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *err);
+bool gr_is_among_children(const json_t *stored, const json_t *children);
 bool gr_child_changed(struct gr_pass *pass, gr_error *err);
 
 /* Adds warnings to spec's report. The rule must have a match. */

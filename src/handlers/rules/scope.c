@@ -9,6 +9,15 @@ const char *gr_scope_home(const struct scope *scope)
                                                             : gr_name_of(*scope->object);
 }
 
+/* A plain map of labels would be a selector with no terms, which matches everything. */
+static bool is_selector(const json_t *value)
+{
+    gr_each_field(field, value)
+        if (!gr_is_one_of(field.key, "matchLabels", "matchExpressions"))
+            return false;
+    return json_is_object(value);
+}
+
 static bool look_up(struct scope *scope, const struct definition *d, gr_cel_value *out, gr_error *err)
 {
     json_auto_t *spec = gr_template_fill_new(&scope->run, d->lookup, err);
@@ -23,12 +32,12 @@ static bool look_up(struct scope *scope, const struct definition *d, gr_cel_valu
         json_string_value(name)};
     if (given && !selector)
         return false;
-    if ((name && !gr_is_blank(name) && !gr_is_plain_string(name)) || (given && !json_is_object(selector)))
-        return gr_fail(err, GR_INVALID, "objectName must be a string, and labelSelector a selector");
-    const json_t *found = !given &&
-                                  gr_is_empty(ref.name)
-                              ? json_null()
-                              : gr_kube_lookup(scope->kube, ref, selector, err);
+    if (!gr_is_blank(name) && !gr_is_plain_string(name))
+        return gr_fail(err, GR_INVALID, "objectName must be a string");
+    if (given && !is_selector(selector))
+        return gr_fail(err, GR_INVALID, "labelSelector must be text, or a map with matchLabels or matchExpressions");
+    bool names_any = given || !gr_is_empty(ref.name);
+    const json_t *found = names_any ? gr_kube_lookup(scope->kube, ref, selector, err) : json_null();
     *out = gr_cel_of_json(found);
     return found && (gr_is_set(found) || gr_get_bool(spec, "optional") ||
                      gr_fail(err, GR_NOT_FOUND, "%s does not exist", gr_describe(ref).text));

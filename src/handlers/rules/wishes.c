@@ -1,6 +1,6 @@
 /* Works out what a rule's effects want. It may look things up, but writes nothing. */
+#include <grapnel/base/encoding.h>
 #include <grapnel/capi/conditions.h>
-#include <grapnel/kube/secret.h>
 
 #include "rule.h"
 
@@ -8,6 +8,23 @@ void gr_wishes_free(struct wishes *wishes)
 {
     json_decref(wishes->object);
     json_decref(wishes->children);
+}
+
+/* The server stores only data, so that is what to compare. */
+static bool encode_string_data(json_t *secret, gr_error *err)
+{
+    gr_each_field(entry, gr_get(secret, "stringData")) {
+        json_auto_t *text = gr_as_text_new(entry.value);
+        gr_auto_buf encoded = {0};
+        if (!gr_is_set(text))
+            continue;
+        if (!json_is_string(text))
+            return gr_fail(err, GR_INVALID, "stringData.%s must be text, not %s", entry.key, gr_json_type_name(text));
+        gr_buf_add_base64(&encoded, json_string_value(text), json_string_length(text));
+        gr_put(secret, gr_string_new(gr_buf_text(&encoded)), "data", entry.key);
+    }
+    gr_remove(secret, "stringData");
+    return true;
 }
 
 static bool wish_child(const struct effect *e, struct scope *scope, json_t *children, gr_error *err)
@@ -20,11 +37,8 @@ static bool wish_child(const struct effect *e, struct scope *scope, json_t *chil
     for (const char *const *map = GR_STRINGS("labels", "annotations"); *map; map++)
         gr_each_field(entry, gr_get(child, "metadata", *map))
             gr_put(child, gr_is_set(entry.value) ? gr_as_text_new(entry.value) : NULL, "metadata", *map, entry.key);
-    if (gr_streq(gr_kind_of(child), "Secret")) { /* the server stores only data, so compare that */
-        gr_each_field(entry, gr_get(child, "stringData"))
-            gr_secret_put(child, entry.key, json_string_value(entry.value));
-        gr_remove(child, "stringData");
-    }
+    if (gr_streq(gr_kind_of(child), "Secret") && !encode_string_data(child, err))
+        return false;
     gr_put_default(child, gr_text_or_absent_new(gr_scope_home(scope)), "metadata", "namespace");
     json_array_append_new(children, json_pack("{s:O, s:b}", "object", child, "once",
                                               gr_streq(gr_get_str(e->source, "sync"), "Once")));
