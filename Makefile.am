@@ -7,17 +7,16 @@ LDADD = libgrapnel.a $(DEPS_LIBS) -lm
 
 bin_PROGRAMS = grapnel
 grapnel_SOURCES = \
-	src/cli/audit.c src/cli/certs.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/eval.c \
-	src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/patch.c src/cli/reconcile.c \
-	src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/sweep.c src/cli/test.c \
-	src/cli/try.c
+	src/cli/audit.c src/cli/certs.c src/cli/cgi.c src/cli/check.c src/cli/cli.h src/cli/common.c \
+	src/cli/eval.c src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/manual.c \
+	src/cli/patch.c src/cli/reconcile.c src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c \
+	src/cli/steward.c src/cli/steward.h src/cli/sweep.c src/cli/test.c src/cli/try.c src/cli/uninstall.c
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c src/api/callers.c src/api/callers.h src/api/calls.c src/api/exchange.h \
-	src/api/exclusions.c src/api/exclusions.h src/api/metacontroller.c src/api/reconcile.c \
-	src/api/registration.c src/api/rehearsal.c src/api/router.c src/api/status.c src/api/wire.c \
-	src/api/wire.h \
+	src/api/metacontroller.c src/api/reconcile.c src/api/rehearsal.c src/api/router.c src/api/status.c \
+	src/api/wire.c src/api/wire.h \
 	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c \
 	src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c \
 	src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
@@ -51,6 +50,9 @@ libgrapnel_a_SOURCES = \
 	src/handlers/rules/scope.c src/handlers/rules/scope.h src/handlers/rules/validate.c \
 	src/handlers/rules/wishes.c \
 	src/handlers/table.c \
+	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
+	src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
+	src/install/workload.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
 	src/json/scan.c src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c \
@@ -59,35 +61,14 @@ libgrapnel_a_SOURCES = \
 	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c \
 	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c \
 	src/kube/session.c src/kube/write.c \
-	src/tls/authority.c src/tls/client.c src/tls/serving.c \
-	src/transport/door.c src/transport/door.h src/transport/https.c src/transport/listener.c \
-	src/transport/listener.h \
-	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
-	include/grapnel/api/rehearsal.h include/grapnel/api/router.h include/grapnel/api/status.h \
-	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
-	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
-	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
-	include/grapnel/base/metrics.h include/grapnel/base/pki.h include/grapnel/base/process.h \
-	include/grapnel/base/text.h include/grapnel/base/thread.h \
-	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
-	include/grapnel/capi/template.h \
-	include/grapnel/cel/cel.h include/grapnel/cel/template.h \
-	include/grapnel/config/files.h include/grapnel/config/node.h \
-	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
-	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
-	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
-	include/grapnel/handlers/table.h \
-	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \
-	include/grapnel/json/text.h include/grapnel/json/value.h include/grapnel/json/yaml.h \
-	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
-	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/scope.h \
-	include/grapnel/kube/secret.h include/grapnel/kube/session.h \
-	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
-	include/grapnel/transport/https.h
+	src/tls/authority.c src/tls/client.c src/tls/keeper.c src/tls/serving.c \
+	src/transport/cgi.c src/transport/door.c src/transport/door.h src/transport/fastcgi.c \
+	src/transport/gateway.c src/transport/gateway.h src/transport/https.c src/transport/intake.c \
+	src/transport/intake.h src/transport/listener.c src/transport/listener.h
 
 noinst_HEADERS = \
-	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/registration.h \
-	include/grapnel/api/rehearsal.h include/grapnel/api/router.h include/grapnel/api/status.h \
+	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/rehearsal.h \
+	include/grapnel/api/router.h include/grapnel/api/status.h \
 	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
 	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
 	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
@@ -101,13 +82,14 @@ noinst_HEADERS = \
 	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
 	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
 	include/grapnel/handlers/table.h \
+	include/grapnel/install/cluster.h include/grapnel/install/install.h \
 	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \
 	include/grapnel/json/text.h include/grapnel/json/value.h include/grapnel/json/yaml.h \
 	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
 	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/scope.h \
 	include/grapnel/kube/secret.h include/grapnel/kube/session.h \
-	include/grapnel/tls/authority.h include/grapnel/tls/serving.h \
-	include/grapnel/transport/https.h
+	include/grapnel/tls/authority.h include/grapnel/tls/keeper.h include/grapnel/tls/serving.h \
+	include/grapnel/transport/server.h
 
 if HAVE_CMOCKA
 check_PROGRAMS = tests/unit/unit_test
@@ -123,4 +105,20 @@ tests_unit_unit_test_SOURCES = \
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
 
-EXTRA_DIST = README.md docs tests/data
+man1_MANS = grapnel.1
+grapnel.1: grapnel$(EXEEXT)
+	$(AM_V_GEN)./grapnel$(EXEEXT) --man >$@.part && mv $@.part $@
+CLEANFILES = grapnel.1
+
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = deploy/completion/grapnel
+
+MANUAL = README.md LICENSE certs deploy docs
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(docdir)"
+	cd "$(srcdir)" && find $(MANUAL) -type f -exec $(INSTALL_DATA) -D {} "$(DESTDIR)$(docdir)/{}" \;
+uninstall-local:
+	cd "$(DESTDIR)$(docdir)" && rm -rf $(MANUAL)
+
+EXTRA_DIST = $(MANUAL) .clang-format .clang-tidy .dockerignore Dockerfile dev scripts setup.cfg \
+	tests/bench tests/data tests/demo.py tests/e2e tests/harness tests/package

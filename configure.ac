@@ -9,7 +9,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 gnutls jansson >= 2.14 libcrypto >= 3.0
-                           libcurl >= 7.85 yaml-0.1 libpcre2-8])
+                           libcurl >= 7.85 yaml-0.1 libpcre2-8 fcgi])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

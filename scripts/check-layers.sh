@@ -6,7 +6,7 @@ cd "${1:-$(dirname "$0")/..}"
 
 grep -rnE '^\s*#\s*include' src include | awk -F: '
 BEGIN {
-    count = split("cli transport api handlers engine config capi tls kube cel json base", names, " ")
+    count = split("cli install transport api handlers engine config capi tls kube cel json base", names, " ")
     for (i = 1; i <= count; i++) rank[names[i]] = i
 }
 function refuse(why) { print $1 ":" $2 ": " why; bad = 1 }

@@ -85,7 +85,7 @@ need_kubernetes() {
 
 need_build_tools() {
     need_packages gcc libc6-dev make autoconf automake pkg-config libmicrohttpd-dev libgnutls28-dev \
-        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libpcre2-dev libcmocka-dev tzdata
+        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libpcre2-dev libfcgi-dev libcmocka-dev tzdata
 }
 
 need_cluster_tools() {
@@ -96,7 +96,11 @@ need_cluster_tools() {
 
 need_test_tools() {
     need_cluster_tools
-    need_packages python3-pytest python3-pytest-xdist python3-jsonschema
+    need_packages python3-pytest python3-pytest-xdist python3-jsonschema libxxhash0 libnettle8 ca-certificates
+    need_unpacked nginx nginx
+    need_unpacked lighttpd lighttpd lighttpd-mod-openssl
+    need_unpacked spawn-fcgi spawn-fcgi
+    need_unpacked promtool "$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)"
 }
 
 need_bench_tools() {

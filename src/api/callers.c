@@ -44,7 +44,7 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
     const char *header = request->authorization;
     const char *token = header && strncasecmp(header, "Bearer ", 7) == 0 ? header + 6 + strspn(header + 6, " ") : "";
     if (!*token) {
-        gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a CA in --client-ca");
+        gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a trusted CA (--client-ca)");
         return NULL;
     }
     const json_t *status = ask(callers, kube, (struct gr_ref){"authentication.k8s.io/v1", .kind = "TokenReview"},

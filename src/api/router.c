@@ -287,9 +287,9 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
         refuse(&d, 500, "out of memory");
     else if (ok)
         finish(&d);
-    else if (err.kind == GR_WOULD_BLOCK)
-        return lane;
-    else
+    else if (err.kind != GR_WOULD_BLOCK)
         refuse(&d, err.code ? err.code : gr_status_code(err.kind), err.text);
-    return GR_NO_LANE;
+    else
+        response->code = 0;
+    return response->code ? GR_NO_LANE : lane;
 }

@@ -1,9 +1,49 @@
+#include <grapnel/install/cluster.h>
+
 #include "cli.h"
+
+static const struct flag flags[] = {
+    {"cluster", 0, SWITCH, .help = "also report the registrations, rights and CRDs that the cluster lacks"},
+    {"as", 0, TEXT, "USER", .help = "whose rights to check; else the install's service account"},
+    {"cgi", 0, SWITCH, .help = "the server is a CGI script, which observes nothing"},
+    {0},
+};
+
+static int check_cluster(struct cli *cli)
+{
+    gr_error err;
+    struct gr_install install;
+    if (!cli_install(cli, &install, &err))
+        return cli_fail(EXIT_USAGE, &err);
+    if (!cli_connect(cli, true))
+        return EXIT_USAGE;
+    gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
+    struct gr_kube kube = {cli->cluster, .session = &session};
+    const char *user =
+        gr_or(cli_text(cli, "as"), gr_keep_format(&kube, "system:serviceaccount:%s:%s", install.namespace,
+                                                  install.name));
+    json_auto_t *gaps = gr_install_gaps_new(&kube, cli->setup, &install, user, &err);
+    if (!gaps)
+        return cli_fail(EXIT_FAILED, &err);
+    gr_each(gap, gr_get(gaps, "registration"))
+        printf("%s; apply the manifests\n", json_string_value(gap));
+    gr_each(gap, gr_get(gaps, "right"))
+        printf("%s %s; apply the manifests\n", user, json_string_value(gap));
+    gr_each(gap, gr_get(gaps, "crd"))
+        printf("%s; install its CRD, or mend its name\n", json_string_value(gap));
+    gr_each_field(kind, gaps)
+        if (json_array_size(kind.value))
+            return EXIT_FAILED;
+    return EXIT_OK;
+}
 
 static int run(struct cli *cli)
 {
     if (!cli_load(cli))
         return EXIT_USAGE;
+    int status = cli_switch(cli, "cluster") ? check_cluster(cli) : EXIT_OK;
+    if (status != EXIT_OK)
+        return status;
     size_t rules = 0, count = cli->setup->unit_count;
     for (size_t i = 0; i < count; i++)
         rules += cli->setup->units[i]->handler->document_kind != NULL;
@@ -16,6 +56,6 @@ const struct command check_command = {
     .name = "check",
     .summary = "report every mistake in a configuration",
     .details = "Reports every mistake in the configuration as file:line, with how to mend it.",
-    .groups = FLAG_GROUPS(config_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, name_flags, install_flags, cluster_flags),
     .run = run,
 };

@@ -1,7 +1,8 @@
 /* What the commands share: their table, their flags, and a way to set up and to fail. */
 #pragma once
 
-#include <grapnel/engine/engine.h>
+#include <grapnel/install/install.h>
+#include <grapnel/transport/server.h>
 
 enum {
     EXIT_OK,
@@ -37,7 +38,9 @@ struct command {
 #define FLAG_GROUPS(...) ((const struct flag *const[]){__VA_ARGS__, NULL})
 
 extern const struct command *const commands[];
-extern const struct flag config_flags[], cluster_flags[], log_flags[], pass_flags[], dry_run_flags[];
+extern const struct command serve_command, cgi_command;
+extern const struct flag config_flags[], cluster_flags[], log_flags[], pass_flags[], dry_run_flags[], name_flags[],
+    install_flags[], request_flags[];
 
 /* A parsed and checked command line. */
 struct cli {
@@ -51,7 +54,7 @@ struct cli {
     struct gr_cluster *cluster;
 };
 
-/* Flags come from argv, then from GRAPNEL_<FLAG>, then from their fallbacks. */
+/* Flags come from argv, then from GRAPNEL_<FLAG>, then from their fallbacks. The command must be set. */
 bool cli_parse(struct cli *cli, char **argv, gr_error *err);
 void cli_free(struct cli *cli);
 
@@ -63,6 +66,8 @@ int64_t cli_number(const struct cli *cli, const char *flag); /* also bytes, or m
 
 void cli_print_usage(FILE *out);
 void cli_print_help(const struct command *command);
+void cli_print_manual(void);
+struct gr_name cli_flag_remarks(const struct flag *flag); /* what follows its help: the default and so on */
 
 /* Prints the error, and returns status. */
 int cli_fail(int status, const gr_error *err);
@@ -74,6 +79,9 @@ bool cli_print_yaml(const json_t *documents, gr_error *err);
 bool cli_read_objects(const json_t *paths, json_t *objects, gr_error *err);
 
 int cli_audit(struct cli *cli);
+
+/* Whether serve's flags go together. */
+bool cli_check_serve_flags(const struct cli *cli, gr_error *err);
 
 /* Fails if the setup would show Secrets to anyone who can reach the admission routes. */
 bool cli_check_exposure(const struct cli *cli, const struct gr_setup *setup, gr_error *err);
@@ -88,3 +96,10 @@ bool cli_connect(struct cli *cli, bool needed);
 bool cli_load_with_cluster(struct cli *cli);
 
 struct gr_engine_options cli_engine_options(const struct cli *cli);
+struct gr_limits cli_limits(const struct cli *cli);
+
+/* reviewers must outlive it. */
+struct gr_api *cli_api_new(const struct cli *cli, struct gr_engine *engine, const char *const *reviewers);
+
+/* The install that the flags name. It borrows from cli. */
+bool cli_install(const struct cli *cli, struct gr_install *install, gr_error *err);

@@ -32,6 +32,23 @@ const struct flag pass_flags[] = {
     {0},
 };
 
+const struct flag name_flags[] = {
+    {"name", 0, TEXT, "NAME", "grapnel", .help = "of the install, to tell several apart"},
+    {0},
+};
+
+const struct flag install_flags[] = {
+    {"namespace", 'n', TEXT, "NAME", "grapnel-system", .help = "grapnel's own, which is exempt from its webhooks"},
+    {0},
+};
+
+const struct flag request_flags[] = {
+    {"admission-client-name", 0, TEXTS, "USER", .help = "who may send reviews; else anyone. May repeat"},
+    {"max-body", 0, SIZE, "SIZE", "40Mi", .help = "of one request"},
+    {"max-in-flight", 0, SIZE, "SIZE", "128Mi", .help = "of all request bodies together"},
+    {0},
+};
+
 const struct flag dry_run_flags[] = {
     {"dry-run", 0, SWITCH, .help = "list the writes, and make none"},
     {0},
@@ -148,5 +165,41 @@ struct gr_engine_options cli_engine_options(const struct cli *cli)
         .request_timeout_ms = cli_number(cli, "request-timeout"),
         .lookup_life_ms = cli_number(cli, "lookup-ttl"),
         .dry_run = cli_switch(cli, "dry-run"),
+        .logs_calls = cli->command == &serve_command || cli->command == &cgi_command,
     };
+}
+
+struct gr_limits cli_limits(const struct cli *cli)
+{
+    return (struct gr_limits){
+        .body_bytes = (size_t)cli_number(cli, "max-body"),
+        .bytes_in_flight = (size_t)cli_number(cli, "max-in-flight"),
+        .connections = (unsigned)cli_number(cli, "max-connections"),
+        .lane_threads = (unsigned)cli_number(cli, "lane-threads"),
+        .read_timeout_ms = cli_number(cli, "read-timeout"),
+        .idle_timeout_ms = cli_number(cli, "idle-timeout"),
+    };
+}
+
+struct gr_api *cli_api_new(const struct cli *cli, struct gr_engine *engine, const char *const *reviewers)
+{
+    struct gr_api_options options = {reviewers, cli_number(cli, "auth-ttl"), cli_number(cli, "pass-timeout")};
+    return gr_api_new(engine, options);
+}
+
+bool cli_install(const struct cli *cli, struct gr_install *install, gr_error *err)
+{
+    *install = (struct gr_install){
+        .name = cli_text(cli, "name"),
+        .namespace = gr_or(cli_text(cli, "namespace"), cli_text(cli, "own-namespace")),
+        .with_calls = cli_switch(cli, "calls"),
+        .url = cli_text(cli, "url"),
+        .cgi = cli_switch(cli, "cgi"),
+        .cert_manager = cli_switch(cli, "cert-manager"),
+        .image = cli_text(cli, "image"),
+        .arguments = gr_get(cli->values, "arg"),
+        .secrets = gr_get(cli->values, "mount-secret"),
+    };
+    return (gr_is_dns_label(install->name) && gr_is_dns_label(install->namespace)) ||
+           gr_fail(err, GR_INVALID, "--name and the namespace take at most 63 lower-case letters, digits and -");
 }

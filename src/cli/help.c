@@ -17,17 +17,22 @@ void cli_print_usage(FILE *out)
           out);
 }
 
+struct gr_name cli_flag_remarks(const struct flag *flag)
+{
+    struct gr_name remarks;
+    const char *zero = flag->type == DURATION && flag->choices ? flag->choices[0] : NULL;
+    gr_print(remarks.text, sizeof remarks.text, "%s%s%s%s%s%s",
+             flag->fallback ? " (default " : "", gr_or(flag->fallback, ""), flag->fallback ? ")" : "",
+             zero ? "; 0 " : "", gr_or(zero, ""), flag->required ? " (required)" : "");
+    return remarks;
+}
+
 static void print_flag(const struct flag *flag)
 {
     char left[80];
     gr_print(left, sizeof left, "%c%c%c --%s %s", flag->letter ? '-' : ' ', flag->letter ? flag->letter : ' ',
              flag->letter ? ',' : ' ', flag->name, gr_or(flag->value_name, ""));
-    printf("  %-33s %s", left, flag->help);
-    if (flag->fallback)
-        printf(" (default %s)", flag->fallback);
-    if (flag->type == DURATION && flag->choices)
-        printf("; 0 %s", flag->choices[0]);
-    puts(flag->required ? " (required)" : "");
+    printf("  %-33s %s%s\n", left, flag->help, cli_flag_remarks(flag).text);
 }
 
 void cli_print_help(const struct command *command)

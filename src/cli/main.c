@@ -5,14 +5,12 @@
 
 #include <signal.h>
 
-extern const struct command serve_command, check_command, review_command, try_command, test_command, eval_command,
-    patch_command, reconcile_command,
-    sweep_command, certs_command, manifests_command;
+extern const struct command check_command, review_command, try_command, test_command, eval_command, patch_command,
+    reconcile_command, sweep_command, certs_command, manifests_command, uninstall_command;
 
 const struct command *const commands[] = {
-    &serve_command, &check_command, &review_command, &try_command, &test_command, &eval_command,
-    &patch_command, &reconcile_command,
-    &sweep_command, &certs_command, &manifests_command, NULL};
+    &serve_command, &check_command, &review_command, &try_command, &test_command, &eval_command, &patch_command,
+    &reconcile_command, &sweep_command, &certs_command, &manifests_command, &uninstall_command, NULL};
 
 static const struct command *find_command(const char *name)
 {
@@ -33,7 +31,12 @@ static int run_command(const struct command *command, char **argv)
     gr_cleanup(cli_free) struct cli cli = {.command = command};
     gr_error err;
     if (!cli_parse(&cli, argv, &err)) {
-        fprintf(stderr, "grapnel %s: %s\nSee grapnel %s --help.\n", command->name, err.text, command->name);
+        if (command == &cgi_command) {
+            fprintf(stderr, "grapnel: %s; under CGI, --some-flag is the variable GRAPNEL_SOME_FLAG\n", err.text);
+            gr_cgi_answer(NULL, (struct gr_limits){0});
+        } else {
+            fprintf(stderr, "grapnel %s: %s\nSee grapnel %s --help.\n", command->name, err.text, command->name);
+        }
         return EXIT_USAGE;
     }
     if (cli.wants_help) {
@@ -47,6 +50,12 @@ static int run_command(const struct command *command, char **argv)
 
 static int run(char **argv)
 {
+    if (!gr_is_empty(getenv("GATEWAY_INTERFACE"))) /* a web server makes arguments of a client's query */
+        return run_command(&cgi_command, (char *[]){NULL});
+    if (gr_streq(argv[0], "--man")) {
+        cli_print_manual();
+        return EXIT_OK;
+    }
     if (gr_is_one_of(argv[0], "--version", "version")) {
         puts("grapnel " PACKAGE_VERSION);
         return EXIT_OK;

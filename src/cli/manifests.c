@@ -1,37 +1,18 @@
-#include <grapnel/api/registration.h>
 #include <grapnel/base/file.h>
-#include <grapnel/base/pki.h>
 
 #include "cli.h"
 
-#define RBAC "rbac.authorization.k8s.io"
-
 static const struct flag flags[] = {
-    {"url", 0, TEXT, "URL", .help = "where the API server reaches grapnel", .required = true},
-    {"ca", 0, TEXT, "FILE", .help = "the CA of its certificate; else the API server's own roots"},
+    {"image", 0, TEXT, "IMAGE", "grapnel:" PACKAGE_VERSION, .help = "of the Deployment"},
+    {"arg", 0, TEXTS, "FLAG", .help = "one more argument for its grapnel serve; may repeat"},
+    {"mount-secret", 0, TEXTS, "NAME", .help = "a Secret to mount in /run/grapnel/secrets; may repeat"},
+    {"cert-manager", 0, SWITCH, .help = "have cert-manager make the certificates"},
+    {"url", 0, TEXT, "URL", .help = "of a server outside the cluster, in place of a Deployment"},
+    {"ca", 0, TEXT, "FILE", .help = "with --url: the CA of its certificate; else the API server's own roots"},
+    {"cgi", 0, SWITCH, .help = "with --url: the server is a CGI script, which observes nothing"},
     {"calls", 0, SWITCH, .help = "include the rights to check callers, even if nothing is reconciled"},
-    {"name", 0, TEXT, "NAME", "grapnel", .help = "of the objects, to tell several installs apart"},
-    {"namespace", 'n', TEXT, "NAME", "grapnel-system", .help = "grapnel's own, which is exempt from its webhooks"},
     {0},
 };
-
-static void add_rbac(json_t *objects, const struct gr_install *install, const json_t *rights)
-{
-    json_t *role = gr_object_new((struct gr_ref){RBAC "/v1", "ClusterRole", .name = install->name});
-    json_t *binding = gr_object_new((struct gr_ref){RBAC "/v1", "ClusterRoleBinding", .name = install->name});
-    gr_put(role, gr_policy_rules_new(rights), "rules");
-    gr_put(binding, json_pack("{s:s, s:s, s:s}", "apiGroup", RBAC, "kind", "ClusterRole", "name", install->name),
-           "roleRef");
-    gr_put(binding,
-           json_pack("[{s:s, s:s, s:s}]", "kind", "ServiceAccount", "name", install->name, "namespace",
-                     install->namespace),
-           "subjects");
-    json_array_append_new(objects, gr_object_new((struct gr_ref){"v1", "Namespace", .name = install->namespace}));
-    json_array_append_new(objects,
-                          gr_object_new((struct gr_ref){"v1", "ServiceAccount", install->namespace, install->name}));
-    json_array_append_new(objects, role);
-    json_array_append_new(objects, binding);
-}
 
 /* Only certificates are passed on, should the file also hold a key. */
 static bool read_ca(const char *path, struct gr_buf *bundle, gr_error *err)
@@ -43,36 +24,56 @@ static bool read_ca(const char *path, struct gr_buf *bundle, gr_error *err)
     return bundle->len || gr_fail(err, GR_INVALID, "%s holds no PEM certificate that is still valid", path);
 }
 
-static bool check_install(const struct gr_install *install, gr_error *err)
+static bool check_flags(const struct cli *cli, const struct gr_install *install, gr_error *err)
 {
-    if (!gr_starts_with(install->url, "https://") || strpbrk(install->url, "?#@ "))
-        return gr_fail(err, GR_INVALID, "--url must start with https:// and have no user, query or fragment");
-    return (gr_is_dns_label(install->name) && gr_is_dns_label(install->namespace)) ||
-           gr_fail(err, GR_INVALID, "--name and --namespace take at most 63 lower-case letters, digits and -");
+    gr_each(secret, install->secrets)
+        if (!gr_is_dns_name(json_string_value(secret)))
+            return gr_fail(err, GR_INVALID, "--mount-secret takes a Secret's name, not \"%s\"",
+                           json_string_value(secret));
+    if (!install->url && *install->name < 'a')
+        return gr_fail(err, GR_INVALID, "--name must start with a letter, as a Service's name does");
+    if (!install->url)
+        return (!install->cgi && !cli_text(cli, "ca")) || gr_fail(err, GR_INVALID, "--ca and --cgi need --url");
+    if (install->cert_manager || install->arguments || install->secrets)
+        return gr_fail(err, GR_INVALID, "--cert-manager, --arg and --mount-secret are for a Deployment; drop --url");
+    return (gr_starts_with(install->url, "https://") && !strpbrk(install->url, "?#@ ")) ||
+           gr_fail(err, GR_INVALID, "--url must start with https:// and have no user, query or fragment");
+}
+
+/* Pods that cannot start would leave the webhooks failing every write. */
+static bool check_command_line(const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
+{
+    json_auto_t *arguments = gr_serve_arguments_new(install);
+    gr_autofree const char **argv = gr_or_no_memory(gr_string_list_new(arguments), err);
+    gr_cleanup(cli_free) struct cli serve = {.command = &serve_command};
+    return (argv && cli_parse(&serve, (char **)argv + 1, err) && cli_check_serve_flags(&serve, err) &&
+            cli_check_exposure(&serve, setup, err)) ||
+           gr_wrap(err, "the Deployment would not start (see --arg)");
 }
 
 static int run(struct cli *cli)
 {
     gr_error err;
     gr_auto_buf ca = {0};
-    struct gr_install install = {cli_text(cli, "name"), cli_text(cli, "namespace"), .url = cli_text(cli, "url")};
-    if (!check_install(&install, &err) || !read_ca(cli_text(cli, "ca"), &ca, &err))
+    struct gr_install install;
+    if (!cli_install(cli, &install, &err) || !check_flags(cli, &install, &err) ||
+        !read_ca(cli_text(cli, "ca"), &ca, &err))
         return cli_fail(EXIT_USAGE, &err);
     if (!cli_load(cli))
         return EXIT_USAGE;
     install.ca_bundle = ca.data;
-    json_auto_t *objects = json_array(), *registrations = gr_registrations_new(cli->setup, &install);
-    json_auto_t *rights = gr_rights_new(cli->setup, cli_switch(cli, "calls"));
-    add_rbac(objects, &install, rights);
-    json_array_extend(objects, registrations);
+    bool can_start = install.url || check_command_line(cli->setup, &install, &err);
+    json_auto_t *objects = can_start ? gr_manifests_new(cli->setup, &install, &err) : NULL;
+    if (!objects)
+        return cli_fail(EXIT_USAGE, &err);
     return cli_print_yaml(objects, &err) ? EXIT_OK : cli_fail(EXIT_FAILED, &err);
 }
 
 const struct command manifests_command = {
     .name = "manifests",
-    .summary = "print the webhook registrations and RBAC that a configuration needs",
-    .details = "Prints a service account with the least rights that the configuration needs,\n"
-               "and the webhook registrations, for kubectl apply -f -.",
-    .groups = FLAG_GROUPS(config_flags, flags),
+    .summary = "print the install for a configuration",
+    .details = "Prints all that a cluster needs to run the configuration, for kubectl apply -f -.\n"
+               "With --url, only a service account with the least rights, and the registrations.",
+    .groups = FLAG_GROUPS(config_flags, name_flags, install_flags, flags),
     .run = run,
 };

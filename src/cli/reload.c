@@ -45,18 +45,23 @@ struct reloader reloader_begin(const struct cli *cli)
     return (struct reloader){.cli = cli, .config = {config, config}, .certificate = {certificate, certificate}};
 }
 
+bool reloader_install(const struct reloader *reloader, const struct gr_key_pair *pair, gr_error *err)
+{
+    const char *client_ca = cli_text(reloader->cli, "client-ca");
+    gr_auto_buf trusted = {0};
+    return (!client_ca || gr_read_file(client_ca, &trusted, err)) &&
+           gr_serving_install(reloader->serving, pair, client_ca ? &trusted : NULL, err);
+}
+
 bool reloader_load_certificate(const struct reloader *reloader, gr_error *err)
 {
     const char *folder = cli_text(reloader->cli, "tls-dir");
-    const char *client_ca = cli_text(reloader->cli, "client-ca");
     gr_auto_key_pair pair = {0};
-    gr_auto_buf trusted = {0};
-    return gr_key_pair_read(folder, "tls", &pair, err) && (!client_ca || gr_read_file(client_ca, &trusted, err)) &&
-           (gr_serving_install(reloader->serving, &pair, client_ca ? &trusted : NULL, err) ||
-            gr_wrap(err, "%s", folder));
+    return gr_key_pair_read(folder, "tls", &pair, err) &&
+           (reloader_install(reloader, &pair, err) || gr_wrap(err, "%s", folder));
 }
 
-static void note(const char *what, const char *problem)
+void reloader_note(const char *what, const char *problem)
 {
     gr_series_count(gr_get_series(&reloads, GR_STRINGS(what)), problem != NULL);
     gr_series_set(gr_get_series(&stale, GR_STRINGS(what)), problem != NULL);
@@ -81,7 +86,7 @@ static void reload_configuration(const struct reloader *reloader)
         gr_engine_replace_setup(reloader->engine, setup);
     if (setup && remarks)
         gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
-    note("configuration", setup ? NULL : gr_or(remarks, "out of memory"));
+    reloader_note("configuration", setup ? NULL : gr_or(remarks, "out of memory"));
 }
 
 void reloader_poll(struct reloader *reloader, bool force)
@@ -92,6 +97,7 @@ void reloader_poll(struct reloader *reloader, bool force)
         reload_configuration(reloader);
         malloc_trim(0);
     }
-    if (gr_watch_is_due(&reloader->certificate, certificate_stamp(reloader->cli)) || force)
-        note("certificate", reloader_load_certificate(reloader, &err) ? NULL : err.text);
+    if (cli_text(reloader->cli, "tls-dir") &&
+        (gr_watch_is_due(&reloader->certificate, certificate_stamp(reloader->cli)) || force))
+        reloader_note("certificate", reloader_load_certificate(reloader, &err) ? NULL : err.text);
 }

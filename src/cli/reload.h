@@ -16,7 +16,12 @@ struct reloader {
 /* Notes the files' state. Call before they are first read, so that no change is missed. */
 struct reloader reloader_begin(const struct cli *cli);
 
+/* Put a pair in service, with the client CAs: that one, or the one in --tls-dir. Any thread may call. */
+bool reloader_install(const struct reloader *reloader, const struct gr_key_pair *pair, gr_error *err);
 bool reloader_load_certificate(const struct reloader *reloader, gr_error *err);
+
+/* Logs and counts an attempt. problem is NULL if it worked. */
+void reloader_note(const char *what, const char *problem);
 
 /* Reloads what has changed, or with force, everything. What is bad is logged and left out. */
 void reloader_poll(struct reloader *reloader, bool force);

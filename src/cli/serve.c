@@ -1,9 +1,6 @@
+#include "steward.h"
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
-#include <grapnel/base/thread.h>
-#include <grapnel/transport/https.h>
-
-#include "reload.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -11,14 +8,13 @@
 
 enum {
     POLL_MS = 500,
+    FIRST_CERTIFICATE_POLL_MS = 100,
     MAX_DEFAULT_THREADS = 8
 };
 
 static const struct flag flags[] = {
     {"listen", 0, TEXT, "ADDR:PORT", ":8443", .help = "where to serve HTTPS"},
-    {"tls-dir", 0, TEXT, "DIR", .help = "holds tls.crt and tls.key", .required = true},
-    {"client-ca", 0, TEXT, "FILE", .help = "the CAs whose client certificates name a caller"},
-    {"admission-client-name", 0, TEXTS, "USER", .help = "who may send reviews; else anyone. May repeat"},
+    {"fastcgi", 0, TEXT, "SOCKET", .help = "serve FastCGI on that Unix socket instead; - for an inherited one"},
     {"auth-ttl", 0, DURATION, "TIME", "10s", "how long a check of a caller is cached",
      .choices = GR_STRINGS("caches nothing")},
     {"probe-listen", 0, TEXT, "ADDR:PORT", .help = "also serve health and metrics over plain HTTP"},
@@ -29,12 +25,24 @@ static const struct flag flags[] = {
     {"workers", 0, NUMBER, "N", "4", .help = "queued passes that run at once"},
     {"backoff", 0, DURATION, "TIME", "500ms", .help = "before the first retry; doubles up to 120 times that"},
     {"lookup-ttl", 0, DURATION, "TIME", "2s", "how long a lookup is cached", .choices = GR_STRINGS("caches nothing")},
+    {"check-interval", 0, DURATION, "TIME", "10m", "between checks of the registrations, rights and CRDs",
+     .choices = GR_STRINGS("never checks")},
+    {0},
+};
+
+static const struct flag tls_flags[] = {
+    {"tls-dir", 0, TEXT, "DIR", .help = "holds tls.crt and tls.key"},
+    {"tls-secret", 0, TEXT, "NAMESPACE/NAME", .help = "instead, make and renew a CA and certificate in that Secret"},
+    {"tls-host", 0, TEXTS, "NAME", .help = "a name for that certificate, beside the Service's; may repeat"},
+    {"tls-lifetime", 0, DURATION, "TIME", "2160h", .help = "of that certificate"},
+    {"ca-lifetime", 0, DURATION, "TIME", "87600h", .help = "of that CA"},
+    {"ca-overlap", 0, DURATION, "TIME", "10m", .help = "before and after a new CA takes over"},
+    {"tls-poll", 0, DURATION, "TIME", "2s", .help = "between looks at the Secret and the caBundles"},
+    {"client-ca", 0, TEXT, "FILE", .help = "the CAs whose client certificates name a caller"},
     {0},
 };
 
 static const struct flag limit_flags[] = {
-    {"max-body", 0, SIZE, "SIZE", "40Mi", .help = "of one request"},
-    {"max-in-flight", 0, SIZE, "SIZE", "128Mi", .help = "of all request bodies together"},
     {"max-connections", 0, NUMBER, "N", "4096", .help = "open at once"},
     {"read-timeout", 0, DURATION, "TIME", "30s", .help = "from a request's first line to its last byte"},
     {"idle-timeout", 0, DURATION, "TIME", "2m", .help = "before and between a connection's requests"},
@@ -52,9 +60,10 @@ static struct gr_metric build = {
 
 struct service {
     struct reloader reloader; /* also holds the engine and the certificate */
+    struct steward steward;
     struct gr_api *api;
     const char **reviewers;
-    struct gr_server *https, *probes;
+    struct gr_server *server, *probes;
     sigset_t signals;
 };
 
@@ -63,8 +72,10 @@ static void stop(struct service *s)
     /* Passes first: their writes come back as reviews. */
     if (s->reloader.engine)
         gr_engine_stop(s->reloader.engine);
-    gr_server_stop(s->https);
+    s->steward.stopping = true;
+    gr_server_stop(s->server);
     gr_server_stop(s->probes);
+    steward_stop(&s->steward);
     gr_api_free(s->api);
     free(s->reviewers);
     gr_engine_free(s->reloader.engine);
@@ -86,27 +97,39 @@ static void prepare_process(sigset_t *signals)
     gr_series_set(gr_get_series(&build, GR_STRINGS(PACKAGE_VERSION)), 1);
 }
 
-static struct gr_server_options server_options(const struct cli *cli, struct gr_serving *serving)
+static bool check_secret_flags(const struct cli *cli, gr_error *err)
 {
-    unsigned asked = (unsigned)cli_number(cli, "threads"), cpus = gr_cpu_count();
-    return (struct gr_server_options){
-        .address = cli_text(cli, serving ? "listen" : "probe-listen"),
-        .serving = serving,
-        .threads = !serving ? 1 : asked                    ? asked
-                              : cpus < MAX_DEFAULT_THREADS ? cpus
-                                                           : MAX_DEFAULT_THREADS,
-        .limits = {
-            .body_bytes = (size_t)cli_number(cli, "max-body"),
-            .bytes_in_flight = (size_t)cli_number(cli, "max-in-flight"),
-            .connections = (unsigned)cli_number(cli, "max-connections"),
-            .lane_threads = (unsigned)cli_number(cli, "lane-threads"),
-            .read_timeout_ms = cli_number(cli, "read-timeout"),
-            .idle_timeout_ms = cli_number(cli, "idle-timeout"),
-        },
-    };
+    gr_autofree char *place = gr_text_copy(cli_text(cli, "tls-secret"));
+    char *name = place;
+    const char *namespace = strsep(&name, "/");
+    if (!name || !gr_is_dns_label(namespace) || !gr_is_dns_name(name))
+        return gr_fail(err, GR_INVALID, "--tls-secret takes NAMESPACE/NAME");
+    int64_t poll = cli_number(cli, "tls-poll"), overlap = cli_number(cli, "ca-overlap");
+    /* Renewal starts with a third of a life left, and every replica must see each step in time. */
+    return (overlap >= 3 * poll && cli_number(cli, "tls-lifetime") >= 9 * poll &&
+            cli_number(cli, "ca-lifetime") >= 9 * overlap) ||
+           gr_fail(err, GR_INVALID, "--ca-overlap must be at least 3 times --tls-poll, --tls-lifetime 9 times "
+                                    "--tls-poll, and --ca-lifetime 9 times --ca-overlap");
 }
 
-static bool start(struct service *s, struct cli *cli, gr_error *err)
+bool cli_check_serve_flags(const struct cli *cli, gr_error *err)
+{
+    bool fastcgi = cli_text(cli, "fastcgi"), secret = cli_text(cli, "tls-secret"), folder = cli_text(cli, "tls-dir");
+    if (fastcgi + secret + folder != 1)
+        return gr_fail(err, GR_INVALID, "exactly one of --tls-dir, --tls-secret and --fastcgi is required");
+    if (fastcgi && cli_text(cli, "client-ca"))
+        return gr_fail(err, GR_INVALID, "with --fastcgi, the web server verifies client certificates; drop --client-ca");
+    return !secret || check_secret_flags(cli, err);
+}
+
+static unsigned count_threads(const struct cli *cli)
+{
+    unsigned asked = (unsigned)cli_number(cli, "threads"), cpus = gr_cpu_count();
+    cpus = cpus < MAX_DEFAULT_THREADS ? cpus : MAX_DEFAULT_THREADS;
+    return asked ? asked : cpus;
+}
+
+static bool prepare(struct service *s, struct cli *cli, gr_error *err)
 {
     struct reloader *r = &s->reloader;
     if (!cli_check_exposure(cli, cli->setup, err))
@@ -115,16 +138,23 @@ static bool start(struct service *s, struct cli *cli, gr_error *err)
     gr_setup_release(gr_steal(cli->setup)); /* so that a reload frees it */
     r->serving = gr_serving_new();
     s->reviewers = cli_texts_new(cli, "admission-client-name");
-    struct gr_api_options options = {s->reviewers, cli_number(cli, "auth-ttl"), cli_number(cli, "pass-timeout")};
-    s->api = gr_api_new(r->engine, options);
+    s->api = cli_api_new(cli, r->engine, s->reviewers);
     if (gr_memory_failed())
         return gr_fail_memory(err);
-    if (!reloader_load_certificate(r, err))
+    if (cli_text(cli, "tls-dir") && !reloader_load_certificate(r, err))
         return gr_fail(err, GR_INVALID, "%s; grapnel certs makes a certificate", err->text);
-    s->https = gr_server_start(s->api, server_options(cli, r->serving), err);
-    if (s->https && cli_text(cli, "probe-listen"))
-        s->probes = gr_server_start(s->api, server_options(cli, NULL), err);
-    return s->https && (s->probes || !cli_text(cli, "probe-listen")) && gr_engine_start(r->engine, err);
+    return (!cli_text(cli, "tls-secret") || gr_cluster_load(cli->cluster, err)) && steward_start(&s->steward, r, err);
+}
+
+static bool start(struct service *s, const struct cli *cli, gr_error *err)
+{
+    const char *socket = cli_text(cli, "fastcgi"), *probes = cli_text(cli, "probe-listen");
+    struct gr_server_options options = {
+        gr_or(socket, cli_text(cli, "listen")), s->reloader.serving, count_threads(cli), cli_limits(cli)};
+    s->server = (socket ? gr_fastcgi_server_start : gr_http_server_start)(s->api, options, err);
+    if (s->server && probes)
+        s->probes = gr_http_server_start(s->api, (struct gr_server_options){probes, NULL, 1, options.limits}, err);
+    return s->server && (s->probes || !probes) && gr_engine_start(s->reloader.engine, err);
 }
 
 /* Keeps the files fresh until a signal to stop, which it returns, or until the deadline. */
@@ -144,10 +174,16 @@ static int run(struct cli *cli)
 {
     gr_cleanup(stop) struct service service = {.reloader = reloader_begin(cli)};
     gr_error err;
+    if (!cli_check_serve_flags(cli, &err))
+        return cli_fail(EXIT_USAGE, &err);
     if (!cli_load_with_cluster(cli))
         return EXIT_USAGE;
     prepare_process(&service.signals);
-    if (!start(&service, cli, &err))
+    bool prepared = prepare(&service, cli, &err);
+    while (prepared && cli_text(cli, "tls-secret") && !gr_serving_generation(service.reloader.serving))
+        if (tend(&service, gr_now_ms() + FIRST_CERTIFICATE_POLL_MS))
+            return EXIT_OK;
+    if (!prepared || !start(&service, cli, &err))
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
     malloc_trim(0);
     gr_log(GR_LOG_INFO, "ready", "version", PACKAGE_VERSION);
@@ -166,6 +202,7 @@ const struct command serve_command = {
     .details = "Serves admission reviews, and reconciles the objects that the configuration\n"
                "concerns. Changed configuration and certificate files take effect within about\n"
                "a second, or at once on SIGHUP.",
-    .groups = FLAG_GROUPS(config_flags, flags, pass_flags, limit_flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, tls_flags, name_flags, pass_flags, request_flags, limit_flags,
+                          cluster_flags, log_flags),
     .run = run,
 };

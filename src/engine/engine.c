@@ -114,7 +114,7 @@ void gr_engine_reconcile(struct gr_engine *engine, struct gr_key key, bool dry_r
         return;
     }
     outcome->next.after_ms = gr_queue_done(engine->queue, &claim, outcome->next);
-    if (engine->thread_count)
+    if (engine->options.logs_calls)
         log_outcome(key, outcome);
 }
 

@@ -123,6 +123,7 @@ static void load_document(struct loader *l, struct gr_node document)
         .name = gr_name_of(document.value),
         .spec = spec.value,
         .rights = json_object(),
+        .kinds = json_object(),
     };
     if (handler->document_kind)
         gr_node_check(spec, handler->options, NULL);
@@ -188,6 +189,7 @@ static void free_unit(struct gr_unit *unit)
     free(unit->bindings);
     json_decref(unit->document);
     json_decref(unit->rights);
+    json_decref(unit->kinds);
     json_decref(unit->finalizers);
     free(unit);
 }

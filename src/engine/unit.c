@@ -36,6 +36,24 @@ void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
     }
 }
 
+void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource)
+{
+    gr_autofree char *parent = gr_format_new("%.*s", (int)strcspn(resource, "/"), resource);
+    if (parent && *parent != '*' && *api_version != '*')
+        gr_list_add_once(gr_edit_list(unit->kinds, api_version), parent);
+}
+
+static void note_kinds(struct gr_unit *unit, const struct gr_resource_rule *rule)
+{
+    const char *version = json_array_size(rule->versions) == 1 ? json_string_value(json_array_get(rule->versions,
+                                                                                                  0))
+                                                               : "*";
+    /* With several groups, each resource is usually in just one of them. */
+    const char *group = json_array_size(rule->groups) == 1 ? json_string_value(json_array_get(rule->groups, 0)) : "*";
+    gr_each(resource, rule->excludes ? NULL : rule->resources)
+        gr_unit_needs(unit, gr_join_api_version(group, *group ? version : "v1").text, json_string_value(resource));
+}
+
 void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer)
 {
     if (!unit->finalizers)
@@ -77,4 +95,6 @@ void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *cons
     *binding = (struct gr_binding){
         hook, unit, match, gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phases[hook->role]))};
     grant_reading(unit, match, hook->role);
+    for (size_t i = 0; i < match->rule_count; i++)
+        note_kinds(unit, &match->rules[i]);
 }

@@ -3,7 +3,10 @@
 #include <grapnel/tls/authority.h>
 
 #define CA_LIFE_S (3650 * GR_DAY_S)
-#define RENEW_WITH (1.0 / 3)
+bool gr_authority_issue(int64_t life_s, struct gr_key_pair *out, gr_error *err)
+{
+    return gr_pki_issue(&(struct gr_certificate_request){GR_USE_CA, "grapnel CA", .life_s = life_s}, NULL, out, err);
+}
 
 bool gr_key_pair_read(const char *folder, const char *name, struct gr_key_pair *out, gr_error *err)
 {
@@ -39,16 +42,15 @@ bool gr_authority_ensure_folder(const char *folder, const char *const hosts[], i
     gr_auto_key_pair ca = {0}, serving = {0};
     if (!read_authority(folder, &ca, err))
         return false;
-    bool new_ca = !gr_pki_is_current(&ca, NULL, NULL, RENEW_WITH);
+    bool new_ca = !gr_pki_is_current(&ca, NULL, NULL, GR_RENEW_WITH);
     if (new_ca) {
         gr_autofree char *trusted = gr_buf_take(&ca.certificate);
-        struct gr_certificate_request request = {GR_USE_CA, "grapnel CA", .life_s = CA_LIFE_S};
-        if (!gr_pki_issue(&request, NULL, &ca, err))
+        if (!gr_authority_issue(CA_LIFE_S, &ca, err))
             return false;
         gr_pki_add_unexpired(&ca.certificate, trusted);
     }
     bool new_serving = !gr_key_pair_read(folder, "tls", &serving, err) ||
-                       !gr_pki_is_current(&serving, &ca, hosts, RENEW_WITH);
+                       !gr_pki_is_current(&serving, &ca, hosts, GR_RENEW_WITH);
     struct gr_certificate_request request = {GR_USE_SERVER, hosts[0], .hosts = hosts, .life_s = life_s};
     if ((new_serving && !gr_pki_issue(&request, &ca, &serving, err)) ||
         (new_ca && !write_pair(folder, "ca", &ca, err)) || (new_serving && !write_pair(folder, "tls", &serving, err)))

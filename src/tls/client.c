@@ -66,22 +66,31 @@ static json_t *name_parts_new(gnutls_x509_crt_t certificate, const char *oid)
     return parts;
 }
 
+static json_t *user_new(gnutls_x509_crt_t certificate)
+{
+    json_auto_t *names = name_parts_new(certificate, GNUTLS_OID_X520_COMMON_NAME);
+    json_auto_t *groups = name_parts_new(certificate, GNUTLS_OID_X520_ORGANIZATION_NAME);
+    json_t *name = json_array_get(names, json_array_size(names) - 1);
+    gr_list_add_once(groups, "system:authenticated");
+    return gr_is_blank(name) ? NULL : json_pack("{s:O, s:O}", "username", name, "groups", groups);
+}
+
 json_t *gr_serving_identify_new(struct gr_serving *serving, gnutls_session_t session)
 {
     gr_cleanup(free_chain) struct chain chain = {0};
     struct gr_credentials *current = gr_serving_acquire(serving);
     bool trusted = current && current->trusts_clients && read_chain(session, &chain) && is_trusted(current, &chain);
     gr_credentials_release(current);
-    if (!trusted)
-        return NULL;
-    json_auto_t *names = name_parts_new(chain.certificates[0], GNUTLS_OID_X520_COMMON_NAME);
-    return gr_certified_user_new(json_incref(json_array_get(names, json_array_size(names) - 1)),
-                                 name_parts_new(chain.certificates[0], GNUTLS_OID_X520_ORGANIZATION_NAME));
+    return trusted ? user_new(chain.certificates[0]) : NULL;
 }
 
-json_t *gr_certified_user_new(json_t *name, json_t *groups)
+json_t *gr_certificate_user_new(const char *pem)
 {
-    gr_list_add_once(groups, "system:authenticated");
-    json_auto_t *user = json_pack("{s:o, s:o}", "username", name, "groups", groups);
-    return *gr_get_text(user, "username") ? json_incref(user) : NULL;
+    gr_cleanup(free_chain) struct chain chain = {0};
+    if (gr_is_empty(pem) || gnutls_x509_crt_init(&chain.certificates[0]) < 0)
+        return NULL;
+    chain.count = 1;
+    gnutls_datum_t text = {(unsigned char *)pem, (unsigned)strlen(pem)};
+    bool parsed = gnutls_x509_crt_import(chain.certificates[0], &text, GNUTLS_X509_FMT_PEM) >= 0;
+    return parsed ? user_new(chain.certificates[0]) : NULL;
 }

@@ -1,7 +1,6 @@
 #include <grapnel/base/clock.h>
 
 #include "door.h"
-#include "listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,16 +32,26 @@ struct door {
     size_t linger_count;
 };
 
+void gr_visitor_become(struct visitor *visitor, enum visit_state state, int64_t timeout_ms)
+{
+    atomic_store_explicit(&visitor->deadline, gr_now_ms() + timeout_ms, memory_order_relaxed);
+    atomic_store_explicit(&visitor->state, state, memory_order_release);
+}
+
 struct door *gr_door_new(struct door_options options, gr_error *err)
 {
-    gr_autofree struct door *door = gr_or_no_memory(gr_new(struct door), err);
-    if (!door)
+    if (options.listener.fd < 0)
         return NULL;
+    struct door *door = gr_or_no_memory(gr_new(struct door), err);
+    if (!door) {
+        close(options.listener.fd);
+        return NULL;
+    }
     door->options = options;
+    door->listener = options.listener.fd;
     door->ring.next = door->ring.previous = &door->ring;
     pthread_mutex_init(&door->lock, NULL);
-    door->listener = gr_listen(options.address, options.scheme, err);
-    return door->listener < 0 ? NULL : gr_steal(door);
+    return door;
 }
 
 static void cut_off(struct visitor *visitor)
@@ -159,9 +168,11 @@ static bool is_busy(struct door *door, bool counting_arrivals)
 void gr_door_close(struct door *door, int64_t timeout_ms)
 {
     door->closing = true;
-    while (door->running && accept_some(door)) /* those in the backlog think they are connected */
-        continue;
-    shutdown(door->listener, SHUT_RDWR);
+    if (!door->options.listener.inherited) {
+        while (door->running && accept_some(door)) /* those in the backlog think they are connected */
+            continue;
+        shutdown(door->listener, SHUT_RDWR);
+    }
     /* Quiet twice in a row, since a socket takes a moment to reach its thread. */
     int64_t start = gr_now_ms();
     for (int quiet = 0; door->running && quiet < 2 && gr_now_ms() < start + timeout_ms;) {
@@ -171,6 +182,8 @@ void gr_door_close(struct door *door, int64_t timeout_ms)
     door->done = true;
     if (door->running)
         pthread_join(door->thread, NULL);
+    if (gr_now_ms() >= start + timeout_ms)
+        cut_off_late(door, INT64_MAX);
 }
 
 void gr_door_free(struct door *door)

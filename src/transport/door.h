@@ -1,8 +1,10 @@
-/* The listening socket, and the watch over connections that the HTTP library lacks:
- * its threads race unevenly to accept, and it only times out silence, not a drip. */
+/* The listening socket, and the watch over connections that the protocol libraries lack:
+ * their threads race unevenly to accept, and at best they time out silence, not a drip. */
 #pragma once
 
 #include <grapnel/base/thread.h>
+
+#include "listener.h"
 
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -21,9 +23,11 @@ struct visitor {
     struct visitor *previous, *next;
 };
 
+void gr_visitor_become(struct visitor *visitor, enum visit_state state, int64_t timeout_ms);
+
 struct door;
 struct door_options {
-    const char *address, *scheme;
+    struct listener listener; /* taken; if it failed, so does the door, with the same error */
     unsigned max_visitors;
     void (*admit)(void *context, int fd, const struct sockaddr *peer, socklen_t peer_len); /* takes fd */
     void *context;

@@ -1,54 +1,34 @@
 /* libmicrohttpd's callbacks: bytes to a request, and a response back to bytes. */
-#include <grapnel/base/clock.h>
-#include <grapnel/transport/https.h>
-
 #include "door.h"
+#include "intake.h"
 
 #include <gnutls/abstract.h>
 #include <microhttpd.h>
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-#define STOP_TIMEOUT (20 * GR_SECOND)
-enum {
-    LOOKUPS_PER_THREAD = 64,
-    CALLS_PER_THREAD = 8,
-    FIRST_RESERVE = 64 << 10
-};
 
-struct gr_server {
-    struct gr_api *api;
+struct http_server {
+    struct gr_server server;
     struct gr_server_options options;
+    struct intake intake;
     struct MHD_Daemon *daemon;
     struct door *door;
-    struct gr_pool *lanes[GR_LANE_COUNT];
-    atomic_size_t bytes_in_flight;
 };
 
 /* Also holds the state of its current request. */
 struct connection {
-    struct gr_job job; /* first, so that a job is its connection */
+    struct parcel parcel; /* first, so that a parcel is its connection */
     struct visitor visitor;
-    struct gr_server *server;
+    struct http_server *server;
     struct MHD_Connection *mhd;
     struct gr_credentials *credentials;
+    struct gr_buf query;
     bool refused_early;
 
-    json_t *peer; /* as verified under that generation of CAs, until that time */
     unsigned peer_generation;
     int64_t peer_until;
-
-    struct gr_buf query;
-
-    struct gr_request request;
-    struct gr_buf body;
-    struct gr_response response; /* has a code once the answer is known */
+    json_t *peer; /* as verified under that generation of CAs, until that time */
 };
-
-static void enter_state(struct connection *c, enum visit_state state, int64_t timeout_ms)
-{
-    c->visitor.deadline = gr_now_ms() + timeout_ms;
-    c->visitor.state = state;
-}
 
 static gnutls_session_t get_session(const struct connection *c)
 {
@@ -70,16 +50,22 @@ static const json_t *get_peer(struct connection *c)
     return c->peer;
 }
 
-static struct connection *connection_new(struct gr_server *server, struct MHD_Connection *mhd)
+static void resume(struct parcel *parcel)
+{
+    MHD_resume_connection(((struct connection *)parcel)->mhd);
+}
+
+static struct connection *connection_new(struct http_server *server, struct MHD_Connection *mhd)
 {
     struct connection *c = gr_new(struct connection);
     if (!c)
         return NULL;
+    c->parcel = (struct parcel){.intake = &server->intake, .deliver = resume};
     c->server = server;
     c->mhd = mhd;
     c->visitor.fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     /* Go dials spare connections and keeps them, so a new one gets the idle time too. */
-    enter_state(c, ARRIVED, server->options.limits.idle_timeout_ms);
+    gr_visitor_become(&c->visitor, ARRIVED, server->options.limits.idle_timeout_ms);
     gr_door_enter(server->door, &c->visitor);
     c->credentials = server->options.serving ? gr_serving_acquire(server->options.serving) : NULL;
     if (c->credentials) {
@@ -88,12 +74,6 @@ static struct connection *connection_new(struct gr_server *server, struct MHD_Co
             gnutls_certificate_server_set_request(get_session(c), GNUTLS_CERT_REQUEST);
     }
     return c;
-}
-
-static void drop_body(struct connection *c)
-{
-    c->server->bytes_in_flight -= c->body.len;
-    gr_buf_free(&c->body);
 }
 
 static void on_connection(void *server, struct MHD_Connection *mhd, void **context,
@@ -118,7 +98,7 @@ static void *on_first_line(GR_UNUSED void *server, const char *uri, struct MHD_C
     struct connection *c = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!c)
         return NULL;
-    enter_state(c, READING, c->server->options.limits.read_timeout_ms);
+    gr_visitor_become(&c->visitor, READING, c->server->options.limits.read_timeout_ms);
     const char *mark = uri ? strchr(uri, '?') : NULL;
     gr_buf_truncate(&c->query, 0);
     gr_buf_add_text(&c->query, mark ? mark + 1 : NULL);
@@ -131,16 +111,13 @@ static void on_completed(GR_UNUSED void *server, GR_UNUSED struct MHD_Connection
     struct connection *c = *context;
     if (!c)
         return;
-    drop_body(c);
-    gr_buf_free(&c->response.body);
-    c->request.method = NULL;
-    c->response.code = 0;
-    enter_state(c, IDLE, c->server->options.limits.idle_timeout_ms);
+    gr_parcel_end(&c->parcel);
+    gr_visitor_become(&c->visitor, IDLE, c->server->options.limits.idle_timeout_ms);
 }
 
 static enum MHD_Result send_response(struct connection *c)
 {
-    struct gr_response *r = &c->response;
+    struct gr_response *r = &c->parcel.response;
     /* The body lives until on_completed. */
     struct MHD_Response *reply = MHD_create_response_from_buffer(r->body.len, r->body.data, MHD_RESPMEM_PERSISTENT);
     if (!reply)
@@ -148,30 +125,13 @@ static enum MHD_Result send_response(struct connection *c)
     MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, r->content_type);
     if (r->header)
         MHD_add_response_header(reply, r->header, r->header_value);
-    if (gr_api_is_draining(c->server->api))
+    if (gr_api_is_draining(c->server->intake.api))
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     enum MHD_Result result = MHD_queue_response(c->mhd, (unsigned)r->code, reply);
     MHD_destroy_response(reply);
-    drop_body(c);
-    enter_state(c, READING, c->server->options.limits.read_timeout_ms); /* now the client must read */
+    gr_parcel_drop_body(&c->parcel);
+    gr_visitor_become(&c->visitor, READING, c->server->options.limits.read_timeout_ms); /* now the client must read */
     return result;
-}
-
-/* Whether a body of that size, of which `more` bytes are yet to be counted, may be held. */
-static bool has_room(struct connection *c, size_t size, size_t more)
-{
-    const struct gr_limits *limits = &c->server->options.limits;
-    if (size <= limits->body_bytes && c->server->bytes_in_flight + more <= limits->bytes_in_flight)
-        return true;
-    c->request.received_ns = gr_now_ns();
-    if (size > limits->body_bytes)
-        gr_api_refuse(c->server->api, &c->request, &c->response, 413,
-                      "the body is over the limit of %zu bytes (--max-body)", limits->body_bytes);
-    else
-        gr_api_refuse(c->server->api, &c->request, &c->response, 429,
-                      "request bodies fill the limit of %zu bytes (--max-in-flight)", limits->bytes_in_flight);
-    drop_body(c);
-    return false;
 }
 
 static const char *get_header(const struct connection *c, const char *name)
@@ -181,7 +141,7 @@ static const char *get_header(const struct connection *c, const char *name)
 
 static enum MHD_Result begin_request(struct connection *c, const char *method, const char *path)
 {
-    c->request = (struct gr_request){
+    c->parcel.request = (struct gr_request){
         .method = method,
         .path = path,
         .query = c->query.data,
@@ -190,54 +150,19 @@ static enum MHD_Result begin_request(struct connection *c, const char *method, c
         .peer = get_peer(c),
         .probes_only = !c->server->options.serving,
     };
-    size_t announced = strtoull(gr_or(get_header(c, MHD_HTTP_HEADER_CONTENT_LENGTH), "0"), NULL, 10);
-    c->refused_early = !has_room(c, announced, announced);
-    if (c->refused_early)
-        return send_response(c);
-    gr_buf_reserve(&c->body, announced < FIRST_RESERVE ? announced : FIRST_RESERVE);
-    return MHD_YES;
-}
-
-/* The library cannot answer in mid-upload, so after a refusal the rest is discarded. */
-static void receive(struct connection *c, const char *data, size_t len)
-{
-    if (c->response.code || c->request.probes_only || !has_room(c, c->body.len + len, len))
-        return;
-    gr_buf_add(&c->body, data, len);
-    if (!c->body.failed)
-        c->server->bytes_in_flight += len;
-}
-
-static void handle_in_lane(struct gr_job *job)
-{
-    struct connection *c = (struct connection *)job;
-    c->request.may_block = true;
-    gr_api_handle(c->server->api, &c->request, &c->response);
-    MHD_resume_connection(c->mhd);
+    gr_parcel_announce(&c->parcel, get_header(c, MHD_HTTP_HEADER_CONTENT_LENGTH));
+    c->refused_early = c->parcel.response.code != 0;
+    return c->refused_early ? send_response(c) : MHD_YES;
 }
 
 static enum MHD_Result end_request(struct connection *c)
 {
-    struct gr_api *api = c->server->api;
-    c->request.body = gr_buf_text(&c->body);
-    c->request.body_len = c->body.len;
-    c->request.received_ns = gr_now_ns();
-    if (c->body.failed) {
-        gr_api_refuse(api, &c->request, &c->response, 500, "out of memory");
-        return send_response(c);
-    }
     c->visitor.state = WORKING;
-    enum gr_lane lane = gr_api_handle(api, &c->request, &c->response);
+    enum gr_lane lane = gr_parcel_handle(&c->parcel);
     if (lane == GR_NO_LANE)
         return send_response(c);
-
-    c->job.run = handle_in_lane;
     MHD_suspend_connection(c->mhd);
-    if (!gr_pool_submit(c->server->lanes[lane], &c->job)) {
-        gr_api_refuse(api, &c->request, &c->response, 429, "too many %s are waiting (--lane-threads)",
-                      lane == GR_CALL_LANE ? "calls" : "lookups");
-        MHD_resume_connection(c->mhd);
-    }
+    gr_parcel_defer(&c->parcel, lane);
     return MHD_YES;
 }
 
@@ -248,11 +173,11 @@ static enum MHD_Result on_request(GR_UNUSED void *server, GR_UNUSED struct MHD_C
     struct connection *c = *context;
     if (!c)
         return MHD_NO;
-    if (!c->request.method)
+    if (!c->parcel.request.method)
         return begin_request(c, method, path);
     if (!*len)
-        return c->response.code ? send_response(c) : end_request(c);
-    receive(c, data, *len);
+        return end_request(c);
+    gr_parcel_add(&c->parcel, data, *len); /* the library cannot answer in mid-upload */
     *len = 0;
     return MHD_YES;
 }
@@ -266,7 +191,7 @@ static int no_certificate(GR_UNUSED gnutls_session_t session, GR_UNUSED const gn
     return -1;
 }
 
-static struct MHD_Daemon *start_daemon(struct gr_server *server)
+static struct MHD_Daemon *start_daemon(struct http_server *server)
 {
     const struct gr_server_options *o = &server->options;
     unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC |
@@ -288,19 +213,16 @@ static struct MHD_Daemon *start_daemon(struct gr_server *server)
 
 static void admit(void *context, int fd, const struct sockaddr *peer, socklen_t peer_len)
 {
-    MHD_add_connection(((struct gr_server *)context)->daemon, fd, peer, peer_len);
+    MHD_add_connection(((struct http_server *)context)->daemon, fd, peer, peer_len);
 }
 
-static bool start(struct gr_server *server, gr_error *err)
+static bool start(struct http_server *server, gr_error *err)
 {
     const struct gr_server_options *o = &server->options;
-    unsigned threads = o->limits.lane_threads;
-    server->lanes[GR_LOOKUP_LANE] = gr_pool_new(threads, threads * LOOKUPS_PER_THREAD);
-    server->lanes[GR_CALL_LANE] = gr_pool_new(threads, threads * CALLS_PER_THREAD);
-    if (gr_memory_failed())
-        return gr_fail_memory(err);
-    server->door = gr_door_new(
-        (struct door_options){o->address, o->serving ? "https" : "http", o->limits.connections, admit, server}, err);
+    if (!gr_intake_open_lanes(&server->intake, err))
+        return false;
+    struct listener listener = gr_listen(o->address, o->serving ? "https" : "http", err);
+    server->door = gr_door_new((struct door_options){listener, o->limits.connections, admit, server}, err);
     if (!server->door)
         return false;
     server->daemon = start_daemon(server);
@@ -308,32 +230,27 @@ static bool start(struct gr_server *server, gr_error *err)
            gr_door_open(server->door, err);
 }
 
-struct gr_server *gr_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)
+static void stop(struct gr_server *base)
 {
-    struct gr_server *server = gr_or_no_memory(gr_new(struct gr_server), err);
-    if (!server)
-        return NULL;
-    server->api = api;
-    server->options = options;
-    if (start(server, err))
-        return server;
-    gr_server_stop(server);
-    return NULL;
-}
-
-void gr_server_stop(struct gr_server *server)
-{
-    if (!server)
-        return;
+    struct http_server *server = (struct http_server *)base;
     if (server->door)
         gr_door_close(server->door, STOP_TIMEOUT);
-    /* The library aborts if a connection is still suspended when it stops. */
-    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
-        gr_pool_stop(server->lanes[lane]);
+    gr_intake_stop(&server->intake); /* the library aborts if a connection is still suspended when it stops */
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
-        gr_pool_free(server->lanes[lane]);
+    gr_intake_free(&server->intake);
     gr_door_free(server->door);
     free(server);
+}
+
+struct gr_server *gr_http_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)
+{
+    struct http_server *server = gr_or_no_memory(gr_new(struct http_server), err);
+    if (!server)
+        return NULL;
+    *server = (struct http_server){{stop}, options, .intake = {api, .limits = options.limits}};
+    if (start(server, err))
+        return &server->server;
+    stop(&server->server);
+    return NULL;
 }

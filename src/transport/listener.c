@@ -2,8 +2,12 @@
 
 #include "listener.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static int bind_to(const char *host, const char *port, gr_error *err)
@@ -40,14 +44,14 @@ static void announce(int fd, const char *scheme)
     gr_log(GR_LOG_INFO, "listening", "url", url);
 }
 
-int gr_listen(const char *address, const char *scheme, gr_error *err)
+struct listener gr_listen(const char *address, const char *scheme, gr_error *err)
 {
     char text[300];
     char *host = gr_print(text, sizeof text, "%s", address), *colon = strrchr(host, ':');
     int64_t port;
     if (!colon || !gr_parse_int(colon + 1, 0, 65535, &port)) {
         gr_fail(err, GR_INVALID, "\"%s\" is not an address; write HOST:PORT, [IPv6]:PORT or :PORT", address);
-        return -1;
+        return (struct listener){.fd = -1};
     }
     *colon = '\0';
     if (*host == '[' && gr_ends_with(host, "]")) {
@@ -61,5 +65,60 @@ int gr_listen(const char *address, const char *scheme, gr_error *err)
         gr_wrap(err, "listen on %s", address);
     else
         announce(fd, scheme);
-    return fd;
+    return (struct listener){.fd = fd};
+}
+
+static int inherit(gr_error *err)
+{
+    int64_t heir;
+    bool from_systemd = gr_parse_int(gr_or(getenv("LISTEN_PID"), ""), 1, INT32_MAX, &heir) && heir == getpid();
+    int given = from_systemd ? 3 : STDIN_FILENO, listens = 0;
+    getsockopt(given, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    if (listens && fcntl(given, F_SETFL, O_NONBLOCK) == 0 && fcntl(given, F_SETFD, FD_CLOEXEC) == 0)
+        return given;
+    gr_fail(err, GR_INVALID, "no listening socket was inherited; start grapnel from systemd or spawn-fcgi");
+    return -1;
+}
+
+/* A socket's file outlives its process. */
+static void remove_if_stale(const struct sockaddr_un *address)
+{
+    struct stat about;
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return;
+    if (lstat(address->sun_path, &about) == 0 && S_ISSOCK(about.st_mode) &&
+        connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 && errno == ECONNREFUSED)
+        unlink(address->sun_path);
+    close(probe);
+}
+
+static int bind_to_path(const char *path, gr_error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!*path || strlen(path) >= sizeof address.sun_path || (strchr(path, ':') && !strchr(path, '/'))) {
+        gr_fail(err, GR_INVALID, "give the path of a Unix socket, under %zu bytes long", sizeof address.sun_path);
+        return -1;
+    }
+    gr_print(address.sun_path, sizeof address.sun_path, "%s", path);
+    remove_if_stale(&address);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && chmod(path, 0660) == 0 &&
+        listen(fd, SOMAXCONN) == 0)
+        return fd;
+    gr_fail_errno(err, GR_UNAVAILABLE, "bind");
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+struct listener gr_listen_local(const char *path, gr_error *err)
+{
+    bool inherited = gr_streq(path, "-");
+    int fd = inherited ? inherit(err) : bind_to_path(path, err);
+    if (fd < 0)
+        gr_wrap(err, "listen on %s", path);
+    else
+        gr_log(GR_LOG_INFO, "listening", "fastcgi", inherited ? "inherited" : path);
+    return (struct listener){fd, inherited};
 }

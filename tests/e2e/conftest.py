@@ -81,8 +81,8 @@ def workload_proxy(workload, cleanup):
 
 @pytest.fixture
 def install(cluster, tmp_path, cleanup):
-    def make(*documents, via=None, flags=()):
-        made = Install(cluster, tmp_path, documents, *flags, api_url=via and via.url)
+    def make(*documents, via=None, flags=(), prefix=""):
+        made = Install(cluster, tmp_path, documents, *flags, api_url=via and via.url, prefix=prefix)
         return cleanup.enter_context(contextlib.closing(made))
     return make
 

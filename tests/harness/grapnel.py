@@ -53,20 +53,15 @@ def parse_metrics(text):
     return {name: float(value) for name, value in re.findall(r"^([^#\n].*) (\S+)$", text, re.M)}
 
 
-class Server(Process):
-    def __init__(self, folder, config, *flags, port=None, host="127.0.0.1", tls_dir=None, env=None):
-        self.tls_dir = tls_dir or folder / "tls"
-        if not self.tls_dir.exists():
-            run("certs", "--dir", self.tls_dir, "--host", "127.0.0.1", "::1")
-        self.port, self.ca = port or free_port(), self.tls_dir / "ca.crt"
-        self.url = f"https://{host}:{self.port}"
-        super().__init__([BINARY, "serve", "-c", config, "--listen", f"{host}:{self.port}", "--tls-dir", self.tls_dir,
-                          "--drain-delay=0", *flags], folder / f"grapnel-{secrets.token_hex(3)}.log", env)
-        self.client = Client(self.url, self.ca)
-        self.wait_for(lambda: re.search(r'msg"?[=:]"?ready', self.log))
+class Daemon(Process):
+    """`grapnel serve`, however it was started."""
 
-    def caller(self, token=None, certificate=None):
-        return Client(self.url, self.ca, token, certificate)
+    def __init__(self, argv, folder, env=None, **options):
+        super().__init__(argv, folder / f"grapnel-{secrets.token_hex(3)}.log", env, **options)
+
+    def wait_until_ready(self):
+        self.wait_for(lambda: re.search(r'msg"?[=:]"?ready', self.log))
+        return self
 
     def metrics(self):
         return parse_metrics(self.client.send("GET", "/metrics").body.decode())
@@ -81,17 +76,33 @@ class Server(Process):
             assert self.stop(signal.SIGTERM) == 0, self.log[-6000:]
 
 
+class Server(Daemon):
+    def __init__(self, folder, config, *flags, port=None, host="127.0.0.1", tls_dir=None, env=None):
+        self.tls_dir = tls_dir or folder / "tls"
+        if not self.tls_dir.exists():
+            run("certs", "--dir", self.tls_dir, "--host", "127.0.0.1", "::1")
+        self.port, self.ca = port or free_port(), self.tls_dir / "ca.crt"
+        self.url = f"https://{host}:{self.port}"
+        super().__init__([BINARY, "serve", "-c", config, "--listen", f"{host}:{self.port}", "--tls-dir", self.tls_dir,
+                          "--drain-delay=0", "--check-interval=0", *flags], folder, env)
+        self.client = Client(self.url, self.ca)
+        self.wait_until_ready()
+
+    def caller(self, token=None, certificate=None):
+        return Client(self.url, self.ca, token, certificate)
+
+
 class Install:
     """A configuration with the service account and the rights that `manifests` prints for it, and no others."""
 
-    def __init__(self, cluster, folder, documents, *manifest_flags, api_url=None):
+    def __init__(self, cluster, folder, documents, *manifest_flags, api_url=None, prefix=""):
         self.name = f"g{secrets.token_hex(4)}"
         self.cluster, self.folder, self.port = cluster, folder / self.name, free_port()
         self.folder.mkdir()
         self.config = write_config(self.folder / "config.yaml", documents)
         run("certs", "--dir", self.folder / "tls", "--host", "127.0.0.1")
         self.manifests = run("manifests", "-c", self.config, "--name", self.name, "--ca", self.folder / "tls/ca.crt",
-                             "--url", f"https://127.0.0.1:{self.port}", *manifest_flags).stdout
+                             "--url", f"https://127.0.0.1:{self.port}{prefix}", *manifest_flags).stdout
         objects = load_yaml(self.manifests)
         self.registrations = [o for o in objects if "Webhook" in o["kind"]]
         for obj in (o for o in objects if o not in self.registrations):

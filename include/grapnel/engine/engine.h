@@ -27,6 +27,7 @@ struct gr_engine_options {
     void (*report)(struct gr_key key, const struct gr_outcome *outcome, void *context);
     void *context;
     bool dry_run;
+    bool logs_calls; /* the passes that are run on request, as well as queued ones */
 };
 
 struct gr_engine;

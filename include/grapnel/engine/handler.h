@@ -86,13 +86,14 @@ struct gr_unit {
     struct gr_binding *bindings;
     size_t binding_count;
     json_t *rights;     /* {group: {resource: [verb]}} */
+    json_t *kinds;      /* {apiVersion: [resource]}: what the cluster must serve */
     json_t *finalizers; /* {apiVersion: {resource: [finalizer]}}: what uninstall removes */
 };
 
 /* For load. Takes constraints, which say where the hook applies. */
 void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
-
+void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource);
 void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer);
 
 /* Constraints for one resource. */

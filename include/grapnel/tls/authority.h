@@ -3,6 +3,11 @@
 
 #include <grapnel/base/pki.h>
 
+/* The share of its life that a certificate has left when it is renewed. */
+#define GR_RENEW_WITH (1.0 / 3)
+
+bool gr_authority_issue(int64_t life_s, struct gr_key_pair *out, gr_error *err);
+
 /* Makes or renews ca.crt, ca.key, tls.crt and tls.key so that they serve hosts, and
  * leaves alone whatever has over a third of its life left. A replaced CA stays in
  * ca.crt until it expires. Says what it did in report. */

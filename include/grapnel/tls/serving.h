@@ -34,5 +34,5 @@ unsigned gr_serving_generation(const struct gr_serving *serving);
 /* The user that a session's client certificate proves, by the CAs now in service; else NULL. */
 json_t *gr_serving_identify_new(struct gr_serving *serving, gnutls_session_t session);
 
-/* {username, groups} for a certificate's CN and Os, both taken. NULL if the CN is empty. */
-json_t *gr_certified_user_new(json_t *name, json_t *groups);
+/* {username, groups} from the CN and Os of a PEM certificate that someone else has verified; else NULL. */
+json_t *gr_certificate_user_new(const char *pem);

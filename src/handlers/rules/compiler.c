@@ -64,8 +64,9 @@ void gr_grant_kind(struct gr_unit *unit, struct gr_node about, const char *verbs
         gr_mistake(about, "%s needs a literal apiVersion and kind, so that its rights can be worked out", about.key);
     struct gr_group_version type = gr_split_api_version(api_version);
     struct gr_name plural = gr_guess_plural(kind);
-    gr_unit_grant(unit, (struct gr_right){type.group, gr_or(gr_get_str(about.value, "resource"), plural.text),
-                                          .verbs = verbs});
+    const char *resource = gr_or(gr_get_str(about.value, "resource"), plural.text);
+    gr_unit_grant(unit, (struct gr_right){type.group, resource, .verbs = verbs});
+    gr_unit_needs(unit, api_version, resource);
 }
 
 static void compile_lookup(struct compiler *c, struct definition *d)

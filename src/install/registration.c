@@ -1,7 +1,8 @@
-#include <grapnel/api/registration.h>
+/* Webhooks that match what a setup needs, and little more. */
 #include <grapnel/base/encoding.h>
 
 #include "exclusions.h"
+#include "internal.h"
 
 enum {
     MAX_CONDITION_BYTES = 16 << 10
@@ -144,6 +145,9 @@ static json_t *namespace_selector_new(const struct needs *needs, const struct gr
 
 static json_t *client_config_new(const struct webhook *row, const struct gr_install *install)
 {
+    if (!install->url)
+        return json_pack("{s:{s:s, s:s, s:i, s:s}}", "service", "namespace", install->namespace, "name", install->name,
+                         "port", GR_SERVICE_PORT, "path", row->path);
     json_t *config = json_object();
     int len = (int)strlen(install->url) - gr_ends_with(install->url, "/");
     gr_put(config, gr_string_format_new("%.*s%s", len, install->url, row->path), "url");
@@ -161,9 +165,9 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *r
         for (size_t b = 0; b < setup->units[u]->binding_count; b++)
             if (is_sent_to(row, &setup->units[u]->bindings[b]))
                 add_binding(&needs, &setup->units[u]->bindings[b]);
-    if (!json_array_size(needs.rules))
-        return NULL;
     bool observes = row->role == GR_OBSERVES;
+    if (!json_array_size(needs.rules) || (observes && install->cgi))
+        return NULL;
     json_t *webhook = json_pack("{s:o, s:[s], s:o, s:s, s:s, s:s, s:i, s:O, s:o}",
                                 "name", gr_string_format_new("%s.%s.grapnel", row->name, install->name),
                                 "admissionReviewVersions", "v1",
@@ -182,51 +186,15 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *r
     return webhook;
 }
 
-json_t *gr_registrations_new(const struct gr_setup *setup, const struct gr_install *install)
+/* A registration is there even with no webhooks, so that applying it drops those no longer needed. */
+void gr_fill_registration(json_t *object, const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *both = json_array();
-    for (const char *const *kind = GR_STRINGS("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration");
-         *kind; kind++) {
-        json_t *registration =
-            gr_object_new((struct gr_ref){"admissionregistration.k8s.io/v1", *kind, .name = install->name});
-        json_t *list = gr_edit_list(registration, "webhooks");
-        for (const struct webhook *row = webhooks; row < webhooks + GR_COUNT(webhooks); row++)
-            if ((row->role == GR_MUTATES) == (json_array_size(both) == 0))
-                json_array_append_new(list, webhook_new(setup, row, install));
-        json_array_append_new(both, registration);
-    }
-    return both;
-}
-
-json_t *gr_rights_new(const struct gr_setup *setup, bool with_calls)
-{
-    json_t *rights = gr_json_copy(setup->rights);
-    for (size_t i = 0; i < setup->unit_count; i++)
-        with_calls |= setup->units[i]->reconciles || setup->units[i]->is_driven || setup->units[i]->handler->operations;
-    if (with_calls) {
-        gr_list_add_once(gr_edit_list(rights, "authentication.k8s.io", "tokenreviews"), "create");
-        gr_list_add_once(gr_edit_list(rights, "authorization.k8s.io", "subjectaccessreviews"), "create");
-    }
-    return rights;
-}
-
-json_t *gr_policy_rules_new(const json_t *rights)
-{
-    json_t *rules = json_array();
-    gr_each_field(group, rights)
-        gr_each_field(resource, group.value) {
-            json_auto_t *verbs = gr_json_copy(resource.value);
-            json_t *shared = NULL;
-            gr_list_sort(verbs, gr_compare_strings);
-            gr_each(rule, rules)
-                if (gr_list_has(gr_get(rule, "apiGroups"), group.key) && gr_json_equal(gr_get(rule, "verbs"), verbs))
-                    shared = rule;
-            if (shared)
-                gr_list_add_once(gr_edit(shared, "resources"), resource.key);
-            else
-                json_array_append_new(rules, json_pack("{s:[s], s:[s], s:O}",
-                                                       "apiGroups", group.key, "resources", resource.key,
-                                                       "verbs", verbs));
-        }
-    return rules;
+    bool mutating = gr_streq(gr_kind_of(object), gr_registration_kinds[0]);
+    if (install->cert_manager)
+        gr_put(object, gr_string_format_new("%s/%s", install->namespace, install->name), "metadata", "annotations",
+               "cert-manager.io/inject-ca-from");
+    json_t *list = gr_edit_list(object, "webhooks");
+    for (const struct webhook *row = webhooks; row < webhooks + GR_COUNT(webhooks); row++)
+        if ((row->role == GR_MUTATES) == mutating)
+            json_array_append_new(list, webhook_new(setup, row, install));
 }

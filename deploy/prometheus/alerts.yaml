@@ -1,0 +1,44 @@
+# These expect grapnel's metrics port to be scraped as the job "grapnel".
+groups:
+- name: grapnel
+  rules:
+  - alert: GrapnelDown
+    expr: absent(up{job="grapnel"} == 1)
+    for: 1m
+    labels: {severity: critical}
+    annotations: {summary: "No replica is up. Writes that a Fail rule matches are being refused."}
+  - alert: GrapnelAdmissionErrors
+    expr: sum by (handler, rule) (rate(grapnel_hook_results_total{phase=~"mutate|validate", result="error"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations: {summary: "{{ $labels.handler }} {{ $labels.rule }} keeps failing at admission."}
+  - alert: GrapnelPassesFailing
+    expr: sum by (handler, rule) (rate(grapnel_hook_results_total{phase="reconcile", result="error"}[5m])) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations: {summary: "{{ $labels.handler }} {{ $labels.rule }} keeps failing to reconcile. The log names the object."}
+  - alert: GrapnelSlowReviews
+    expr: >-
+      histogram_quantile(0.99, sum by (le)
+      (rate(grapnel_http_request_duration_seconds_bucket{route=~"/(mutate|validate).*"}[5m]))) > 1
+    for: 10m
+    labels: {severity: warning}
+    annotations: {summary: "Over 1% of reviews take more than a second. Lookups are the likely cause."}
+  - alert: GrapnelCertificateExpiring
+    expr: grapnel_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+    labels: {severity: critical}
+    annotations: {summary: "The serving certificate expires within a week."}
+  - alert: GrapnelReloadFailing
+    expr: grapnel_reload_failing == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations: {summary: "The {{ $labels.what }} cannot be reloaded. A replica that restarts may not come back."}
+  - alert: GrapnelClusterLacks
+    expr: grapnel_cluster_missing > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations: {summary: "A {{ $labels.what }} that the configuration needs is missing. Run grapnel check --cluster."}
+  - alert: GrapnelQueueOverflowing
+    expr: increase(grapnel_queue_dropped_total[10m]) > 0
+    labels: {severity: warning}
+    annotations: {summary: "The queue is full, so some side effects wait for the next sweep."}

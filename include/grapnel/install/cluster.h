@@ -1,0 +1,13 @@
+/* An install as it stands in a cluster. Every function blocks, on one session's thread. */
+#pragma once
+
+#include <grapnel/install/install.h>
+
+/* What the setup needs and the cluster lacks: {registration, right, crd}, each an array of
+ * sentences. The rights are those of user, or if that is NULL, of the client itself. */
+json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
+                            const char *user, gr_error *err);
+
+/* Removes the registrations, then the workload, then the setup's finalizers, and then all
+ * else but the namespace. Safe to repeat. It waits until the session's deadline at most. */
+bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, gr_error *err);

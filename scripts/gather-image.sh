@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Fills a new folder with all that grapnel needs to run with that folder as its root.
+set -euo pipefail
+program=${1:?usage: gather-image.sh PROGRAM FOLDER} root=${2:?usage: gather-image.sh PROGRAM FOLDER}
+
+umask 022
+mkdir "$root"
+install -D -s "$program" "$root/usr/local/bin/grapnel"
+ldd "$program" | grep -o '/[^ ]*' | while read -r library; do
+    install -D "$library" "$root$library"
+done
+
+# For the OCI endpoint, and for time zones in expressions.
+install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
+mkdir -p "$root/usr/share/zoneinfo" "$root/run" "$root/var"
+tar -C /usr/share/zoneinfo --exclude=./posix --exclude=./right --exclude=./localtime -c . |
+    tar -C "$root/usr/share/zoneinfo" -x
+
+ln -s ../run "$root/var/run"
+echo 'hosts: files dns' >"$root/etc/nsswitch.conf"
+echo 'grapnel:x:65532:65532::/nonexistent:/sbin/nologin' >"$root/etc/passwd"
+echo 'grapnel:x:65532:' >"$root/etc/group"

@@ -1,0 +1,153 @@
+/* Compares what a setup needs with what a cluster has. */
+#include "internal.h"
+
+struct survey {
+    struct gr_kube *kube;
+    const struct gr_setup *setup;
+    const struct gr_install *install;
+    const char *user;
+    json_t *gaps;
+};
+
+static void add_gap(const struct survey *s, const char *what, json_t *sentence)
+{
+    json_auto_t *taken = sentence;
+    gr_list_add_once(gr_edit(s->gaps, what), gr_or(json_string_value(taken), ""));
+}
+
+static bool includes(const json_t *stored, const json_t *wanted)
+{
+    bool all = true;
+    gr_each(item, wanted)
+        all = all && gr_list_holds(stored, item);
+    return all || gr_list_has(stored, "*");
+}
+
+/* Each rule that grapnel writes has one resource. */
+static const char *get_resource(const json_t *rule)
+{
+    return gr_or(json_string_value(json_array_get(gr_get(rule, "resources"), 0)), "");
+}
+
+static bool is_sent(const json_t *stored_rules, const json_t *wanted)
+{
+    const char *resource = get_resource(wanted);
+    gr_each(rule, stored_rules) {
+        const json_t *resources = gr_get(rule, "resources");
+        bool covers = gr_is_one_of(gr_get_text(rule, "scope"), "*", gr_get_text(wanted, "scope")) &&
+                      (gr_list_has(resources, resource) || gr_list_has(resources, "*/*") ||
+                       (gr_list_has(resources, "*") && !strchr(resource, '/')));
+        for (const char *const *key = GR_STRINGS("apiGroups", "apiVersions", "operations"); *key; key++)
+            covers = covers && includes(gr_get(rule, *key), gr_get(wanted, *key));
+        if (covers)
+            return true;
+    }
+    return false;
+}
+
+/* Each term narrows, so the stored ones must all be among those that the setup would have. */
+static bool is_no_narrower(const json_t *stored, const json_t *wanted)
+{
+    bool wide = includes(gr_get(wanted, "matchConditions"), gr_get(stored, "matchConditions"));
+    for (const char *const *key = GR_STRINGS("objectSelector", "namespaceSelector"); *key; key++) {
+        wide = wide && includes(gr_get(wanted, *key, "matchExpressions"), gr_get(stored, *key, "matchExpressions"));
+        gr_each_field(label, gr_get(stored, *key, "matchLabels"))
+            wide = wide && gr_json_equal(label.value, gr_get(wanted, *key, "matchLabels", label.key));
+    }
+    return wide;
+}
+
+static void compare_webhook(const struct survey *s, const json_t *stored, const json_t *wanted)
+{
+    const char *name = gr_get_text(wanted, "name");
+    if (!stored) {
+        add_gap(s, "registration", gr_string_format_new("webhook %s is not registered", name));
+        return;
+    }
+    gr_each(rule, gr_get(wanted, "rules"))
+        if (!is_sent(gr_get(stored, "rules"), rule))
+            add_gap(s, "registration",
+                    gr_string_format_new("webhook %s is not sent all that it needs of %s", name, get_resource(rule)));
+    if (!is_no_narrower(stored, wanted))
+        add_gap(s, "registration", gr_string_format_new("webhook %s has other selectors or conditions", name));
+    if (gr_get(stored, "clientConfig", "service") && !gr_get(stored, "clientConfig", "caBundle"))
+        add_gap(s, "registration", gr_string_format_new("webhook %s has no caBundle", name));
+}
+
+static bool survey_registration(const struct survey *s, const char *kind, gr_error *err)
+{
+    json_auto_t *wanted = gr_object_new((struct gr_ref){GR_REGISTRATION_API, kind, .name = s->install->name});
+    gr_fill_registration(wanted, s->setup, s->install);
+    const json_t *stored;
+    if (!gr_kube_find(s->kube, gr_ref_of(wanted), &stored, err)) {
+        if (err->kind == GR_FORBIDDEN)
+            add_gap(s, "right", gr_string_format_new("may not get %s %s, to check it", kind, s->install->name));
+        return err->kind == GR_FORBIDDEN;
+    }
+    gr_each(webhook, gr_get(wanted, "webhooks"))
+        compare_webhook(s, gr_get_item(gr_get(stored, "webhooks"), "name", gr_get_text(webhook, "name")), webhook);
+    return true;
+}
+
+static json_t *groups_new(const struct survey *s)
+{
+    static const char prefix[] = "system:serviceaccount:";
+    if (!gr_starts_with(s->user, prefix))
+        return json_pack("[s]", "system:authenticated");
+    const char *namespace = s->user + strlen(prefix);
+    return json_pack("[s, s, o]", "system:authenticated", "system:serviceaccounts",
+                     gr_string_format_new("system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
+}
+
+static bool survey_right(const struct survey *s, const char *group, const char *resource, const char *verb,
+                         gr_error *err)
+{
+    const char *kind = s->user ? "SubjectAccessReview" : "SelfSubjectAccessReview", *slash = strchrnul(resource, '/');
+    json_auto_t *review = gr_object_new((struct gr_ref){"authorization.k8s.io/v1", .kind = kind});
+    json_t *asked = json_pack("{s:s, s:s%, s:s, s:s}", "group", group, "resource", resource, (size_t)(slash - resource),
+                              "subresource", *slash ? slash + 1 : "", "verb", verb);
+    gr_put(review, asked, "spec", "resourceAttributes");
+    gr_put_text(review, s->user, "spec", "user");
+    gr_put(review, s->user ? groups_new(s) : NULL, "spec", "groups");
+    const char *path = gr_keep_format(s->kube, "/apis/authorization.k8s.io/v1/%s", gr_guess_plural(kind).text);
+    json_auto_t *answer = gr_kube_send_new(s->kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
+    if (answer && !gr_get_bool(answer, "status", "allowed"))
+        add_gap(s, "right", gr_string_format_new("may not %s %s%s%s", verb, resource, *group ? " in " : "", group));
+    return answer || gr_wrap(err, "create a %s", kind);
+}
+
+static bool survey_kinds(const struct survey *s, const json_t *kinds, gr_error *err)
+{
+    gr_each_field(api_version, kinds)
+        gr_each(resource, api_version.value) {
+            struct gr_resource found;
+            if (gr_kube_discover(s->kube, (struct gr_ref){api_version.key, .kind = json_string_value(resource)},
+                                 &found, err))
+                continue;
+            if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
+                return false;
+            add_gap(s, "crd", gr_string_format_new("%s in %s is not served", json_string_value(resource), api_version.key));
+        }
+    return true;
+}
+
+json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
+                            const char *user, gr_error *err)
+{
+    json_auto_t *gaps = json_pack("{s:[], s:[], s:[]}", "registration", "right", "crd");
+    json_auto_t *rights = gr_rights_new(setup, install), *kinds = json_object();
+    struct survey s = {kube, setup, install, user, gaps};
+    for (const char *const *kind = gr_registration_kinds; *kind; kind++)
+        if (!survey_registration(&s, *kind, err))
+            return NULL;
+    gr_each_field(group, rights)
+        gr_each_field(resource, group.value)
+            gr_each(verb, resource.value)
+                if (!survey_right(&s, group.key, resource.key, json_string_value(verb), err))
+                    return NULL;
+    for (size_t i = 0; i < setup->unit_count; i++)
+        gr_each_field(api_version, setup->units[i]->kinds)
+            gr_each(resource, api_version.value)
+                gr_list_add_once(gr_edit_list(kinds, api_version.key), json_string_value(resource));
+    return survey_kinds(&s, kinds, err) && (!gr_memory_failed() || gr_fail_memory(err)) ? json_incref(gaps) : NULL;
+}

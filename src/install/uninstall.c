@@ -1,0 +1,116 @@
+/* Takes an install out of a cluster, in an order that leaves nothing stuck. */
+#include <grapnel/base/clock.h>
+
+#include "internal.h"
+
+enum {
+    PAUSE_MS = 200
+};
+
+struct removal {
+    struct gr_kube *kube;
+    const struct gr_setup *setup;
+    const struct gr_install *install;
+    const json_t *finalizers; /* of the kind that is being listed */
+};
+
+/* The API server goes on calling a webhook for a moment after its registration is gone,
+ * and Pods take a while to stop. Both show as GR_UNAVAILABLE. */
+static bool persist(struct removal *r, bool (*step)(struct removal *r, gr_error *err), gr_error *err)
+{
+    while (!step(r, err)) {
+        if (err->kind != GR_UNAVAILABLE || gr_now_ms() + GR_SECOND >= r->kube->session->deadline)
+            return false;
+        gr_sleep_ms(PAUSE_MS);
+    }
+    return true;
+}
+
+/* An object of the same name that lacks the install's labels is someone else's. */
+static bool remove_part(const struct removal *r, const struct part *part, gr_error *err)
+{
+    json_auto_t *ours = gr_part_new(part, r->install);
+    const json_t *stored = gr_kube_get_metadata(r->kube, gr_ref_of(ours), err);
+    if (!stored)
+        return err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
+    json_auto_t *selector = json_pack("{s:o}", "matchLabels", gr_install_labels_new(r->install));
+    if (gr_selector_matches(selector, gr_get(stored, "metadata", "labels")))
+        return gr_is_deleting(stored) || gr_kube_remove(r->kube, stored, err);
+    return gr_index_of(part->kind, gr_registration_kinds) < 0 ||
+           gr_fail(err, GR_FORBIDDEN, "%s lacks the label %s=%s, so it is not this install's; delete it yourself if it is",
+                   gr_describe(gr_ref_of(stored)).text, GR_INSTANCE_LABEL, r->install->name);
+}
+
+static bool is_active(const struct part *part)
+{
+    return gr_streq(part->kind, "Deployment") || gr_index_of(part->kind, gr_registration_kinds) >= 0;
+}
+
+/* In the reverse of the order of applying, so the registrations go first. */
+static bool remove_parts(const struct removal *r, bool active, gr_error *err)
+{
+    size_t count = 0;
+    while (gr_install_parts[count].kind)
+        count++;
+    for (; count; count--)
+        if (is_active(&gr_install_parts[count - 1]) == active && !remove_part(r, &gr_install_parts[count - 1], err))
+            return false;
+    return true;
+}
+
+static bool stop_serving(struct removal *r, gr_error *err)
+{
+    return remove_parts(r, true, err);
+}
+
+static bool remove_the_rest(struct removal *r, gr_error *err)
+{
+    return remove_parts(r, false, err);
+}
+
+/* A Pod that still runs would put the finalizers back. */
+static bool check_pods_are_gone(struct removal *r, gr_error *err)
+{
+    json_auto_t *selector = json_pack("{s:o}", "matchLabels", gr_install_labels_new(r->install));
+    const json_t *pods = gr_kube_list(r->kube, (struct gr_ref){"v1", "Pod", .namespace = r->install->namespace},
+                                      selector, err);
+    gr_each(pod, r->kube->session->dry_run ? NULL : pods)
+        if (!gr_is_one_of(gr_get_text(pod, "status", "phase"), "Succeeded", "Failed"))
+            return gr_fail(err, GR_UNAVAILABLE, "%s has not stopped; run uninstall again when it has",
+                           gr_describe(gr_ref_of(pod)).text);
+    return pods != NULL;
+}
+
+static void drop_finalizers(json_t *object, const void *finalizers)
+{
+    gr_each(finalizer, finalizers)
+        gr_remove_finalizer(object, json_string_value(finalizer));
+}
+
+static bool release(const json_t *item, void *context, gr_error *err)
+{
+    const struct removal *r = context;
+    return gr_kube_edit(r->kube, &item, (struct gr_edit){drop_finalizers, .argument = r->finalizers}, err) ||
+           err->kind == GR_NOT_FOUND;
+}
+
+static bool release_all(struct removal *r, gr_error *err)
+{
+    for (size_t i = 0; i < r->setup->unit_count; i++)
+        gr_each_field(api_version, r->setup->units[i]->finalizers)
+            gr_each_field(resource, api_version.value) {
+                struct gr_list list = {{api_version.key, .kind = resource.key}, .visit = release, .context = r};
+                r->finalizers = resource.value;
+                if (!gr_kube_visit(r->kube, &list, err) && err->kind != GR_NO_KIND)
+                    return false;
+            }
+    return true;
+}
+
+bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
+{
+    struct removal r = {kube, setup, .install = install};
+    /* The first step is not retried, so that a cluster that cannot be reached is reported at once. */
+    return stop_serving(&r, err) && persist(&r, check_pods_are_gone, err) && persist(&r, release_all, err) &&
+           persist(&r, remove_the_rest, err);
+}
