@@ -55,7 +55,7 @@ libgrapnel_a_SOURCES = \
 	src/install/workload.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
-	src/json/scan.c src/json/scan.h src/json/value.c src/json/write.c src/json/yaml_read.c \
+	src/json/scan.c src/json/scan.h src/json/skim.c src/json/value.c src/json/write.c src/json/yaml_read.c \
 	src/json/yaml_write.c \
 	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
 	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c \

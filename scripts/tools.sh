@@ -94,19 +94,24 @@ need_cluster_tools() {
     need_unpacked etcd etcd-server
 }
 
-need_test_tools() {
-    need_cluster_tools
-    need_packages python3-pytest python3-pytest-xdist python3-jsonschema libxxhash0 libnettle8 ca-certificates
+need_web_servers() {
+    need_packages libxxhash0
     need_unpacked nginx nginx
     need_unpacked lighttpd lighttpd lighttpd-mod-openssl
+}
+
+need_test_tools() {
+    need_cluster_tools
+    need_web_servers
+    need_packages python3-pytest python3-pytest-xdist python3-jsonschema ca-certificates
     need_unpacked spawn-fcgi spawn-fcgi
     need_unpacked promtool "$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)"
 }
 
 need_bench_tools() {
     need_cluster_tools
+    need_web_servers
     need_packages wrk
-    need_unpacked nginx nginx
 }
 
 need_lint_tools() {

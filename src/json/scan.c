@@ -34,7 +34,7 @@ static const char *pass_plain_text(const char *at, const char *end)
     return at;
 }
 
-static bool scan_escape(struct scanner *s)
+bool gr_scan_escape(struct scanner *s)
 {
     s->at++;
     if (s->at == s->end || !*s->at || !strchr("\"\\/bfnrtu", *s->at))
@@ -58,7 +58,7 @@ bool gr_scan_string(struct scanner *s, struct span *out)
         }
         if (*s->at == '\\') {
             out->escaped = true;
-            if (!scan_escape(s))
+            if (!gr_scan_escape(s))
                 return false;
             continue;
         }
@@ -165,7 +165,7 @@ static bool scan_scalar(struct scanner *s, char first)
     return first == '-' || is_digit(s) ? gr_scan_number(s, NULL) : gr_scan_literal(s, NULL);
 }
 
-bool gr_scan_value(struct scanner *s, int depth)
+bool gr_scan_value_bytewise(struct scanner *s, int depth)
 {
     char closers[GR_JSON_MAX_DEPTH];
     int open = 0;
@@ -193,4 +193,14 @@ bool gr_scan_value(struct scanner *s, int depth)
         if (closers[open - 1] == '}' && !gr_scan_key(s, &key))
             return false;
     }
+}
+
+bool gr_scan_value(struct scanner *s, int depth)
+{
+    char first = gr_scan_peek(s);
+    if (first != '{' && first != '[')
+        return scan_scalar(s, first);
+    const char *past = gr_skim_container(s->at, s->end, depth);
+    s->at = past ? past : s->at;
+    return past || gr_scan_value_bytewise(s, depth);
 }

@@ -43,6 +43,7 @@ struct span {
 };
 bool gr_scan_string(struct scanner *s, struct span *out);
 bool gr_scan_key(struct scanner *s, struct span *out); /* with its colon */
+bool gr_scan_escape(struct scanner *s);
 
 /* The number starting at s->at. With a non-NULL out, also its value. */
 bool gr_scan_number(struct scanner *s, json_t **out);
@@ -53,3 +54,8 @@ bool gr_scan_separator(struct scanner *s, char closer, bool *more);
 
 /* Any value, inside `depth` open containers. Neither recurses nor allocates. */
 bool gr_scan_value(struct scanner *s, int depth);
+bool gr_scan_value_bytewise(struct scanner *s, int depth); /* the same, without the shortcut below */
+
+/* The end of the object or array that starts at `at`, if it can be shown valid with vector
+ * instructions. NULL proves nothing: it may have white space, or be very deep. */
+const char *gr_skim_container(const char *at, const char *end, int depth);

@@ -1,16 +1,20 @@
 import argparse
 import contextlib
 import functools
+import re
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from harness.grapnel import Server, run
 
-from . import reviews, sweep
+from . import cluster, reviews, starts, sweep
 from .measure import Nginx, Report, pin
 
-PARTS = {part.__name__.replace("_", "-"): part for part in [reviews.one_label, sweep.many_nodes]}
+PARTS = {part.__name__.replace("_", "-"): part for part in [
+    reviews.one_label, reviews.twenty_rules, reviews.growth, cluster.api_server, cluster.stalled_passes, cluster.memory,
+    cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways, starts.start_up]}
 
 
 class Bench:
@@ -40,15 +44,21 @@ class Bench:
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description="Measures grapnel; exits 1 if a target is missed.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; else all")
-    parser.add_argument("--rounds", type=int, default=5, help="of each pair; the median counts")
+    parser.add_argument("--rounds", type=int, default=9, help="of each pair; the median counts")
     parser.add_argument("--seconds", type=int, default=1, help="of load in each round")
+    parser.add_argument("--peer", metavar="URL", help="instead, compare another mutating webhook, on loopback")
+    parser.add_argument("--peer-pid", type=int, metavar="PID", help="its process, to measure CPU and memory too")
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
-    report = Report()
-    for name in options.parts or PARTS:
+    if options.peer and not re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(options.peer).hostname or ""):
+        parser.error("--peer must be a URL on loopback, such as https://127.0.0.1:9443/mutate")
+    report, parts = Report(), [PARTS[name] for name in options.parts or ([] if options.peer else PARTS)]
+    if options.peer:
+        parts.append(functools.partial(reviews.peer, url=options.peer, pid=options.peer_pid))
+    for part in parts:
         with contextlib.ExitStack() as stack:
-            PARTS[name](Bench(stack, options, report))
+            part(Bench(stack, options, report))
     sys.exit(bool(report.missed))
 
 

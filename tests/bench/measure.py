@@ -1,4 +1,5 @@
 """Loading a server and reading what it cost."""
+import json
 import os
 import re
 import statistics
@@ -6,13 +7,21 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.base import Process, free_port
+from harness.base import DATA, Process, free_port
 from harness.client import Client
+from harness.cluster import b64
 
 RULES = Path(__file__).parent / "rules"
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
-CANNED = '{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"x","allowed":true}}'
+ONE_LABEL = [{"op": "add", "path": "/metadata/labels/example.com~1team", "value": "platform"}]
+PATCH = b64(json.dumps(ONE_LABEL))
+POD = DATA / "reviews/pod-create-mutating.json"
+
+
+def answer(uid, **more):
+    return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+                       "response": {"uid": uid, "allowed": True, **more}}, separators=(",", ":"))
 
 
 def tasks(pid):
@@ -25,8 +34,10 @@ def pin(pid):
 
 
 def cpu_us(pid):
-    """User and kernel time of all its threads."""
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks(pid)) / 1000
+    """User and kernel time of all its threads, and of the children that it has waited for."""
+    children = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]))
+    return (sum(int((task / "schedstat").read_text().split()[0]) for task in tasks(pid)) / 1000 +
+            children * 1e6 / os.sysconf("SC_CLK_TCK"))
 
 
 def memory_mb(pid, field):
@@ -34,7 +45,9 @@ def memory_mb(pid, field):
 
 
 class Nginx(Process):
-    """The floor: TLS and HTTP, with a fixed reply."""
+    """The floor: TLS and HTTP, with a fixed reply.
+
+    /canned is for the API server, which wants its uid back. Only a mirror makes nginx read the body."""
 
     def __init__(self, folder, tls_dir):
         port = free_port()
@@ -44,9 +57,12 @@ class Nginx(Process):
         (folder / "nginx.conf").write_text(f"""
             daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
             http {{ access_log off; keepalive_requests 100000000; client_max_body_size 0; {temporary}
-              server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3;
+              map $request_body $uid {{ '~"uid":"([^"]+)"' $1; }}
+              server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; default_type application/json;
                 ssl_certificate {tls_dir}/tls.crt; ssl_certificate_key {tls_dir}/tls.key;
-                location / {{ default_type application/json; return 200 '{CANNED}'; }} }} }}""")
+                location / {{ return 200 '{answer("x")}'; }}
+                location /canned {{ client_body_buffer_size 64k; mirror /; try_files /absent @canned; }}
+                location @canned {{ return 200 '{answer("$uid", patchType="JSONPatch", patch=PATCH)}'; }} }} }}""")
         super().__init__(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"], folder / "nginx.log")
         self.wait_for(lambda: Client(self.url, tls_dir / "ca.crt").send("POST", "/", "{}").status == 200)
 
@@ -59,17 +75,18 @@ class Load:
     p99_us: float
 
 
-def load(server, path, body_file, seconds, connections=16, close=False):
-    script = Path(__file__).parent / "post.lua"
-    before = cpu_us(server.pid) if server.pid else 0
+def load(server, path, body_file, seconds, connections=16, close=False, behind=()):
+    """The CPU is that of the server, and of the processes behind it."""
+    def spent():
+        return sum(cpu_us(process.pid) for process in (server, *behind)) if server.pid else float("nan")
+    script, before = Path(__file__).parent / "post.lua", spent()
     output = subprocess.run(
         ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s",
          script, server.url + path, "--", body_file, "close" if close else "keep-alive"],
         capture_output=True, text=True, check=True).stdout
     requests, failures, duration_us, p99_us = map(float, re.search(r"^RESULT (.*)", output, re.M)[1].split())
     assert requests and not failures, output
-    spent = cpu_us(server.pid) - before if server.pid else float("nan")
-    return Load(int(requests), duration_us / 1e6, spent / requests, p99_us)
+    return Load(int(requests), duration_us / 1e6, (spent() - before) / requests, p99_us)
 
 
 def interleaved(rounds, *measurements):

@@ -1,18 +1,97 @@
 """What a review costs the server, beside nginx."""
+import json
+import ssl
+import types
+import urllib.request
+
 from harness.base import DATA
-from harness.grapnel import patch_of
+from harness.grapnel import on, patch_of, rule, write_config
 
-from .measure import RULES, interleaved, load, memory_mb
+from .measure import ONE_LABEL, POD, RULES, interleaved, load, memory_mb
 
-POD = DATA / "reviews/pod-create-mutating.json"
+DEPLOYMENT = DATA / "reviews/deployment-update.json"
+# What the ten mutating rules do to the Pod.
+CHANGED_BY_TEN = {"team", "cost-centre", "created-by", "seccompProfile", "automountServiceAccountToken",
+                  "allowPrivilegeEscalation", "scratch", "spot", "pool"}
+
+
+def ask(server, path, body_file):
+    return server.client.send("POST", path, body_file.read_bytes()).json
+
+
+def cpu(bench, server, path, body_file, **options):
+    return lambda: load(server, path, body_file, bench.seconds, **options).cpu_us
 
 
 def one_label(bench):
     server = bench.serve(RULES / "one-label.yaml")
-    assert patch_of(server.client.send("POST", "/mutate", POD.read_bytes()).json) == [
-        {"op": "add", "path": "/metadata/labels/example.com~1team", "value": "platform"}]
-    ours, floor = interleaved(bench.rounds, lambda: load(server, "/mutate", POD, bench.seconds).cpu_us,
-                              lambda: load(bench.nginx, "/mutate", POD, bench.seconds).cpu_us)
-    bench.report.target("one label, 7 KB Pod: CPU over nginx's", ours / floor, 3, f"{ours:.1f} µs, nginx {floor:.1f}")
-    bench.report.target("private memory under that load, MB", memory_mb(server.pid, "RssAnon"), 8,
-                        f"{memory_mb(server.pid, 'VmRSS'):.1f} MB resident in all")
+    for name, body in ("7 KB Pod", POD), ("20 KB Deployment", DEPLOYMENT):
+        assert patch_of(ask(server, "/mutate", body)) == ONE_LABEL
+        ours, floor = interleaved(bench.rounds, *(cpu(bench, s, "/mutate", body) for s in (server, bench.nginx)))
+        bench.report.target(f"one label, {name}: CPU over nginx's", ours / floor, 1.75,
+                            f"{ours:.1f} µs, nginx {floor:.1f}")
+
+
+def edited_pod(bench, name, edit):
+    review = json.loads(POD.read_text())
+    edit(review["request"]["object"]["spec"])
+    (bench.folder / name).write_text(json.dumps(review, separators=(",", ":")))
+    return bench.folder / name
+
+
+def check_twenty(bench, server):
+    patch = json.dumps(patch_of(ask(server, "/mutate", POD)))
+    assert not [word for word in CHANGED_BY_TEN if word not in patch], patch
+    assert ask(server, "/validate", POD)["response"]["allowed"]
+    on_host = edited_pod(bench, "on-host.json", lambda spec: spec.update(hostPID=True))
+    assert "no host namespaces" in ask(server, "/validate", on_host)["response"]["status"]["message"]
+
+
+def twenty_rules(bench):
+    others = write_config(bench.folder / "others.yaml", [
+        rule(f"other-{i}", on(f"things{i}", group="example.com"), {"labels": {"a": f"${{object.spec.f{i}}}"}},
+             validations=[{"expression": f"object.spec.g{i} > 0"}]) for i in range(1000)])
+    server, crowded = bench.serve(RULES / "twenty.yaml"), bench.serve(RULES / "twenty.yaml", "-c", others)
+    check_twenty(bench, server)
+    check_twenty(bench, crowded)
+    for path in "/mutate", "/validate":
+        ours, more, floor = interleaved(bench.rounds, *(cpu(bench, s, path, POD) for s in (server, crowded, bench.nginx)))
+        bench.report.target(f"twenty rules, {path}: CPU over nginx's", ours / floor, 3,
+                            f"{ours:.1f} µs, nginx {floor:.1f}")
+        bench.report.target("  with 1,000 rules for other resources: over that", more / ours, 1.1, f"{more:.1f} µs")
+
+
+def growth(bench):
+    """Were the time quadratic, ten times the input would cost ten times as much for each part of it."""
+    def with_variables(count):
+        return lambda spec: spec["containers"][0].update(
+            env=[{"name": f"VARIABLE_{i:06}", "value": "a value"} for i in range(count)])
+
+    def with_containers(count):
+        return lambda spec: spec.update(containers=[{"name": f"c{i}", "image": "app:1"} for i in range(count)])
+    server = bench.serve(RULES / "twenty.yaml")
+    for name, path, edit, count in [("2 MB against 200 KB", "/mutate", with_variables, 4500),
+                                    ("10,000 items against 1,000", "/mutate", with_containers, 1000),
+                                    ("the same, validated", "/validate", with_containers, 1000)]:
+        bodies = [edited_pod(bench, f"{n}.json", edit(n)) for n in (count, count * 10)]
+        reply = ask(server, path, bodies[1])
+        assert reply["response"]["allowed"], reply
+        assert path == "/validate" or len(patch_of(reply)) >= (20_000 if edit is with_containers else 9)
+        small, large = interleaved(bench.rounds, *(cpu(bench, server, path, body, connections=1) for body in bodies))
+        bench.report.target(f"{name}: CPU for each part", large / small / 10, 1.5,
+                            f"{large / 1000:.2f} ms against {small / 1000:.2f}")
+
+
+def peer(bench, url, pid):
+    request = urllib.request.Request(url, POD.read_bytes(), {"Content-Type": "application/json"})
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}),
+                                         urllib.request.HTTPSHandler(context=ssl._create_unverified_context()))
+    response = json.load(opener.open(request, timeout=30))["response"]
+    assert response["uid"] == json.loads(POD.read_text())["request"]["uid"] and response["allowed"], response
+    servers = {"peer": (types.SimpleNamespace(url=url, pid=pid), ""), "nginx": (bench.nginx, "/mutate"),
+               "grapnel, one label": (bench.serve(RULES / "one-label.yaml"), "/mutate")}
+    rounds = [[load(server, path, POD, bench.seconds) for server, path in servers.values()] for _ in range(bench.rounds)]
+    for (name, (server, _)), loads in zip(servers.items(), zip(*rounds)):
+        middle = sorted(loads, key=lambda one: one.requests / one.seconds)[len(loads) // 2]
+        costs = f", {middle.cpu_us:.1f} µs of CPU, {memory_mb(server.pid, 'VmHWM'):.1f} MB at peak" if server.pid else ""
+        bench.report.figure(name, f"{middle.requests / middle.seconds:.0f} a second, p99 {middle.p99_us:.0f} µs{costs}")
