@@ -59,6 +59,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  resourceNames:
+  - grapnel
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - secrets
   resourceNames:
   - grapnel-tls
@@ -212,6 +220,7 @@ spec:
         args:
         - serve
         - --config=/run/grapnel/config
+        - --config-map=grapnel-system/grapnel
         - --name=grapnel
         - --own-namespace=grapnel-system
         - --listen=:8443

@@ -48,6 +48,7 @@ struct cli {
     json_t *values; /* {flag: [text]} */
     json_t *operands;
     bool wants_help;
+    bool ignores_environment; /* set before parsing */
 
     /* Made on demand, and freed with the rest. */
     struct gr_setup *setup;

@@ -97,7 +97,7 @@ static bool fill_from_environment(struct cli *cli, const struct flag *flag, gr_e
     char variable[80];
     for (char *c = gr_print(variable, sizeof variable, "GRAPNEL_%s", flag->name); *c; c++)
         *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
-    gr_autofree char *text = gr_text_copy(gr_or(getenv(variable), flag->fallback));
+    gr_autofree char *text = gr_text_copy(gr_or(cli->ignores_environment ? NULL : getenv(variable), flag->fallback));
     if (!text && flag->required)
         return gr_fail(err, GR_INVALID, "--%s %s is required", flag->name, flag->value_name);
     for (char *rest = text, *value; (value = strsep(&rest, flag->type == TEXTS ? "," : ""));)

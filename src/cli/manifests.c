@@ -1,6 +1,11 @@
+#include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 
 #include "cli.h"
+
+enum {
+    MAX_DRAIN_DELAY_S = 20
+};
 
 static const struct flag flags[] = {
     {"image", 0, TEXT, "IMAGE", "grapnel:" PACKAGE_VERSION, .help = "of the Deployment"},
@@ -40,15 +45,30 @@ static bool check_flags(const struct cli *cli, const struct gr_install *install,
            gr_fail(err, GR_INVALID, "--url must start with https:// and have no user, query or fragment");
 }
 
-/* Pods that cannot start would leave the webhooks failing every write. */
-static bool check_command_line(const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
+static bool parse_command_line(struct cli *serve, const struct gr_install *install, gr_error *err)
 {
     json_auto_t *arguments = gr_serve_arguments_new(install);
     gr_autofree const char **argv = gr_or_no_memory(gr_string_list_new(arguments), err);
-    gr_cleanup(cli_free) struct cli serve = {.command = &serve_command};
-    return (argv && cli_parse(&serve, (char **)argv + 1, err) && cli_check_serve_flags(&serve, err) &&
-            cli_check_exposure(&serve, setup, err)) ||
-           gr_wrap(err, "the Deployment would not start (see --arg)");
+    *serve = (struct cli){&serve_command, .ignores_environment = true};
+    return argv && cli_parse(serve, (char **)argv + 1, err) && cli_check_serve_flags(serve, err);
+}
+
+/* Pods that cannot serve would leave the webhooks failing every write. */
+static bool check_command_line(const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
+{
+    gr_cleanup(cli_free) struct cli plain = {0}, serve = {0};
+    struct gr_install without = *install;
+    without.arguments = NULL;
+    if (!parse_command_line(&plain, &without, err) || !parse_command_line(&serve, install, err) ||
+        !cli_check_exposure(&serve, setup, err))
+        return gr_wrap(err, "the Deployment would not start (see --arg)");
+    const char *const *flag =
+        GR_STRINGS("config", "config-map", "name", "own-namespace", "listen", "probe-listen", "tls-secret", "tls-dir");
+    for (; *flag; flag++)
+        if (!gr_json_equal(gr_get(plain.values, *flag), gr_get(serve.values, *flag)))
+            return gr_fail(err, GR_INVALID, "--arg cannot change --%s, which the rest of the install relies on", *flag);
+    return cli_number(&serve, "drain-delay") <= MAX_DRAIN_DELAY_S * GR_SECOND ||
+           gr_fail(err, GR_INVALID, "the Pods' grace period leaves %d s for --drain-delay", MAX_DRAIN_DELAY_S);
 }
 
 static int run(struct cli *cli)

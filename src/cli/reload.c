@@ -69,24 +69,38 @@ void reloader_note(const char *what, const char *problem)
            "what", what, "error", problem);
 }
 
-static void reload_configuration(const struct reloader *reloader)
+static void put_in_force(const struct reloader *reloader, struct gr_setup *setup, struct gr_report *report)
 {
-    gr_auto_report report = {0};
-    gr_autofree const char **paths = cli_texts_new(reloader->cli, "config");
-    if (!paths || gr_index_of("-", paths) >= 0) /* stdin cannot be read twice */
-        return;
-    gr_auto_setup *setup = gr_setup_load_new(gr_handlers, paths, &report);
     gr_error err;
     if (setup && !cli_check_exposure(reloader->cli, setup, &err)) {
-        gr_report_error(&report, &err);
-        gr_setup_release(gr_steal(setup));
+        gr_report_error(report, &err);
+        setup = NULL;
     }
-    const char *remarks = gr_trim(report.text.data);
+    const char *remarks = gr_trim(report->text.data);
     if (setup)
         gr_engine_replace_setup(reloader->engine, setup);
     if (setup && remarks)
         gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
     reloader_note("configuration", setup ? NULL : gr_or(remarks, "out of memory"));
+}
+
+void reloader_load_texts(const struct reloader *reloader, const json_t *texts)
+{
+    gr_auto_report report = {0};
+    json_auto_t *documents = gr_config_parse_new(texts, &report);
+    gr_auto_setup *setup = gr_setup_new(gr_handlers, documents, "the ConfigMap", &report);
+    put_in_force(reloader, setup, &report);
+}
+
+static void reload_configuration(const struct reloader *reloader)
+{
+    gr_auto_report report = {0};
+    gr_autofree const char **paths = cli_texts_new(reloader->cli, "config");
+    bool is_fixed = !paths || gr_index_of("-", paths) >= 0; /* stdin cannot be read twice */
+    if (is_fixed || cli_text(reloader->cli, "config-map"))
+        return;
+    gr_auto_setup *setup = gr_setup_load_new(gr_handlers, paths, &report);
+    put_in_force(reloader, setup, &report);
 }
 
 void reloader_poll(struct reloader *reloader, bool force)

@@ -20,6 +20,9 @@ struct reloader reloader_begin(const struct cli *cli);
 bool reloader_install(const struct reloader *reloader, const struct gr_key_pair *pair, gr_error *err);
 bool reloader_load_certificate(const struct reloader *reloader, gr_error *err);
 
+/* Puts in force the configuration in a map of file names to texts, or logs why not. Any thread may call. */
+void reloader_load_texts(const struct reloader *reloader, const json_t *texts);
+
 /* Logs and counts an attempt. problem is NULL if it worked. */
 void reloader_note(const char *what, const char *problem);
 

@@ -25,6 +25,8 @@ static const struct flag flags[] = {
     {"workers", 0, NUMBER, "N", "4", .help = "queued passes that run at once"},
     {"backoff", 0, DURATION, "TIME", "500ms", .help = "before the first retry; doubles up to 120 times that"},
     {"lookup-ttl", 0, DURATION, "TIME", "2s", "how long a lookup is cached", .choices = GR_STRINGS("caches nothing")},
+    {"config-map", 0, TEXT, "NAMESPACE/NAME", .help = "once started, follow this ConfigMap in place of the files"},
+    {"poll", 0, DURATION, "TIME", "2s", .help = "between looks at --config-map, --tls-secret and the caBundles"},
     {"check-interval", 0, DURATION, "TIME", "10m", "between checks of the registrations, rights and CRDs",
      .choices = GR_STRINGS("never checks")},
     {0},
@@ -37,7 +39,6 @@ static const struct flag tls_flags[] = {
     {"tls-lifetime", 0, DURATION, "TIME", "2160h", .help = "of that certificate"},
     {"ca-lifetime", 0, DURATION, "TIME", "87600h", .help = "of that CA"},
     {"ca-overlap", 0, DURATION, "TIME", "10m", .help = "before and after a new CA takes over"},
-    {"tls-poll", 0, DURATION, "TIME", "2s", .help = "between looks at the Secret and the caBundles"},
     {"client-ca", 0, TEXT, "FILE", .help = "the CAs whose client certificates name a caller"},
     {0},
 };
@@ -97,19 +98,23 @@ static void prepare_process(sigset_t *signals)
     gr_series_set(gr_get_series(&build, GR_STRINGS(PACKAGE_VERSION)), 1);
 }
 
-static bool check_secret_flags(const struct cli *cli, gr_error *err)
+static bool check_place(const struct cli *cli, const char *flag, gr_error *err)
 {
-    gr_autofree char *place = gr_text_copy(cli_text(cli, "tls-secret"));
+    gr_autofree char *place = gr_text_copy(cli_text(cli, flag));
     char *name = place;
     const char *namespace = strsep(&name, "/");
-    if (!name || !gr_is_dns_label(namespace) || !gr_is_dns_name(name))
-        return gr_fail(err, GR_INVALID, "--tls-secret takes NAMESPACE/NAME");
-    int64_t poll = cli_number(cli, "tls-poll"), overlap = cli_number(cli, "ca-overlap");
+    return !place || (gr_is_dns_label(namespace) && gr_is_dns_name(name)) ||
+           gr_fail(err, GR_INVALID, "--%s takes NAMESPACE/NAME", flag);
+}
+
+static bool check_lifetimes(const struct cli *cli, gr_error *err)
+{
+    int64_t poll = cli_number(cli, "poll"), overlap = cli_number(cli, "ca-overlap");
     /* Renewal starts with a third of a life left, and every replica must see each step in time. */
     return (overlap >= 3 * poll && cli_number(cli, "tls-lifetime") >= 9 * poll &&
             cli_number(cli, "ca-lifetime") >= 9 * overlap) ||
-           gr_fail(err, GR_INVALID, "--ca-overlap must be at least 3 times --tls-poll, --tls-lifetime 9 times "
-                                    "--tls-poll, and --ca-lifetime 9 times --ca-overlap");
+           gr_fail(err, GR_INVALID, "--ca-overlap must be at least 3 times --poll, --tls-lifetime 9 times "
+                                    "--poll, and --ca-lifetime 9 times --ca-overlap");
 }
 
 bool cli_check_serve_flags(const struct cli *cli, gr_error *err)
@@ -118,8 +123,9 @@ bool cli_check_serve_flags(const struct cli *cli, gr_error *err)
     if (fastcgi + secret + folder != 1)
         return gr_fail(err, GR_INVALID, "exactly one of --tls-dir, --tls-secret and --fastcgi is required");
     if (fastcgi && cli_text(cli, "client-ca"))
-        return gr_fail(err, GR_INVALID, "with --fastcgi, the web server verifies client certificates; drop --client-ca");
-    return !secret || check_secret_flags(cli, err);
+        return gr_fail(err, GR_INVALID, "with --fastcgi, the web server verifies clients; drop --client-ca");
+    return check_place(cli, "tls-secret", err) && check_place(cli, "config-map", err) &&
+           (!secret || check_lifetimes(cli, err));
 }
 
 static unsigned count_threads(const struct cli *cli)
@@ -143,7 +149,7 @@ static bool prepare(struct service *s, struct cli *cli, gr_error *err)
         return gr_fail_memory(err);
     if (cli_text(cli, "tls-dir") && !reloader_load_certificate(r, err))
         return gr_fail(err, GR_INVALID, "%s; grapnel certs makes a certificate", err->text);
-    return (!cli_text(cli, "tls-secret") || gr_cluster_load(cli->cluster, err)) && steward_start(&s->steward, r, err);
+    return (!steward_polls(cli) || gr_cluster_load(cli->cluster, err)) && steward_start(&s->steward, r, err);
 }
 
 static bool start(struct service *s, const struct cli *cli, gr_error *err)

@@ -23,10 +23,40 @@ static uint64_t stamp_of(const char *text)
     return gr_is_empty(text) ? 0 : gr_hash(text, strlen(text));
 }
 
+bool steward_polls(const struct cli *cli)
+{
+    return cli_text(cli, "tls-secret") || cli_text(cli, "config-map");
+}
+
+static struct gr_ref get_place(const struct steward *s, struct gr_kube *kube, const char *flag, const char *kind)
+{
+    const char *place = cli_text(s->reloader->cli, flag), *slash = strchrnul(place, '/');
+    return (struct gr_ref){"v1", kind, gr_keep_format(kube, "%.*s", (int)(slash - place), place), slash + 1};
+}
+
+/* A kubelet takes up to a minute to update a mounted ConfigMap. The rights and registrations
+ * that were applied with it change at once, and would not fit the configuration meanwhile. */
+static void follow_config_map(struct steward *s, struct gr_kube *kube)
+{
+    gr_error err;
+    gr_auto_buf state = {0};
+    const json_t *stored = gr_kube_get(kube, get_place(s, kube, "config-map", "ConfigMap"), &err);
+    s->next_following = gr_now_ms() + gr_jitter(cli_number(s->reloader->cli, "poll"));
+    gr_json_write(&state, gr_get(stored, "data"));
+    uint64_t stamp = stamp_of(stored ? state.data : err.text);
+    if (stamp == s->config_stamp || s->stopping)
+        return;
+    s->config_stamp = stamp;
+    if (stored)
+        reloader_load_texts(s->reloader, gr_get(stored, "data"));
+    else
+        reloader_note("configuration", err.text);
+}
+
 static bool tend_secret(const struct steward *s, struct gr_kube *kube, struct gr_key_pair *pair, gr_error *err)
 {
     const struct cli *cli = s->reloader->cli;
-    const char *place = cli_text(cli, "tls-secret"), *slash = strchrnul(place, '/'), *name = s->install.name;
+    const char *name = s->install.name;
     json_auto_t *names = gr_service_hosts_new(name, s->install.namespace);
     json_array_extend(names, (json_t *)gr_get(cli->values, "tls-host"));
     gr_autofree const char **hosts = gr_or_no_memory(gr_string_list_new(names), err);
@@ -36,7 +66,7 @@ static bool tend_secret(const struct steward *s, struct gr_kube *kube, struct gr
         {0},
     };
     struct gr_keeper keeper = {
-        .secret = {"v1", "Secret", gr_keep_format(kube, "%.*s", (int)(slash - place), place), slash + 1},
+        .secret = get_place(s, kube, "tls-secret", "Secret"),
         .registrations = registrations,
         .hosts = hosts,
         .life_s = cli_number(cli, "tls-lifetime") / GR_SECOND,
@@ -51,7 +81,7 @@ static void tend_certificate(struct steward *s, struct gr_kube *kube)
     gr_auto_key_pair pair = {0};
     gr_error err, unusable;
     bool ok = tend_secret(s, kube, &pair, &err), raced = !ok && err.kind == GR_CONFLICT; /* another replica did it */
-    s->next_tending = gr_now_ms() + (raced ? TICK_MS : gr_jitter(cli_number(s->reloader->cli, "tls-poll")));
+    s->next_tending = gr_now_ms() + (raced ? TICK_MS : gr_jitter(cli_number(s->reloader->cli, "poll")));
     uint64_t stamp = stamp_of(pair.certificate.data) + gr_file_stamp(cli_text(s->reloader->cli, "client-ca"));
     bool is_new = pair.certificate.len && stamp != s->certificate_stamp;
     bool installed = is_new && reloader_install(s->reloader, &pair, &unusable);
@@ -83,7 +113,7 @@ static void report_gaps(struct steward *s, const json_t *gaps)
 /* A server that needs no cluster must not wander into whichever one ~/.kube/config names. */
 static bool has_cluster(const struct cli *cli, const struct gr_setup *setup)
 {
-    return json_object_size(setup->rights) || cli_text(cli, "tls-secret") ||
+    return json_object_size(setup->rights) || steward_polls(cli) ||
            !gr_is_empty(getenv("KUBERNETES_SERVICE_HOST"));
 }
 
@@ -113,6 +143,8 @@ static void *run(void *argument)
         gr_memory_begin();
         gr_auto_session session = {.cancelled = &s->stopping};
         struct gr_kube kube = gr_engine_open(s->reloader->engine, &session);
+        if (cli_text(s->reloader->cli, "config-map") && gr_now_ms() >= s->next_following)
+            follow_config_map(s, &kube);
         if (keeps_secret && gr_now_ms() >= s->next_tending)
             tend_certificate(s, &kube);
         if (!keeps_secret || s->certificate_stamp)
@@ -126,7 +158,7 @@ bool steward_start(struct steward *steward, const struct reloader *reloader, gr_
     steward->reloader = reloader;
     if (!cli_install(reloader->cli, &steward->install, err))
         return false;
-    if (!cli_text(reloader->cli, "tls-secret") && !cli_number(reloader->cli, "check-interval"))
+    if (!steward_polls(reloader->cli) && !cli_number(reloader->cli, "check-interval"))
         return true;
     return steward->running = gr_thread_start(&steward->thread, run, steward, err);
 }

@@ -5,6 +5,7 @@
 
 static const struct flag flags[] = {
     {"timeout", 0, DURATION, "TIME", "5m", .help = "for all of it, the wait for Pods to stop included"},
+    {"force", 0, SWITCH, .help = "remove the finalizers even if the install itself is gone"},
     {0},
 };
 
@@ -23,15 +24,13 @@ static int run(struct cli *cli)
         .dry_run = cli_switch(cli, "dry-run"),
         .actions = json_incref(actions),
     };
-    bool ok = gr_uninstall(&(struct gr_kube){cli->cluster, .session = &session}, cli->setup, &install, &err);
+    bool ok = gr_uninstall(&(struct gr_kube){cli->cluster, .session = &session}, cli->setup, &install,
+                           cli_switch(cli, "force"), &err);
     gr_each(action, actions)
         printf("%s%s\n", gr_describe_action(action).text, session.dry_run ? " (dry run)" : "");
     if (!ok)
         return cli_fail(EXIT_FAILED, &err);
-    if (!json_array_size(actions))
-        printf("nothing of an install named %s is left\n", install.name);
-    else
-        printf("kept: Namespace %s, and the objects that grapnel made\n", install.namespace);
+    printf("kept: Namespace %s, and the objects that grapnel made\n", install.namespace);
     return EXIT_OK;
 }
 

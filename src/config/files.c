@@ -5,11 +5,16 @@
 #include <dirent.h>
 #include <strings.h>
 
+static bool is_configuration_name(const char *name)
+{
+    const char *ending = gr_or(strrchr(name, '.'), "");
+    return *name != '.' && (!strcasecmp(ending, ".yaml") || !strcasecmp(ending, ".yml") ||
+                            !strcasecmp(ending, ".json"));
+}
+
 static int is_configuration(const struct dirent *entry)
 {
-    const char *ending = gr_or(strrchr(entry->d_name, '.'), "");
-    return *entry->d_name != '.' &&
-           (!strcasecmp(ending, ".yaml") || !strcasecmp(ending, ".yml") || !strcasecmp(ending, ".json"));
+    return is_configuration_name(entry->d_name);
 }
 
 json_t *gr_config_files_new(const char *path, gr_error *err)
@@ -32,20 +37,38 @@ json_t *gr_config_files_new(const char *path, gr_error *err)
     return files;
 }
 
-static bool read_documents(json_t *file, json_t *documents, gr_error *err)
+static bool add_documents(json_t *file, const char *text, size_t len, json_t *documents, gr_error *err)
 {
-    gr_auto_buf text = {0};
     json_auto_t *places = NULL;
     struct gr_yaml_options options = {json_string_value(file), .refuse_duplicates = true, .places = &places};
-    if (!gr_read_file(options.name, &text, err))
-        return false;
-    json_auto_t *values = gr_yaml_read_new(gr_buf_text(&text), text.len, options, err);
+    json_auto_t *values = gr_yaml_read_new(text, len, options, err);
     gr_each(value, values)
         json_array_append_new(documents, json_pack("{s:O, s:O, s:O}",
                                                    "file", file,
                                                    "value", value,
                                                    "place", json_array_get(places, gr_index(value))));
     return values != NULL;
+}
+
+static bool read_documents(json_t *file, json_t *documents, gr_error *err)
+{
+    gr_auto_buf text = {0};
+    return gr_read_file(json_string_value(file), &text, err) &&
+           add_documents(file, gr_buf_text(&text), text.len, documents, err);
+}
+
+json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report)
+{
+    json_t *documents = json_array();
+    gr_each_field(entry, texts) {
+        json_auto_t *file = gr_string_new(entry.key);
+        const char *text = gr_or(json_string_value(entry.value), "");
+        text += gr_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; /* a byte order mark */
+        gr_error err;
+        if (file && is_configuration_name(entry.key) && !add_documents(file, text, strlen(text), documents, &err))
+            gr_report_error(report, &err);
+    }
+    return documents;
 }
 
 json_t *gr_config_read_new(const char *const paths[], struct gr_report *report)

@@ -149,7 +149,14 @@ struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], co
                                    struct gr_report *report)
 {
     gr_memory_begin();
-    json_auto_t *documents = gr_config_read_new(paths, report), *seen = json_object();
+    json_auto_t *documents = gr_config_read_new(paths, report);
+    return gr_setup_new(handlers, documents, paths[0], report);
+}
+
+struct gr_setup *gr_setup_new(const struct gr_handler *const handlers[], const json_t *documents, const char *source,
+                              struct gr_report *report)
+{
+    json_auto_t *seen = json_object();
     gr_auto_setup *setup = gr_new(struct gr_setup);
     struct loader loader = {.handlers = handlers, .setup = setup, .seen = seen};
     gr_error err;
@@ -166,7 +173,7 @@ struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], co
         gr_plans_build(setup);
     } else if (!report->mistakes) {
         /* More likely a wrong path or a half-written file than a wish to allow everything. */
-        gr_fail(&err, GR_INVALID, "%s: no Handler or Rule is here", paths[0]);
+        gr_fail(&err, GR_INVALID, "%s: no Handler or Rule is here", source);
         gr_report_error(report, &err);
     }
     if (gr_memory_failed() && !gr_fail_memory(&err))

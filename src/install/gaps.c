@@ -99,34 +99,75 @@ static json_t *groups_new(const struct survey *s)
                      gr_string_format_new("system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
 }
 
+/* Of the object, only its namespace and name are used, and may be NULL. */
 static bool survey_right(const struct survey *s, const char *group, const char *resource, const char *verb,
-                         gr_error *err)
+                         struct gr_ref object, gr_error *err)
 {
     const char *kind = s->user ? "SubjectAccessReview" : "SelfSubjectAccessReview", *slash = strchrnul(resource, '/');
     json_auto_t *review = gr_object_new((struct gr_ref){"authorization.k8s.io/v1", .kind = kind});
-    json_t *asked = json_pack("{s:s, s:s%, s:s, s:s}", "group", group, "resource", resource, (size_t)(slash - resource),
-                              "subresource", *slash ? slash + 1 : "", "verb", verb);
+    json_t *asked = json_pack("{s:s, s:s%, s:s, s:s, s:s*, s:s*}",
+                              "group", group, "resource", resource, (size_t)(slash - resource),
+                              "subresource", *slash ? slash + 1 : "", "verb", verb,
+                              "namespace", object.namespace, "name", object.name);
     gr_put(review, asked, "spec", "resourceAttributes");
     gr_put_text(review, s->user, "spec", "user");
     gr_put(review, s->user ? groups_new(s) : NULL, "spec", "groups");
     const char *path = gr_keep_format(s->kube, "/apis/authorization.k8s.io/v1/%s", gr_guess_plural(kind).text);
     json_auto_t *answer = gr_kube_send_new(s->kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
+    object.kind = gr_keep_format(s->kube, "%s%s%s", resource, *group ? " in " : "", group);
     if (answer && !gr_get_bool(answer, "status", "allowed"))
-        add_gap(s, "right", gr_string_format_new("may not %s %s%s%s", verb, resource, *group ? " in " : "", group));
+        add_gap(s, "right", gr_string_format_new("may not %s %s", verb, gr_describe(object).text));
     return answer || gr_wrap(err, "create a %s", kind);
+}
+
+static bool survey_bundles(const struct survey *s, const char *kind, const json_t *secret, gr_error *err)
+{
+    struct gr_ref ref = {GR_REGISTRATION_API, kind, .name = s->install->name};
+    const json_t *stored;
+    if (!gr_kube_find(s->kube, ref, &stored, err))
+        return false;
+    gr_each(webhook, gr_get(stored, "webhooks")) {
+        const json_t *bundle = gr_get(webhook, "clientConfig", "caBundle");
+        if (bundle && !gr_json_equal(bundle, gr_get(secret, "data", "ca.crt")))
+            add_gap(s, "registration",
+                    gr_string_format_new("webhook %s lacks the Secret's CA", gr_get_text(webhook, "name")));
+    }
+    return survey_right(s, gr_split_api_version(ref.api_version).group, gr_guess_plural(kind).text, "patch", ref, err);
+}
+
+/* What a Deployment needs for itself. A running server finds these out by failing at them. */
+static bool survey_workload(const struct survey *s, gr_error *err)
+{
+    const char *namespace = s->install->namespace, *name = s->install->name;
+    struct gr_ref place = {"v1", "Secret", namespace, gr_keep_format(s->kube, "%s-tls", name)};
+    const json_t *deployment, *secret;
+    if (!gr_kube_find(s->kube, (struct gr_ref){"apps/v1", "Deployment", namespace, name}, &deployment, err))
+        return false;
+    if (deployment && !survey_right(s, "", "configmaps", "get", gr_ref_of(deployment), err))
+        return false;
+    const json_t *container = gr_get_item(gr_get(deployment, "spec", "template", "spec", "containers"), "name",
+                                          "grapnel");
+    if (!gr_list_has(gr_get(container, "args"), gr_keep_format(s->kube, "--tls-secret=%s/%s", namespace, place.name)))
+        return true;
+    if (!gr_kube_find(s->kube, place, &secret, err))
+        return false;
+    if (!secret)
+        add_gap(s, "registration", gr_string_format_new("%s does not exist", gr_describe(place).text));
+    return survey_right(s, "", "secrets", "get", place, err) && survey_right(s, "", "secrets", "patch", place, err) &&
+           survey_bundles(s, gr_registration_kinds[0], secret, err) &&
+           survey_bundles(s, gr_registration_kinds[1], secret, err);
 }
 
 static bool survey_kinds(const struct survey *s, const json_t *kinds, gr_error *err)
 {
     gr_each_field(api_version, kinds)
         gr_each(resource, api_version.value) {
-            struct gr_resource found;
-            if (gr_kube_discover(s->kube, (struct gr_ref){api_version.key, .kind = json_string_value(resource)},
-                                 &found, err))
+            struct gr_ref ref = {api_version.key, .kind = json_string_value(resource)};
+            if (gr_kube_discover(s->kube, ref, &(struct gr_resource){0}, err))
                 continue;
             if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
                 return false;
-            add_gap(s, "crd", gr_string_format_new("%s in %s is not served", json_string_value(resource), api_version.key));
+            add_gap(s, "crd", gr_string_format_new("%s in %s is not served", ref.kind, ref.api_version));
         }
     return true;
 }
@@ -143,8 +184,10 @@ json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, 
     gr_each_field(group, rights)
         gr_each_field(resource, group.value)
             gr_each(verb, resource.value)
-                if (!survey_right(&s, group.key, resource.key, json_string_value(verb), err))
+                if (!survey_right(&s, group.key, resource.key, json_string_value(verb), (struct gr_ref){0}, err))
                     return NULL;
+    if (user && !survey_workload(&s, err))
+        return NULL;
     for (size_t i = 0; i < setup->unit_count; i++)
         gr_each_field(api_version, setup->units[i]->kinds)
             gr_each(resource, api_version.value)

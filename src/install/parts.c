@@ -50,8 +50,8 @@ const struct part gr_install_parts[] = {
     {"v1", "ServiceAccount", "", IN_NAMESPACE, ALWAYS, NULL},
     {RBAC_API, "ClusterRole", "", CLUSTER_WIDE, ALWAYS, gr_fill_cluster_role},
     {RBAC_API, "ClusterRoleBinding", "", CLUSTER_WIDE, ALWAYS, gr_fill_binding},
-    {RBAC_API, "Role", "", IN_NAMESPACE, OWN_CA, gr_fill_role},
-    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, OWN_CA, gr_fill_binding},
+    {RBAC_API, "Role", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_role},
+    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_binding},
     {"v1", "Secret", "-tls", IN_NAMESPACE, OWN_CA, NULL}, /* here, since a right to create cannot be limited by name */
     {CERT_MANAGER_API, "Issuer", "-root", IN_NAMESPACE, CERT_MANAGER, fill_root_issuer},
     {CERT_MANAGER_API, "Certificate", "-ca", IN_NAMESPACE, CERT_MANAGER, fill_authority},

@@ -48,10 +48,14 @@ void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const st
 
 void gr_fill_role(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *rules = json_pack("[{s:[s], s:[s], s:[o], s:[s, s]}]",
-                              "apiGroups", "", "resources", "secrets",
-                              "resourceNames", gr_string_format_new("%s-tls", install->name),
-                              "verbs", "get", "patch");
+    json_t *rules = json_pack("[{s:[s], s:[s], s:[s], s:[s]}]",
+                              "apiGroups", "", "resources", "configmaps", "resourceNames", install->name, "verbs",
+                              "get");
+    if (!install->cert_manager)
+        json_array_append_new(rules, json_pack("{s:[s], s:[s], s:[o], s:[s, s]}",
+                                               "apiGroups", "", "resources", "secrets",
+                                               "resourceNames", gr_string_format_new("%s-tls", install->name),
+                                               "verbs", "get", "patch"));
     gr_put(object, rules, "rules");
 }
 

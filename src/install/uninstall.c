@@ -37,7 +37,7 @@ static bool remove_part(const struct removal *r, const struct part *part, gr_err
     if (gr_selector_matches(selector, gr_get(stored, "metadata", "labels")))
         return gr_is_deleting(stored) || gr_kube_remove(r->kube, stored, err);
     return gr_index_of(part->kind, gr_registration_kinds) < 0 ||
-           gr_fail(err, GR_FORBIDDEN, "%s lacks the label %s=%s, so it is not this install's; delete it yourself if it is",
+           gr_fail(err, GR_FORBIDDEN, "%s lacks the label %s=%s; if it is this install's, delete it yourself",
                    gr_describe(gr_ref_of(stored)).text, GR_INSTANCE_LABEL, r->install->name);
 }
 
@@ -107,10 +107,28 @@ static bool release_all(struct removal *r, gr_error *err)
     return true;
 }
 
-bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
+/* Under a wrong name or namespace, the finalizers would be taken from an install that still runs. */
+static bool check_it_is_there(const struct removal *r, gr_error *err)
+{
+    const struct gr_install *install = r->install;
+    const json_t *binding, *account;
+    if (!gr_kube_find(r->kube, (struct gr_ref){RBAC_API, "ClusterRoleBinding", .name = install->name}, &binding, err) ||
+        !gr_kube_find(r->kube, (struct gr_ref){"v1", "ServiceAccount", install->namespace, install->name}, &account,
+                      err))
+        return false;
+    const char *home = gr_get_str(gr_get_item(gr_get(binding, "subjects"), "name", install->name), "namespace");
+    if (home && !gr_streq(home, install->namespace))
+        return gr_fail(err, GR_INVALID, "install %s is in namespace %s; give that as --namespace", install->name, home);
+    return binding || account ||
+           gr_fail(err, GR_NOT_FOUND, "no install is named %s; see --name, or --force to remove the finalizers anyway",
+                   install->name);
+}
+
+bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, bool force,
+                  gr_error *err)
 {
     struct removal r = {kube, setup, .install = install};
-    /* The first step is not retried, so that a cluster that cannot be reached is reported at once. */
-    return stop_serving(&r, err) && persist(&r, check_pods_are_gone, err) && persist(&r, release_all, err) &&
+    return (check_it_is_there(&r, err) || (force && err->kind == GR_NOT_FOUND)) && persist(&r, stop_serving, err) &&
+           persist(&r, check_pods_are_gone, err) && persist(&r, release_all, err) &&
            persist(&r, remove_the_rest, err);
 }

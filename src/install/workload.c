@@ -44,8 +44,9 @@ json_t *gr_serve_arguments_new(const struct gr_install *install)
     json_t *tls = install->cert_manager
                       ? gr_string_new("--tls-dir=" MOUNTS "/tls")
                       : gr_string_format_new("--tls-secret=%s/%s-tls", install->namespace, install->name);
-    json_t *arguments = json_pack("[s, s, o, o, o, o, s, o]",
+    json_t *arguments = json_pack("[s, s, o, o, o, o, o, s, o]",
                                   "serve", "--config=" MOUNTS "/config",
+                                  gr_string_format_new("--config-map=%s/%s", install->namespace, install->name),
                                   gr_string_format_new("--name=%s", install->name),
                                   gr_string_format_new("--own-namespace=%s", install->namespace),
                                   gr_string_format_new("--listen=:%d", GR_SERVICE_PORT),

@@ -49,7 +49,8 @@ def api_server(bench):
     cluster, names = start_cluster(bench, IN_TREE), ["none", "canned", "rule", "policy", "rules", "policies"]
     install_variants(bench, cluster)
     pod = json.loads(POD.read_text())["request"]["object"]
-    pod["metadata"] = {"name": "p", **{k: pod["metadata"][k] for k in ("labels", "annotations") if k in pod["metadata"]}}
+    pod["metadata"] = {"name": "p", **{k: pod["metadata"][k]
+                                       for k in ("labels", "annotations") if k in pod["metadata"]}}
     body = json.dumps(pod).encode()
 
     def create(namespace):
@@ -101,7 +102,8 @@ def memory(bench):
     cluster = start_cluster(bench)
     cluster.install_crds(crds.management("v1beta1"))
     handlers = [handler(name, reconcile=True) for name in ("npn", "etcd", "kkmachine", "cnr")]
-    setup = Install(cluster, bench.folder, [*TWENTY, *handlers, handler("mesh", reconcile=True, endpoint="http://127.0.0.1:1")])
+    setup = Install(cluster, bench.folder,
+                    [*TWENTY, *handlers, handler("mesh", reconcile=True, endpoint="http://127.0.0.1:1")])
     for i in range(200):
         cluster.create(new("v1", "Node", f"n{i}"))
     server = bench.own(setup.start("--resync=5s", "--check-interval=10m"))

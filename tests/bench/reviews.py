@@ -55,7 +55,8 @@ def twenty_rules(bench):
     check_twenty(bench, server)
     check_twenty(bench, crowded)
     for path in "/mutate", "/validate":
-        ours, more, floor = interleaved(bench.rounds, *(cpu(bench, s, path, POD) for s in (server, crowded, bench.nginx)))
+        ours, more, floor = interleaved(bench.rounds,
+                                        *(cpu(bench, s, path, POD) for s in (server, crowded, bench.nginx)))
         bench.report.target(f"twenty rules, {path}: CPU over nginx's", ours / floor, 3,
                             f"{ours:.1f} µs, nginx {floor:.1f}")
         bench.report.target("  with 1,000 rules for other resources: over that", more / ours, 1.1, f"{more:.1f} µs")
@@ -90,7 +91,8 @@ def peer(bench, url, pid):
     assert response["uid"] == json.loads(POD.read_text())["request"]["uid"] and response["allowed"], response
     servers = {"peer": (types.SimpleNamespace(url=url, pid=pid), ""), "nginx": (bench.nginx, "/mutate"),
                "grapnel, one label": (bench.serve(RULES / "one-label.yaml"), "/mutate")}
-    rounds = [[load(server, path, POD, bench.seconds) for server, path in servers.values()] for _ in range(bench.rounds)]
+    rounds = [[load(server, path, POD, bench.seconds) for server, path in servers.values()]
+              for _ in range(bench.rounds)]
     for (name, (server, _)), loads in zip(servers.items(), zip(*rounds)):
         middle = sorted(loads, key=lambda one: one.requests / one.seconds)[len(loads) // 2]
         costs = f", {middle.cpu_us:.1f} µs of CPU, {memory_mb(server.pid, 'VmHWM'):.1f} MB at peak" if server.pid else ""

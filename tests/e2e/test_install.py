@@ -15,7 +15,7 @@ from harness.grapnel import handler, on, rule, run
 from harness.kubelet import InCluster, can_unshare
 
 LABEL = rule("label", on("pods"), {"labels": {"team": "platform"}})
-QUICK = "--arg=--tls-poll=200ms", "--arg=--ca-overlap=2s"
+QUICK = "--arg=--poll=200ms", "--arg=--ca-overlap=2s"
 NPN_FINALIZER = "grapnel/npn"
 WIDGETS = on("widgets", group="shop.example.com")
 LOOKUP = rule("look", WIDGETS, {"labels": {"a": "${lookups.c.kind}"}},
@@ -114,8 +114,6 @@ def test_no_call_fails_across_renewal_rotation_reload_and_another_apply(cluster,
     setup.configure([rule("label", on("pods"), {"labels": {"team": "other"}})])
     setup.apply()
     setup.apply("--server-side", "--force-conflicts")
-    for replica in replicas:
-        setup.mount(replica.root)
     eventually(lambda: writes.results[-1] == "other")
     writes.let_some_through()
     assert set(writes.results) == {"platform", "other"} and setup.secret()["ca.crt"] == both["next-ca.crt"]
@@ -169,15 +167,21 @@ def test_what_a_reloaded_configuration_lacks_is_reported(cluster, in_cluster):
     eventually(lambda: missing() == [0, 0, 0])
     setup.run("check", "--cluster")
     setup.configure([LABEL, LOOKUP, rule("typo", on("podz"), {"labels": {"a": "b"}})])
-    (replica.root / "run/grapnel/config/config.yaml").write_text(setup.config.read_text())
+    cluster.patch(setup.stored("ConfigMap"), {"data": {"config.yaml": "kind: ["}})
+    eventually(lambda: replica.total("grapnel_reload_failing", what="configuration"))
+    cluster.patch(setup.stored("ConfigMap"),
+                  {"data": {"config.yaml": "\ufeff" + setup.config.read_text(), "x.txt": "["}})
     eventually(lambda: missing() == [2, 1, 1])
     for text in replica.log, setup.run("check", "--cluster", status=1).stdout:
         assert all(gap in text for gap in ("needs of widgets", "may not get configmaps", "podz in v1 is not served"))
     setup.configure([LABEL, LOOKUP])
     setup.apply()
-    setup.mount(replica.root)
     eventually(lambda: missing() == [0, 0, 0])
     assert "may not get configmaps" in setup.run("check", "--cluster", "--as=nobody", status=1).stdout
+    cluster.delete(setup.stored("RoleBinding"))
+    cluster.delete(setup.stored("Secret"))
+    eventually(lambda: all(gap in setup.run("check", "--cluster", status=1).stdout
+                           for gap in ("-tls does not exist", "lacks the Secret's CA", "may not patch secrets")))
 
 
 @runs_replicas
@@ -186,7 +190,7 @@ def test_the_cert_manager_variant_is_wired_up(cluster, namespace, in_cluster, tm
     setup = in_cluster(LABEL, flags=["--cert-manager"])
     setup.apply(without=("Issuer", "Certificate"))
     named = {(o["kind"], o["metadata"]["name"]): o for o in setup.objects}
-    assert not any(kind in ("Secret", "Role") for kind, _ in named)
+    assert not any(kind == "Secret" for kind, _ in named)
     for registration in setup.objects[-2:]:
         source = registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].split("/")
         certificate = named["Certificate", source[1]]["spec"]
@@ -230,6 +234,8 @@ def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):
     foreign = cluster.create(new("v1", "ConfigMap", f"{setup.name}-mine", setup.namespace))
     cluster.set_metadata(setup.stored("Service"), labels=None)
 
+    assert "no install is named other" in setup.run("uninstall", "--name=other", status=1).stderr
+    assert f"is in namespace {setup.namespace}" in setup.run("uninstall", "-n=other", "--force", status=1).stderr
     planned = setup.run("uninstall", "--dry-run").stdout
     assert re.findall(r"^\w+ (\w+)", planned, re.M)[:5] == [
         "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Deployment", "OCIMachine", "OCIMachine"]
@@ -241,12 +247,15 @@ def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):
     assert [o["kind"] for o in setup.objects if cluster.get(o)] == ["Namespace", "Service"] and cluster.get(foreign)
     assert not cluster.get(machines[0])
     assert cluster.get(machines[1])["metadata"]["finalizers"] == ["example.com/theirs"]
-    assert label_of(cluster, namespace) is None and "nothing of an install" in setup.run("uninstall").stdout
+    assert label_of(cluster, namespace) is None
+    cluster.set_metadata(machines[1], finalizers=[NPN_FINALIZER])
+    assert "patch OCIMachine" in setup.run("uninstall", "--force").stdout
 
 
 @pytest.mark.parametrize("words, message", [
     ("--arg=--lisen=:1", "did you mean --listen"), ("--arg=--tls-dir=/x", "exactly one of"), ("--cgi", "need --url"),
     ("--url=https://a --cert-manager", "drop --url"), ("--mount-secret=../x", "a Secret's name"),
+    ("--arg=--listen=:9443", "cannot change --listen"), ("--arg=--drain-delay=1m", "grace period"),
     ("--name=1st", "start with a letter"), ("--arg=--ca-overlap=1s", "at least 3 times")])
 def test_an_install_that_could_not_work_is_refused(config, words, message):
     done = run("manifests", "-c", config(LABEL), *words.split(), status=2)

@@ -50,7 +50,6 @@ class InCluster:
                 for o in self.objects if "Webhook" in o["kind"] for w in self.cluster.get(o).get("webhooks", [])}
 
     def mount(self, root):
-        """Writes the volumes, as the kubelet also does whenever they change."""
         spec = self.stored("Deployment")["spec"]["template"]["spec"]
         token = self.cluster.account_token(self.namespace, spec["serviceAccountName"])
         folders = {"/run/secrets/kubernetes.io/serviceaccount": {

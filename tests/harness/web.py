@@ -43,8 +43,7 @@ def lighttpd(folder, port, config, kubeconfig):
     (folder / "tls/chain.crt").write_text((folder / "tls/tls.crt").read_text() + (folder / "tls/ca.crt").read_text())
     (folder / "lighttpd.conf").write_text(shipped("lighttpd/grapnel.conf", {
         "server.port = 8443": f'server.port = {port}\nserver.bind = "127.0.0.1"', "/usr/local/bin/grapnel": BINARY,
-        "/etc/grapnel/config": config, "/etc/grapnel/kubeconfig": kubeconfig, "/etc/grapnel": folder,
-        "/run/grapnel": folder}))
+        "/etc/grapnel/config": config, "/etc/grapnel/kubeconfig": kubeconfig, "/etc/grapnel": folder}))
     modules = Path(shutil.which("lighttpd")).resolve().parents[1] / "lib/lighttpd"
     return WebServer(["lighttpd", "-D", "-m", modules, "-f", folder / "lighttpd.conf"], folder,
                      f"https://127.0.0.1:{port}/grapnel")

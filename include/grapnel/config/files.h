@@ -11,6 +11,9 @@ json_t *gr_config_files_new(const char *path, gr_error *err);
  * be read is reported and left out. */
 json_t *gr_config_read_new(const char *const paths[], struct gr_report *report);
 
+/* The same for a folder that is held as a map of names to texts, as in a ConfigMap. */
+json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report);
+
 /* One of those, as a node. */
 struct gr_node gr_config_node(const json_t *document, struct gr_report *report);
 

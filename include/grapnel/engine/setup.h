@@ -32,6 +32,10 @@ struct gr_setup {
 struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], const char *const paths[],
                                    struct gr_report *report);
 
+/* The same from documents that were already read (see config/files.h). source is for messages. */
+struct gr_setup *gr_setup_new(const struct gr_handler *const handlers[], const json_t *documents, const char *source,
+                              struct gr_report *report);
+
 struct gr_setup *gr_setup_retain(struct gr_setup *setup);
 void gr_setup_release(struct gr_setup *setup);
 

@@ -9,5 +9,7 @@ json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, 
                             const char *user, gr_error *err);
 
 /* Removes the registrations, then the workload, then the setup's finalizers, and then all
- * else but the namespace. Safe to repeat. It waits until the session's deadline at most. */
-bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, gr_error *err);
+ * else but the namespace. Safe to repeat. It waits until the session's deadline at most.
+ * Unless forced, it does nothing and fails with GR_NOT_FOUND if there is no such install. */
+bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, bool force,
+                  gr_error *err);
