@@ -7,10 +7,10 @@ LDADD = libgrapnel.a $(DEPS_LIBS) -lm
 
 bin_PROGRAMS = grapnel
 grapnel_SOURCES = \
-	src/cli/audit.c src/cli/certs.c src/cli/cgi.c src/cli/check.c src/cli/cli.h src/cli/common.c \
-	src/cli/eval.c src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/manual.c \
-	src/cli/patch.c src/cli/reconcile.c src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c \
-	src/cli/steward.c src/cli/steward.h src/cli/sweep.c src/cli/test.c src/cli/try.c src/cli/uninstall.c
+	src/cli/audit.c src/cli/certs.c src/cli/cgi.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/eval.c \
+	src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/manual.c src/cli/patch.c \
+	src/cli/reconcile.c src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/steward.c \
+	src/cli/steward.h src/cli/sweep.c src/cli/test.c src/cli/try.c src/cli/uninstall.c
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
@@ -19,37 +19,36 @@ libgrapnel_a_SOURCES = \
 	src/api/wire.c src/api/wire.h \
 	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c \
 	src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c \
-	src/base/pool.c src/base/process.c src/base/text.c src/base/thread.c \
+	src/base/pool.c src/base/process.c src/base/recycle.c src/base/text.c src/base/thread.c \
 	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
 	src/cel/convert.c src/cel/eval.c src/cel/format.c src/cel/internal.h src/cel/lexer.c src/cel/lists.c \
-	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h \
-	src/cel/project.c src/cel/quantities.c src/cel/regex.c src/cel/strings.c src/cel/template.c \
-	src/cel/times.c src/cel/value.c src/cel/zone.c \
+	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h src/cel/project.c \
+	src/cel/quantities.c src/cel/regex.c src/cel/strings.c src/cel/template.c src/cel/times.c src/cel/value.c \
+	src/cel/zone.c \
 	src/config/files.c src/config/node.c \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
 	src/engine/sweep.c src/engine/unit.c \
+	src/handlers/table.c \
 	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c src/handlers/cnr/operations.c \
-	src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
-	src/handlers/etcd/etcd.h src/handlers/etcd/gateway.c src/handlers/etcd/handler.c \
-	src/handlers/etcd/health.c src/handlers/etcd/intent.c src/handlers/etcd/members.c \
-	src/handlers/etcd/placement.c src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c \
-	src/handlers/etcd/secrets.c src/handlers/etcd/status.c \
+	src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c src/handlers/etcd/etcd.h \
+	src/handlers/etcd/gateway.c src/handlers/etcd/handler.c src/handlers/etcd/health.c \
+	src/handlers/etcd/intent.c src/handlers/etcd/members.c src/handlers/etcd/placement.c \
+	src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c src/handlers/etcd/secrets.c \
+	src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
 	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c src/handlers/mesh/delete.c \
 	src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c src/handlers/mesh/kinds.c \
 	src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h src/handlers/mesh/profile.c \
 	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
-	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h \
-	src/handlers/npn/reconcile.c \
+	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
 	src/handlers/rules/compiler.c src/handlers/rules/handler.c src/handlers/rules/lists.c \
 	src/handlers/rules/metadata.c src/handlers/rules/mutation.c src/handlers/rules/mutation.h \
 	src/handlers/rules/patches.c src/handlers/rules/reconcile.c src/handlers/rules/rule.h \
 	src/handlers/rules/scope.c src/handlers/rules/scope.h src/handlers/rules/validate.c \
 	src/handlers/rules/wishes.c \
-	src/handlers/table.c \
 	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
 	src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
 	src/install/workload.c \
@@ -58,9 +57,9 @@ libgrapnel_a_SOURCES = \
 	src/json/scan.c src/json/scan.h src/json/skim.c src/json/value.c src/json/write.c src/json/yaml_read.c \
 	src/json/yaml_write.c \
 	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
-	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c \
-	src/kube/read.c src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c \
-	src/kube/session.c src/kube/write.c \
+	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c src/kube/read.c \
+	src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c src/kube/session.c \
+	src/kube/write.c \
 	src/tls/authority.c src/tls/client.c src/tls/keeper.c src/tls/serving.c \
 	src/transport/cgi.c src/transport/door.c src/transport/door.h src/transport/fastcgi.c \
 	src/transport/gateway.c src/transport/gateway.h src/transport/https.c src/transport/intake.c \
@@ -73,7 +72,7 @@ noinst_HEADERS = \
 	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
 	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
 	include/grapnel/base/metrics.h include/grapnel/base/pki.h include/grapnel/base/process.h \
-	include/grapnel/base/text.h include/grapnel/base/thread.h \
+	include/grapnel/base/recycle.h include/grapnel/base/text.h include/grapnel/base/thread.h \
 	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h include/grapnel/cel/template.h \

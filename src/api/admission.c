@@ -156,8 +156,10 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
     bool patchable = mutating && run.review.object && !run.review.code;
     if (patchable && gr_is_deleting(run.review.old_object)) /* a finalizer put back would hold it for ever */
         gr_put(run.review.object, gr_json_copy(gr_get(submitted, "metadata", "finalizers")), "metadata", "finalizers");
-    json_auto_t *patch = patchable ? gr_json_patch_diff_new(submitted, run.review.object) : NULL;
-    gr_review_answer(&run.review, patch, answer);
+    gr_auto_buf patch = {0};
+    if (patchable)
+        gr_json_patch_write_diff(&patch, submitted, run.review.object);
+    gr_review_answer(&run.review, &patch, answer);
     admission->allowed = !run.review.code;
     return !gr_memory_failed() || gr_fail_memory(err);
 }
@@ -171,6 +173,6 @@ bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct g
     const json_t *object = gr_get(review.request, "object");
     if (!gr_get_bool(review.request, "dryRun"))
         gr_engine_observe(engine, &review.target, gr_is_set(object) ? object : NULL, review.old_object);
-    gr_review_answer(&review, NULL, answer);
+    gr_review_answer(&review, &(struct gr_buf){0}, answer);
     return true;
 }

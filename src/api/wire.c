@@ -75,20 +75,18 @@ static void add_member(struct gr_buf *out, const char *start, const json_t *valu
     gr_json_write(out, value);
 }
 
-void gr_review_answer(const struct gr_review *review, const json_t *patch, struct gr_buf *out)
+void gr_review_answer(const struct gr_review *review, const struct gr_buf *patch, struct gr_buf *out)
 {
-    gr_buf_reserve(out, 500);
+    gr_buf_reserve(out, 250 + patch->len * 4 / 3);
     add_member(out, "{\"apiVersion\":\"admission.k8s.io/v1\",\"kind\":\"AdmissionReview\",\"response\":{\"uid\":",
                gr_get(review->request, "uid"));
     gr_buf_add_text(out, review->code ? ",\"allowed\":false" : ",\"allowed\":true");
     if (review->code) {
         json_auto_t *status = gr_status_new(review->code, gr_buf_text(&review->denial));
         add_member(out, ",\"status\":", status);
-    } else if (json_array_size(patch)) {
-        gr_auto_buf text = {0};
-        gr_json_write(&text, patch);
+    } else if (patch->len) {
         gr_buf_add_text(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
-        gr_buf_add_base64(out, text.data, text.len);
+        gr_buf_add_base64(out, patch->data, patch->len);
         gr_buf_add_char(out, '"');
     }
     add_member(out, ",\"warnings\":", review->warnings);

@@ -13,5 +13,5 @@ struct guess {
 };
 bool gr_review_guess(const char *text, size_t len, struct guess *out);
 
-/* patch may be NULL. */
-void gr_review_answer(const struct gr_review *review, const json_t *patch, struct gr_buf *out);
+/* patch is a JSON patch as text, or empty for none. */
+void gr_review_answer(const struct gr_review *review, const struct gr_buf *patch, struct gr_buf *out);

@@ -6,12 +6,8 @@ void gr_buf_free(struct gr_buf *buf)
     *buf = (struct gr_buf){0};
 }
 
-bool gr_buf_reserve(struct gr_buf *buf, size_t more)
+static bool grow(struct gr_buf *buf, size_t more)
 {
-    if (buf->failed)
-        return false;
-    if (more < buf->capacity - buf->len)
-        return true;
     size_t needed = buf->len + more + 1, doubled = buf->capacity ? buf->capacity * 2 : 120;
     size_t capacity = needed > doubled ? needed : doubled;
     char *grown = gr_resize(buf->data, capacity);
@@ -25,6 +21,11 @@ bool gr_buf_reserve(struct gr_buf *buf, size_t more)
     return true;
 }
 
+bool gr_buf_reserve(struct gr_buf *buf, size_t more)
+{
+    return !buf->failed && (more < buf->capacity - buf->len || grow(buf, more));
+}
+
 void gr_buf_add(struct gr_buf *buf, const void *data, size_t len)
 {
     if (!len || !gr_buf_reserve(buf, len))
@@ -36,13 +37,23 @@ void gr_buf_add(struct gr_buf *buf, const void *data, size_t len)
 
 void gr_buf_add_char(struct gr_buf *buf, char c)
 {
-    gr_buf_add(buf, &c, 1);
+    if (!gr_buf_reserve(buf, 1))
+        return;
+    buf->data[buf->len++] = c;
+    buf->data[buf->len] = '\0';
 }
 
 void gr_buf_add_text(struct gr_buf *buf, const char *text)
 {
     if (text)
         gr_buf_add(buf, text, strlen(text));
+}
+
+void gr_buf_add_number(struct gr_buf *buf, uint64_t number)
+{
+    if (number >= 10)
+        gr_buf_add_number(buf, number / 10);
+    gr_buf_add_char(buf, (char)('0' + number % 10));
 }
 
 void gr_buf_add_rune(struct gr_buf *buf, uint32_t code_point)
@@ -58,11 +69,15 @@ void gr_buf_vprintf(struct gr_buf *buf, const char *fmt, va_list args)
 {
     va_list measuring;
     va_copy(measuring, args);
-    int len = vsnprintf(NULL, 0, fmt, measuring);
+    char small[128];
+    int len = vsnprintf(small, sizeof small, fmt, measuring);
     va_end(measuring);
     if (len < 0 || !gr_buf_reserve(buf, (size_t)len))
         return;
-    vsnprintf(buf->data + buf->len, (size_t)len + 1, fmt, args);
+    if ((size_t)len < sizeof small)
+        memcpy(buf->data + buf->len, small, (size_t)len + 1);
+    else
+        vsnprintf(buf->data + buf->len, (size_t)len + 1, fmt, args);
     buf->len += (size_t)len;
 }
 

@@ -18,9 +18,9 @@ void gr_buf_add_quoted(struct gr_buf *buf, const char *text, size_t len)
 {
     const char *end = text + len, *run = text;
     gr_buf_add_char(buf, '"');
-    while (text < end) {
+    while ((text = gr_pass_plain_text(text, end)) < end) {
         unsigned char c = (unsigned char)*text;
-        size_t width = c >= 0x80 ? gr_utf8_width(text, end) : c >= ' ' && c != '"' && c != '\\';
+        size_t width = c >= 0x80 ? gr_utf8_width(text, end) : 0;
         if (width) {
             text += width;
             continue;
@@ -43,19 +43,28 @@ void gr_buf_add_url_part(struct gr_buf *buf, const char *text)
     }
 }
 
+static char *put_quartet(char *out, const unsigned char three[])
+{
+    unsigned bits = (unsigned)(three[0] << 16 | three[1] << 8 | three[2]);
+    out[0] = BASE64[bits >> 18];
+    out[1] = BASE64[bits >> 12 & 63];
+    out[2] = BASE64[bits >> 6 & 63];
+    out[3] = BASE64[bits & 63];
+    return out + 4;
+}
+
 void gr_buf_add_base64(struct gr_buf *buf, const void *data, size_t len)
 {
     if (!gr_buf_reserve(buf, (len + 2) / 3 * 4))
         return;
     const unsigned char *in = data;
     char *out = buf->data + buf->len;
-    for (size_t i = 0; i < len; i += 3) {
-        bool second = i + 1 < len, third = i + 2 < len;
-        unsigned bits = (unsigned)(in[i] << 16 | (second ? in[i + 1] << 8 : 0) | (third ? in[i + 2] : 0));
-        *out++ = BASE64[bits >> 18];
-        *out++ = BASE64[bits >> 12 & 63];
-        *out++ = (char)(second ? BASE64[bits >> 6 & 63] : '=');
-        *out++ = (char)(third ? BASE64[bits & 63] : '=');
+    size_t left = len;
+    for (; left >= 3; left -= 3, in += 3)
+        out = put_quartet(out, in);
+    if (left) {
+        out = put_quartet(out, (const unsigned char[]){in[0], left > 1 ? in[1] : 0, 0});
+        memset(out - (3 - left), '=', 3 - left);
     }
     *out = '\0';
     buf->len = (size_t)(out - buf->data);

@@ -2,6 +2,7 @@
 #include <grapnel/base/file.h>
 #include <grapnel/base/log.h>
 #include <grapnel/install/cluster.h>
+#include <grapnel/json/text.h>
 #include <grapnel/tls/keeper.h>
 
 #include "steward.h"

@@ -1,15 +1,35 @@
 /* Computes RFC 6902 patches. */
+#include <grapnel/base/encoding.h>
 #include <grapnel/json/patch.h>
+#include <grapnel/json/text.h>
 
 struct differ {
     json_t *operations;
+    struct gr_buf *text; /* if set, they are written there instead */
     struct gr_buf path;
 };
 
 static void diff(struct differ *d, const json_t *a, const json_t *b);
 
+static void write_operation(const struct differ *d, const char *verb, const json_t *value)
+{
+    gr_buf_add_text(d->text, d->text->len ? ",{\"op\":\"" : "[{\"op\":\"");
+    gr_buf_add_text(d->text, verb);
+    gr_buf_add_text(d->text, "\",\"path\":");
+    gr_buf_add_quoted(d->text, gr_buf_text(&d->path), d->path.len);
+    if (value) {
+        gr_buf_add_text(d->text, ",\"value\":");
+        gr_json_write(d->text, value);
+    }
+    gr_buf_add_char(d->text, '}');
+}
+
 static void emit(struct differ *d, const char *verb, const json_t *value)
 {
+    if (d->text) {
+        write_operation(d, verb, value);
+        return;
+    }
     json_t *operation = json_object();
     json_object_set_new_nocheck(operation, "op", gr_string_new(verb));
     json_object_set_new_nocheck(operation, "path", json_stringn_nocheck(gr_buf_text(&d->path), d->path.len));
@@ -33,16 +53,21 @@ static void diff_item(struct differ *d, size_t index, const json_t *a, const jso
     if (a == b)
         return;
     size_t len = d->path.len;
-    gr_buf_printf(&d->path, "/%zu", index);
+    gr_buf_add_char(&d->path, '/');
+    gr_buf_add_number(&d->path, index);
     diff(d, a, b);
     gr_buf_truncate(&d->path, len);
 }
 
 static void diff_objects(struct differ *d, const json_t *a, const json_t *b)
 {
-    gr_each_field(field, a)
-        diff_field(d, &field, field.value, gr_get_same(b, &field));
-    gr_each_field(field, b)
+    size_t shared = 0;
+    gr_each_field(field, a) {
+        const json_t *other = gr_get_same(b, &field);
+        shared += other != NULL;
+        diff_field(d, &field, field.value, other);
+    }
+    gr_each_field(field, shared < json_object_size(b) ? b : NULL)
         if (!gr_get_same(a, &field))
             diff_field(d, &field, NULL, field.value);
 }
@@ -82,4 +107,13 @@ json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b)
         diff(&d, a, b);
     gr_buf_free(&d.path);
     return d.operations;
+}
+
+void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t *b)
+{
+    struct differ d = {.text = out};
+    if (a != b)
+        diff(&d, a, b);
+    gr_buf_free(&d.path);
+    gr_buf_separate(out, "]");
 }

@@ -1,3 +1,5 @@
+#include <grapnel/base/encoding.h>
+
 #include "scan.h"
 
 #include <errno.h>
@@ -6,32 +8,6 @@
 static bool is_digit(const struct scanner *s)
 {
     return s->at < s->end && *s->at >= '0' && *s->at <= '9';
-}
-
-static bool is_plain(unsigned char c)
-{
-    return c >= ' ' && c < 0x80 && c != '"' && c != '\\';
-}
-
-/* The first byte that is a quote, a backslash, a control character or not ASCII. */
-static const char *pass_plain_text(const char *at, const char *end)
-{
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    const uint64_t ones = 0x0101010101010101;
-    for (; end - at >= 8; at += 8) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        /* A byte's top bit is set by a borrow when it was below what is subtracted. */
-        uint64_t special = word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
-                           ((word ^ ones * '\\') - ones);
-        special &= ones * 0x80;
-        if (special)
-            return at + __builtin_ctzll(special) / 8;
-    }
-#endif
-    while (at < end && is_plain((unsigned char)*at))
-        at++;
-    return at;
 }
 
 bool gr_scan_escape(struct scanner *s)
@@ -49,7 +25,7 @@ bool gr_scan_string(struct scanner *s, struct span *out)
 {
     *out = (struct span){.start = ++s->at};
     for (;;) {
-        s->at = pass_plain_text(s->at, s->end);
+        s->at = gr_pass_plain_text(s->at, s->end);
         if (s->at == s->end || (unsigned char)*s->at < ' ')
             return gr_scan_fail(s, "a control character in a string must be escaped");
         if (*s->at == '"') {

@@ -1,8 +1,9 @@
+#include <grapnel/base/recycle.h>
 #include <grapnel/json/value.h>
 
 void gr_json_start(void)
 {
-    json_set_alloc_funcs(gr_alloc, free);
+    json_set_alloc_funcs(gr_recycled_alloc, gr_recycled_free);
     json_object_seed(0);
 }
 

@@ -6,7 +6,7 @@ static bool is_word(const char *text, size_t len, bool lower_only, const char *i
 {
     for (size_t i = 0; i < len; i++) {
         unsigned char c = (unsigned char)text[i];
-        bool alphanumeric = lower_only ? islower(c) || isdigit(c) : isalnum(c);
+        bool alphanumeric = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (!lower_only && c >= 'A' && c <= 'Z');
         if (!alphanumeric && (i == 0 || i == len - 1 || !strchr(inner, c)))
             return false;
     }

@@ -1,3 +1,5 @@
+#include <grapnel/base/recycle.h>
+
 #include "intake.h"
 
 enum {
@@ -78,6 +80,7 @@ enum gr_lane gr_parcel_handle(struct parcel *parcel)
 {
     if (parcel->response.code)
         return GR_NO_LANE;
+    gr_recycle_on_this_thread();
     parcel->request.body = gr_buf_text(&parcel->body);
     parcel->request.body_len = parcel->body.len;
     parcel->request.received_ns = gr_now_ns();

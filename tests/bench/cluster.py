@@ -124,7 +124,8 @@ def side_effect(bench):
         {"create": new("v1", "ConfigMap", "${object.metadata.name}")}])])
     bench.own(setup.serve("--resync=0"))
     connection = cluster.client.connect()
-    connection.request("GET", "/api/v1/namespaces/default/configmaps?watch=true", headers=cluster.client.headers)
+    connection.request("GET", "/api/v1/namespaces/default/configmaps?watch=true&resourceVersion=0",
+                       headers=cluster.client.headers)
     events = connection.getresponse()
 
     def once(name):

@@ -61,7 +61,7 @@ class Nginx(Process):
               server {{ listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; default_type application/json;
                 ssl_certificate {tls_dir}/tls.crt; ssl_certificate_key {tls_dir}/tls.key;
                 location / {{ return 200 '{answer("x")}'; }}
-                location /canned {{ client_body_buffer_size 64k; mirror /; try_files /absent @canned; }}
+                location /canned {{ client_body_buffer_size 64k; mirror /; empty_gif; error_page 405 = @canned; }}
                 location @canned {{ return 200 '{answer("$uid", patchType="JSONPatch", patch=PATCH)}'; }} }} }}""")
         super().__init__(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"], folder / "nginx.log")
         self.wait_for(lambda: Client(self.url, tls_dir / "ca.crt").send("POST", "/", "{}").status == 200)
@@ -75,14 +75,14 @@ class Load:
     p99_us: float
 
 
-def load(server, path, body_file, seconds, connections=16, close=False, behind=()):
+def load(server, path, body_file, seconds, connections=16, behind=()):
     """The CPU is that of the server, and of the processes behind it."""
     def spent():
         return sum(cpu_us(process.pid) for process in (server, *behind)) if server.pid else float("nan")
     script, before = Path(__file__).parent / "post.lua", spent()
     output = subprocess.run(
         ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s",
-         script, server.url + path, "--", body_file, "close" if close else "keep-alive"],
+         script, server.url + path, "--", body_file],
         capture_output=True, text=True, check=True).stdout
     requests, failures, duration_us, p99_us = map(float, re.search(r"^RESULT (.*)", output, re.M)[1].split())
     assert requests and not failures, output

@@ -2,7 +2,8 @@
 from harness.cluster import new
 
 API = "admissionregistration.k8s.io/v1beta1"
-CONTAINERS = "Object{spec: Object.spec{containers: object.spec.containers.%s.map(c, Object.spec.containers{name: c.name, %s})}}"
+CONTAINERS = """Object{spec: Object.spec{containers:
+    object.spec.containers.%s.map(c, Object.spec.containers{name: c.name, %s})}}"""
 TEN = [
     "Object{metadata: Object.metadata{labels: {'example.com/team': 'platform'}}}",
     "Object{metadata: Object.metadata{annotations: {'example.com/created-by': request.userInfo.username}}}",
@@ -15,11 +16,12 @@ TEN = [
     CONTAINERS % ("filter(c, !c.?securityContext.?allowPrivilegeEscalation.hasValue())",
                   "securityContext: Object.spec.containers.securityContext{allowPrivilegeEscalation: false}"),
     CONTAINERS % ("filter(c, true)", """resources: Object.spec.containers.resources{requests: {
-        'cpu': c.?resources.?requests.?cpu.orValue('50m'), 'memory': c.?resources.?requests.?memory.orValue('64Mi')}}"""),
+        'cpu': c.?resources.?requests.?cpu.orValue('50m'),
+        'memory': c.?resources.?requests.?memory.orValue('64Mi')}}"""),
     """Object{spec: Object.spec{volumes: [
         Object.spec.volumes{name: 'scratch', emptyDir: Object.spec.volumes.emptyDir{}}]}}""",
     "[JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': 'example.com/spot', 'operator': 'Exists'}}]",
-    "Object{spec: Object.spec{nodeSelector: {'example.com/pool': 'general'}}}",
+    "[JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {'example.com/pool': 'general'}}]",
 ]
 
 

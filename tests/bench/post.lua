@@ -1,13 +1,12 @@
--- For wrk: POSTs the file named by the first argument, with the second as its Connection header.
+-- For wrk: POSTs the file named by the first argument.
 function init(arguments)
     wrk.method = "POST"
     wrk.body = assert(io.open(arguments[1])):read("*a")
     wrk.headers["Content-Type"] = "application/json"
-    wrk.headers["Connection"] = arguments[2]
 end
 
 function done(summary, latency)
     local e = summary.errors
-    print(string.format("RESULT %d %d %d %d", summary.requests, e.connect + e.write + e.status + e.timeout,
+    print(string.format("RESULT %d %d %d %d", summary.requests, e.connect + e.read + e.write + e.status + e.timeout,
                         summary.duration, latency:percentile(99)))
 end

@@ -10,9 +10,9 @@ from harness.grapnel import on, patch_of, rule, write_config
 from .measure import ONE_LABEL, POD, RULES, interleaved, load, memory_mb
 
 DEPLOYMENT = DATA / "reviews/deployment-update.json"
-# What the ten mutating rules do to the Pod.
-CHANGED_BY_TEN = {"team", "cost-centre", "created-by", "seccompProfile", "automountServiceAccountToken",
-                  "allowPrivilegeEscalation", "scratch", "spot", "pool"}
+# What the ten mutating rules add to the Pod, which has its seccomp profile and requests already.
+CHANGED_BY_TEN = {"team", "cost-centre", "created-by", "automountServiceAccountToken", "allowPrivilegeEscalation",
+                  "scratch", "spot", "pool"}
 
 
 def ask(server, path, body_file):
@@ -77,7 +77,8 @@ def growth(bench):
         bodies = [edited_pod(bench, f"{n}.json", edit(n)) for n in (count, count * 10)]
         reply = ask(server, path, bodies[1])
         assert reply["response"]["allowed"], reply
-        assert path == "/validate" or len(patch_of(reply)) >= (20_000 if edit is with_containers else 9)
+        least = 20_000 if edit is with_containers else len(CHANGED_BY_TEN)
+        assert path == "/validate" or len(patch_of(reply)) >= least
         small, large = interleaved(bench.rounds, *(cpu(bench, server, path, body, connections=1) for body in bodies))
         bench.report.target(f"{name}: CPU for each part", large / small / 10, 1.5,
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
@@ -95,5 +96,5 @@ def peer(bench, url, pid):
               for _ in range(bench.rounds)]
     for (name, (server, _)), loads in zip(servers.items(), zip(*rounds)):
         middle = sorted(loads, key=lambda one: one.requests / one.seconds)[len(loads) // 2]
-        costs = f", {middle.cpu_us:.1f} µs of CPU, {memory_mb(server.pid, 'VmHWM'):.1f} MB at peak" if server.pid else ""
+        costs = f", {middle.cpu_us:.1f} µs of CPU, {memory_mb(server.pid, 'VmHWM'):.1f} MB peak" if server.pid else ""
         bench.report.figure(name, f"{middle.requests / middle.seconds:.0f} a second, p99 {middle.p99_us:.0f} µs{costs}")

@@ -5,9 +5,10 @@ import time
 
 from harness import pki, web
 from harness.base import BINARY, Process, free_port
+from harness.client import Client
 from harness.grapnel import patch_of
 
-from .measure import ONE_LABEL, POD, RULES, interleaved, load
+from .measure import ONE_LABEL, POD, RULES, cpu_us, interleaved
 from .reviews import ask, cpu
 
 CONFIG = RULES / "one-label.yaml"
@@ -15,8 +16,10 @@ CONFIG = RULES / "one-label.yaml"
 
 def connections(bench):
     def rate(server):
-        result = load(server, "/mutate", POD, bench.seconds, close=True)
-        return 1e6 / result.cpu_us
+        client, before = Client(server.url, bench.folder / "tls/ca.crt"), cpu_us(server.pid)
+        for _ in range(200):
+            assert client.send("POST", "/mutate", POD.read_bytes(), {"Connection": "close"}).status == 200
+        return 200e6 / (cpu_us(server.pid) - before)
     server = bench.serve(CONFIG)
     ours, floor = interleaved(bench.rounds, lambda: rate(server), lambda: rate(bench.nginx))
     bench.report.figure("new TLS connections for a second of CPU", f"{ours:.0f}, nginx {floor:.0f}")

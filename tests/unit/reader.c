@@ -1,3 +1,4 @@
+#include "../../src/json/scan.h"
 #include "support.h"
 
 static bool skips(const char *text, size_t len, gr_error *err)
@@ -102,6 +103,42 @@ TEST(the_reader_agrees_with_jansson)
         *(ours ? &accepted : &refused) += 1;
     }
     assert_true(accepted > 5000 && refused > 5000);
+}
+
+/* Returns whether the text was skimmed. An exact allocation lets a sanitizer see a read past its end. */
+static bool check_skim(const char *source, size_t len)
+{
+    gr_autofree char *text = memcpy(gr_alloc(len), source, len);
+    struct scanner s = {text, .end = text + len};
+    bool valid = gr_scan_value_bytewise(&s, 0);
+    const char *past = gr_skim_container(text, text + len, 0);
+    if (past ? !valid || past != s.at : valid && !memchr(text, ' ', len))
+        fail_msg("the two paths differ on %.*s", (int)len, text);
+    return past != NULL;
+}
+
+TEST(the_vector_path_agrees_with_the_portable_one)
+{
+    static const char *const tokens[] = {"{", "}", "[", "]", ":", ",", "\"a\"", "1", "\\", "\""};
+    if (!gr_skim_container("[]", "[]" + 2, 0))
+        skip();
+    int skimmed = 0;
+    for (unsigned number = 0; number < 1000000; number++) { /* every six tokens, across the end of a block */
+        gr_auto_buf text = {0};
+        gr_buf_printf(&text, "{\"%0*d\":", 53 + (int)(number % 7), 0);
+        for (unsigned rest = number, i = 0; i < 6; i++, rest /= 10)
+            gr_buf_add_text(&text, tokens[rest % 10]);
+        skimmed += check_skim(text.data, text.len);
+    }
+    reseed();
+    for (int round = 0; round < 100000; round++) {
+        json_auto_t *source = json_pack("[o, s, o]", random_value_new(4), "\\\\\"é😀\n\\", random_value_new(5));
+        gr_autofree char *text = json_dumps(source, JSON_COMPACT | (draw(2) ? JSON_ENSURE_ASCII : 0));
+        size_t len = strlen(text);
+        damage(text + 1, len - 1);
+        skimmed += check_skim(text, draw(8) ? len : 1 + draw((unsigned)len));
+    }
+    assert_true(skimmed > 50000);
 }
 
 TEST(a_projection_builds_only_what_it_names)

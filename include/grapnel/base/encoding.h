@@ -3,6 +3,26 @@
 
 #include <grapnel/base/text.h>
 
+/* The first byte that is a quote, a backslash, a control character or not ASCII; or else end. */
+static inline const char *gr_pass_plain_text(const char *at, const char *end)
+{
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    const uint64_t ones = 0x0101010101010101;
+    for (; end - at >= 8; at += 8) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        /* A byte's top bit is set by a borrow when it was below what is subtracted. */
+        uint64_t special = word | (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
+        special &= ones * 0x80;
+        if (special)
+            return at + __builtin_ctzll(special) / 8;
+    }
+#endif
+    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
 /* A JSON string, with its quotes. Bytes that are not UTF-8 become U+FFFD. */
 void gr_buf_add_quoted(struct gr_buf *buf, const char *text, size_t len);
 

@@ -68,6 +68,7 @@ bool gr_buf_reserve(struct gr_buf *buf, size_t more);
 void gr_buf_add(struct gr_buf *buf, const void *data, size_t len);
 void gr_buf_add_char(struct gr_buf *buf, char c);
 void gr_buf_add_text(struct gr_buf *buf, const char *text);
+void gr_buf_add_number(struct gr_buf *buf, uint64_t number);
 void gr_buf_add_rune(struct gr_buf *buf, uint32_t code_point);
 void gr_buf_printf(struct gr_buf *buf, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_buf_vprintf(struct gr_buf *buf, const char *fmt, va_list args) GR_PRINTF(2, 0);

@@ -24,6 +24,9 @@ bool gr_json_patch_apply(json_t **document, const json_t *patch, gr_error *err);
  * are compared item by item, so one that was partly read is never sent whole. */
 json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b);
 
+/* The same as compact text, into an empty buffer, which stays empty if there are no operations. */
+void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t *b);
+
 /* Marks what applying the patch reads or moves. */
 void gr_json_patch_project(const json_t *patch, struct gr_projection *document);
 

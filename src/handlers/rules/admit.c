@@ -91,7 +91,7 @@ static bool mutate(struct gr_review *review, gr_error *err)
     if (submitted)
         gr_put(review->object,
                confined_new(gr_get(review->object, "spec"), submitted, gr_get(review->old_object, "spec")), "spec");
-    return gr_check_mutated(review->object, gr_get(review->request, "object"), err);
+    return !rule->writes_metadata || gr_check_mutated(review->object, gr_get(review->request, "object"), err);
 }
 
 static bool may_update_pods(const struct gr_match *match)

@@ -110,17 +110,6 @@ static void load_effect(struct rule *rule, struct gr_node source, struct compile
         gr_mistake(source, "an effect runs on the stored object, with no request; it cannot use request or oldObject");
 }
 
-static bool may_write_status(const struct mutations *list)
-{
-    struct gr_projection *touched = gr_projection_new(), *roots[MAX_NAMES] = {0};
-    gr_mutations_project(list, touched, roots);
-    bool writes = !touched || touched->whole;
-    for (const struct gr_projection *field = writes ? NULL : touched->fields; field; field = field->sibling)
-        writes |= gr_streq(field->key, "status");
-    gr_projection_free(touched);
-    return writes;
-}
-
 static void grant_on_trigger(struct gr_unit *unit, const struct rule *rule, const char *group, const char *resource)
 {
     struct gr_name status;
@@ -128,7 +117,7 @@ static void grant_on_trigger(struct gr_unit *unit, const struct rule *rule, cons
     each_effect(e, rule) {
         if (e->type == MUTATE)
             gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "patch"});
-        if (e->type == CONDITION || (e->type == MUTATE && may_write_status(&e->mutations)))
+        if (e->type == CONDITION || (e->type == MUTATE && gr_mutations_may_write(&e->mutations, "status")))
             gr_unit_grant(unit, (struct gr_right){group, status.text, .verbs = "patch"});
     }
 }
@@ -167,6 +156,7 @@ static void load_parts(struct rule *rule, struct gr_node spec, struct compiler *
     load_tests(&rule->conditions, gr_node_field(spec, "matchConditions"), condition_fields, c);
     unsigned matching_needs = c->needs;
     gr_mutations_load(&rule->mutations, gr_node_field(spec, "mutations"), c);
+    rule->writes_metadata = gr_mutations_may_write(&rule->mutations, "metadata");
     load_tests(&rule->validations, gr_node_field(spec, "validations"), validation_fields, c);
     if (c->unit->is_driven && (rule->validations.count || c->needs & NEEDS_REQUEST))
         gr_mistake(

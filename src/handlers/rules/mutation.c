@@ -69,6 +69,17 @@ void gr_mutations_project(const struct mutations *list, struct gr_projection *ta
     }
 }
 
+bool gr_mutations_may_write(const struct mutations *list, const char *key)
+{
+    struct gr_projection *touched = gr_projection_new(), *roots[MAX_NAMES] = {0};
+    gr_mutations_project(list, touched, roots);
+    bool writes = !touched || touched->whole;
+    for (const struct gr_projection *field = writes ? NULL : touched->fields; field; field = field->sibling)
+        writes |= gr_streq(field->key, key);
+    gr_projection_free(touched);
+    return writes;
+}
+
 static bool apply_one(const struct mutation *m, struct scope *scope, json_t **target, gr_error *err)
 {
     bool wanted;

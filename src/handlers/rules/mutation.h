@@ -35,6 +35,9 @@ void gr_mutations_load(struct mutations *list, struct gr_node source, struct com
 void gr_mutations_free(struct mutations *list);
 void gr_mutations_project(const struct mutations *list, struct gr_projection *target, struct gr_projection *roots[]);
 
+/* Whether they might change anything under that key of their target. */
+bool gr_mutations_may_write(const struct mutations *list, const char *key);
+
 /* Edits *target, or replaces it. After a failure it may be partly changed. */
 bool gr_mutations_apply(const struct mutations *list, struct scope *scope, json_t **target, gr_error *err);
 

@@ -41,7 +41,7 @@ struct rule {
     struct gr_match *match; /* NULL if Metacontroller drives it, and it has no constraints */
     struct definitions definitions;
     struct tests conditions, validations;
-    bool denies, warns, audits;
+    bool denies, warns, audits, writes_metadata;
     struct mutations mutations;
     struct effect *effects;
     size_t effect_count;
