@@ -83,13 +83,22 @@ static void stop(struct service *s)
     gr_serving_free(s->reloader.serving);
 }
 
+static void tune_malloc(void)
+{
+    /* Left alone, the threshold rises with each large body, and the heap keeps them. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    /* Otherwise a few reviews at once make the heap shrink and grow again, page fault by page fault. */
+    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+    /* Fast bins put off merging the blocks of a large review until they have left the CPU's cache. */
+    mallopt(M_MXFAST, 0);
+}
+
 static void prepare_process(sigset_t *signals)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    /* Left alone, the threshold rises with each large body, and the heap keeps them. */
-    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    tune_malloc();
     sigemptyset(signals);
     sigaddset(signals, SIGTERM);
     sigaddset(signals, SIGINT);

@@ -4,13 +4,8 @@
 
 #include <gnutls/abstract.h>
 #include <microhttpd.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
-enum {
-    SMALL_ANSWER = 4096
-};
 
 struct http_server {
     struct gr_server server;
@@ -28,7 +23,7 @@ struct connection {
     struct MHD_Connection *mhd;
     struct gr_credentials *credentials;
     struct gr_buf query;
-    bool refused_early, held_back;
+    bool refused_early;
 
     unsigned peer_generation;
     int64_t peer_until;
@@ -110,34 +105,12 @@ static void *on_first_line(GR_UNUSED void *server, const char *uri, struct MHD_C
     return c->query.failed ? NULL : c;
 }
 
-/* The library writes a header and a body apart, as two TLS records and two packets. Held
- * back, a small answer leaves as one. The socket has room for it, unless the client goes
- * on sending requests and reads no answers. */
-static void hold_back(struct connection *c)
-{
-    c->held_back = c->credentials && !c->refused_early && c->parcel.response.body.len <= SMALL_ANSWER;
-    if (c->held_back)
-        gnutls_record_cork(get_session(c));
-}
-
-/* The library corks the socket, and has flushed it too early. Setting TCP_NODELAY flushes it again. */
-static void let_go(struct connection *c)
-{
-    if (!c->held_back)
-        return;
-    c->held_back = false;
-    if (gnutls_record_uncork(get_session(c), 0) < 0)
-        shutdown(c->visitor.fd, SHUT_RDWR);
-    setsockopt(c->visitor.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-}
-
 static void on_completed(GR_UNUSED void *server, GR_UNUSED struct MHD_Connection *mhd, void **context,
                          GR_UNUSED enum MHD_RequestTerminationCode why)
 {
     struct connection *c = *context;
     if (!c)
         return;
-    let_go(c);
     gr_parcel_end(&c->parcel);
     gr_visitor_become(&c->visitor, IDLE, c->server->options.limits.idle_timeout_ms);
 }
@@ -154,7 +127,6 @@ static enum MHD_Result send_response(struct connection *c)
         MHD_add_response_header(reply, r->header, r->header_value);
     if (gr_api_is_draining(c->server->intake.api))
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
-    hold_back(c);
     enum MHD_Result result = MHD_queue_response(c->mhd, (unsigned)r->code, reply);
     MHD_destroy_response(reply);
     gr_parcel_drop_body(&c->parcel);

@@ -1,9 +1,12 @@
 """Loading a server and reading what it cost."""
+import itertools
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +17,7 @@ from harness.cluster import b64
 RULES = Path(__file__).parent / "rules"
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
+TURN_S = 0.05
 ONE_LABEL = [{"op": "add", "path": "/metadata/labels/example.com~1team", "value": "platform"}]
 PATCH = b64(json.dumps(ONE_LABEL))
 POD = DATA / "reviews/pod-create-mutating.json"
@@ -75,18 +79,51 @@ class Load:
     p99_us: float
 
 
-def load(server, path, body_file, seconds, connections=16, behind=()):
-    """The CPU is that of the server, and of the processes behind it."""
-    def spent():
-        return sum(cpu_us(process.pid) for process in (server, *behind)) if server.pid else float("nan")
-    script, before = Path(__file__).parent / "post.lua", spent()
-    output = subprocess.run(
-        ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s",
-         script, server.url + path, "--", body_file],
-        capture_output=True, text=True, check=True).stdout
-    requests, failures, duration_us, p99_us = map(float, re.search(r"^RESULT (.*)", output, re.M)[1].split())
-    assert requests and not failures, output
-    return Load(int(requests), duration_us / 1e6, (spent() - before) / requests, p99_us)
+@dataclass
+class Work:
+    server: object
+    path: str
+    body_file: Path
+    connections: int = 16
+    behind: tuple = ()  # processes whose CPU counts too
+
+    def spent(self):
+        return sum(cpu_us(process.pid) for process in (self.server, *self.behind)) if self.server.pid else float("nan")
+
+    def start(self, seconds):
+        self.before = self.spent()
+        self.wrk = subprocess.Popen(
+            ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{self.connections}", f"-d{seconds}s", "--timeout=10s",
+             "-s", Path(__file__).parent / "post.lua", self.server.url + self.path, "--", self.body_file],
+            stdout=subprocess.PIPE, text=True)
+        return self
+
+    def finish(self):
+        output = self.wrk.communicate()[0]
+        requests, failures, duration_us, p99_us = map(float, re.search(r"^RESULT (.*)", output, re.M)[1].split())
+        assert requests and not failures, output
+        return Load(int(requests), duration_us / 1e6, (self.spent() - self.before) / requests, p99_us)
+
+
+def load(server, path, body_file, seconds, **options):
+    return Work(server, path, body_file, **options).start(seconds).finish()
+
+
+def cpu_in_turns(bench, *works):
+    """The median CPU for a request of each. A shared machine's speed changes from one second to the
+    next, so within a round only one client runs at a time, for TURN_S. Each needs its own server."""
+    def one_round():
+        clients = [work.start(bench.seconds * len(works)).wrk for work in works]
+        try:
+            for turn in itertools.takewhile(lambda _: all(c.poll() is None for c in clients), itertools.cycle(clients)):
+                for client in clients:
+                    client.send_signal(signal.SIGCONT if client is turn else signal.SIGSTOP)
+                time.sleep(TURN_S)
+        finally:
+            for client in clients:
+                client.send_signal(signal.SIGCONT)
+        return [work.finish().cpu_us for work in works]
+    return [statistics.median(column) for column in zip(*(one_round() for _ in range(bench.rounds)))]
 
 
 def interleaved(rounds, *measurements):

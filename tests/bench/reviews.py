@@ -7,7 +7,7 @@ import urllib.request
 from harness.base import DATA
 from harness.grapnel import on, patch_of, rule, write_config
 
-from .measure import ONE_LABEL, POD, RULES, interleaved, load, memory_mb
+from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, load, memory_mb
 
 DEPLOYMENT = DATA / "reviews/deployment-update.json"
 # What the ten mutating rules add to the Pod, which has its seccomp profile and requests already.
@@ -19,15 +19,11 @@ def ask(server, path, body_file):
     return server.client.send("POST", path, body_file.read_bytes()).json
 
 
-def cpu(bench, server, path, body_file, **options):
-    return lambda: load(server, path, body_file, bench.seconds, **options).cpu_us
-
-
 def one_label(bench):
     server = bench.serve(RULES / "one-label.yaml")
     for name, body in ("7 KB Pod", POD), ("20 KB Deployment", DEPLOYMENT):
         assert patch_of(ask(server, "/mutate", body)) == ONE_LABEL
-        ours, floor = interleaved(bench.rounds, *(cpu(bench, s, "/mutate", body) for s in (server, bench.nginx)))
+        ours, floor = cpu_in_turns(bench, *(Work(s, "/mutate", body) for s in (server, bench.nginx)))
         bench.report.target(f"one label, {name}: CPU over nginx's", ours / floor, 1.75,
                             f"{ours:.1f} µs, nginx {floor:.1f}")
 
@@ -55,8 +51,7 @@ def twenty_rules(bench):
     check_twenty(bench, server)
     check_twenty(bench, crowded)
     for path in "/mutate", "/validate":
-        ours, more, floor = interleaved(bench.rounds,
-                                        *(cpu(bench, s, path, POD) for s in (server, crowded, bench.nginx)))
+        ours, more, floor = cpu_in_turns(bench, *(Work(s, path, POD) for s in (server, crowded, bench.nginx)))
         bench.report.target(f"twenty rules, {path}: CPU over nginx's", ours / floor, 3,
                             f"{ours:.1f} µs, nginx {floor:.1f}")
         bench.report.target("  with 1,000 rules for other resources: over that", more / ours, 1.1, f"{more:.1f} µs")
@@ -70,16 +65,16 @@ def growth(bench):
 
     def with_containers(count):
         return lambda spec: spec.update(containers=[{"name": f"c{i}", "image": "app:1"} for i in range(count)])
-    server = bench.serve(RULES / "twenty.yaml")
+    servers = [bench.serve(RULES / "twenty.yaml") for _ in range(2)]
     for name, path, edit, count in [("2 MB against 200 KB", "/mutate", with_variables, 4500),
                                     ("10,000 items against 1,000", "/mutate", with_containers, 1000),
                                     ("the same, validated", "/validate", with_containers, 1000)]:
         bodies = [edited_pod(bench, f"{n}.json", edit(n)) for n in (count, count * 10)]
-        reply = ask(server, path, bodies[1])
+        reply = ask(servers[1], path, bodies[1])
         assert reply["response"]["allowed"], reply
         least = 20_000 if edit is with_containers else len(CHANGED_BY_TEN)
         assert path == "/validate" or len(patch_of(reply)) >= least
-        small, large = interleaved(bench.rounds, *(cpu(bench, server, path, body, connections=1) for body in bodies))
+        small, large = cpu_in_turns(bench, *(Work(s, path, body, connections=1) for s, body in zip(servers, bodies)))
         bench.report.target(f"{name}: CPU for each part", large / small / 10, 1.5,
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
 

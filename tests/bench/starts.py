@@ -8,8 +8,8 @@ from harness.base import BINARY, Process, free_port
 from harness.client import Client
 from harness.grapnel import patch_of
 
-from .measure import ONE_LABEL, POD, RULES, cpu_us, interleaved
-from .reviews import ask, cpu
+from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, cpu_us, interleaved
+from .reviews import ask
 
 CONFIG = RULES / "one-label.yaml"
 
@@ -31,8 +31,8 @@ def gateways(bench):
     nginx = bench.pinned(web.nginx(bench.folder, free_port()))
     lighttpd = bench.pinned(web.lighttpd(bench.folder, free_port(), CONFIG, "/nonexistent"))
     assert patch_of(ask(nginx, "/mutate", POD)) == patch_of(ask(lighttpd, "/mutate", POD)) == ONE_LABEL
-    fastcgi, cgi = interleaved(bench.rounds, cpu(bench, nginx, "/mutate", POD, behind=[responder]),
-                               cpu(bench, lighttpd, "/mutate", POD, connections=1))
+    fastcgi, cgi = cpu_in_turns(bench, Work(nginx, "/mutate", POD, behind=[responder]),
+                                Work(lighttpd, "/mutate", POD, connections=1))
     bench.report.figure("FastCGI: CPU of grapnel and nginx", f"{fastcgi:.0f} µs")
     bench.report.figure("CGI: CPU of grapnel and lighttpd", f"{cgi / 1000:.1f} ms")
 
