@@ -9,17 +9,19 @@ bin_PROGRAMS = grapnel
 grapnel_SOURCES = \
 	src/cli/audit.c src/cli/certs.c src/cli/cgi.c src/cli/check.c src/cli/cli.h src/cli/common.c src/cli/eval.c \
 	src/cli/flags.c src/cli/help.c src/cli/main.c src/cli/manifests.c src/cli/manual.c src/cli/patch.c \
-	src/cli/reconcile.c src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c src/cli/steward.c \
-	src/cli/steward.h src/cli/sweep.c src/cli/test.c src/cli/try.c src/cli/uninstall.c
+	src/cli/reconcile.c src/cli/reload.c src/cli/reload.h src/cli/review.c src/cli/serve.c \
+	src/cli/shared_flags.c src/cli/steward.c src/cli/steward.h src/cli/sweep.c src/cli/test.c src/cli/try.c \
+	src/cli/uninstall.c
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c src/api/callers.c src/api/callers.h src/api/calls.c src/api/exchange.h \
 	src/api/metacontroller.c src/api/reconcile.c src/api/rehearsal.c src/api/router.c src/api/status.c \
 	src/api/wire.c src/api/wire.h \
-	src/base/address.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c src/base/error.c \
-	src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c src/base/pki.c \
-	src/base/pool.c src/base/process.c src/base/recycle.c src/base/text.c src/base/thread.c \
+	src/base/address.c src/base/bounds.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
+	src/base/error.c src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c \
+	src/base/pki.c src/base/pool.c src/base/process.c src/base/recycle.c src/base/silence.c src/base/silence.h \
+	src/base/text.c src/base/thread.c \
 	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
 	src/cel/convert.c src/cel/eval.c src/cel/format.c src/cel/internal.h src/cel/lexer.c src/cel/lists.c \
 	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h src/cel/project.c \
@@ -44,11 +46,11 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
-	src/handlers/rules/compiler.c src/handlers/rules/handler.c src/handlers/rules/lists.c \
-	src/handlers/rules/metadata.c src/handlers/rules/mutation.c src/handlers/rules/mutation.h \
-	src/handlers/rules/patches.c src/handlers/rules/reconcile.c src/handlers/rules/rule.h \
-	src/handlers/rules/scope.c src/handlers/rules/scope.h src/handlers/rules/validate.c \
-	src/handlers/rules/wishes.c \
+	src/handlers/rules/compiler.c src/handlers/rules/confine.c src/handlers/rules/handler.c \
+	src/handlers/rules/lists.c src/handlers/rules/metadata.c src/handlers/rules/mutation.c \
+	src/handlers/rules/mutation.h src/handlers/rules/patches.c src/handlers/rules/reconcile.c \
+	src/handlers/rules/rule.h src/handlers/rules/scope.c src/handlers/rules/scope.h \
+	src/handlers/rules/validate.c src/handlers/rules/wishes.c \
 	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
 	src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
 	src/install/workload.c \
@@ -68,11 +70,12 @@ libgrapnel_a_SOURCES = \
 noinst_HEADERS = \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/rehearsal.h \
 	include/grapnel/api/router.h include/grapnel/api/status.h \
-	include/grapnel/base/address.h include/grapnel/base/cache.h include/grapnel/base/clock.h \
-	include/grapnel/base/encoding.h include/grapnel/base/error.h include/grapnel/base/file.h \
-	include/grapnel/base/http.h include/grapnel/base/log.h include/grapnel/base/memory.h \
-	include/grapnel/base/metrics.h include/grapnel/base/pki.h include/grapnel/base/process.h \
-	include/grapnel/base/recycle.h include/grapnel/base/text.h include/grapnel/base/thread.h \
+	include/grapnel/base/address.h include/grapnel/base/bounds.h include/grapnel/base/cache.h \
+	include/grapnel/base/clock.h include/grapnel/base/encoding.h include/grapnel/base/error.h \
+	include/grapnel/base/file.h include/grapnel/base/http.h include/grapnel/base/log.h \
+	include/grapnel/base/memory.h include/grapnel/base/metrics.h include/grapnel/base/pki.h \
+	include/grapnel/base/process.h include/grapnel/base/recycle.h include/grapnel/base/text.h \
+	include/grapnel/base/thread.h \
 	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h include/grapnel/cel/template.h \
@@ -100,9 +103,17 @@ endif
 tests_unit_unit_test_SOURCES = \
 	tests/unit/base.c tests/unit/cel.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/kube.c \
 	tests/unit/main.c tests/unit/patch.c tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c \
-	tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
+	tests/unit/starve.c tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
 tests_unit_unit_test_LDADD = $(LDADD) $(CMOCKA_LIBS)
+
+# Built by ./dev fuzz, with clang.
+EXTRA_PROGRAMS = tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = \
+	tests/fuzz/fuzz.h tests/fuzz/main.c tests/fuzz/product.c tests/fuzz/reshape.c tests/fuzz/texts.c \
+	tests/fuzz/values.c
+tests_fuzz_fuzzer_CPPFLAGS = $(AM_CPPFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'
+tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 
 man1_MANS = grapnel.1
 grapnel.1: grapnel$(EXEEXT)
@@ -120,4 +131,5 @@ uninstall-local:
 	cd "$(DESTDIR)$(docdir)" && rm -rf $(MANUAL)
 
 EXTRA_DIST = $(MANUAL) .clang-format .clang-tidy .dockerignore Dockerfile dev scripts setup.cfg \
-	tests/bench tests/data tests/demo.py tests/e2e tests/harness tests/package
+	tests/bench tests/data tests/demo.py tests/e2e tests/harness tests/package \
+	tests/fuzz/corpus tests/fuzz/fixtures tests/fuzz/words.dict

@@ -114,6 +114,10 @@ need_bench_tools() {
     need_packages wrk
 }
 
+need_fuzz_tools() {
+    need_packages clang libclang-rt-dev llvm
+}
+
 need_lint_tools() {
     need_packages clang-format clang-tidy shellcheck flake8
 }

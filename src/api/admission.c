@@ -113,19 +113,6 @@ static json_t *document_new(const struct gr_admission *admission, const char *te
     }
 }
 
-/* A typed client writes back empty values for fields that were absent, and drops others. */
-static bool says_the_same(const json_t *a, const json_t *b)
-{
-    if (!json_is_object(a) && !json_is_object(b))
-        return gr_json_equal(a, b) || (gr_is_blank(a) && gr_is_blank(b));
-    bool same = (json_is_object(a) || !gr_is_set(a)) && (json_is_object(b) || !gr_is_set(b));
-    gr_each_field(field, a)
-        same = same && says_the_same(field.value, gr_get_same(b, &field));
-    gr_each_field(field, b)
-        same = same && (gr_get_same(a, &field) || says_the_same(NULL, field.value));
-    return same;
-}
-
 /* An object that is being deleted can always lose its finalizers, whatever the rules say of the rest. */
 static bool only_lets_go(const json_t *object, const json_t *old_object)
 {
@@ -136,7 +123,8 @@ static bool only_lets_go(const json_t *object, const json_t *old_object)
          *key; key++)
         gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
     size_t left = json_array_size(gr_get(object, "metadata", "finalizers"));
-    return left < json_array_size(gr_get(old_object, "metadata", "finalizers")) && says_the_same(rest, old_object);
+    return left < json_array_size(gr_get(old_object, "metadata", "finalizers")) &&
+           gr_json_means_the_same(rest, old_object);
 }
 
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)

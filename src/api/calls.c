@@ -22,6 +22,13 @@ bool gr_authorize_url(struct exchange *x, gr_error *err)
     return gr_authorize(x->callers, &x->kube, x->user, (struct access){"post", .path = x->request->path}, err);
 }
 
+bool gr_fail_discovery(gr_error *err)
+{
+    if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
+        gr_fail(err, GR_UNAVAILABLE, "%s", err->text);
+    return false;
+}
+
 /* An unknown field is refused: a misspelt dryRun would otherwise write. */
 static bool check_body(const struct exchange *x, const struct gr_option *fields, gr_error *err)
 {
@@ -48,10 +55,7 @@ bool gr_route_reconcile(struct exchange *x, gr_error *err)
     if (!check_body(x, fields, err))
         return false;
     if (!gr_reconcile_key(x->engine, &x->kube, ref, &key, err))
-        return err->kind == GR_NO_KIND ||
-                       err->kind == GR_INVALID
-                   ? false
-                   : gr_fail(err, GR_UNAVAILABLE, "%s", err->text);
+        return gr_fail_discovery(err);
     struct access access = {"patch", key.group, key.resource, .namespace = key.namespace, .name = key.name};
     if (!gr_authorize(x->callers, &x->kube, x->user, access, err))
         return false;
@@ -83,7 +87,8 @@ bool gr_route_patch(struct exchange *x, gr_error *err)
     enum gr_scope scope = (enum gr_scope)gr_index_of(gr_or(gr_get_str(x->body, "scope"), "all"), scopes);
     json_auto_t *target = gr_scoped_change_new(old, new, scope);
     bool merge = gr_streq(gr_get_str(x->body, "type"), "merge");
-    return gr_respond(x, 200, merge ? gr_merge_patch_diff_new(old, target) : gr_json_patch_diff_new(old, target));
+    json_t *patch = merge ? gr_merge_patch_diff_new(old, target) : gr_json_patch_diff_new(old, target, err);
+    return patch && gr_respond(x, 200, patch);
 }
 
 bool gr_route_operation(struct exchange *x, gr_error *err)
@@ -96,8 +101,7 @@ bool gr_route_operation(struct exchange *x, gr_error *err)
     const struct gr_session *session = x->kube.session;
     if (!row->run(&call, err)) {
         /* The server's refusal reaches the caller, unless it is of our own credentials. */
-        int code = err->code == 401 ? 503 : err->code >= 400 ? err->code
-                                                             : gr_status_code(err->kind);
+        int code = err->code == 401 ? 503 : (err->code >= 400 ? err->code : gr_status_code(err->kind));
         return gr_respond(x, code, gr_status_new(code, err->text));
     }
     if (call.result && !session->dry_run)

@@ -33,6 +33,9 @@ struct exchange {
 /* Checks that the caller may post to the route's own URL, for routes that name no object. */
 bool gr_authorize_url(struct exchange *x, gr_error *err);
 
+/* Discovery runs with our own credentials, so a refusal of those must not look like one of the caller's. */
+bool gr_fail_discovery(gr_error *err);
+
 /* Takes answer. Returns true. */
 bool gr_respond(struct exchange *x, int code, json_t *answer);
 

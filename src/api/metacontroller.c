@@ -21,10 +21,7 @@ static bool authorize(struct exchange *x, const json_t *parent, gr_error *err)
     if (!*ref.api_version || !*ref.name)
         return gr_fail(err, GR_INVALID, "the request has no parent or object");
     if (!gr_kube_discover(&x->kube, ref, &resource, err))
-        return err->kind == GR_NO_KIND ||
-                       err->kind == GR_INVALID
-                   ? false
-                   : gr_fail(err, GR_UNAVAILABLE, "%s", err->text);
+        return gr_fail_discovery(err);
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     struct access access = {"patch", type.group, resource.plural, .namespace = ref.namespace, .name = ref.name};
     return gr_authorize(x->callers, &x->kube, x->user, access, err);
@@ -89,10 +86,11 @@ bool gr_route_metacontroller(struct exchange *x, gr_error *err)
         return false;
     json_auto_t *observed = flatten_new(gr_get(x->body, list)), *answer = json_object();
     bool paused = gr_capi_is_paused(NULL, parent);
-    json_auto_t *wishes = finalizing ||
-                                  paused
-                              ? json_pack("{s:O}", "object", parent)
-                              : unit->handler->describe(unit, &x->kube, parent, err);
+    bool wants_nothing = finalizing || paused;
+    json_auto_t *wishes = wants_nothing ? json_pack("{s:O}", "object", parent)
+                                        : unit->handler->describe(unit, &x->kube, parent, err);
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
     if (!wishes || !add_changes(answer, parent, gr_get(wishes, "object"), decorates, err))
         return gr_fail(err, GR_INTERNAL, "rule %s: %s", unit->name, err->text);
     gr_put(answer, paused ? json_incref(observed) : desired_new(gr_get(wishes, "children"), observed), list);

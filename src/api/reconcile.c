@@ -9,7 +9,7 @@ bool gr_reconcile_key(struct gr_engine *engine, struct gr_kube *kube, struct gr_
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
     gr_auto_buf known = {0};
-    for (const struct gr_plan *plan = plans->named; plan < plans->named + plans->count; plan++) {
+    gr_each_of(plan, plans->named, plans->count) {
         struct gr_name api_version = gr_binding_api_version(plan->bindings[0], plan->group, plan->resource);
         struct gr_resource resource;
         gr_buf_separate(&known, ", ");

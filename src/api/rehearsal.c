@@ -81,8 +81,7 @@ json_t *gr_admit_rehearsal_new(const struct gr_setup *setup, struct gr_kube *kub
         "kind", "group", type.group, "version", type.version, "kind", ref.kind,
         "resource", "group", type.group, "version", type.version, "resource", resource.plural,
         "name", gr_or(ref.name, NULL), "namespace", ref.namespace,
-        "operation", !what.object ? "DELETE" : what.old_object ? "UPDATE"
-                                                               : "CREATE",
+        "operation", !what.object ? "DELETE" : (what.old_object ? "UPDATE" : "CREATE"),
         "userInfo", what.user ? gr_share(what.user) : anyone(),
         "oldObject", placed_new(what.old_object, ref.namespace), "dryRun", false);
     for (enum gr_role role = what.validate_only ? GR_VALIDATES : GR_MUTATES; role <= GR_VALIDATES; role++)

@@ -169,11 +169,16 @@ static void finish(const struct dispatch *d)
     struct gr_response *response = d->x.response;
     struct meters meters = d->meters ? *d->meters : find_meters(gr_or(d->x.route.path, "unknown"));
     int code = response->code;
-    response->header = code == 401 ? "WWW-Authenticate" : code == 405 ? "Allow"
-                                                      : code == 429   ? "Retry-After"
-                                                                      : NULL;
-    response->header_value = code == 401 ? "Bearer" : code == 405 ? d->x.route.method
-                                                                  : "1";
+    const struct {
+        int code;
+        const char *name, *value;
+    } headers[] = {{401, "WWW-Authenticate", "Bearer"}, {405, "Allow", d->x.route.method}, {429, "Retry-After", "1"}};
+    response->header = NULL;
+    for (size_t i = 0; i < GR_COUNT(headers); i++)
+        if (headers[i].code == code) {
+            response->header = headers[i].name;
+            response->header_value = headers[i].value;
+        }
     gr_series_count(meters.requests, code >= 500 ? 2 : code >= 400);
     gr_series_observe(meters.durations, gr_now_ns() - d->x.request->received_ns);
 }
@@ -184,6 +189,14 @@ static void refuse(struct dispatch *d, int code, const char *message)
     d->x.response->content_type = "application/json";
     gr_respond(&d->x, code, gr_status_new(code, message));
     finish(d);
+}
+
+static void refuse_for_memory(struct dispatch *d)
+{
+    const char *problem = gr_memory_problem();
+    gr_session_end(d->x.kube.session); /* which leaves room for the answer */
+    gr_memory_begin();
+    refuse(d, 500, problem);
 }
 
 void gr_api_refuse(struct gr_api *api, const struct gr_request *request, struct gr_response *response, int code,
@@ -276,15 +289,14 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
     d.x.kube = gr_engine_open(api->engine, &session);
     find_route(&d);
     enum gr_lane lane = d.x.route.lane;
-    session.deadline = request->received_ns / 1000000 + (lane == GR_CALL_LANE
-                                                             ? api->options.call_timeout_ms
-                                                             : REVIEW_TIMEOUT);
+    int64_t timeout_ms = lane == GR_CALL_LANE ? api->options.call_timeout_ms : REVIEW_TIMEOUT;
+    session.deadline = request->received_ns / 1000000 + timeout_ms;
 
     gr_error err;
     bool ok = check_form(&d.x, &err) && (lane != GR_LOOKUP_LANE || check_reviewer(&d, &err)) &&
               (lane != GR_CALL_LANE || open_call(&d.x, &err)) && d.x.route.handle(&d.x, &err);
     if (gr_memory_failed())
-        refuse(&d, 500, "out of memory");
+        refuse_for_memory(&d);
     else if (ok)
         finish(&d);
     else if (err.kind != GR_WOULD_BLOCK)

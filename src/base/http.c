@@ -1,16 +1,20 @@
 #include <grapnel/base/address.h>
+#include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/http.h>
+
+#include "silence.h"
 #include <grapnel/base/thread.h>
 
 #include <curl/curl.h>
 #include <strings.h>
 
 enum {
-    MAX_REPLY_MIB = 64,
     CONNECT_TIMEOUT_MS = 5000,
     KEPT_CONNECTIONS = 8
 };
+
+#define NO_REPLY "no reply in time"
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t handle_key;
@@ -90,7 +94,7 @@ bool gr_url_is_loopback(const char *url)
 static size_t collect(char *data, size_t size, size_t count, void *into)
 {
     struct gr_buf *buf = into;
-    if (buf->len + size * count > (size_t)MAX_REPLY_MIB << 20)
+    if (buf->len + size * count > gr_bounds.reply_bytes)
         return 0;
     gr_buf_add(buf, data, size * count);
     return buf->failed ? 0 : size * count;
@@ -202,11 +206,13 @@ static bool perform(CURL *curl, int64_t timeout_ms, struct gr_http_reply *reply,
     case CURLE_OK:
         return true;
     case CURLE_OPERATION_TIMEDOUT:
-        return gr_fail(err, GR_TIMEOUT, "no reply in time");
+        return gr_fail(err, GR_TIMEOUT, NO_REPLY);
     case CURLE_COULDNT_CONNECT:
         return gr_fail(err, GR_UNAVAILABLE, "cannot connect");
     case CURLE_WRITE_ERROR:
-        return gr_fail(err, GR_UNAVAILABLE, "the reply is over %d MiB, or memory ran out", MAX_REPLY_MIB);
+        if (gr_memory_failed())
+            return gr_fail_memory(err);
+        return gr_fail(err, GR_UNAVAILABLE, "the reply is over %zu bytes (--max-reply)", gr_bounds.reply_bytes);
     default:
         return gr_fail(err, GR_UNAVAILABLE, "%s", gr_or(detail, curl_easy_strerror(result)));
     }
@@ -221,6 +227,9 @@ bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, 
     CURL *curl = get_handle();
     if (!curl || gr_memory_failed())
         return gr_fail_memory(err);
+    struct turn turn = {0};
+    if (call->yields && !gr_turn_begin(call->url, &turn))
+        return gr_fail(err, GR_TIMEOUT, NO_REPLY);
 
     gr_cleanup(free_lines) struct curl_slist *headers = NULL;
     gr_cleanup(free_lines) struct curl_slist *route = NULL;
@@ -229,6 +238,8 @@ bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, 
     bool ok = set_url(curl, call, &route, err) && set_headers(curl, call->headers, &headers, err) &&
               perform(curl, timeout_ms, reply, err);
     curl_easy_reset(curl); /* keeps the connections */
+    if (call->yields)
+        gr_turn_end(turn, !ok && err->kind == GR_TIMEOUT);
     return ok;
 }
 

@@ -6,6 +6,10 @@
 
 const char *const gr_log_levels[] = {"debug", "info", "warn", "error", NULL};
 
+enum {
+    MAX_VALUE = 4096
+};
+
 static enum gr_log_level least_level = GR_LOG_INFO;
 static bool json_lines;
 
@@ -18,6 +22,14 @@ void gr_log_configure(enum gr_log_level least, bool as_json)
 bool gr_log_enabled(enum gr_log_level level)
 {
     return level >= least_level;
+}
+
+bool gr_log_is_due(int64_t *next)
+{
+    bool due = gr_now_ms() >= *next;
+    if (due)
+        *next = gr_now_ms() + GR_MINUTE;
+    return due;
 }
 
 static bool is_bare_word(const char *text)
@@ -36,10 +48,11 @@ static void add_field(struct gr_buf *line, const char *key, const char *value)
         gr_buf_printf(line, "%c\"%s\":", line->len ? ',' : '{', key);
     else
         gr_buf_printf(line, "%s%s=", line->len ? " " : "", key);
+    size_t len = strnlen(value, MAX_VALUE);
     if (!json_lines && is_bare_word(value))
-        gr_buf_add_text(line, value);
+        gr_buf_add(line, value, len);
     else
-        gr_buf_add_quoted(line, value, strnlen(value, 4096));
+        gr_buf_add_quoted(line, value, len);
 }
 
 void gr_log_fields(enum gr_log_level level, const char *const fields[], size_t count)

@@ -39,7 +39,7 @@ static void make_key(void)
 
 void gr_recycle_on_this_thread(void)
 {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     bins.on = true; /* with no room, since a kept block would hide a use after free */
 #endif
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -55,7 +55,7 @@ void *gr_recycled_alloc(size_t size)
     size_t bin = size <= STEP + SLACK ? 1 : (size - SLACK - 1) / STEP + 1;
     struct spare *block = bin < BINS ? bins.first[bin] : NULL;
     if (!block)
-        return gr_alloc(size);
+        return gr_alloc_counted(size);
     bins.first[bin] = block->next;
     bins.room[bin]++;
     return block;
@@ -65,7 +65,7 @@ void gr_recycled_free(void *block)
 {
     size_t bin = bins.on ? (malloc_usable_size(block) - SLACK) / STEP : BINS;
     if (bin >= BINS || !bins.room[bin]) {
-        free(block);
+        gr_free_counted(block);
         return;
     }
     ((struct spare *)block)->next = bins.first[bin];

@@ -74,6 +74,17 @@ char *gr_trim(char *text)
     return text;
 }
 
+char *gr_blank_controls(char *text)
+{
+    for (char *c = text; *c; c++) {
+        if (*c == '\xc2' && (c[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
+            c[0] = c[1] = ' ';
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            *c = ' ';
+    }
+    return text;
+}
+
 bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out)
 {
     if (gr_is_empty(text) || isspace((unsigned char)*text))
@@ -92,8 +103,7 @@ size_t gr_utf8_width(const char *text, const char *end)
     const unsigned char *s = (const unsigned char *)text;
     if (s[0] < 0x80)
         return 1;
-    size_t width = s[0] >= 0xf0 ? 4 : s[0] >= 0xe0 ? 3
-                                                   : 2;
+    size_t width = s[0] >= 0xf0 ? 4 : (s[0] >= 0xe0 ? 3 : 2);
     if (s[0] < 0xc2 || s[0] > 0xf4 || (size_t)(end - text) < width)
         return 0;
     for (size_t i = 1; i < width; i++)
@@ -137,6 +147,15 @@ const char *gr_get_nearest(const char *word, const char *const choices[])
         }
     }
     return nearest;
+}
+
+struct gr_suggestion gr_suggest(const char *prefix, const char *word, const char *const choices[])
+{
+    struct gr_suggestion suggestion = {""};
+    const char *nearest = gr_get_nearest(word, choices);
+    if (nearest)
+        gr_print(suggestion.text, sizeof suggestion.text, "; did you mean %s%s?", prefix, nearest);
+    return suggestion;
 }
 
 uint64_t gr_hash(const char *data, size_t len)

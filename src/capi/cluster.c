@@ -20,8 +20,7 @@ static int64_t rank(const char *version)
 {
     char *rest;
     int64_t major = strtol(version + (*version == 'v'), &rest, 10) % 10000;
-    int64_t maturity = gr_starts_with(rest, "alpha") ? 0 : gr_starts_with(rest, "beta") ? 1
-                                                                                        : 2;
+    int64_t maturity = gr_starts_with(rest, "alpha") ? 0 : (gr_starts_with(rest, "beta") ? 1 : 2);
     int64_t minor = strtol(rest + strspn(rest, "alphbet"), NULL, 10) % 10000;
     return (maturity * 10000 + major) * 10000 + minor;
 }

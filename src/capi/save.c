@@ -68,7 +68,7 @@ bool gr_capi_save(struct gr_kube *kube, const json_t **object, json_t **draft, c
         {change_status, &c, "status"},
     };
     bool released = gr_is_deleting(*draft) && gr_is_blank(gr_get(*draft, "metadata", "finalizers"));
-    gr_error all = {GR_OK}, one;
+    gr_error all = {.kind = GR_OK}, one;
     if (gr_memory_failed())
         return gr_fail_memory(err);
     for (size_t i = 0; i < GR_COUNT(steps); i++)

@@ -48,8 +48,7 @@ bool gr_cel_add_text(struct gr_buf *out, value v, gr_error *err)
     } else if (v.type == CEL_DOUBLE && isfinite(v.d)) {
         gr_json_write_real(out, v.d);
     } else if (v.type == CEL_DOUBLE) {
-        gr_buf_add_text(out, isnan(v.d) ? "NaN" : v.d > 0 ? "Infinity"
-                                                          : "-Infinity");
+        gr_buf_add_text(out, isnan(v.d) ? "NaN" : (v.d > 0 ? "Infinity" : "-Infinity"));
     } else if (v.type == CEL_TIMESTAMP) {
         gr_cel_add_timestamp(out, v.wide);
     } else if (v.type == CEL_DURATION || v.type == CEL_QUANTITY) {
@@ -64,15 +63,13 @@ bool gr_cel_add_text(struct gr_buf *out, value v, gr_error *err)
     return true;
 }
 
-/* A value can share its parts, and so be far larger than what it cost: *room bounds it. */
-static json_t *json_new(value v, size_t *room, gr_error *err);
-
-static json_t *collection_new(value v, size_t *room, gr_error *err)
+static json_t *collection_new(run *r, value v, gr_error *err)
 {
     json_auto_t *result = v.type == CEL_LIST ? json_array() : json_object();
     for (struct walk w = {.of = v}; gr_cel_next(&w);) {
         gr_auto_buf key = {0};
-        json_t *item = v.type == CEL_LIST || gr_cel_add_text(&key, w.key, err) ? json_new(w.item, room, err) : NULL;
+        bool has_key = v.type == CEL_LIST || (gr_cel_add_text(&key, w.key, err) && gr_cel_charge(r, key.len / 16));
+        json_t *item = has_key ? gr_cel_json_new(r, w.item, err) : NULL;
         if (!item)
             return NULL;
         if (v.type == CEL_LIST)
@@ -83,18 +80,18 @@ static json_t *collection_new(value v, size_t *room, gr_error *err)
     return gr_or_no_memory(json_incref(result), err);
 }
 
-static json_t *json_new(value v, size_t *room, gr_error *err)
+/* A value can share its parts, and so be far larger than what it has cost so far. */
+json_t *gr_cel_json_new(run *r, value v, gr_error *err)
 {
-    size_t size = 16 + (v.type == CEL_STRING || v.type == CEL_BYTES ? v.len : 0);
-    if (size > *room && !gr_fail(err, GR_INVALID, "the result is too large"))
+    r->fatal = err;
+    if (!gr_cel_charge(r, 4 + (v.type == CEL_STRING || v.type == CEL_BYTES ? v.len / 16 : 0)))
         return NULL;
-    *room -= size;
     if (v.type == CEL_LIST || v.type == CEL_MAP)
-        return collection_new(v, room, err);
+        return collection_new(r, v, err);
     if (v.json)
         return gr_share(v.json);
     if (v.type == CEL_NULL || v.type == CEL_OPTIONAL)
-        return v.type == CEL_OPTIONAL && v.count ? json_new(*v.items, room, err) : json_null();
+        return v.type == CEL_OPTIONAL && v.count ? gr_cel_json_new(r, *v.items, err) : json_null();
     if (v.type == CEL_BOOL)
         return json_boolean(v.b);
     if (v.type == CEL_INT || (v.type == CEL_UINT && v.u <= INT64_MAX))
@@ -109,11 +106,6 @@ static json_t *json_new(value v, size_t *room, gr_error *err)
     else if (!gr_cel_add_text(&text, v, err))
         return NULL;
     return gr_or_no_memory(json_stringn_nocheck(gr_buf_text(&text), text.len), err);
-}
-
-json_t *gr_cel_json_new(value v, gr_error *err)
-{
-    return json_new(v, &(size_t){8 << 20}, err);
 }
 
 static value cannot_convert(const struct call *c)
@@ -155,8 +147,7 @@ static value to_double(const struct call *c)
 {
     value v = c->v[0];
     if (v.type != CEL_STRING)
-        return DOUBLE(v.type == CEL_INT ? (double)v.i : v.type == CEL_UINT ? (double)v.u
-                                                                           : v.d);
+        return DOUBLE(gr_cel_as_double(v));
     const char *text = gr_cel_c_string(c->run, v);
     char *end;
     errno = 0;

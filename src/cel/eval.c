@@ -62,6 +62,13 @@ static bool fits(const struct call *c, const char *signature)
     return true;
 }
 
+static size_t cost_of_reading(value v)
+{
+    if (v.type == CEL_STRING || v.type == CEL_BYTES)
+        return v.len / 16;
+    return v.type == CEL_LIST ? gr_cel_size(v) / 4 : 0;
+}
+
 static value eval_call(struct frame *f, const struct node *n)
 {
     struct call c;
@@ -73,8 +80,7 @@ static value eval_call(struct frame *f, const struct node *n)
         value v = c.v[c.count++] = eval(f, operand);
         if (FAILED(v))
             return v;
-        work += v.type == CEL_STRING || v.type == CEL_BYTES ? v.len / 16 : v.type == CEL_LIST ? gr_cel_size(v) / 4
-                                                                                              : 0;
+        work += cost_of_reading(v);
     }
     gr_cel_charge(f->run, work);
     const struct function *const *overload = n->overloads; /* there is at least one */
@@ -109,8 +115,7 @@ static value eval_or_else(struct frame *f, const struct node *n)
     value first = eval(f, n->first);
     if (first.type != CEL_OPTIONAL)
         return mistyped(f->run, "an optional", first);
-    return !first.count ? eval(f, n->first->next) : n->optional ? first
-                                                                : *first.items;
+    return !first.count ? eval(f, n->first->next) : (n->optional ? first : *first.items);
 }
 
 static value eval_collection(struct frame *f, const struct node *n)
@@ -162,8 +167,7 @@ static value eval_transform(struct frame *f, const struct node *n, struct walk *
         value kept = test ? eval_bool(f, test) : BOOL(true);
         if (!FAILED(kept) && !kept.b)
             continue;
-        value v = FAILED(kept) ? kept : body ? eval(f, body)
-                                             : f->locals[n->slot];
+        value v = FAILED(kept) ? kept : (body ? eval(f, body) : f->locals[n->slot]);
         if (FAILED(v) || (n->loop == TO_ENTRIES && v.type != CEL_MAP))
             return mistyped(f->run, "a map", v);
         for (struct walk entries = {.of = v}; n->loop == TO_ENTRIES && gr_cel_next(&entries);) {

@@ -40,8 +40,7 @@ static bool add_plainly(run *r, struct gr_buf *out, value v)
 static bool add_in_base(struct gr_buf *out, value v, char verb)
 {
     const char *digits = verb == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
-    unsigned base = verb == 'b' ? 2 : verb == 'o' ? 8
-                                                  : 16;
+    unsigned base = verb == 'b' ? 2 : (verb == 'o' ? 8 : 16);
     if (base == 16 && (v.type == CEL_STRING || v.type == CEL_BYTES)) {
         for (size_t i = 0; i < v.len; i++)
             gr_buf_add(out, (char[]){digits[(unsigned char)v.text[i] >> 4], digits[v.text[i] & 15]}, 2);
@@ -51,8 +50,7 @@ static bool add_in_base(struct gr_buf *out, value v, char verb)
         return false;
     bool negative = v.type == CEL_INT && v.i < 0;
     char text[64], *at = text + sizeof text;
-    uint64_t rest = v.type == CEL_BOOL ? v.b : negative ? 0 - v.u
-                                                        : v.u;
+    uint64_t rest = v.type == CEL_BOOL ? v.b : (negative ? 0 - v.u : v.u);
     do
         *--at = digits[rest % base];
     while (rest /= base);
@@ -64,9 +62,7 @@ static bool add_in_base(struct gr_buf *out, value v, char verb)
 static bool add_clause(run *r, struct gr_buf *out, value v, char verb, int precision)
 {
     bool is_number = v.type == CEL_INT || v.type == CEL_UINT || v.type == CEL_DOUBLE;
-    double d = v.type == CEL_INT ? (double)v.i : v.type == CEL_UINT ? (double)v.u
-                                             : is_number            ? v.d
-                                                                    : 0;
+    double d = is_number ? gr_cel_as_double(v) : 0;
     if (verb == 's' || (is_number && (verb == 'd' || ((verb == 'f' || verb == 'e') && !isfinite(d)))))
         return add_plainly(r, out, v);
     if (is_number && (verb == 'f' || verb == 'e')) {

@@ -135,6 +135,7 @@ enum {
 int gr_cel_compare(value a, value b); /* -1, 0, 1, or one of those */
 
 /* Elsewhere. */
+double gr_cel_as_double(value number);
 value gr_cel_add(run *r, value a, value b);
 value gr_cel_sort(run *r, value list, value keys);
 value gr_cel_time(run *r, enum gr_cel_type type, gr_cel_wide ns); /* checks the range */

@@ -90,6 +90,13 @@ static value number(struct parser *p)
     return is_unsigned ? UINT(n) : INT((int64_t)(negative ? 0 - n : n));
 }
 
+static size_t count_hex_digits(char escape)
+{
+    if (escape == 'u' || escape == 'U')
+        return escape == 'u' ? 4 : 8;
+    return escape == 'x' || escape == 'X' ? 2 : 0;
+}
+
 /* p->at is past the backslash. */
 static bool add_escape(struct parser *p, struct gr_buf *text, bool is_bytes)
 {
@@ -101,10 +108,7 @@ static bool add_escape(struct parser *p, struct gr_buf *text, bool is_bytes)
         return *p->at++;
     }
     bool octal = c >= '0' && c <= '3';
-    size_t count = octal ? 3 : c == 'x' || c == 'X' ? 2
-                           : c == 'u'               ? 4
-                           : c == 'U'               ? 8
-                                                    : 0;
+    size_t count = octal ? 3 : count_hex_digits(c);
     p->at += count && !octal;
     gr_print(digits, count + 1, "%.8s", p->at);
     unsigned long n = strtoul(digits, NULL, octal ? 8 : 16);

@@ -108,10 +108,9 @@ static value between(const char *from, const char *to)
 /* An absolute URL or an absolute path, as Go's ParseRequestURI takes them. */
 static bool split_url(const char *at, value parts[URL_PARTS])
 {
-    for (const char *c = at; *c; c++)
+    for (const char *c = at, *query = strchrnul(at, '?'); *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f ||
-            (*c == '%' && !memchr(at, '?', (size_t)(c - at)) &&
-             !(isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2]))))
+            (*c == '%' && c < query && !(isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2]))))
             return false;
     size_t scheme = isalpha((unsigned char)*at)
                         ? strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.")
@@ -150,8 +149,8 @@ static value unescape(run *r, const char *at, const char *end)
     struct gr_buf text = {0};
     for (; at < end; at++) {
         bool escaped = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        gr_buf_add_char(&text, (char)(escaped ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at == '+' ? ' '
-                                                                                                         : *at));
+        int plain = *at == '+' ? ' ' : *at;
+        gr_buf_add_char(&text, (char)(escaped ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : plain));
         at += escaped ? 2 : 0;
     }
     return gr_cel_take_text(r, CEL_STRING, &text);

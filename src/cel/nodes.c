@@ -53,9 +53,7 @@ static void *refuse_call(struct parser *p, const char *at, const char *name)
     each_function(f)
         if (count < MAX_FUNCTIONS - 1 && *f->name >= 'a')
             known[count++] = f->name;
-    const char *nearest = gr_get_nearest(name, known);
-    return gr_cel_refuse(p, at, "unknown function %s%s%s%s", name, nearest ? "; did you mean " : "", gr_or(nearest, ""),
-                         nearest ? "?" : "");
+    return gr_cel_refuse(p, at, "unknown function %s%s", name, gr_suggest("", name, known).text);
 }
 
 static struct node *compile_pattern(struct parser *p, const char *at, struct node *call)

@@ -17,12 +17,17 @@ static gr_cel_wide whole(value v)
     return v.type == CEL_INT ? (gr_cel_wide)v.i : (gr_cel_wide)v.u;
 }
 
+double gr_cel_as_double(value number)
+{
+    return number.type == CEL_DOUBLE ? number.d : (double)whole(number);
+}
+
 int gr_cel_compare(value a, value b)
 {
     if (is_number(a) && is_number(b) && a.type != CEL_DOUBLE && b.type != CEL_DOUBLE)
         return ORDER(whole(a), whole(b));
     if (is_number(a) && is_number(b)) {
-        double x = a.type == CEL_DOUBLE ? a.d : (double)whole(a), y = b.type == CEL_DOUBLE ? b.d : (double)whole(b);
+        double x = gr_cel_as_double(a), y = gr_cel_as_double(b);
         return isnan(x) || isnan(y) ? UNORDERED : ORDER(x, y);
     }
     if (a.type != b.type)
@@ -46,7 +51,7 @@ static bool collections_equal(run *r, value a, value b)
 
 bool gr_cel_equal(run *r, value a, value b)
 {
-    bool is_text = a.type == CEL_STRING || a.type == CEL_BYTES;
+    bool is_text = a.type == CEL_STRING || a.type == CEL_BYTES || a.type == CEL_URL;
     if (!gr_cel_charge(r, 1 + (is_text ? a.len / 256 : 0)))
         return false;
     if (a.type != b.type)
@@ -96,10 +101,10 @@ static value narrow(run *r, enum gr_cel_type type, gr_cel_wide n)
 
 static value calculate(run *r, char sign, value a, value b)
 {
+    if (a.type == CEL_DOUBLE && (sign == '+' || sign == '-'))
+        return DOUBLE(sign == '+' ? a.d + b.d : a.d - b.d);
     if (a.type == CEL_DOUBLE)
-        return DOUBLE(sign == '+' ? a.d + b.d : sign == '-' ? a.d - b.d
-                                            : sign == '*'   ? a.d * b.d
-                                                            : a.d / b.d);
+        return DOUBLE(sign == '*' ? a.d * b.d : a.d / b.d);
     gr_cel_wide x = whole(a), y = whole(b), product;
     if (sign == '+' || sign == '-')
         return narrow(r, a.type, sign == '+' ? x + y : x - y);
@@ -134,8 +139,7 @@ static value negate(const struct call *c)
     value v = c->v[0];
     if (v.type == CEL_DURATION)
         return gr_cel_time(c->run, v.type, -v.wide);
-    return v.type == CEL_BOOL ? BOOL(!v.b) : v.type == CEL_DOUBLE ? DOUBLE(-v.d)
-                                                                  : narrow(c->run, CEL_INT, -whole(v));
+    return v.type == CEL_BOOL ? BOOL(!v.b) : (v.type == CEL_DOUBLE ? DOUBLE(-v.d) : narrow(c->run, CEL_INT, -whole(v)));
 }
 
 static value join_texts(const struct call *c)

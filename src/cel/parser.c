@@ -200,10 +200,7 @@ static struct node *name_or_call(struct parser *p)
         p->at = at;
         return gr_cel_accept_word(p, &name) ? gr_cel_unknown(p, name.text) : NULL;
     }
-    const char *nearest = gr_get_nearest(first.text, p->names->names);
-    return gr_cel_refuse(p, at, "unknown name %s%s%s%s", first.text, nearest ? "; did you mean " : "",
-                         gr_or(nearest, ""),
-                         nearest ? "?" : "");
+    return gr_cel_refuse(p, at, "unknown name %s%s", first.text, gr_suggest("", first.text, p->names->names).text);
 }
 
 static struct node *primary(struct parser *p)
@@ -280,8 +277,9 @@ static struct node *binary(struct parser *p, size_t level)
         if (!gr_cel_accept(p, token))
             continue;
         struct node *both = chain(left, binary(p, level + 1));
-        left = !both ? NULL : level < 2 ? gr_cel_node(p, level ? AND : OR, both)
-                                        : gr_cel_call(p, at, token, false, both);
+        if (!both)
+            return NULL;
+        left = level < 2 ? gr_cel_node(p, level ? AND : OR, both) : gr_cel_call(p, at, token, false, both);
         i = 0;
     }
     return left;

@@ -1,5 +1,4 @@
-/* Regular expressions: RE2's syntax, matched by PCRE2 within a limit. */
-#include <grapnel/base/thread.h>
+/* Regular expressions: RE2's syntax, matched by PCRE2 within the run's budget. */
 
 #include "internal.h"
 
@@ -8,9 +7,7 @@
 #include <pcre2.h>
 
 enum {
-    MATCH_LIMIT = 2000000,
-    HEAP_LIMIT_KIB = 16384,
-    STEPS_PER_TRY = 2000
+    HEAP_LIMIT_KIB = 16384
 };
 
 /* What PCRE2 would take but RE2, and so Kubernetes, would not. */
@@ -37,17 +34,37 @@ static const char *find_extension(value pattern)
     return NULL;
 }
 
+/* Through memory.h, so that a failure is not taken for the expression's own error. */
+static void *allocate(size_t size, GR_UNUSED void *data)
+{
+    return gr_alloc(size);
+}
+
+static void release(void *block, GR_UNUSED void *data)
+{
+    free(block);
+}
+
+static pcre2_code *compile_new(value pattern, int *problem)
+{
+    const uint32_t options = PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
+    pcre2_general_context *memory = pcre2_general_context_create(allocate, release, NULL);
+    pcre2_compile_context *context = pcre2_compile_context_create(memory);
+    PCRE2_SIZE offset;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern.text, pattern.len, options, problem, &offset, context);
+    pcre2_compile_context_free(context);
+    pcre2_general_context_free(memory);
+    return code;
+}
+
 void *gr_cel_regex_new(value pattern, gr_error *err)
 {
     const char *extension = find_extension(pattern);
     if (extension && !gr_fail(err, GR_INVALID, "a regular expression cannot have %s", extension))
         return NULL;
     int problem;
-    PCRE2_SIZE offset;
     PCRE2_UCHAR text[128];
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern.text, pattern.len,
-                                     PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C, &problem,
-                                     &offset, NULL);
+    pcre2_code *code = compile_new(pattern, &problem);
     if (!code && pcre2_get_error_message(problem, text, sizeof text))
         gr_fail(err, GR_INVALID, "bad regular expression: %s", text);
     return code;
@@ -59,9 +76,13 @@ void gr_cel_regex_free(void *regex)
 }
 
 struct matcher {
+    run *run;
+    const pcre2_code *code;
     pcre2_code *own;
+    pcre2_general_context *memory;
     pcre2_match_data *data;
     pcre2_match_context *context;
+    size_t position; /* at the last step */
 };
 
 static void free_matcher(struct matcher *m)
@@ -69,21 +90,39 @@ static void free_matcher(struct matcher *m)
     pcre2_code_free(m->own);
     pcre2_match_data_free(m->data);
     pcre2_match_context_free(m->context);
+    pcre2_general_context_free(m->memory);
 }
 
-/* PCRE2 does not say how much work a match took. So the limit starts low and grows, and
- * each one that proves too low is charged to the run. */
-static int match(const struct call *c, struct matcher *m, size_t from)
+/* PCRE2's own limit starts afresh at each position, and does not count a repeat's run over the
+ * text, so [a-z]+[0-9] would take quadratic time for nothing. Each step and its distance are charged. */
+static int charge_step(pcre2_callout_block *step, void *matcher)
 {
-    int result = PCRE2_ERROR_MATCHLIMIT;
-    for (uint32_t limit = STEPS_PER_TRY; result == PCRE2_ERROR_MATCHLIMIT && limit <= MATCH_LIMIT; limit *= 10) {
-        if (!gr_cel_charge(c->run, limit / 20))
-            break;
-        pcre2_set_match_limit(m->context, limit);
-        result = pcre2_match(m->own ? m->own : c->node->regex, (PCRE2_SPTR)c->v[0].text, c->v[0].len, from,
-                             from ? PCRE2_NO_UTF_CHECK : 0, m->data, m->context);
-    }
-    return result;
+    struct matcher *m = matcher;
+    size_t distance = step->current_position > m->position ? step->current_position - m->position : 0;
+    m->position = step->current_position;
+    return gr_cel_charge(m->run, 1 + distance / 16) ? 0 : PCRE2_ERROR_CALLOUT;
+}
+
+static bool prepare(struct matcher *m, const struct call *c, gr_error *err)
+{
+    if (!c->node->regex && (gr_cel_charge(c->run, 100 + c->v[1].len) || gr_fail(err, GR_INVALID, "stopped")))
+        m->own = gr_cel_regex_new(c->v[1], err);
+    m->code = m->own ? m->own : c->node->regex;
+    m->memory = pcre2_general_context_create(allocate, release, NULL);
+    m->data = pcre2_match_data_create(1, m->memory);
+    m->context = pcre2_match_context_create(m->memory);
+    if (!m->code || (gr_memory_failed() && !gr_fail_memory(err)))
+        return false;
+    pcre2_set_heap_limit(m->context, HEAP_LIMIT_KIB);
+    pcre2_set_callout(m->context, charge_step, m);
+    return true;
+}
+
+static int match(struct matcher *m, value s, size_t from)
+{
+    if (!gr_cel_charge(m->run, 10))
+        return PCRE2_ERROR_CALLOUT;
+    return pcre2_match(m->code, (PCRE2_SPTR)s.text, s.len, from, from ? PCRE2_NO_UTF_CHECK : 0, m->data, m->context);
 }
 
 enum {
@@ -95,22 +134,16 @@ enum {
 static value search(const struct call *c)
 {
     gr_error err;
-    gr_cleanup(free_matcher) struct matcher m = {.data = pcre2_match_data_create(1, NULL),
-                                                 .context = pcre2_match_context_create(NULL)};
-    if (!c->node->regex && gr_cel_charge(c->run, 100 + c->v[1].len))
-        m.own = gr_cel_regex_new(c->v[1], &err);
-    if (c->run->stopped || !m.data || !m.context || !(m.own || c->node->regex))
-        return gr_cel_error(c->run, "%s", c->run->stopped || !m.data || !m.context ? "out of memory" : err.text);
-    pcre2_set_heap_limit(m.context, HEAP_LIMIT_KIB);
-
+    gr_cleanup(free_matcher) struct matcher m = {.run = c->run};
+    if (!prepare(&m, c, &err))
+        return gr_cel_error(c->run, "%s", err.text);
     value s = c->v[0];
     struct builder found = {.run = c->run};
-    int64_t left = c->function->variant != FIND_ALL ? 1 : c->count > 2 && c->v[2].i >= 0 ? c->v[2].i
-                                                                                         : INT64_MAX;
+    int64_t left = c->function->variant != FIND_ALL ? 1 : (c->count > 2 && c->v[2].i >= 0 ? c->v[2].i : INT64_MAX);
     for (size_t from = 0, last_end = SIZE_MAX; left && from <= s.len;) {
-        int result = match(c, &m, from);
+        int result = match(&m, s, from);
         if (result < PCRE2_ERROR_NOMATCH)
-            return gr_cel_error(c->run, "the regular expression takes too long on this text");
+            return gr_cel_error(c->run, "the regular expression cannot be matched on this text");
         if (c->function->variant == MATCHES)
             return BOOL(result >= 0);
         if (result < 0)
@@ -122,8 +155,9 @@ static value search(const struct call *c)
         if (span[0] == span[1])
             from += from < s.len ? gr_utf8_width(s.text + from, s.text + s.len) : 1;
     }
-    return c->function->variant == FIND_ALL ? gr_cel_list(&found) : found.count ? *found.items
-                                                                                : SPAN(CEL_STRING, "", 0);
+    if (c->function->variant == FIND_ALL)
+        return gr_cel_list(&found);
+    return found.count ? *found.items : SPAN(CEL_STRING, "", 0);
 }
 
 const struct function gr_cel_regexes[] = {

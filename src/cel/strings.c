@@ -71,9 +71,7 @@ static value index_of(const struct call *c)
 {
     value s = c->v[0];
     bool last = c->function->variant;
-    size_t limit = c->count > 2 ? offset_of(s, c->v[2].i) : last ? s.len
-                                                                 : 0,
-           found = NOWHERE;
+    size_t edge = last ? s.len : 0, limit = c->count > 2 ? offset_of(s, c->v[2].i) : edge, found = NOWHERE;
     if (limit == NOWHERE)
         return out_of_range(c);
     if (!last || !c->v[1].len)
@@ -123,8 +121,7 @@ static value split(const struct call *c)
     struct builder b = {.run = c->run};
     int64_t left = c->count > 2 && c->v[2].i >= 0 ? c->v[2].i : INT64_MAX;
     for (size_t from = 0; left-- && (separator.len || from < s.len) && !c->run->stopped;) {
-        size_t at = !left ? NOWHERE : separator.len ? search(s, from, separator)
-                                                    : from + width_at(s, from);
+        size_t at = !left ? NOWHERE : (separator.len ? search(s, from, separator) : from + width_at(s, from));
         gr_cel_push(&b, slice(s, from, at == NOWHERE ? s.len : at));
         if (at == NOWHERE)
             break;

@@ -1,5 +1,7 @@
 #include <grapnel/cel/template.h>
 
+#include "internal.h"
+
 /* A literal, an expression, or parts: of a text, a list, or a map (key, value, key, value). */
 struct gr_template {
     json_t *literal;
@@ -31,12 +33,12 @@ void gr_template_free(struct gr_template *template)
     free(template);
 }
 
-static bool has_expressions(const json_t *value)
+static bool has_expressions(const json_t *source)
 {
-    bool found = gr_is_templated(json_string_value(value));
-    gr_each(item, value)
+    bool found = gr_is_templated(json_string_value(source));
+    gr_each(item, source)
         found = found || has_expressions(item);
-    gr_each_field(field, value)
+    gr_each_field(field, source)
         found = found || gr_is_templated(field.key) || has_expressions(field.value);
     return found;
 }
@@ -106,27 +108,29 @@ void gr_template_project(const struct gr_template *template, struct gr_projectio
         gr_template_project(&template->parts[i], roots);
 }
 
-static bool add_text(struct gr_cel_run *run, const struct gr_template *t, struct gr_buf *out, gr_error *err)
+static bool add_text(run *r, const struct gr_template *t, struct gr_buf *out, gr_error *err)
 {
-    gr_cel_value value;
+    value v;
     gr_buf_add(out, json_string_value(t->literal), json_string_length(t->literal));
     for (size_t i = 0; i < t->count; i++)
-        if (!add_text(run, &t->parts[i], out, err))
+        if (!add_text(r, &t->parts[i], out, err))
             return false;
-    return !t->program || (gr_cel_eval(run, t->program, &value, err) && gr_cel_add_text(out, value, err));
+    size_t before = out->len;
+    return !t->program || (gr_cel_eval(r, t->program, &v, err) && gr_cel_add_text(out, v, err) &&
+                           gr_cel_charge(r, (out->len - before) / 16));
 }
 
 /* *out stays NULL for an empty optional. */
-static bool fill(struct gr_cel_run *run, const struct gr_template *t, json_t **out, gr_error *err);
+static bool fill(run *r, const struct gr_template *t, json_t **out, gr_error *err);
 
-static bool fill_parts(struct gr_cel_run *run, const struct gr_template *t, json_t *result, gr_error *err)
+static bool fill_parts(run *r, const struct gr_template *t, json_t *result, gr_error *err)
 {
     for (size_t i = 0; i < t->count; i++) {
         gr_auto_buf key = {0};
         json_t *item = NULL;
-        if (t->shape == JSON_OBJECT && !add_text(run, &t->parts[i++], &key, err))
+        if (t->shape == JSON_OBJECT && !add_text(r, &t->parts[i++], &key, err))
             return false;
-        if (!fill(run, &t->parts[i], &item, err)) {
+        if (!fill(r, &t->parts[i], &item, err)) {
             json_decref(item);
             return key.len ? gr_wrap(err, "%s", key.data) : false;
         }
@@ -138,26 +142,26 @@ static bool fill_parts(struct gr_cel_run *run, const struct gr_template *t, json
     return true;
 }
 
-static bool fill(struct gr_cel_run *run, const struct gr_template *t, json_t **out, gr_error *err)
+static bool fill(run *r, const struct gr_template *t, json_t **out, gr_error *err)
 {
     if (t->literal)
         return (*out = json_incref(t->literal)) != NULL;
     if (t->shape != JSON_STRING)
-        return fill_parts(run, t, *out = t->shape == JSON_OBJECT ? json_object() : json_array(), err);
+        return fill_parts(r, t, *out = t->shape == JSON_OBJECT ? json_object() : json_array(), err);
     if (t->count == 1 && t->parts->program) {
-        gr_cel_value value;
-        return gr_cel_eval(run, t->parts->program, &value, err) &&
-               ((value.type == CEL_OPTIONAL && !value.count) || (*out = gr_cel_json_new(value, err)));
+        value v;
+        return gr_cel_eval(r, t->parts->program, &v, err) &&
+               ((v.type == CEL_OPTIONAL && !v.count) || (*out = gr_cel_json_new(r, v, err)));
     }
     gr_auto_buf text = {0};
-    return add_text(run, t, &text, err) &&
+    return add_text(r, t, &text, err) &&
            (*out = gr_or_no_memory(json_stringn_nocheck(gr_buf_text(&text), text.len), err));
 }
 
-json_t *gr_template_fill_new(struct gr_cel_run *run, const struct gr_template *template, gr_error *err)
+json_t *gr_template_fill_new(run *r, const struct gr_template *template, gr_error *err)
 {
     json_auto_t *result = NULL;
-    if (!fill(run, template, &result, err) || (gr_memory_failed() && !gr_fail_memory(err)))
+    if (!fill(r, template, &result, err) || (gr_memory_failed() && !gr_fail_memory(err)))
         return NULL;
     return result ? json_incref(result) : json_null();
 }

@@ -1,11 +1,11 @@
 /* A run's memory and budget, and the values that live in it. */
+#include <grapnel/base/bounds.h>
+
 #include "internal.h"
 
 #include <stdalign.h>
 
-/* About a tenth of a second. Memory costs one for each 16 bytes, which bounds it too. */
 enum {
-    BUDGET = 5000000,
     BLOCK_SIZE = 960
 };
 
@@ -17,14 +17,16 @@ struct gr_cel_block {
 bool gr_cel_charge(run *r, size_t cost)
 {
     r->cost += cost;
-    if (r->cost > BUDGET && !r->stopped)
-        r->stopped = !gr_fail(r->fatal, GR_INVALID, "the expression is over its cost budget of %d", BUDGET);
+    if (r->cost > gr_bounds.cost && !r->stopped)
+        r->stopped = !gr_fail(r->fatal, GR_INVALID, "the expression is over its cost budget of %zu (--max-cost)",
+                              gr_bounds.cost);
     return !r->stopped;
 }
 
 void *gr_cel_alloc(run *r, size_t count, size_t size)
 {
-    size_t bytes = count > BUDGET * (size_t)16 ? SIZE_MAX / 2 : (count * size + 16) & ~(size_t)15;
+    /* Memory costs one for each 16 bytes, which bounds it too. */
+    size_t bytes = count > UINT32_MAX ? SIZE_MAX / 2 : (count * size + 16) & ~(size_t)15;
     if (!gr_cel_charge(r, bytes / 16))
         return NULL;
     if (bytes > r->room) {
@@ -119,7 +121,7 @@ value gr_cel_of_json(const json_t *json)
 value gr_cel_detach(run *r, value v)
 {
     if (v.json) {
-        json_t *copy = gr_json_copy(v.json);
+        json_t *copy = gr_json_copy(v.json); /* bounded as JSON values are, since the run keeps it */
         r->kept = r->kept ? r->kept : json_array();
         return gr_cel_of_json(json_array_append_new(r->kept, copy) == 0 ? copy : NULL);
     }
@@ -147,7 +149,8 @@ value gr_cel_item(value list, size_t index)
 
 value gr_cel_find(run *r, value map, value key)
 {
-    const json_t *found = map.json && key.type == CEL_STRING ? json_object_getn(map.json, key.text, key.len) : NULL;
+    bool may_hold = map.json && key.type == CEL_STRING && gr_cel_charge(r, key.len / 32);
+    const json_t *found = may_hold ? json_object_getn(map.json, key.text, key.len) : NULL;
     if (found)
         return gr_cel_of_json(found);
     for (size_t i = 0; !map.json && i < map.count; i += 2)

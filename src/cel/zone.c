@@ -90,10 +90,8 @@ static bool offset_in_file(const struct gr_buf *file, int64_t when, int *offset)
     size_t type = passed ? (unsigned char)times[count * 8 + passed - 1] : 0;
     if (type >= (uint32_t)big_endian(header + 36, 4))
         return false;
-    *offset = passed == count &&
-                      *rule > ' '
-                  ? offset_by_rule(rule, when)
-                  : (int)big_endian(times + count * 9 + type * 6, 4);
+    bool is_past_the_list = passed == count && *rule > ' ';
+    *offset = is_past_the_list ? offset_by_rule(rule, when) : (int)big_endian(times + count * 9 + type * 6, 4);
     return true;
 }
 

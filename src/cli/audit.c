@@ -39,8 +39,9 @@ static void print_table(const json_t *findings)
             widths[i] = width > widths[i] ? width : widths[i];
         }
     gr_each(row, rows)
-        for (size_t i = 0; i < GR_COUNT(columns); i++)
-            printf("%-*s%s", widths[i], gr_get_text(row, columns[i]), widths[i] ? "" : "\n");
+        cli_print_line(stdout, "%-*s%-*s%-*s%-*s%s", widths[0], gr_get_text(row, columns[0]),
+                       widths[1], gr_get_text(row, columns[1]), widths[2], gr_get_text(row, columns[2]),
+                       widths[3], gr_get_text(row, columns[3]), gr_get_text(row, columns[4]));
 }
 
 int cli_audit(struct cli *cli)
@@ -60,6 +61,7 @@ int cli_audit(struct cli *cli)
             gr_error_join(&all, &err);
     }
     (cli_text(cli, "output") ? cli_print_json : print_table)(findings);
-    return all.kind ? cli_fail(EXIT_FAILED, &all) : json_array_size(findings) ? EXIT_FAILED
-                                                                              : EXIT_OK;
+    if (all.kind)
+        return cli_fail(EXIT_FAILED, &all);
+    return json_array_size(findings) ? EXIT_FAILED : EXIT_OK;
 }

@@ -35,6 +35,6 @@ static int run(struct cli *cli)
 
 const struct command cgi_command = {
     .name = "CGI",
-    .groups = FLAG_GROUPS(config_flags, request_flags, pass_flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, request_flags, pass_flags, cluster_flags, log_flags, bound_flags),
     .run = run,
 };

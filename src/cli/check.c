@@ -56,6 +56,6 @@ const struct command check_command = {
     .name = "check",
     .summary = "report every mistake in a configuration",
     .details = "Reports every mistake in the configuration as file:line, with how to mend it.",
-    .groups = FLAG_GROUPS(config_flags, flags, name_flags, install_flags, cluster_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, name_flags, install_flags, cluster_flags, bound_flags),
     .run = run,
 };

@@ -15,6 +15,7 @@ enum flag_type {
     TEXT,
     TEXTS,
     NUMBER,
+    LARGE_NUMBER,
     SIZE,
     DURATION
 };
@@ -40,7 +41,7 @@ struct command {
 extern const struct command *const commands[];
 extern const struct command serve_command, cgi_command;
 extern const struct flag config_flags[], cluster_flags[], log_flags[], pass_flags[], dry_run_flags[], name_flags[],
-    install_flags[], request_flags[];
+    install_flags[], request_flags[], bound_flags[];
 
 /* A parsed and checked command line. */
 struct cli {
@@ -73,6 +74,8 @@ struct gr_name cli_flag_remarks(const struct flag *flag); /* what follows its he
 /* Prints the error, and returns status. */
 int cli_fail(int status, const gr_error *err);
 
+/* One line, whatever the text from objects in it holds. */
+void cli_print_line(FILE *out, const char *fmt, ...) GR_PRINTF(2, 3);
 void cli_print_json(const json_t *value);
 bool cli_print_yaml(const json_t *documents, gr_error *err);
 
@@ -86,6 +89,9 @@ bool cli_check_serve_flags(const struct cli *cli, gr_error *err);
 
 /* Fails if the setup would show Secrets to anyone who can reach the admission routes. */
 bool cli_check_exposure(const struct cli *cli, const struct gr_setup *setup, gr_error *err);
+
+/* Puts the bound_flags in force, if the command has them. */
+bool cli_set_bounds(const struct cli *cli, gr_error *err);
 
 /* Reads the configuration, printing its mistakes and warnings. */
 bool cli_load(struct cli *cli);

@@ -1,58 +1,10 @@
-/* The flags and steps that several commands share. */
-#include <grapnel/base/log.h>
+/* The steps that several commands share. */
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/json/text.h>
 #include <grapnel/json/yaml.h>
 
 #include "cli.h"
-
-const struct flag config_flags[] = {
-    {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; may repeat", .required = true},
-    {0},
-};
-
-const struct flag cluster_flags[] = {
-    {"kubeconfig", 0, TEXT, "FILE", .help = "credentials; else $KUBECONFIG, the pod's, or ~/.kube/config"},
-    {"context", 0, TEXT, "NAME", .help = "the kubeconfig's context to use"},
-    {"request-timeout", 0, DURATION, "TIME", "10s", .help = "for each request that grapnel sends"},
-    {0},
-};
-
-const struct flag log_flags[] = {
-    {"log-level", 0, TEXT, "debug|info|warn|error", "info", "the least that is logged", .choices = gr_log_levels},
-    {"log-format", 0, TEXT, "text|json", "text", "the form of log lines", .choices = GR_STRINGS("text", "json")},
-    {0},
-};
-
-const struct flag pass_flags[] = {
-    {"own-namespace", 0, TEXT, "NAME", "grapnel-system",
-     .help = "like kube-system, its objects trigger no rule's effects"},
-    {"pass-timeout", 0, DURATION, "TIME", "30s", .help = "for one pass over one object"},
-    {0},
-};
-
-const struct flag name_flags[] = {
-    {"name", 0, TEXT, "NAME", "grapnel", .help = "of the install, to tell several apart"},
-    {0},
-};
-
-const struct flag install_flags[] = {
-    {"namespace", 'n', TEXT, "NAME", "grapnel-system", .help = "grapnel's own, which is exempt from its webhooks"},
-    {0},
-};
-
-const struct flag request_flags[] = {
-    {"admission-client-name", 0, TEXTS, "USER", .help = "who may send reviews; else anyone. May repeat"},
-    {"max-body", 0, SIZE, "SIZE", "40Mi", .help = "of one request"},
-    {"max-in-flight", 0, SIZE, "SIZE", "128Mi", .help = "of all request bodies together"},
-    {0},
-};
-
-const struct flag dry_run_flags[] = {
-    {"dry-run", 0, SWITCH, .help = "list the writes, and make none"},
-    {0},
-};
 
 void cli_free(struct cli *cli)
 {
@@ -66,6 +18,15 @@ int cli_fail(int status, const gr_error *err)
 {
     fprintf(stderr, "grapnel: %s\n", err->text);
     return status;
+}
+
+void cli_print_line(FILE *out, const char *fmt, ...)
+{
+    char line[4096];
+    va_list args;
+    va_start(args, fmt);
+    fprintf(out, "%s\n", gr_blank_controls(gr_vprint(line, sizeof line, fmt, args)));
+    va_end(args);
 }
 
 void cli_print_json(const json_t *value)
@@ -122,6 +83,22 @@ bool cli_check_exposure(const struct cli *cli, const struct gr_setup *setup, gr_
                            "rule %s lets a lookup of Secrets feed admission, which anyone may call; set "
                            "--admission-client-name, or use the lookup only in effects",
                            setup->units[i]->name);
+    return true;
+}
+
+bool cli_set_bounds(const struct cli *cli, gr_error *err)
+{
+    if (!cli_text(cli, "max-depth"))
+        return true;
+    if (cli_number(cli, "max-depth") > GR_MAX_DEPTH)
+        return gr_fail(err, GR_INVALID, "--max-depth can be at most %d", GR_MAX_DEPTH);
+    gr_bounds = (struct gr_bounds){
+        .depth = (int)cli_number(cli, "max-depth"),
+        .cost = (size_t)cli_number(cli, "max-cost"),
+        .aliases = (size_t)cli_number(cli, "max-aliases"),
+        .reply_bytes = (size_t)cli_number(cli, "max-reply"),
+        .memory_bytes = (size_t)cli_number(cli, "max-memory"),
+    };
     return true;
 }
 

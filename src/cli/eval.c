@@ -25,7 +25,8 @@ static int run(struct cli *cli)
         return cli_fail(EXIT_USAGE, &err);
     gr_cleanup(gr_cel_end) struct gr_cel_run evaluation = {resolve, .context = object};
     gr_cel_value value;
-    json_auto_t *result = gr_cel_eval(&evaluation, program, &value, &err) ? gr_cel_json_new(value, &err) : NULL;
+    bool ok = gr_cel_eval(&evaluation, program, &value, &err);
+    json_auto_t *result = ok ? gr_cel_json_new(&evaluation, value, &err) : NULL;
     gr_cel_free(program);
     if (!result)
         return cli_fail(EXIT_FAILED, &err);
@@ -40,6 +41,6 @@ const struct command eval_command = {
     .details = "Prints the value of a CEL expression as JSON.",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = FLAG_GROUPS(flags),
+    .groups = FLAG_GROUPS(flags, bound_flags),
     .run = run,
 };

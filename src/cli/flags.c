@@ -40,8 +40,8 @@ static bool parse_number(const struct flag *flag, const char *text, int64_t *out
 {
     if (flag->type == SIZE)
         return parse_size(text, out);
-    if (flag->type == NUMBER)
-        return gr_parse_int(text, 1, 1000000, out);
+    if (flag->type != DURATION)
+        return gr_parse_int(text, 1, flag->type == NUMBER ? 1000000 : INT64_MAX / 64, out);
     if (!gr_parse_duration(text, out))
         return false;
     *out /= 1000000;
@@ -51,7 +51,11 @@ static bool parse_number(const struct flag *flag, const char *text, int64_t *out
 static bool add_value(struct cli *cli, const struct flag *flag, const char *source, const char *text, gr_error *err)
 {
     static const char *const wanted[] = {
-        [NUMBER] = "a whole number above 0", [SIZE] = "a size such as 40Mi", [DURATION] = "a duration such as 30s"};
+        [NUMBER] = "a whole number above 0",
+        [LARGE_NUMBER] = "a whole number above 0",
+        [SIZE] = "a size such as 40Mi",
+        [DURATION] = "a duration such as 30s",
+    };
     int64_t number;
     if (flag->type >= NUMBER && !parse_number(flag, text, &number))
         return gr_fail(err, GR_INVALID, "%s must be %s, not \"%s\"", source, wanted[flag->type], text);
@@ -70,9 +74,8 @@ static const struct flag *find_flag(const struct flag_list *flags, const char *w
     for (const struct flag *const *row = flags->rows; *row; row++)
         if (word[1] == '-' ? gr_streq((*row)->name, word + 2) : word[1] == (*row)->letter && !word[2])
             return *row;
-    const char *nearest = word[2] ? gr_get_nearest(word + strspn(word, "-"), flags->names) : NULL;
-    gr_fail(err, GR_INVALID, "unknown flag %s%s%s%s", word, nearest ? "; did you mean --" : "", gr_or(nearest, ""),
-            nearest ? "?" : "");
+    gr_fail(err, GR_INVALID, "unknown flag %s%s", word,
+            word[2] ? gr_suggest("--", word + strspn(word, "-"), flags->names).text : "");
     return NULL;
 }
 

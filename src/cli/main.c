@@ -20,9 +20,8 @@ static const struct command *find_command(const char *name)
     int index = gr_index_of(name, names);
     if (index >= 0)
         return commands[index];
-    const char *nearest = gr_get_nearest(name, names);
-    fprintf(stderr, "grapnel: unknown command \"%s\"; %s%s%s\n", name, nearest ? "did you mean " : "see grapnel --help",
-            gr_or(nearest, ""), nearest ? "?" : "");
+    fprintf(stderr, "grapnel: unknown command \"%s\"%s\n", name,
+            gr_or(gr_suggest("", name, names).text, "; see grapnel --help"));
     return NULL;
 }
 
@@ -30,7 +29,7 @@ static int run_command(const struct command *command, char **argv)
 {
     gr_cleanup(cli_free) struct cli cli = {.command = command};
     gr_error err;
-    if (!cli_parse(&cli, argv, &err)) {
+    if (!cli_parse(&cli, argv, &err) || (!cli.wants_help && !cli_set_bounds(&cli, &err))) {
         if (command == &cgi_command) {
             fprintf(stderr, "grapnel: %s; under CGI, --some-flag is the variable GRAPNEL_SOME_FLAG\n", err.text);
             gr_cgi_answer(NULL, (struct gr_limits){0});
@@ -45,7 +44,12 @@ static int run_command(const struct command *command, char **argv)
     }
     gr_log_configure((enum gr_log_level)gr_index_of(gr_or(cli_text(&cli, "log-level"), "info"), gr_log_levels),
                      gr_streq(cli_text(&cli, "log-format"), "json"));
-    return command->run(&cli);
+    int status = command->run(&cli);
+    /* What it printed may be incomplete. A server has said so in its answers. */
+    bool serves = command == &serve_command || command == &cgi_command;
+    if (status == EXIT_OK && !serves && gr_memory_failed() && !gr_fail_memory(&err))
+        return cli_fail(EXIT_FAILED, &err);
+    return status;
 }
 
 static int run(char **argv)

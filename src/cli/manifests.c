@@ -94,6 +94,6 @@ const struct command manifests_command = {
     .summary = "print the install for a configuration",
     .details = "Prints all that a cluster needs to run the configuration, for kubectl apply -f -.\n"
                "With --url, only a service account with the least rights, and the registrations.",
-    .groups = FLAG_GROUPS(config_flags, name_flags, install_flags, flags),
+    .groups = FLAG_GROUPS(config_flags, name_flags, install_flags, flags, bound_flags),
     .run = run,
 };

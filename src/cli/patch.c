@@ -11,8 +11,10 @@ static const struct flag flags[] = {
 static bool diff(bool merge, json_t **a, const json_t *b, gr_error *err)
 {
     json_auto_t *from = *a;
-    *a = merge ? gr_merge_patch_diff_new(from, b) : gr_json_patch_diff_new(from, b);
-    return !merge || gr_merge_patch_is_exact(from, b, *a) ||
+    *a = merge ? gr_merge_patch_diff_new(from, b) : gr_json_patch_diff_new(from, b, err);
+    if (!merge)
+        return *a != NULL;
+    return gr_merge_patch_is_exact(from, b, *a) ||
            gr_fail(err, GR_INVALID, "a merge patch cannot set a value to null; use --type json");
 }
 
@@ -47,6 +49,6 @@ const struct command patch_command = {
                "The files are JSON or YAML (- is stdin); the result is JSON.",
     .min_operands = 3,
     .max_operands = 3,
-    .groups = FLAG_GROUPS(flags),
+    .groups = FLAG_GROUPS(flags, bound_flags),
     .run = run,
 };

@@ -47,6 +47,6 @@ const struct command reconcile_command = {
                "KIND is a kind, a plural or a short name, optionally followed by .GROUP.",
     .min_operands = 2,
     .max_operands = 2,
-    .groups = FLAG_GROUPS(config_flags, flags, dry_run_flags, pass_flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, dry_run_flags, pass_flags, cluster_flags, log_flags, bound_flags),
     .run = run,
 };

@@ -81,7 +81,7 @@ static void put_in_force(const struct reloader *reloader, struct gr_setup *setup
         gr_engine_replace_setup(reloader->engine, setup);
     if (setup && remarks)
         gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
-    reloader_note("configuration", setup ? NULL : gr_or(remarks, "out of memory"));
+    reloader_note("configuration", setup ? NULL : gr_or(remarks, gr_memory_problem()));
 }
 
 void reloader_load_texts(const struct reloader *reloader, const json_t *texts)

@@ -34,6 +34,6 @@ const struct command review_command = {
                "Exits 0 if it is allowed, else 1. A cluster is needed only for lookups.",
     .min_operands = 2,
     .max_operands = 2,
-    .groups = FLAG_GROUPS(config_flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, cluster_flags, log_flags, bound_flags),
     .run = run,
 };

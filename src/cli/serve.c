@@ -218,6 +218,6 @@ const struct command serve_command = {
                "concerns. Changed configuration and certificate files take effect within about\n"
                "a second, or at once on SIGHUP.",
     .groups = FLAG_GROUPS(config_flags, flags, tls_flags, name_flags, pass_flags, request_flags, limit_flags,
-                          cluster_flags, log_flags),
+                          cluster_flags, log_flags, bound_flags),
     .run = run,
 };

@@ -32,10 +32,10 @@ static void report(struct gr_key key, const struct gr_outcome *outcome, void *co
     p->failures += outcome->error.kind != GR_OK;
     fputs(p->on_terminal ? "\r\033[K" : "", stderr);
     gr_each(action, outcome->actions)
-        printf("%s: %s\n", gr_describe_key(key).text, gr_describe_action(action).text);
+        cli_print_line(stdout, "%s: %s", gr_describe_key(key).text, gr_describe_action(action).text);
     fflush(stdout);
     if (outcome->error.kind)
-        fprintf(stderr, "%s: %s\n", gr_describe_key(key).text, outcome->error.text);
+        cli_print_line(stderr, "%s: %s", gr_describe_key(key).text, outcome->error.text);
     if (p->on_terminal)
         print_totals(stderr, p);
 }
@@ -66,6 +66,6 @@ const struct command sweep_command = {
     .summary = "run one pass over every object that a configuration concerns",
     .details = "Runs one pass over every object that the configuration reconciles, and prints\n"
                "a line for each write. Exits 1 if any pass failed.",
-    .groups = FLAG_GROUPS(config_flags, dry_run_flags, flags, pass_flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, dry_run_flags, flags, pass_flags, cluster_flags, log_flags, bound_flags),
     .run = run,
 };

@@ -182,6 +182,6 @@ const struct command test_command = {
     .details = "Runs the documents of kind Test in the files or folders. It needs no cluster.",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = FLAG_GROUPS(flags),
+    .groups = FLAG_GROUPS(flags, bound_flags),
     .run = run,
 };

@@ -21,8 +21,7 @@ static const struct flag flags[] = {
 static void print_line(char mark, const char *text)
 {
     bool coloured = mark != ' ' && isatty(STDOUT_FILENO) && gr_is_empty(getenv("NO_COLOR"));
-    printf("    %s%c %s%s\n", !coloured ? "" : mark == '+' ? "\033[32m"
-                                                           : "\033[31m",
+    printf("    %s%c %s%s\n", !coloured ? "" : (mark == '+' ? "\033[32m" : "\033[31m"),
            mark, text, coloured ? "\033[0m" : "");
 }
 
@@ -109,10 +108,9 @@ static int run(struct cli *cli)
     }
     if (gr_streq(cli_text(cli, "output"), "json"))
         cli_print_json(results);
-    return !gr_streq(cli_text(cli, "output"), "yaml") ||
-                   cli_print_yaml(results, &err)
-               ? status
-               : cli_fail(EXIT_FAILED, &err);
+    if (gr_streq(cli_text(cli, "output"), "yaml") && !cli_print_yaml(results, &err))
+        return cli_fail(EXIT_FAILED, &err);
+    return status;
 }
 
 const struct command try_command = {
@@ -123,6 +121,6 @@ const struct command try_command = {
                "folders (- is stdin), as if it were created. It needs no cluster.",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = FLAG_GROUPS(config_flags, flags),
+    .groups = FLAG_GROUPS(config_flags, flags, bound_flags),
     .run = run,
 };

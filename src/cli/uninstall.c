@@ -40,6 +40,7 @@ const struct command uninstall_command = {
     .details = "Removes the registrations, then the Deployment, then the finalizers of the\n"
                "configuration's handlers, then the rest of what manifests printed. Stop a\n"
                "server outside the cluster first. It is safe to run again.",
-    .groups = FLAG_GROUPS(config_flags, name_flags, install_flags, dry_run_flags, flags, cluster_flags, log_flags),
+    .groups = FLAG_GROUPS(config_flags, name_flags, install_flags, dry_run_flags, flags, cluster_flags, log_flags,
+                          bound_flags),
     .run = run,
 };

@@ -8,8 +8,7 @@ const char *const gr_review_groups[] = {"authentication.k8s.io", "authorization.
 unsigned gr_operation_named(const char *name)
 {
     int bit = gr_index_of(name, gr_operation_names);
-    return bit < 0 ? 0 : *name == '*' ? GR_ANY_OPERATION
-                                      : 1U << bit;
+    return bit < 0 ? 0 : (*name == '*' ? GR_ANY_OPERATION : 1U << bit);
 }
 
 json_t *gr_operation_names_new(unsigned operations)

@@ -20,7 +20,7 @@ const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role rol
 struct gr_name gr_binding_api_version(const struct gr_binding *binding, const char *group, const char *resource)
 {
     const struct gr_match *match = binding->match;
-    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+    gr_each_of(rule, match->rules, match->rule_count)
         if (!rule->excludes && gr_list_has(rule->groups, group) && gr_list_has(rule->resources, resource))
             return gr_join_api_version(group, json_string_value(json_array_get(rule->versions, 0)));
     return gr_join_api_version(group, "*");
@@ -50,7 +50,7 @@ static void add_named_plan(struct gr_plans *plans, json_t *seen, const char *gro
 static void add_plans_for(struct gr_plans *plans, json_t *seen, const struct gr_binding *binding)
 {
     const struct gr_match *match = binding->match;
-    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+    gr_each_of(rule, match->rules, match->rule_count)
         gr_each(group, rule->excludes ? NULL : rule->groups)
             gr_each(resource, rule->resources) {
                 if (*json_string_value(group) == '*' || *json_string_value(resource) == '*')
@@ -62,7 +62,7 @@ static void add_plans_for(struct gr_plans *plans, json_t *seen, const struct gr_
 
 static void join_plans(struct gr_plans *plans, GR_UNUSED json_t *seen, const struct gr_binding *binding)
 {
-    for (struct gr_plan *plan = plans->named; plan < plans->named + plans->count; plan++)
+    gr_each_of(plan, plans->named, plans->count)
         if (gr_match_could_concern(binding->match, plan->group, plan->resource))
             add_binding(plan, binding);
 }

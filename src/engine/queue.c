@@ -1,4 +1,5 @@
 #include <grapnel/base/clock.h>
+#include <grapnel/base/log.h>
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/engine/queue.h>
@@ -46,7 +47,7 @@ struct gr_queue {
     pthread_mutex_t lock;
     pthread_cond_t work_came, work_left;
     size_t capacity, waiting, running;
-    int64_t first_backoff_ms;
+    int64_t first_backoff_ms, next_warning;
     bool stopped;
     struct gr_series *depth, *dropped;
     struct gr_entry *buckets[BUCKETS];
@@ -135,6 +136,8 @@ static void schedule(struct gr_queue *q, struct gr_entry *entry, int64_t due)
         for (size_t i = q->waiting / 2; i < q->waiting; i++)
             last = q->heap[i]->due > last->due ? q->heap[i] : last;
         gr_series_count(q->dropped, 0);
+        if (gr_log_is_due(&q->next_warning))
+            gr_log(GR_LOG_WARN, "the queue is full (--queue-length); what is due last waits for the next sweep");
         if (last == entry) {
             forget(q, entry);
             return;

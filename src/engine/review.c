@@ -1,5 +1,9 @@
 #include <grapnel/engine/review.h>
 
+enum {
+    MAX_WARNINGS = 100 /* the API server passes on far fewer */
+};
+
 void gr_review_deny(struct gr_review *review, int code, const char *fmt, ...)
 {
     if (!review->code)
@@ -13,14 +17,14 @@ void gr_review_deny(struct gr_review *review, int code, const char *fmt, ...)
 
 void gr_review_warn(struct gr_review *review, const char *fmt, ...)
 {
+    if (json_array_size(review->warnings) == MAX_WARNINGS)
+        return;
     char text[512];
     va_list args;
     va_start(args, fmt);
     gr_vprint(text, sizeof text, fmt, args);
     va_end(args);
-    for (char *c = text; *c; c++) /* the API server drops a warning with a control character */
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = ' ';
+    gr_blank_controls(text); /* or the API server would drop the warning */
     if (!review->warnings)
         review->warnings = json_array();
     gr_list_add_once(review->warnings, text);

@@ -108,8 +108,7 @@ void *gr_keep_sweeping(void *argument)
         if (!ok && !engine->stopping)
             gr_log(GR_LOG_ERROR, "sweep failed", "error", err.text);
         /* After a failure try again soon, then less and less often. */
-        wait = ok ? 0 : wait ? wait * 2
-                             : engine->options.backoff_ms * 2;
+        wait = ok ? 0 : (wait ? wait * 2 : engine->options.backoff_ms * 2);
         wait = wait < resync ? wait : resync;
         rest(engine, ok ? resync : wait);
     }

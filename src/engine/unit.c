@@ -43,13 +43,15 @@ void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *re
         gr_list_add_once(gr_edit_list(unit->kinds, api_version), parent);
 }
 
+static const char *get_only(const json_t *choices)
+{
+    return json_array_size(choices) == 1 ? json_string_value(json_array_get(choices, 0)) : "*";
+}
+
 static void note_kinds(struct gr_unit *unit, const struct gr_resource_rule *rule)
 {
-    const char *version = json_array_size(rule->versions) == 1 ? json_string_value(json_array_get(rule->versions,
-                                                                                                  0))
-                                                               : "*";
-    /* With several groups, each resource is usually in just one of them. */
-    const char *group = json_array_size(rule->groups) == 1 ? json_string_value(json_array_get(rule->groups, 0)) : "*";
+    const char *version = get_only(rule->versions);
+    const char *group = get_only(rule->groups); /* with several, each resource is usually in just one of them */
     gr_each(resource, rule->excludes ? NULL : rule->resources)
         gr_unit_needs(unit, gr_join_api_version(group, *group ? version : "v1").text, json_string_value(resource));
 }

@@ -45,7 +45,7 @@ static void add_rule(struct gr_buf *out, const struct gr_resource_rule *rule)
 bool gr_add_wanted_expression(struct gr_buf *out, const struct gr_match *match)
 {
     gr_auto_buf included = {0}, excluded = {0};
-    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++) {
+    gr_each_of(rule, match->rules, match->rule_count) {
         gr_buf_separate(rule->excludes ? &excluded : &included, " || ");
         add_rule(rule->excludes ? &excluded : &included, rule);
     }

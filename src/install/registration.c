@@ -91,7 +91,7 @@ static void add_binding(struct needs *needs, const struct gr_binding *binding)
     keep_common_terms(&needs->namespace_selector, match->namespace_selector);
     gr_buf_separate(&needs->wanted, " || ");
     needs->has_exclusions |= gr_add_wanted_expression(&needs->wanted, match);
-    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++) {
+    gr_each_of(rule, match->rules, match->rule_count) {
         gr_each(resource, rule->excludes ? NULL : rule->resources)
             add_resource(needs, binding->hook, rule, json_string_value(resource));
         gr_each(group, rule->excludes ? NULL : rule->groups)

@@ -4,14 +4,13 @@
 #include <grapnel/json/text.h>
 
 struct differ {
-    json_t *operations;
-    struct gr_buf *text; /* if set, they are written there instead */
+    struct gr_buf *text;
     struct gr_buf path;
 };
 
 static void diff(struct differ *d, const json_t *a, const json_t *b);
 
-static void write_operation(const struct differ *d, const char *verb, const json_t *value)
+static void emit(const struct differ *d, const char *verb, const json_t *value)
 {
     gr_buf_add_text(d->text, d->text->len ? ",{\"op\":\"" : "[{\"op\":\"");
     gr_buf_add_text(d->text, verb);
@@ -22,20 +21,6 @@ static void write_operation(const struct differ *d, const char *verb, const json
         gr_json_write(d->text, value);
     }
     gr_buf_add_char(d->text, '}');
-}
-
-static void emit(struct differ *d, const char *verb, const json_t *value)
-{
-    if (d->text) {
-        write_operation(d, verb, value);
-        return;
-    }
-    json_t *operation = json_object();
-    json_object_set_new_nocheck(operation, "op", gr_string_new(verb));
-    json_object_set_new_nocheck(operation, "path", json_stringn_nocheck(gr_buf_text(&d->path), d->path.len));
-    if (value)
-        json_object_set_new_nocheck(operation, "value", gr_share(value));
-    json_array_append_new(d->operations, operation);
 }
 
 static void diff_field(struct differ *d, const struct gr_field *field, const json_t *a, const json_t *b)
@@ -100,15 +85,6 @@ static void diff(struct differ *d, const json_t *a, const json_t *b)
         emit(d, "replace", b);
 }
 
-json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b)
-{
-    struct differ d = {.operations = json_array()};
-    if (a != b)
-        diff(&d, a, b);
-    gr_buf_free(&d.path);
-    return d.operations;
-}
-
 void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t *b)
 {
     struct differ d = {.text = out};
@@ -116,4 +92,13 @@ void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t 
         diff(&d, a, b);
     gr_buf_free(&d.path);
     gr_buf_separate(out, "]");
+}
+
+json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b, gr_error *err)
+{
+    gr_auto_buf text = {0};
+    gr_json_patch_write_diff(&text, a, b);
+    if (gr_memory_failed() && !gr_fail_memory(err))
+        return NULL;
+    return text.len ? gr_json_read_new(text.data, text.len, NULL, err) : gr_or_no_memory(json_array(), err);
 }

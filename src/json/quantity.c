@@ -40,9 +40,9 @@ bool gr_quantity_parse(const char *text, gr_quantity *out)
         return false;
     for (; kibis; kibis--)
         value = times(value, 1024);
-    for (scale += tens; scale > 0; scale--)
+    for (scale += tens; scale > 0 && value && value < GR_QUANTITY_MAX; scale--)
         value = times(value, 10);
-    for (; scale < 0; scale++)
+    for (; scale < 0 && value > 1; scale++)
         value = (value + 9) / 10;
     *out = negative ? -value : value;
     return true;
@@ -54,7 +54,7 @@ static bool parse_value(const json_t *value, gr_quantity *out)
     if (json_is_number(value))
         gr_json_write(&number, value);
     return gr_quantity_parse(json_is_number(value) ? number.data : json_string_value(value), out) &&
-           *out<GR_QUANTITY_MAX && * out> - GR_QUANTITY_MAX;
+           *out != GR_QUANTITY_MAX && *out != -GR_QUANTITY_MAX;
 }
 
 bool gr_quantity_equal(const json_t *a, const json_t *b)

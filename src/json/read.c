@@ -92,8 +92,8 @@ static bool read_items(struct scanner *s, json_t *array, const struct gr_project
 
 static json_t *container_new(struct scanner *s, const struct gr_projection *projection, int depth)
 {
-    if (depth >= GR_JSON_MAX_DEPTH) {
-        gr_scan_fail(s, "nested too deeply");
+    if (depth >= gr_bounds.depth) {
+        gr_scan_fail(s, "nested too deeply (--max-depth)");
         return NULL;
     }
     bool is_object = *s->at++ == '{';

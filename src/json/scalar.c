@@ -12,8 +12,7 @@ static json_t *integer_new(const char *text)
     int base = *text == '0' ? 8 : 10;
     if (*text == '0' && text[1] && strchr("xXoObB", text[1])) {
         char letter = (char)tolower((unsigned char)text[1]);
-        base = letter == 'x' ? 16 : letter == 'o' ? 8
-                                                  : 2;
+        base = letter == 'x' ? 16 : (letter == 'o' ? 8 : 2);
         text += 2;
     }
     if (!*text || text[strspn(text, "0123456789abcdefABCDEF")])

@@ -115,8 +115,7 @@ bool gr_scan_number(struct scanner *s, json_t **out)
 bool gr_scan_literal(struct scanner *s, json_t **out)
 {
     char first = gr_scan_peek(s);
-    const char *word = first == 't' ? "true" : first == 'f' ? "false"
-                                                            : "null";
+    const char *word = first == 't' ? "true" : (first == 'f' ? "false" : "null");
     size_t len = strlen(word);
     if ((size_t)(s->end - s->at) < len || memcmp(s->at, word, len) != 0)
         return gr_scan_fail(s, "expected a value");
@@ -143,14 +142,14 @@ static bool scan_scalar(struct scanner *s, char first)
 
 bool gr_scan_value_bytewise(struct scanner *s, int depth)
 {
-    char closers[GR_JSON_MAX_DEPTH];
+    char closers[GR_MAX_DEPTH];
     int open = 0;
     for (;;) {
         char first = gr_scan_peek(s);
         bool more = false;
         if (first == '{' || first == '[') {
-            if (depth + open >= GR_JSON_MAX_DEPTH)
-                return gr_scan_fail(s, "nested too deeply");
+            if (depth + open >= gr_bounds.depth)
+                return gr_scan_fail(s, "nested too deeply (--max-depth)");
             s->at++;
             closers[open] = first == '{' ? '}' : ']';
             more = !gr_scan_take(s, closers[open]);

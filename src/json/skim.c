@@ -187,7 +187,7 @@ VECTORS static const char *skim(const char *at, const char *end)
 const char *gr_skim_container(const char *at, const char *end, int depth)
 {
     bool can = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
-    return can && depth + MAX_OPEN + 1 < GR_JSON_MAX_DEPTH ? skim(at, end) : NULL;
+    return can && depth + MAX_OPEN + 1 < gr_bounds.depth ? skim(at, end) : NULL;
 }
 
 #else

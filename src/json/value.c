@@ -152,6 +152,21 @@ bool gr_json_equal(const json_t *a, const json_t *b)
     return json_is_string(a) ? json_equal(a, b) : containers_equal(a, b);
 }
 
+bool gr_json_means_the_same(const json_t *a, const json_t *b)
+{
+    bool maps = (json_is_object(a) || gr_is_blank(a)) && (json_is_object(b) || gr_is_blank(b));
+    if (!maps && (!json_is_array(a) || json_array_size(a) != json_array_size(b)))
+        return gr_json_equal(a, b);
+    bool same = maps || json_is_array(b);
+    gr_each(item, a)
+        same = same && gr_json_means_the_same(item, json_array_get(b, gr_index(item)));
+    gr_each_field(field, a)
+        same = same && gr_json_means_the_same(field.value, gr_get_same(b, &field));
+    gr_each_field(field, b)
+        same = same && (gr_get_same(a, &field) || gr_json_means_the_same(NULL, field.value));
+    return same;
+}
+
 const char *gr_json_type_name(const json_t *value)
 {
     static const char *const names[] = {
@@ -195,6 +210,17 @@ const json_t *gr_get_item(const json_t *array, const char *key, const char *text
         if (gr_streq(gr_get_str(item, key), text))
             return item;
     return NULL;
+}
+
+json_t *gr_list_index_new(const json_t *array, const char *key)
+{
+    json_t *index = json_object();
+    gr_each(item, array) {
+        const char *text = gr_get_str(item, key);
+        if (text && !gr_get(index, text))
+            gr_put(index, json_incref(item), text);
+    }
+    return index;
 }
 
 void gr_list_remove(json_t *array, const char *key, const char *text)

@@ -6,10 +6,8 @@
 
 #include <yaml.h>
 
-/* libyaml takes quadratic time in the depth. Aliases may add this many nodes to a text. */
 enum {
-    MAX_DEPTH = 200,
-    ALIAS_BUDGET = 200000
+    MAX_DEPTH = 200 /* libyaml takes quadratic time in the depth */
 };
 
 struct reader {
@@ -102,7 +100,8 @@ static bool read_alias(struct reader *r, int depth, struct node *out)
     if (!anchored)
         return fail_at(r, line_of(r), "no anchor is named ", name);
     if (!charge(r, json_array_get(anchored, 0), depth))
-        return fail_at(r, line_of(r), "aliases expand to over 200000 values or 200 levels", "");
+        return gr_fail(r->err, GR_INVALID, "%s:%zu: aliases expand to over %zu values (--max-aliases) or %d levels",
+                       r->options.name, line_of(r), gr_bounds.aliases, MAX_DEPTH);
     out->value = gr_json_copy(json_array_get(anchored, 0));
     out->place = gr_json_copy(json_array_get(anchored, 1));
     return true;
@@ -212,6 +211,8 @@ static bool read_node(struct reader *r, int depth, struct node *out)
     gr_autofree char *anchor = gr_text_copy(get_anchor(&r->event));
     if (!read_content(r, depth, out))
         return false;
+    if (gr_memory_failed())
+        return gr_fail_memory(r->err);
     if (anchor)
         gr_put(r->anchors, json_pack("[O, O?]", out->value, out->place), anchor);
     return true;
@@ -240,7 +241,7 @@ static json_t *yaml_documents_new(const char *text, size_t len, struct gr_yaml_o
 {
     json_auto_t *anchors = json_object(), *documents = json_array();
     struct reader r = {
-        .text = text, .options = options, .anchors = anchors, .alias_budget = ALIAS_BUDGET, .err = err};
+        .text = text, .options = options, .anchors = anchors, .alias_budget = (long)gr_bounds.aliases, .err = err};
     if (!yaml_parser_initialize(&r.parser)) {
         gr_fail_memory(err);
         return NULL;
@@ -295,7 +296,7 @@ json_t *gr_yaml_load_new(const char *path, gr_error *err)
         return NULL;
     gr_error not_json;
     json_t *only = gr_json_read_new(gr_buf_text(&text), text.len, NULL, &not_json);
-    if (only)
+    if (only) /* even null, which YAML takes for an empty document */
         return json_pack("[o]", only);
     return gr_yaml_read_new(gr_buf_text(&text), text.len, (struct gr_yaml_options){.name = path}, err);
 }

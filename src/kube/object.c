@@ -10,8 +10,7 @@ struct gr_name gr_describe(struct gr_ref ref)
 {
     struct gr_name name;
     bool named = !gr_is_empty(ref.name), namespaced = !gr_is_empty(ref.namespace);
-    gr_print(name.text, sizeof name.text, "%s%s%s%s%s", ref.kind, named ? " " : namespaced ? " in "
-                                                                                           : "",
+    gr_print(name.text, sizeof name.text, "%s%s%s%s%s", ref.kind, named ? " " : (namespaced ? " in " : ""),
              gr_or(ref.namespace, ""), named && namespaced ? "/" : "", gr_or(ref.name, ""));
     return name;
 }

@@ -61,8 +61,9 @@ static gr_kind kind_of_status(int code, const json_t *status)
     }
 }
 
-static bool send_once(const json_t *login, const struct gr_kube_request *request, const struct gr_buf *body,
-                      int64_t deadline, struct gr_http_reply *reply, gr_error *err)
+/* call has its body and deadline. */
+static bool send_once(const json_t *login, const struct gr_kube_request *request, struct gr_http_call call,
+                      struct gr_http_reply *reply, gr_error *err)
 {
     json_auto_t *lines = json_pack(
         "[o, o]", gr_string_format_new("Accept: %s", gr_or(request->accept, "application/json")),
@@ -70,16 +71,12 @@ static bool send_once(const json_t *login, const struct gr_kube_request *request
     json_array_extend(lines, (json_t *)gr_get(login, "headers"));
     gr_autofree const char **headers = gr_string_list_new(lines);
     gr_autofree char *url = gr_format_new("%s%s", gr_get_text(login, "server"), request->path);
-    struct gr_http_call call = {
-        .method = request->method,
-        .url = url,
-        .headers = headers,
-        .body = request->body ? body : NULL,
-        .tls = {gr_get_str(login, "ca"), gr_get_str(login, "certificate"), gr_get_str(login, "key"),
-                gr_get_str(login, "serverName"), gr_get_bool(login, "insecure")},
-        .proxy = gr_get_str(login, "proxy"),
-        .deadline = deadline,
-    };
+    call.method = request->method;
+    call.url = url;
+    call.headers = headers;
+    call.tls = (struct gr_http_tls){gr_get_str(login, "ca"), gr_get_str(login, "certificate"), gr_get_str(login, "key"),
+                                    gr_get_str(login, "serverName"), gr_get_bool(login, "insecure")};
+    call.proxy = gr_get_str(login, "proxy");
     bool ok = gr_http_send(&call, reply, err);
     char code[12];
     gr_print(code, sizeof code, "%d", ok ? reply->code : 0);
@@ -111,8 +108,10 @@ static bool exchange(struct gr_kube *kube, const struct gr_kube_request *request
     if (!login || !gr_session_next_deadline(kube->session, &deadline, err))
         return false;
 
+    bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
+    struct gr_http_call call = {.body = request->body ? &body : NULL, .deadline = deadline, .yields = is_workload};
     for (int attempt = 1;; attempt++) {
-        if (!send_once(login, request, &body, deadline, reply, err))
+        if (!send_once(login, request, call, reply, err))
             return false;
         if (reply->code == 401 && attempt == 1) {
             json_auto_t *refused = gr_steal(login);

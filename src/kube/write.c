@@ -118,6 +118,14 @@ bool gr_kube_replace(struct gr_kube *kube, const json_t **object, const json_t *
     return stored != NULL;
 }
 
+bool gr_kube_store(struct gr_kube *kube, const json_t **object, const json_t *wanted, gr_error *err)
+{
+    if (*object)
+        return gr_kube_replace(kube, object, wanted, NULL, err);
+    *object = gr_kube_create(kube, wanted, err);
+    return *object != NULL;
+}
+
 bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit edit, gr_error *err)
 {
     for (int attempt = 1;; attempt++) {

@@ -160,8 +160,7 @@ static bool publish(struct gr_kube *kube, const json_t *registration, const json
 
 static bool save(struct gr_kube *kube, const json_t **secret, const struct tending *t, gr_error *err)
 {
-    bool saved = *secret ? gr_kube_replace(kube, secret, t->draft, NULL, err)
-                         : (*secret = gr_kube_create(kube, t->draft, err)) != NULL;
+    bool saved = gr_kube_store(kube, secret, t->draft, err);
     if (saved && t->step)
         gr_log(GR_LOG_INFO, t->step, "in", gr_describe(t->keeper->secret).text);
     return saved;

@@ -1,4 +1,5 @@
 #include <grapnel/base/clock.h>
+#include <grapnel/base/log.h>
 
 #include "door.h"
 
@@ -25,6 +26,7 @@ struct door {
     pthread_mutex_t lock; /* guards what follows */
     struct visitor ring;
     unsigned visitors;
+    int64_t next_crowd_warning, next_delay_warning;
     struct {
         int fd;
         int64_t until;
@@ -70,6 +72,8 @@ void gr_door_enter(struct door *door, struct visitor *visitor)
             if (v->state != WORKING && v->deadline < (victim ? victim->deadline : INT64_MAX))
                 victim = v;
         cut_off(victim ? victim : visitor);
+        if (gr_log_is_due(&door->next_crowd_warning))
+            gr_log(GR_LOG_WARN, "closing connections to make room (--max-connections)");
     }
     visitor->next = &door->ring;
     visitor->previous = door->ring.previous;
@@ -114,8 +118,11 @@ static void cut_off_late(struct door *door, int64_t now)
 {
     gr_hold(&door->lock);
     for (struct visitor *v = door->ring.next; v != &door->ring; v = v->next)
-        if (v->state != WORKING && v->deadline <= now)
+        if (v->state != WORKING && v->deadline <= now) {
+            if (v->state == READING && gr_log_is_due(&door->next_delay_warning))
+                gr_log(GR_LOG_WARN, "closing a connection whose request is too slow (--read-timeout)");
             cut_off(v);
+        }
 }
 
 /* False once no more are waiting. */

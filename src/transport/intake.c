@@ -5,7 +5,7 @@
 enum {
     LOOKUPS_PER_THREAD = 64,
     CALLS_PER_THREAD = 8,
-    FIRST_RESERVE = 64 << 10
+    SMALL_BODY = 64 << 10
 };
 
 bool gr_intake_open_lanes(struct intake *intake, gr_error *err)
@@ -47,7 +47,9 @@ static bool has_room(struct parcel *parcel, size_t size, size_t more)
 {
     const struct intake *intake = parcel->intake;
     const struct gr_limits *limits = &intake->limits;
-    if (size <= limits->body_bytes && intake->bytes_in_flight + more <= limits->bytes_in_flight)
+    /* Or else a few large bodies, sent slowly, would shut out every ordinary review. */
+    bool fits = size <= SMALL_BODY || intake->bytes_in_flight + more <= limits->bytes_in_flight;
+    if (fits && size <= limits->body_bytes)
         return true;
     parcel->request.received_ns = gr_now_ns();
     if (size > limits->body_bytes)
@@ -64,7 +66,7 @@ void gr_parcel_announce(struct parcel *parcel, const char *content_length)
 {
     size_t size = strtoull(gr_or(content_length, "0"), NULL, 10);
     if (has_room(parcel, size, size))
-        gr_buf_reserve(&parcel->body, size < FIRST_RESERVE ? size : FIRST_RESERVE);
+        gr_buf_reserve(&parcel->body, size < SMALL_BODY ? size : SMALL_BODY);
 }
 
 void gr_parcel_add(struct parcel *parcel, const char *data, size_t len)
@@ -86,7 +88,7 @@ enum gr_lane gr_parcel_handle(struct parcel *parcel)
     parcel->request.received_ns = gr_now_ns();
     if (!parcel->body.failed)
         return gr_api_handle(parcel->intake->api, &parcel->request, &parcel->response);
-    gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 500, "out of memory");
+    gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 500, "no memory is left for the body");
     return GR_NO_LANE;
 }
 

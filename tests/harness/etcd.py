@@ -78,16 +78,20 @@ class Providers(threading.Thread):
     def run(self):
         try:
             while not self.ending.wait(0.1):
-                machines = self.etcd.machines()
-                for name in machines.keys() - self.members.keys():
-                    with contextlib.suppress(ApiError, *NETWORK_ERRORS):
-                        self.boot(name, machines[name])
-                for name in self.members.keys() - machines.keys():
-                    self.members.pop(name).stop()
-                    for kind in CONFIG, (DOCKER, "DockerMachine"):
-                        self.cluster.delete(new(*kind, name, self.etcd.namespace))
+                with contextlib.suppress(ApiError, *NETWORK_ERRORS):
+                    self.follow(self.etcd.machines())
         except BaseException as failure:
             self.failure = failure
+
+    def follow(self, machines):
+        for name in machines.keys() - self.members.keys():
+            with contextlib.suppress(ApiError, *NETWORK_ERRORS):
+                self.boot(name, machines[name])
+        for name in self.members.keys() - machines.keys():
+            self.members[name].stop()
+            for kind in CONFIG, (DOCKER, "DockerMachine"):
+                self.cluster.delete(new(*kind, name, self.etcd.namespace))
+            del self.members[name]
 
     def client(self, address):
         if address not in self.clients:
@@ -128,7 +132,7 @@ class Providers(threading.Thread):
              "--initial-cluster-state", "existing" if joining else "new"],
             self.folder / f"{name}.log", clean_environment(ETCD_UNSUPPORTED_ARCH="arm64"))
         eventually(lambda: self.cluster.set_status(machine, addresses=[{"type": "InternalIP", "address": address}]),
-                   ignoring=(ApiError,))
+                   ignoring=(ApiError, *NETWORK_ERRORS))
 
     def running(self):
         assert not self.failure, self.failure

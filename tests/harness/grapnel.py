@@ -70,6 +70,9 @@ class Daemon(Process):
         return sum(value for key, value in self.metrics().items()
                    if key.partition("{")[0] == name and all(f'{k}="{v}"' in key for k, v in labels.items()))
 
+    def reload(self):
+        self.popen.send_signal(signal.SIGHUP)
+
     def finish(self):
         """Stops it as Kubernetes would. A sanitizer's finding shows in the status."""
         if self.popen.poll() != -signal.SIGKILL:

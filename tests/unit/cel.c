@@ -17,7 +17,7 @@ static json_t *evaluate_new(const char *source, const json_t *object, gr_error *
     struct gr_cel_program *program = gr_cel_compile_new(source, &names, NULL, err);
     gr_cleanup(gr_cel_end) struct gr_cel_run run = {resolve, .context = (void *)object};
     gr_cel_value value;
-    json_t *result = program && gr_cel_eval(&run, program, &value, err) ? gr_cel_json_new(value, err) : NULL;
+    json_t *result = program && gr_cel_eval(&run, program, &value, err) ? gr_cel_json_new(&run, value, err) : NULL;
     gr_cel_free(program);
     return result;
 }
@@ -35,7 +35,7 @@ TEST(mistakes_are_pointed_at)
         {"{'a': 1}.b", "no such key: b"},
         {"1 + 'a'", "no such overload: +(int, string)"},
         {"lists.range(3000).all(a, lists.range(3000).all(b, true)) || true", "cost budget"},
-        {"'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab'.matches('^(a+)+$')", "takes too long"},
+        {"'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab'.matches('^(a+)+$')", "cost budget"},
     };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
         gr_error err;

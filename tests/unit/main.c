@@ -2,7 +2,11 @@
 
 #include "support.h"
 
-#define SUITES(X) X(base) X(reader) X(patch) X(yaml) X(cel) X(kube) X(conditions) X(etcd) X(queue) X(projection)
+#define SUITES(X) \
+    X(base) \
+    X(reader) \
+    X(patch) \
+    X(yaml) X(cel) X(kube) X(conditions) X(etcd) X(queue) X(projection) X(starve)
 
 #define DECLARE(name) int name##_suite(void);
 SUITES(DECLARE)

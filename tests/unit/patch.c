@@ -15,7 +15,8 @@ TEST(diffs_are_small_and_exact)
         {"{'k\\u0000':1,'k':1}", "{'k':1}", "[{'op':'remove','path':'/k\\u0000'}]"},
     };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
-        json_auto_t *a = parse_new(cases[i][0]), *b = parse_new(cases[i][1]), *patch = gr_json_patch_diff_new(a, b);
+        json_auto_t *a = parse_new(cases[i][0]), *b = parse_new(cases[i][1]);
+        json_auto_t *patch = gr_json_patch_diff_new(a, b, &(gr_error){0});
         expect_json(cases[i][0], patch, cases[i][2]);
     }
 }
@@ -73,7 +74,7 @@ TEST(applying_a_diff_gives_the_target)
     reseed();
     for (int round = 0; round < 20000; round++) {
         json_auto_t *a = random_value_new(4), *b = random_value_new(4);
-        json_auto_t *patch = gr_json_patch_diff_new(a, b), *result = gr_json_copy(a);
+        json_auto_t *patch = gr_json_patch_diff_new(a, b, &(gr_error){0}), *result = gr_json_copy(a);
         gr_error err;
         if (!gr_json_patch_apply(&result, patch, &err) || !json_equal(result, b))
             fail_msg("round %d: JSON patch", round);

@@ -157,4 +157,5 @@ TEST(a_projection_builds_only_what_it_names)
 
 SUITE(reader, T(values_survive_reading_and_writing), T(malformed_text_is_refused_whether_read_or_skipped),
       T(depth_is_bounded_above_the_api_servers_own_limit), T(the_reader_agrees_with_jansson),
+      T(the_vector_path_agrees_with_the_portable_one),
       T(a_projection_builds_only_what_it_names))

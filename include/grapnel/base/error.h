@@ -42,7 +42,10 @@ void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what);
 #define gr_fail(...) (gr_error_set(__VA_ARGS__), gr_false())
 #define gr_wrap(...) (gr_error_wrap(__VA_ARGS__), gr_false())
 #define gr_fail_errno(...) (gr_error_set_errno(__VA_ARGS__), gr_false())
-#define gr_fail_memory(err) gr_fail(err, GR_INTERNAL, "out of memory")
+#define gr_fail_memory(err) gr_fail(err, GR_INTERNAL, "%s", gr_memory_problem())
+
+/* Why this thread's last allocation failed (see memory.h), as static text. */
+const char *gr_memory_problem(void);
 
 static inline bool gr_false(void)
 {

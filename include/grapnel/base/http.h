@@ -19,6 +19,10 @@ struct gr_http_call {
     const char *proxy;          /* NULL: as the environment says, except to loopback. "": none */
     int64_t deadline;           /* see clock.h */
     int64_t connect_timeout_ms; /* 0 for the default */
+
+    /* Once the server has timed out, only one such call at a time waits for it, and the rest
+     * time out at once. So a server that is down holds one thread, and not all of them. */
+    bool yields;
 };
 
 struct gr_http_reply {

@@ -16,6 +16,9 @@ extern const char *const gr_log_levels[];
 void gr_log_configure(enum gr_log_level least, bool as_json);
 bool gr_log_enabled(enum gr_log_level level);
 
+/* For what a client can cause at will: whether to log it now, which is once a minute at most. *next starts as 0. */
+bool gr_log_is_due(int64_t *next);
+
 /* gr_log(level, message, key, value, ...). A pair with an empty value is left out. */
 void gr_log_fields(enum gr_log_level level, const char *const fields[], size_t count);
 #define gr_log(level, ...) \

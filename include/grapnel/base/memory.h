@@ -13,6 +13,12 @@ void *gr_alloc_zeroed(size_t count, size_t size);
 void *gr_resize(void *block, size_t size); /* on failure, block is as it was */
 #define gr_new(type) ((type *)gr_alloc_zeroed(1, sizeof(type)))
 
+/* For JSON values, which can be a hundred times the size of their text. What all units of
+ * work hold of these together, past the first MiB of each, is bounded (see bounds.h). So is
+ * the size of any one block. */
+void *gr_alloc_counted(size_t size);
+void gr_free_counted(void *block);
+
 /* Whether an allocation failed on this thread since its unit of work began. */
 bool gr_memory_failed(void);
 void gr_memory_begin(void);
@@ -46,3 +52,7 @@ static inline void *gr_stealp(void *p)
 void *gr_append_item(void *array_address, size_t *count, size_t item_size);
 #define gr_append(array, count) \
     ((__typeof__(array))gr_append_item(&(array), &(count), sizeof(__typeof__(*(array)))))
+
+/* gr_each_of(item, array, count) declares item, a pointer. An array that was never grown is NULL. */
+#define gr_each_of(item, array, count) \
+    for (__typeof__ (&*(array))(item) = (array); (item) && (item) < (array) + (count); (item)++)

@@ -43,6 +43,9 @@ char *gr_vprint(char *out, size_t size, const char *fmt, va_list args) GR_PRINTF
 /* Drops white space at both ends, in place, and returns the new start. */
 char *gr_trim(char *text);
 
+/* Turns control characters into spaces, in place, so that text stays on its line. Returns text. */
+char *gr_blank_controls(char *text);
+
 /* The whole of text as a decimal integer within [min, max]. */
 bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out);
 
@@ -51,6 +54,12 @@ size_t gr_utf8_width(const char *text, const char *end);
 
 /* The choice that word is probably a slip for, or NULL. */
 const char *gr_get_nearest(const char *word, const char *const choices[]);
+
+/* "; did you mean CHOICE?", with prefix before the choice; or "" if none is near. */
+struct gr_suggestion {
+    char text[112];
+};
+struct gr_suggestion gr_suggest(const char *prefix, const char *word, const char *const choices[]);
 
 /* Fast and stable across releases, but not proof against chosen input. */
 uint64_t gr_hash(const char *data, size_t len);

@@ -20,12 +20,13 @@ bool gr_json_patch_check(const json_t *operation, gr_error *err);
 /* Edits *document, or replaces it. After a failure it may be partly patched. */
 bool gr_json_patch_apply(json_t **document, const json_t *patch, gr_error *err);
 
-/* The operations that turn a into b. It shares values with b. Arrays of equal length
- * are compared item by item, so one that was partly read is never sent whole. */
-json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b);
-
-/* The same as compact text, into an empty buffer, which stays empty if there are no operations. */
+/* Writes the operations that turn a into b into an empty buffer, which stays empty if there are
+ * none. Arrays of equal length are compared item by item, so one that was partly read is never
+ * sent whole. */
 void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t *b);
+
+/* The same as an array. */
+json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b, gr_error *err);
 
 /* Marks what applying the patch reads or moves. */
 void gr_json_patch_project(const json_t *patch, struct gr_projection *document);

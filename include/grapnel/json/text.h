@@ -6,13 +6,9 @@
  * keys the last wins. Whether a text is accepted never depends on the projection. */
 #pragma once
 
+#include <grapnel/base/bounds.h>
 #include <grapnel/json/projection.h>
 #include <grapnel/json/value.h>
-
-/* The API server's own limit is 10,000, and a review or list wraps the object. */
-enum {
-    GR_JSON_MAX_DEPTH = 10016
-};
 
 /* A NULL projection reads everything. GR_INVALID names the line and column, and
  * never quotes the text. */

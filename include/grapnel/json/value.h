@@ -80,6 +80,9 @@ json_t *gr_json_copy(const json_t *value);
 /* Deep equality, with numbers by exact value (1 equals 1.0). NULL equals NULL. */
 bool gr_json_equal(const json_t *a, const json_t *b);
 
+/* The same, with absent, null, false, "", [] and {} all alike: a typed client drops some, and adds others. */
+bool gr_json_means_the_same(const json_t *a, const json_t *b);
+
 /* "an object", "a list", "a string" and so on, for messages. */
 const char *gr_json_type_name(const json_t *value);
 
@@ -89,6 +92,9 @@ void gr_list_add_once(json_t *array, const char *text);
 
 /* The first item whose field key is the string text. */
 const json_t *gr_get_item(const json_t *array, const char *key, const char *text);
+
+/* For many such questions: a map from each such string to its first item. */
+json_t *gr_list_index_new(const json_t *array, const char *key);
 
 /* Drops the items whose field key is the string text, or with a NULL key, that are. */
 void gr_list_remove(json_t *array, const char *key, const char *text);

@@ -56,6 +56,9 @@ const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const ch
 bool gr_kube_replace(struct gr_kube *kube, const json_t **object, const json_t *edited,
                      const char *subresource, gr_error *err);
 
+/* The same, or if *object is NULL, a create. */
+bool gr_kube_store(struct gr_kube *kube, const json_t **object, const json_t *wanted, gr_error *err);
+
 /* The same for an edit that can be made again: after a conflict it rereads and retries. */
 struct gr_edit {
     void (*apply)(json_t *object, const void *argument);

@@ -67,7 +67,7 @@ struct etcd {
     bool changed; /* this pass changed the membership */
 };
 
-#define each_member(m, e) for (struct member *m = (e)->members; (m) < (e)->members + (e)->member_count; (m)++)
+#define each_member(m, e) gr_each_of(m, (e)->members, (e)->member_count)
 
 /* Whether a member has all the traits in `with`, and none in `without`. */
 static inline bool is(const struct member *m, unsigned with, unsigned without)

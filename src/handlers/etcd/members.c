@@ -49,21 +49,6 @@ bool gr_etcd_list_members(struct etcd *e, gr_error *err)
     return true;
 }
 
-/* Go drops false, "" and [] on the way through, so they count as absent. */
-static bool means_the_same(const json_t *a, const json_t *b)
-{
-    if (!json_is_object(a) && !json_is_object(b) && !json_array_size(a))
-        return gr_json_equal(a, b) || (gr_is_blank(a) && gr_is_blank(b));
-    bool same = json_array_size(a) == json_array_size(b);
-    gr_each(item, a)
-        same = same && means_the_same(item, json_array_get(b, gr_index(item)));
-    gr_each_field(field, a)
-        same = same && means_the_same(field.value, gr_get_same(b, &field));
-    gr_each_field(field, b)
-        same = same && (gr_get_same(a, &field) || means_the_same(NULL, field.value));
-    return same;
-}
-
 static bool mark_if_outdated(struct etcd *e, struct member *m, gr_error *err)
 {
     const char *namespace = gr_namespace_of(m->machine);
@@ -78,7 +63,8 @@ static bool mark_if_outdated(struct etcd *e, struct member *m, gr_error *err)
     const json_t *infrastructure = gr_kube_get_metadata(e->kube, ref, err);
     if (!infrastructure && err->kind != GR_NOT_FOUND)
         return false;
-    if ((config && !means_the_same(gr_get(config, "spec"), gr_get(e->as_read, "spec", "etcdadmConfigSpec"))) ||
+    const json_t *wanted = gr_get(e->as_read, "spec", "etcdadmConfigSpec");
+    if ((config && !gr_json_means_the_same(gr_get(config, "spec"), wanted)) ||
         gr_capi_is_cloned_from_other(infrastructure, gr_etcd_template_ref(e)))
         m->traits |= OUTDATED;
     return true;

@@ -102,8 +102,7 @@ static bool run(struct etcd *e, gr_error *err)
 
     bool ready = gr_get_bool(e->draft, "status", "ready") && gr_capi_is(e->draft, UNBLOCKED, "True");
     int64_t wait = ready ? e->options->check_interval_ms : e->options->retry_interval_ms;
-    e->pass->requeue_after_ms = !ok ? 0 : e->changed && wait > GR_SECOND ? GR_SECOND
-                                                                         : wait;
+    e->pass->requeue_after_ms = !ok ? 0 : (e->changed && wait > GR_SECOND ? GR_SECOND : wait);
     return ok;
 }
 

@@ -27,9 +27,7 @@ static bool store_pair(struct etcd *e, struct gr_ref ref, const json_t **secret,
 {
     json_auto_t *wanted = *secret ? gr_json_copy(*secret) : secret_new(e, ref, e->as_read, GR_CONTROLLER);
     gr_secret_put_pair(wanted, "tls", pair);
-    bool stored = *secret ? gr_kube_replace(e->kube, secret, wanted, NULL, err)
-                          : (*secret = gr_kube_create(e->kube, wanted, err)) != NULL;
-    if (!stored)
+    if (!gr_kube_store(e->kube, secret, wanted, err))
         *secret = err->kind == GR_CONFLICT ? gr_kube_get(e->kube, ref, err) : NULL;
     return *secret != NULL;
 }
@@ -88,5 +86,5 @@ bool gr_etcd_publish(struct etcd *e, const char *address, const char *urls, gr_e
     json_auto_t *wanted = secret ? gr_json_copy(secret) : secret_new(e, ref, e->cluster, GR_PLAIN_OWNER);
     gr_secret_put(wanted, "address", address);
     gr_secret_put(wanted, "clientUrls", urls);
-    return secret ? gr_kube_replace(e->kube, &secret, wanted, NULL, err) : gr_kube_create(e->kube, wanted, err) != NULL;
+    return gr_kube_store(e->kube, &secret, wanted, err);
 }

@@ -73,10 +73,9 @@ bool gr_kk_validate_machine(struct gr_review *review, GR_UNUSED gr_error *err)
 }
 
 /* A manifest that is applied again keeps the names that its hosts were given. */
-static bool name_host(const struct gr_review *review, json_t *host, gr_error *err)
+static bool name_host(const json_t *old_by_address, json_t *host, gr_error *err)
 {
-    const json_t *old_hosts = gr_get(review->old_object, "spec", "nodes", "instances");
-    default_text(host, "name", gr_get_str(gr_get_item(old_hosts, "address", gr_get_str(host, "address")), "name"));
+    default_text(host, "name", gr_get_str(old_by_address, gr_get_text(host, "address"), "name"));
     struct gr_name name;
     if (!*gr_get_text(host, "name")) {
         if (!gr_generate_name("kk-instance-", &name, err))
@@ -94,8 +93,9 @@ bool gr_kk_default_cluster(struct gr_review *review, gr_error *err)
     gr_put_default(cluster, gr_string_new("root"), "spec", "nodes", "auth", "user");
     gr_put_default(cluster, json_integer(22), "spec", "nodes", "auth", "port");
     gr_put_default(cluster, json_integer(30000000000), "spec", "nodes", "auth", "timeout");
+    json_auto_t *old_hosts = gr_list_index_new(gr_get(review->old_object, "spec", "nodes", "instances"), "address");
     gr_each(host, gr_get(cluster, "spec", "nodes", "instances")) {
-        if (!name_host(review, host, err))
+        if (!name_host(old_hosts, host, err))
             return false;
         default_text(host, "internalAddress", gr_get_str(host, "address"));
         default_text(host, "arch", "amd64");

@@ -209,9 +209,10 @@ bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err)
         return false;
     if (gr_capi_is_paused(s.cluster, pass->object))
         return gr_pass_wait(pass, 0, "paused");
-    if (!deleting && (!s.machine || !s.kk_cluster))
-        return gr_pass_wait(pass, 0, "waiting for its %s", !s.machine ? "owner Machine" : !s.cluster ? "Cluster"
-                                                                                                     : "KKCluster");
+    if (!deleting && !s.machine)
+        return gr_pass_wait(pass, 0, "waiting for its owner Machine");
+    if (!deleting && !s.kk_cluster)
+        return gr_pass_wait(pass, 0, "waiting for its %s", s.cluster ? "KKCluster" : "Cluster");
 
     bool ok = deleting ? release(&s, err) : provision(&s, err);
     gr_error saving;

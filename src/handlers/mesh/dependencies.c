@@ -33,15 +33,18 @@ static bool check_conditions(const json_t *object, const char *words, gr_error *
     return true;
 }
 
+/* No object can have a malformed name. */
+static bool is_absent(const gr_error *err)
+{
+    return err->kind == GR_NOT_FOUND || err->kind == GR_INVALID;
+}
+
 static bool resolve_by_name(struct mesh *m, const struct reference *r, struct target *out, gr_error *err)
 {
     struct gr_ref ref = gr_mesh_target(r, m->draft);
     const json_t *object = gr_kube_get(m->kube, ref, err);
     if (!object)
-        return err->kind == GR_NOT_FOUND ||
-                       err->kind == GR_INVALID
-                   ? wait_for(m, "False", err)
-                   : unresolved(m, "Unknown", err);
+        return is_absent(err) ? wait_for(m, "False", err) : unresolved(m, "Unknown", err);
     if (gr_is_deleting(object)) {
         gr_fail(err, GR_UNAVAILABLE, "referenced %s object with name: %s and namespace: %s is marked for deletion",
                 r->kind->words, ref.name, ref.namespace);

@@ -81,7 +81,8 @@ static bool exchange(struct gr_kube *kube, const struct oci_options *options, co
     if (request->retry_token)
         json_array_append_new(lines, gr_string_format_new("opc-retry-token: %s", request->retry_token));
     gr_autofree const char **headers = gr_string_list_new(lines);
-    struct gr_http_call call = {request->method, url.data, headers, request->body ? &body : NULL, .deadline = deadline};
+    struct gr_http_call call = {
+        request->method, url.data, headers, request->body ? &body : NULL, .deadline = deadline, .yields = true};
     return gr_http_send(&call, reply, err) || gr_wrap(err, "%s", gr_get_text(identity, "endpoint"));
 }
 
@@ -98,8 +99,7 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
              gr_or(gr_get_str(answer, "message"), gr_keep_format(kube, "HTTP status %d", reply->code)));
     if (gr_parse_int(gr_http_header(reply, "Retry-After", header, sizeof header), 1, 3600, &seconds))
         kube->session->retry_after_ms = seconds * GR_SECOND;
-    return gr_fail(err, reply->code == 429 ? GR_THROTTLED : reply->code >= 500 ? GR_UNAVAILABLE
-                                                                               : GR_INVALID,
+    return gr_fail(err, reply->code == 429 ? GR_THROTTLED : (reply->code >= 500 ? GR_UNAVAILABLE : GR_INVALID),
                    "%s (opc-request-id: %s )", fault->message,
                    gr_http_header(reply, "opc-request-id", header, sizeof header));
 }
@@ -125,6 +125,15 @@ static const json_t *send_now(struct gr_kube *kube, const struct oci_options *op
     return NULL;
 }
 
+static const char *verb_of(const struct oci_request *request)
+{
+    if (!request->id)
+        return "create";
+    if (request->action)
+        return "move";
+    return request->body ? "update" : "delete";
+}
+
 const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
                           struct oci_fault *fault, gr_error *err)
 {
@@ -138,11 +147,8 @@ const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *option
             : send_now(kube, options, &request, fault, err);
     if (!answer && !fault->status)
         gr_print(fault->message, sizeof fault->message, "%s", err->text);
-    const char *verb = !request.id ? "create" : request.action ? "move"
-                                            : request.body     ? "update"
-                                                               : "delete";
     if (answer && writes)
-        gr_record_action(kube, verb,
+        gr_record_action(kube, verb_of(&request),
                          (struct gr_ref){"servicemesh.oci/20220615", request.kind,
                                          .name = gr_or(request.id, gr_get_str(answer, "id"))},
                          NULL, request.body);

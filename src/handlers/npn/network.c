@@ -71,10 +71,9 @@ bool gr_npn_check_annotation(const char *kind, const char *key, const json_t *va
     for (size_t i = 0; i < GR_COUNT(inputs); i++)
         known[i] = inputs[i].annotation;
     int found = gr_index_of(key, known);
-    const char *nearest = found < 0 ? gr_get_nearest(key, known) : NULL;
     if (found < 0)
-        return gr_fail(err, GR_INVALID, "metadata.annotations[%s]: no such annotation%s%s%s", key,
-                       nearest ? "; did you mean " : "", gr_or(nearest, ""), nearest ? "?" : "");
+        return gr_fail(err, GR_INVALID, "metadata.annotations[%s]: no such annotation%s", key,
+                       gr_suggest("", key, known).text);
     if (inputs[found].on_machine != gr_streq(kind, "OCIMachine"))
         return gr_fail(err, GR_INVALID, "metadata.annotations[%s]: belongs on the %s", key,
                        inputs[found].on_machine ? "OCIMachine" : "OCICluster");

@@ -11,7 +11,7 @@ static bool selects_only_kube_system(const json_t *selector)
 
 static bool names(const struct gr_match *match, const char *resource, unsigned operations)
 {
-    for (const struct gr_resource_rule *rule = match->rules; rule < match->rules + match->rule_count; rule++)
+    gr_each_of(rule, match->rules, match->rule_count)
         if (!rule->excludes && rule->operations & operations && (!resource || gr_list_has(rule->resources, resource)))
             return true;
     return false;

@@ -116,10 +116,9 @@ static void declare(struct definitions *all, struct gr_node list, const struct g
             gr_mistake(source, "\"%s\" cannot be named in an expression; use letters, digits and _", name);
         else if (gr_get_item(list.value, "name", name) != source.value)
             gr_mistake(source, "%s is defined twice", d.name);
-        struct definition *slot = all->count < MAX_NAMES - 32 ||
-                                          gr_mistake(source, "a rule has at most 64 variables and lookups")
-                                      ? gr_append(all->items, all->count)
-                                      : NULL;
+        bool has_room = all->count < MAX_DEFINED ||
+                        gr_mistake(source, "a rule has at most %d variables and lookups", MAX_DEFINED);
+        struct definition *slot = has_room ? gr_append(all->items, all->count) : NULL;
         if (slot)
             *slot = d;
     }

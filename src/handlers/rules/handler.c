@@ -125,7 +125,7 @@ static void grant_on_trigger(struct gr_unit *unit, const struct rule *rule, cons
 static void bind_effects(struct gr_unit *unit, const struct rule *rule, struct gr_node spec)
 {
     const struct gr_match *match = rule->match;
-    for (const struct gr_resource_rule *r = match->rules; r < match->rules + match->rule_count; r++)
+    gr_each_of(r, match->rules, match->rule_count)
         gr_each(group, r->excludes ? NULL : r->groups)
             gr_each(resource, r->resources) {
                 if (*json_string_value(group) == '*' || strpbrk(json_string_value(resource), "*/"))

@@ -116,7 +116,8 @@ static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, 
         gr_api_version_of(spec), gr_kind_of(spec), gr_or(gr_get_str(spec, "namespace"), scope->namespace),
         gr_get_text(spec, "name")};
     struct gr_resource resource;
-    if (!gr_kube_discover(scope->kube, ref, &resource, err))
+    if (!gr_check_names(spec, GR_STRINGS("name", "namespace"), err) ||
+        !gr_kube_discover(scope->kube, ref, &resource, err))
         return false;
     if (!resource.namespaced)
         ref.namespace = NULL;

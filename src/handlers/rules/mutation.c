@@ -50,7 +50,7 @@ void gr_mutations_load(struct mutations *list, struct gr_node source, struct com
 
 void gr_mutations_free(struct mutations *list)
 {
-    for (struct mutation *m = list->items; list->count && m < list->items + list->count; m++) {
+    gr_each_of(m, list->items, list->count) {
         json_decref(m->paths);
         gr_cel_free(m->when);
         gr_template_free(m->template);

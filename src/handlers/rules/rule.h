@@ -47,13 +47,16 @@ struct rule {
     size_t effect_count;
 };
 
-#define each_effect(e, rule) \
-    for (const struct effect *(e) = (rule)->effects; (e) && (e) < (rule)->effects + (rule)->effect_count; (e)++)
+#define each_effect(e, rule) gr_each_of(e, (rule)->effects, (rule)->effect_count)
 
 extern const struct gr_hook gr_rule_mutates, gr_rule_validates;
 
 /* Whether the match conditions hold. One that is false outweighs an error in another. */
 bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies, gr_error *err);
+
+/* Most of a stored Pod's spec cannot change, so a Pod older than a rule could never be
+ * updated again. Returns mutated, with all that the update leaves alone put back. */
+json_t *gr_confined_spec_new(const json_t *mutated, const json_t *submitted, const json_t *stored);
 
 /* Sets the roots, and marks what its conditions, variables and lookups read. */
 void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, struct gr_projection *roots[]);

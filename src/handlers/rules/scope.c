@@ -3,10 +3,17 @@
 
 const char *gr_scope_home(const struct scope *scope)
 {
-    bool is_namespace = scope->review ? gr_target_is_namespace(&scope->review->target)
-                                      : gr_streq(gr_kind_of(*scope->object), "Namespace");
-    return !is_namespace ? scope->namespace : scope->review ? scope->review->target.name
-                                                            : gr_name_of(*scope->object);
+    if (scope->review)
+        return gr_target_is_namespace(&scope->review->target) ? scope->review->target.name : scope->namespace;
+    return gr_streq(gr_kind_of(*scope->object), "Namespace") ? gr_name_of(*scope->object) : scope->namespace;
+}
+
+bool gr_check_names(const json_t *filled, const char *const keys[], gr_error *err)
+{
+    for (; *keys; keys++)
+        if (!gr_is_blank(gr_get(filled, *keys)) && !gr_is_plain_string(gr_get(filled, *keys)))
+            return gr_fail(err, GR_INVALID, "%s must be a string, with no NUL in it", *keys);
+    return true;
 }
 
 /* A plain map of labels would be a selector with no terms, which matches everything. */
@@ -24,7 +31,7 @@ static bool look_up(struct scope *scope, const struct definition *d, gr_cel_valu
     if (!spec)
         return false;
     const json_t *given = gr_get(spec, "labelSelector"), *name = gr_get(spec, "objectName");
-    json_auto_t *selector = json_is_string(given)
+    json_auto_t *selector = gr_is_plain_string(given)
                                 ? gr_selector_parse_new(json_string_value(given), err)
                                 : gr_share(given);
     struct gr_ref ref = {
@@ -32,8 +39,8 @@ static bool look_up(struct scope *scope, const struct definition *d, gr_cel_valu
         json_string_value(name)};
     if (given && !selector)
         return false;
-    if (!gr_is_blank(name) && !gr_is_plain_string(name))
-        return gr_fail(err, GR_INVALID, "objectName must be a string");
+    if (!gr_check_names(spec, GR_STRINGS("objectName", "namespace"), err))
+        return false;
     if (given && !is_selector(selector))
         return gr_fail(err, GR_INVALID, "labelSelector must be text, or a map with matchLabels or matchExpressions");
     bool names_any = given || !gr_is_empty(ref.name);

@@ -10,7 +10,8 @@ enum {
     REQUEST,
     NAMESPACE_OBJECT,
     FIRST_DEFINED,
-    MAX_NAMES = 96
+    MAX_DEFINED = 64,
+    MAX_NAMES = 96 /* with those, and the items of nested forEach */
 };
 
 /* What an expression depends on, directly or through others. */
@@ -78,6 +79,10 @@ struct item {
     json_t **value;
     struct item *outer;
 };
+
+/* Whether those fields of a filled template are absent or plain text. Cut at a NUL, or taken
+ * for absent, a computed name would lead to another object than the one that a rule checked. */
+bool gr_check_names(const json_t *filled, const char *const keys[], gr_error *err);
 
 /* Where a lookup or a created object is when it names no namespace. */
 const char *gr_scope_home(const struct scope *scope);

@@ -30,8 +30,8 @@ static bool encode_string_data(json_t *secret, gr_error *err)
 static bool wish_child(const struct effect *e, struct scope *scope, json_t *children, gr_error *err)
 {
     json_auto_t *filled = gr_template_fill_new(&scope->run, e->template, err), *child = gr_json_copy(filled);
-    if (!child)
-        return false;
+    if (!child || !gr_check_names(gr_get(child, "metadata"), GR_STRINGS("name", "namespace"), err))
+        return filled && !child ? gr_fail_memory(err) : false;
     if (!gr_is_path_segment(gr_name_of(child)))
         return gr_fail(err, GR_INVALID, "metadata.name must come out as a name");
     for (const char *const *map = GR_STRINGS("labels", "annotations"); *map; map++)
@@ -53,8 +53,7 @@ static bool wish_condition(const struct effect *e, struct scope *scope, gr_error
     gr_each_field(field, filled)
         gr_put_same(text, &field, gr_as_text_new(field.value));
     struct gr_condition c = gr_condition_of(text);
-    c.status = gr_streq(c.status, "true") ? "True" : gr_streq(c.status, "false") ? "False"
-                                                                                 : c.status;
+    c.status = gr_streq(c.status, "true") ? "True" : (gr_streq(c.status, "false") ? "False" : c.status);
     if (!gr_is_one_of(c.status, "True", "False", "Unknown") || !gr_is_label_key(c.type))
         return gr_fail(err, GR_INVALID, "its type must be a name, and its status a bool, True, False or Unknown");
     json_t *object = *scope->object;

@@ -1,0 +1,179 @@
+"""The whole product under faults. ./dev soak runs it for minutes, and ./dev test for seconds."""
+import contextlib
+import itertools
+import json
+import random
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import churn, oci
+from harness.base import PATIENCE, SEED, SOAK, eventually, free_port
+from harness.chaos import FAULTS, Service, Storm, persistent
+from harness.cluster import new
+from harness.etcd import Etcd
+from harness.grapnel import Server, handler, on, patch_of, rule
+from harness.reviews import recorded
+
+SECONDS = 240 if SOAK else 20
+FLAGS = "--resync=3s", "--backoff=50ms", "--request-timeout=2s"
+ETCD = handler("etcd", reconcile=True, healthCheckInterval="1s", retryInterval="500ms", settleTime="0s",
+               probeTimeout="2s", removeRetired="WhenReplaced")
+
+
+class Replicas:
+    """Two processes behind one port. The lock is held while one is down."""
+
+    def __init__(self, setup, cleanup):
+        self.setup, self.ports, self.locks = setup, [free_port(), free_port()], [threading.Lock(), threading.Lock()]
+        self.token_file, self.kills = setup.folder / "token", 0
+        self.set_token(setup.token)
+        kubeconfig = json.loads(setup.kubeconfig.read_text())
+        kubeconfig["users"][0]["user"] = {"tokenFile": str(self.token_file)}
+        setup.kubeconfig.write_text(json.dumps(kubeconfig))
+        self.servers = [self.start(port) for port in self.ports]
+        cleanup.enter_context(contextlib.closing(Service(setup.port, self.ports)))
+        setup.register()
+
+    def set_token(self, token):
+        (draft := self.token_file.with_name("draft")).write_text(token)
+        draft.replace(self.token_file)
+
+    def start(self, port):
+        server = Server(self.setup.folder, self.setup.config, "--kubeconfig", self.setup.kubeconfig, *FLAGS, port=port)
+        self.setup.servers.append(server)
+        return server
+
+    def kill(self, which):
+        with self.locks[which]:
+            old = self.servers[which]
+            assert old.popen.poll() is None and "Sanitizer" not in old.log, old.log[-6000:]
+            old.stop()
+            self.setup.servers.remove(old)
+            self.servers[which] = self.start(self.ports[which])
+            self.kills += 1
+
+    def review(self, which):
+        with self.locks[which]:
+            assert patch_of(self.servers[which].client.send("POST", "/mutate", recorded("pod-create-mutating")).json)
+
+    def wait_for_sweeps(self, count):
+        for server, before in [(s, s.total("grapnel_sweeps_total", result="ok")) for s in self.servers]:
+            eventually(lambda: server.total("grapnel_sweeps_total", result="ok") >= before + count)
+
+
+def repeat(step, until, pause):
+    while not until.wait(pause()):
+        step()
+
+
+def rage(replicas, storm, cluster, draw):
+    """Kills at random. A third of the way in the token expires, and half-way the API server restarts."""
+    def expire_token():
+        old = replicas.token_file.read_text()
+        replicas.set_token(persistent(cluster).account_token("grapnel-system", replicas.setup.name))
+        storm.expired.add(old)
+        eventually(lambda: storm.dealt["expired token"])
+
+    def restart_api_server():
+        cluster.server.stop()
+        cluster.start_api_server()
+        cluster.wait()
+    for event in expire_token, restart_api_server, lambda: None:
+        until = time.monotonic() + SECONDS / 3
+        while time.monotonic() < until:
+            time.sleep(draw.uniform(0.2, 5))
+            replicas.kill(draw.randrange(2))
+        event()
+
+
+def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_proxy, install, tmp_path, cleanup):
+    draw, storm = random.Random(SEED), Storm(SEED)
+    plane = cleanup.enter_context(contextlib.closing(oci.ControlPlane(tmp_path)))
+    setup = install(handler("npn"), ETCD, handler("kkmachine", reconcile=True), handler("cnr", reconcile=True),
+                    plane.handler(retryInterval="500ms"), churn.EFFECTS,
+                    rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy)
+    replicas = Replicas(setup, cleanup)
+    cluster.start_collector()
+    cleanup.callback(cluster.stop_collector)
+
+    def common():
+        return (persistent(cluster), workload, workload.kubeconfig(workload.token, workload_proxy.url),
+                random.Random(draw.random()))
+    users = [kind(*common()) for kind in (churn.Nodes, churn.Widgets, churn.OciMachines, churn.KkMachines)]
+    users += [churn.Meshes(plane, *common()), churn.EtcdCluster(tmp_path, *common())]
+    cleanup.callback(users[-1].providers.close)
+
+    proxy.fault, workload_proxy.fault = storm, Storm(SEED + 1)
+    plane.fault = lambda _: draw.choice(oci.FAULTS) if draw.random() < 0.1 else None
+    calm, done, turns = threading.Event(), threading.Event(), itertools.count()
+    with ThreadPoolExecutor(len(users) + 1) as pool:
+        working = [pool.submit(repeat, user.step, calm, lambda: draw.uniform(0.1, 1.5)) for user in users]
+        asking = pool.submit(repeat, lambda: replicas.review(next(turns) % 2), done, lambda: 0.02)
+        try:
+            rage(replicas, storm, cluster, random.Random(SEED))
+            proxy.fault = workload_proxy.fault = plane.fault = None
+            calm.set()
+            if not SOAK:  # npn waits up to two minutes after a failure, unless it is restarted
+                replicas.kill(0)
+            for user in working:
+                user.result()
+            for user in users:
+                eventually(lambda: not user.check(), PATIENCE * 4)
+        finally:
+            calm.set()
+            done.set()
+        asking.result()
+
+    def is_quiet():
+        for server in proxy, workload_proxy, plane:
+            server.requests.clear()
+        replicas.wait_for_sweeps(2)
+        assert not [(r.method, r.path) for r in proxy.requests + workload_proxy.requests + plane.requests
+                    if r.method != "GET"]
+        return True
+    eventually(is_quiet)
+    for user in users:
+        user.check()
+    assert not SOAK or set(storm.dealt) == {*FAULTS, "expired token"}
+    print(f"soak: {replicas.kills} kills, {sum(u.steps for u in users)} changes, {next(turns)} reviews, {storm.dealt}")
+
+
+def follows_a_new_node(cluster):
+    cluster.create(new("v1", "Node", "n"))
+    return eventually(lambda: cluster.list("node.katalyst.kubewharf.io/v1alpha1", "CustomNodeResource"))
+
+
+def test_a_silent_workload_cluster_holds_one_worker(install, cluster, capi, workload, workload_proxy):
+    """Were each of its machines to wait its turn to time out, the Node would wait for two minutes."""
+    workload_proxy.fault = lambda *_: workload_proxy.stall()
+    capi.set_kubeconfig("reef", workload.kubeconfig(workload.token, workload_proxy.url))
+    capi.add_oci_cluster("reef")
+    machines = [cluster.set_status(cluster.create(capi.oci_machine(f"m{i}", "reef", instanceId=f"i{i}")), ready=True)
+                for i in range(50)]
+    server = install(handler("npn"), handler("cnr", reconcile=True)).serve("--workers=2", "--request-timeout=5s")
+    eventually(lambda: workload_proxy.requests)
+    assert follows_a_new_node(cluster)
+    eventually(lambda: server.total("grapnel_hook_results_total", handler="npn", result="error") >= len(machines))
+    assert len(workload_proxy.requests) < 10
+
+    workload_proxy.fault = None
+    workload_proxy.released.set()
+    eventually(lambda: [cluster.set_metadata(m, labels={"at": str(time.time())}) for m in machines[:3]] and
+               len(workload.list("oci.oraclecloud.com/v1beta1", "NativePodNetwork")) >= 3)
+
+
+def test_a_silent_etcd_holds_one_worker(install, cluster, capi, cleanup):
+    silent = cleanup.enter_context(socket.create_server(("127.9.0.2", 2379)))
+    silent.settimeout(PATIENCE)
+    etcd = Etcd(capi)
+    setup = install(handler("etcd", reconcile=True, probeTimeout="1h", retryInterval="10ms"),
+                    handler("cnr", reconcile=True))
+    setup.serve("--workers=2", "--request-timeout=1h", "--pass-timeout=1h", "--resync=100ms")
+    etcd.create(1)
+    for machine in eventually(etcd.machines).values():
+        cluster.set_status(machine, addresses=[{"type": "InternalIP", "address": "127.9.0.2"}])
+    cleanup.enter_context(silent.accept()[0])
+    cleanup.callback(silent.close)
+    assert follows_a_new_node(cluster)

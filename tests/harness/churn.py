@@ -1,0 +1,176 @@
+"""Users of each handler. Each changes its objects at random, and knows what should be left in the end."""
+import itertools
+import time
+
+from . import oci
+from .base import dig
+from .capi import ClusterAPI, conditions
+from .cluster import new, owner
+from .etcd import Etcd, Providers
+from .grapnel import on, rule
+from .kubekey import KK, Quay, host
+from .reviews import widget
+
+EFFECTS = rule("effects", on("widgets", group="shop.example.com"), effects=[
+    {"create": new("v1", "ConfigMap", "${object.metadata.name}-${object.spec.n % 2}",
+                   data={"n": "${string(object.spec.n)}"})},
+    {"create": new("v1", "Secret", "${object.metadata.namespace}-${object.metadata.name}", "default")},
+    {"mutate": [{"labels": {"n": "${object.spec.n}"}}]},
+    {"condition": {"type": "Seen", "status": True, "reason": "N${object.spec.n}"}}])
+
+
+def by_name(objects):
+    return {o["metadata"]["name"]: o for o in objects}
+
+
+class User:
+    """Keeps up to `most` objects, in a namespace of its own."""
+    most = 4
+
+    def __init__(self, cluster, workload, kubeconfig, random):
+        self.cluster, self.workload, self.kubeconfig, self.random = cluster, workload, kubeconfig, random
+        self.capi = ClusterAPI(cluster, "v1beta1")
+        self.namespace, self.live, self.serial, self.steps = self.capi.namespace, {}, itertools.count(), 0
+
+    def step(self):
+        self.steps += 1
+        slot = self.random.randrange(self.most)
+        if slot not in self.live:
+            self.live[slot] = self.add(slot)
+        elif self.random.random() < 0.5:
+            self.live[slot] = self.change(self.live[slot])
+        else:
+            self.remove(self.live.pop(slot))
+
+    def change(self, obj):
+        return self.cluster.set_metadata(obj, labels={"n": str(next(self.serial))})
+
+    def remove(self, obj):
+        self.cluster.delete(obj)
+
+    def stored(self, *kind):
+        """Nothing that was deleted is stuck."""
+        found = by_name(self.cluster.list(*kind, self.namespace))
+        assert found.keys() == by_name(self.live.values()).keys()
+        return found
+
+
+class Nodes(User):
+    def add(self, slot):
+        return self.cluster.create(new("v1", "Node", f"n{slot}", labels={"n": str(next(self.serial))}))
+
+    def check(self):
+        found = by_name(self.cluster.list("node.katalyst.kubewharf.io/v1alpha1", "CustomNodeResource"))
+        assert {name: (c["metadata"]["labels"], c["metadata"]["ownerReferences"]) for name, c in found.items()} == {
+            name: (node["metadata"]["labels"], [owner(node, True)]) for name, node in self.stored("v1", "Node").items()}
+
+
+class Widgets(User):
+    def add(self, slot):
+        return self.cluster.create(widget(f"w{slot}", self.namespace, {"n": next(self.serial)}))
+
+    def change(self, obj):
+        return self.cluster.patch(obj, {"spec": {"n": next(self.serial)}})
+
+    def check(self):
+        widgets = self.stored("shop.example.com/v1", "Widget")
+        assert {c["metadata"]["name"]: c["data"] for c in self.cluster.list("v1", "ConfigMap", self.namespace)} == {
+            f"{name}-{w['spec']['n'] % 2}": {"n": str(w["spec"]["n"])} for name, w in widgets.items()}
+        assert {name for name in by_name(self.cluster.list("v1", "Secret", "default")) if self.namespace in name} == {
+            f"{self.namespace}-{name}" for name in widgets}
+        for w in widgets.values():
+            assert (dig(w, "metadata", "labels", "n"), conditions(w)) == (
+                str(w["spec"]["n"]), {"Seen": ("True", f"N{w['spec']['n']}")})
+
+
+class OciMachines(User):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.capi.set_kubeconfig("reef", self.kubeconfig)
+        self.capi.add_oci_cluster("reef")
+
+    def add(self, _):
+        name = f"m{next(self.serial)}"
+        machine = self.cluster.create(self.capi.oci_machine(name, "reef", instanceId=f"ocid1.instance.{name}"))
+        return self.cluster.set_status(machine, ready=True)
+
+    def check(self):
+        assert (by_name(self.workload.list("oci.oraclecloud.com/v1beta1", "NativePodNetwork")).keys() ==
+                self.stored("infrastructure.cluster.x-k8s.io/v1beta2", "OCIMachine").keys())
+
+
+class KkMachines(User):
+    """There are just enough hosts, so one that is leaked leaves a machine without."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.quay = Quay(self.capi, [host(f"host-{i}", i + 1) for i in range(self.most)])
+
+    def add(self, _):
+        return self.quay.add_machine(f"k{next(self.serial)}")
+
+    def check(self):
+        claims = {dig(m, "spec", "instanceID"): name for name, m in self.stored(KK, "KKMachine").items()}
+        assert self.quay.claims() == claims and len(claims) == len(self.live)
+
+
+class Meshes(User):
+    """Whole sets of seven objects, in any order."""
+    most = 2
+
+    def __init__(self, plane, *arguments):
+        super().__init__(*arguments)
+        self.plane = plane
+
+    def shuffled(self, objects):
+        return self.random.sample(objects, len(objects))
+
+    def add(self, _):
+        time.sleep(2)  # a set is seven writes
+        return [self.cluster.create(o) for o in self.shuffled(list(oci.samples(self.cluster.namespace()).values()))]
+
+    def change(self, objects):
+        self.cluster.patch(self.random.choice(objects), {"spec": {"description": f"d{next(self.serial)}"}})
+        return objects
+
+    def remove(self, objects):
+        for obj in self.shuffled(objects):
+            self.cluster.delete(obj)
+
+    def check(self):
+        kinds = [(o["apiVersion"], o["kind"]) for o in oci.samples("").values()]
+        stored = [obj for kind in kinds for obj in self.cluster.list(*kind)]
+        assert len(stored) == 7 * len(self.live)
+        assert [list(conditions(o, "status").values()) for o in stored] == [[("True",)] * 3] * len(stored)
+        assert len(self.plane.live()) == len({self.plane.of(o)["id"] for o in stored}) == len(stored)
+        assert [self.plane.of(o).get("description") for o in stored] == [o["spec"].get("description") for o in stored]
+
+
+class EtcdCluster(User):
+    def __init__(self, folder, *arguments):
+        super().__init__(*arguments)
+        self.etcd = Etcd(self.capi)
+        self.etcd.add_template("large")
+        self.providers, self.replicas, self.next_change = Providers(self.etcd, folder), 3, 0
+        self.etcd.create(self.replicas)
+
+    def step(self):
+        """A change takes seconds, and some come before the last is done."""
+        if time.monotonic() < self.next_change:
+            return
+        self.steps += 1
+        self.next_change = time.monotonic() + self.random.uniform(2, 25)
+        self.replicas = self.random.choice([1, 3, 3])
+        template = self.random.choice(["small", "large"])
+        self.etcd.change(replicas=self.replicas, infrastructureTemplate={"name": template})
+
+    def check(self):
+        ec = self.etcd.get()
+        assert (dig(ec, "status", "ready"), dig(ec, "status", "replicas")) == (True, self.replicas), conditions(
+            ec, "status", "reason", "message")
+        assert not dig(ec, "metadata", "annotations", "grapnel/etcd-intent")
+        members = self.providers.member_names()
+        assert self.etcd.names() == [members] * 3 and len(members) == self.replicas
+        assert {dig(m, "metadata", "annotations", "cluster.x-k8s.io/cloned-from-name")
+                for m in self.cluster.list(KK, "DockerMachine", self.namespace)} == {
+                    ec["spec"]["infrastructureTemplate"]["name"]}
