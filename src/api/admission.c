@@ -119,8 +119,7 @@ static bool only_lets_go(const json_t *object, const json_t *old_object)
     if (!object || !gr_is_deleting(old_object))
         return false;
     json_auto_t *rest = gr_json_copy(object);
-    for (const char *const *key = GR_STRINGS("finalizers", "managedFields", "resourceVersion", "uid", "generation");
-         *key; key++)
+    gr_each_text(key, "finalizers", "managedFields", "resourceVersion", "uid", "generation")
         gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
     size_t left = json_array_size(gr_get(object, "metadata", "finalizers"));
     return left < json_array_size(gr_get(old_object, "metadata", "finalizers")) &&

@@ -35,9 +35,7 @@ static json_t *flatten_new(const json_t *observed)
         gr_each_field(child, type.value) {
             json_t *plain = gr_json_copy(child.value);
             gr_remove(plain, "status");
-            for (const char *const *key = GR_STRINGS("uid", "resourceVersion", "creationTimestamp", "generation",
-                                                     "managedFields");
-                 *key; key++)
+            gr_each_text(key, "uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
                 gr_remove(plain, "metadata", *key);
             json_array_append_new(all, plain);
         }

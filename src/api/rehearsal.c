@@ -115,8 +115,7 @@ json_t *gr_rehearse_new(struct gr_setup *setup, const json_t *resources, struct 
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     gr_auto_outcome outcome = {0};
     struct gr_key key = {type.group, resource.plural, gr_namespace_of(stored), gr_name_of(stored)};
-    gr_engine_reconcile(engine, key, true,
-                        gr_now_ms() + GR_MINUTE, &outcome);
+    gr_engine_reconcile(engine, key, true, gr_now_ms() + GR_MINUTE, &outcome);
     gr_put(result, gr_share(outcome.actions), "effects");
     gr_put_text(result, outcome.error.kind ? outcome.error.text : NULL, "error");
     gr_put_text(result, outcome.message.data, "note");

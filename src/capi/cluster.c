@@ -1,7 +1,6 @@
 #include <grapnel/capi/cluster.h>
 
-bool gr_capi_find_owner(struct gr_kube *kube, const json_t *object, const char *kind, const json_t **out,
-                        gr_error *err)
+bool gr_capi_find_owner(struct gr_kube *kube, const json_t *object, const char *kind, const json_t **out, gr_error *err)
 {
     const char *name = gr_get_str(gr_get_owner(object, GR_CAPI_GROUP, kind), "name");
     *out = NULL;
@@ -97,11 +96,6 @@ bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine)
     const json_t *status = gr_get(cluster_or_machine, "status");
     return gr_get_bool(status, "infrastructureReady") ||
            gr_get_bool(status, "initialization", "infrastructureProvisioned");
-}
-
-bool gr_capi_is_control_plane(const json_t *machine)
-{
-    return gr_get_label(machine, GR_CAPI_GROUP "/control-plane") != NULL;
 }
 
 const char *gr_capi_get_instance_id(const char *provider_id)

@@ -24,7 +24,7 @@ json_t *gr_capi_clone_new(const json_t *template, struct gr_clone how, gr_error 
     if (!how.name && !gr_generate_name(gr_print(name.text, sizeof name.text, "%s-", from.name), &name, err))
         return NULL;
     json_t *clone = gr_json_copy(gr_get(template, "spec", "template"));
-    for (const char *const *key = GR_STRINGS("resourceVersion", "uid", "finalizers", "selfLink"); *key; key++)
+    gr_each_text(key, "resourceVersion", "uid", "finalizers", "selfLink")
         gr_remove(clone, "metadata", *key);
     gr_put_text(clone, how.namespace, "metadata", "namespace");
     gr_put_text(clone, gr_or(how.name, name.text), "metadata", "name");

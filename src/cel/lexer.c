@@ -23,8 +23,7 @@ void *gr_cel_refuse(struct parser *p, const char *at, const char *fmt, ...)
         column += (line[-1] & 0xc0) != 0x80;
     size_t rest = strcspn(at, "\n");
     gr_fail(p->err, GR_INVALID, "%s\n    %.*s\n    %*s^", problem,
-            (int)(at - line) + (int)(rest < CONTEXT ? rest : CONTEXT), line,
-            column, "");
+            (int)(at - line) + (int)(rest < CONTEXT ? rest : CONTEXT), line, column, "");
     return NULL;
 }
 

@@ -38,7 +38,7 @@ static uint64_t certificate_stamp(const struct cli *cli)
 struct reloader reloader_begin(const struct cli *cli)
 {
     uint64_t config = config_stamp(cli), certificate = certificate_stamp(cli);
-    for (const char *const *what = GR_STRINGS("configuration", "certificate"); *what; what++) {
+    gr_each_text(what, "configuration", "certificate") {
         gr_get_series(&reloads, GR_STRINGS(*what));
         gr_get_series(&stale, GR_STRINGS(*what));
     }

@@ -86,7 +86,7 @@ static void judge(struct gr_buf *out, const json_t *expect, const json_t *result
         changed |= gr_get(step, "after") != NULL;
     if (gr_get(expect, "unchanged"))
         compare(out, "unchanged", gr_get(expect, "unchanged"), json_boolean(!changed));
-    for (const char *const *key = GR_STRINGS("object", "effects"); *key; key++)
+    gr_each_text(key, "object", "effects")
         if (gr_get(expect, *key))
             compare(out, *key, gr_get(expect, *key), gr_get(result, *key));
     if (gr_get(result, "error"))

@@ -79,7 +79,7 @@ static void print_result(const json_t *result)
         printf("  %s: would %s\n", gr_get_text(effect, "by"), gr_describe_action(effect).text);
         print_diff(NULL, gr_get(effect, "patch"));
     }
-    for (const char *const *key = GR_STRINGS("note", "error"); *key; key++)
+    gr_each_text(key, "note", "error")
         if (gr_get(result, *key))
             printf("  %s: %s\n", *key, gr_get_text(result, *key));
 }

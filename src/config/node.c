@@ -77,8 +77,7 @@ bool gr_node_unknown(struct gr_node node, const char *what, const char *word, co
         return gr_mistake(node, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, nearest);
     gr_auto_buf all = {0};
     for (size_t i = 0; choices[i]; i++)
-        gr_buf_printf(&all, "%s%s", !i ? "" : (choices[i + 1] ? ", " : " or "),
-                      choices[i]);
+        gr_buf_printf(&all, "%s%s", !i ? "" : (choices[i + 1] ? ", " : " or "), choices[i]);
     return gr_mistake(node, "unknown %s \"%s\"; use %s", what, word, gr_buf_text(&all));
 }
 

@@ -14,7 +14,7 @@ enum {
 static json_t *keepsake_new(const json_t *object)
 {
     json_auto_t *kept = json_object();
-    for (const char *const *key = GR_STRINGS("uid", "labels", "ownerReferences"); *key; key++)
+    gr_each_text(key, "uid", "labels", "ownerReferences")
         gr_put(kept, gr_share(gr_get(object, "metadata", *key)), "metadata", *key);
     gr_each_field(note, gr_get(object, "metadata", "annotations"))
         if (gr_starts_with(note.key, "grapnel/"))

@@ -52,8 +52,7 @@ static bool wake_item(const json_t *item, void *context, GR_UNUSED gr_error *err
     return true;
 }
 
-bool gr_pass_wake_labelled(struct gr_pass *pass, struct gr_ref of, const char *label, const char *value,
-                           gr_error *err)
+bool gr_pass_wake_labelled(struct gr_pass *pass, struct gr_ref of, const char *label, const char *value, gr_error *err)
 {
     if (!pass->queue || !gr_is_label_value(value))
         return true;

@@ -90,8 +90,7 @@ static void project_plan(struct gr_plan *plan)
     gr_project_all(plan->projection, "apiVersion");
     gr_project_all(plan->projection, "kind");
     struct gr_projection *request = gr_project(plan->projection, "request");
-    for (const char *const *key = GR_STRINGS("uid", "resource", "subResource", "name", "namespace", "operation");
-         *key; key++)
+    gr_each_text(key, "uid", "resource", "subResource", "name", "namespace", "operation")
         gr_project_all(request, *key);
     gr_project(request, "object");
     gr_project_all(request, "oldObject", "metadata", "deletionTimestamp");

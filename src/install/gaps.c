@@ -37,7 +37,7 @@ static bool is_sent(const json_t *stored_rules, const json_t *wanted)
         bool covers = gr_is_one_of(gr_get_text(rule, "scope"), "*", gr_get_text(wanted, "scope")) &&
                       (gr_list_has(resources, resource) || gr_list_has(resources, "*/*") ||
                        (gr_list_has(resources, "*") && !strchr(resource, '/')));
-        for (const char *const *key = GR_STRINGS("apiGroups", "apiVersions", "operations"); *key; key++)
+        gr_each_text(key, "apiGroups", "apiVersions", "operations")
             covers = covers && includes(gr_get(rule, *key), gr_get(wanted, *key));
         if (covers)
             return true;
@@ -49,7 +49,7 @@ static bool is_sent(const json_t *stored_rules, const json_t *wanted)
 static bool is_no_narrower(const json_t *stored, const json_t *wanted)
 {
     bool wide = includes(gr_get(wanted, "matchConditions"), gr_get(stored, "matchConditions"));
-    for (const char *const *key = GR_STRINGS("objectSelector", "namespaceSelector"); *key; key++) {
+    gr_each_text(key, "objectSelector", "namespaceSelector") {
         wide = wide && includes(gr_get(wanted, *key, "matchExpressions"), gr_get(stored, *key, "matchExpressions"));
         gr_each_field(label, gr_get(stored, *key, "matchLabels"))
             wide = wide && gr_json_equal(label.value, gr_get(wanted, *key, "matchLabels", label.key));

@@ -21,7 +21,7 @@ struct gr_condition gr_condition_of(const json_t *entry)
 bool gr_conditions_agree(const json_t *a, const json_t *b)
 {
     bool same = !a == !b;
-    for (const char *const *key = GR_STRINGS("status", "severity", "reason", "message"); *key; key++)
+    gr_each_text(key, "status", "severity", "reason", "message")
         same &= gr_streq(gr_get_text(a, *key), gr_get_text(b, *key));
     return same;
 }

@@ -23,7 +23,7 @@ static const json_t *get_document(const struct search *s, const char *path, gr_e
 
     struct gr_projection *needed = gr_projection_new();
     struct gr_projection *resource = gr_project_items(gr_project(needed, "resources"));
-    for (const char *const *key = GR_STRINGS("name", "kind", "namespaced", "shortNames"); *key; key++)
+    gr_each_text(key, "name", "kind", "namespaced", "shortNames")
         gr_project_all(resource, *key);
     gr_project_all(needed, "versions");
     gr_project_all(needed, "groups");

@@ -37,7 +37,7 @@ static bool merge_file(json_t *merged, const char *file, gr_error *err)
     if (config && !json_is_object(config))
         return gr_fail(err, GR_INVALID, "%s: not a kubeconfig", file);
     anchor_paths(config, file);
-    for (const char *const *list = GR_STRINGS("clusters", "users", "contexts"); *list; list++)
+    gr_each_text(list, "clusters", "users", "contexts")
         json_array_extend(gr_edit_list(merged, *list), gr_edit(config, *list));
     if (!gr_get(merged, "current-context"))
         gr_put_text(merged, gr_get_str(config, "current-context"), "current-context");

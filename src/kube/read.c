@@ -180,8 +180,7 @@ const json_t *gr_kube_lookup(struct gr_kube *kube, struct gr_ref ref, const json
     if (!kube->session->lookup_life_ms)
         return look_up_now(kube, ref, selector, err);
     gr_auto_buf key = {0}, text = {0};
-    for (const char *const *part = GR_STRINGS(ref.api_version, ref.kind, gr_or(ref.namespace, ""), ref.name);
-         *part; part++)
+    gr_each_text(part, ref.api_version, ref.kind, gr_or(ref.namespace, ""), ref.name)
         gr_buf_add_quoted(&key, *part, strlen(*part));
     gr_json_write(&key, selector);
     json_t *found = key.failed ? NULL : gr_cache_find_new(kube->cluster->lookups, key.data);

@@ -63,7 +63,7 @@ void fuzz_kubeconfig(const char *text, size_t len)
     json_auto_t *entry = gr_kubeconfig_untrusted_entry_new(&(struct gr_buf){(char *)text, .len = len}, &err);
     if (!entry)
         return;
-    for (const char *const *key = GR_STRINGS("exec", "tokenFile", "client-key", "client-certificate"); *key; key++)
+    gr_each_text(key, "exec", "tokenFile", "client-key", "client-certificate")
         require(gr_is_blank(gr_get(entry, "user", *key)));
     int64_t life_ms;
     json_auto_t *login = gr_login_new(entry, &life_ms, &err);

@@ -48,7 +48,7 @@ TEST(times_and_durations_parse)
     assert_false(gr_parse_time("2009-02-30T00:00:00Z", &value, NULL));
     assert_true(gr_parse_duration("1h1.5s", &value));
     assert_int_equal(value, 3601500000000);
-    for (const char *const *bad = GR_STRINGS("", "5", "s", "1d", "9999999h"); *bad; bad++)
+    gr_each_text(bad, "", "5", "s", "1d", "9999999h")
         if (gr_parse_duration(*bad, &value))
             fail_msg("accepted \"%s\"", *bad);
 }

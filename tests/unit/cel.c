@@ -42,7 +42,7 @@ TEST(mistakes_are_pointed_at)
         assert_null(evaluate_new(cases[i][0], NULL, &err));
         expect_contains(cases[i][0], err.text, cases[i][1]);
     }
-    for (const char *const *unit = GR_STRINGS("(", "!", "1+", "[", "object.a.all(x,"); *unit; unit++) {
+    gr_each_text(unit, "(", "!", "1+", "[", "object.a.all(x,") {
         gr_auto_buf deep = {0};
         gr_error err;
         for (int i = 0; i < 50000; i++)

@@ -35,7 +35,7 @@ TEST(lists_are_sorted_and_messages_are_cut)
 {
     json_auto_t *object = json_object(), *cluster = parse_new("{'apiVersion':'cluster.x-k8s.io/v1beta2'}");
     gr_auto_buf order = {0}, message = {0};
-    for (const char *const *type = GR_STRINGS("Paused", "Z", "Ready", "Available"); *type; type++) {
+    gr_each_text(type, "Paused", "Z", "Ready", "Available") {
         gr_capi_mark_true(object, *type);
         gr_capi_set_standard(cluster, (struct gr_condition){*type, "True", .reason = "R"});
     }

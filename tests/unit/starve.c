@@ -78,7 +78,7 @@ static long starve_file(struct gr_api *api, const char *file)
     gr_error err;
     long count = 0;
     assert_true(gr_read_file(file, &text, &err));
-    for (const char *const *path = GR_STRINGS("/mutate", "/validate", "/observe"); *path; path++) {
+    gr_each_text(path, "/mutate", "/validate", "/observe") {
         struct gr_request request = {"POST", *path, .content_type = "application/json", .body = text.data,
                                      .body_len = text.len, .received_ns = gr_now_ns(), .may_block = true};
         starve(api, &request, file, true);
@@ -99,10 +99,9 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
     gr_auto_engine *engine = gr_engine_new(setup, cluster, (struct gr_engine_options){.queue_length = 16});
     struct gr_api *api = gr_api_new(engine, (struct gr_api_options){0});
     long count = 0;
-    for (const char *const *name = GR_STRINGS("pod", "pod-update", "widget-finalizer", "namespace", "ocimachine",
-                                              "etcdadmcluster", "kkmachine", "kkcluster", "mesh", "accesspolicy",
-                                              "virtualserviceroutetable", "virtualservice-update");
-         *name; name++) {
+    gr_each_text(name, "pod", "pod-update", "widget-finalizer", "namespace", "ocimachine",
+                 "etcdadmcluster", "kkmachine", "kkcluster", "mesh", "accesspolicy",
+                 "virtualserviceroutetable", "virtualservice-update") {
         gr_autofree char *file = gr_format_new(FUZZ "/corpus/review/%s", *name);
         count += starve_file(api, file);
     }

@@ -11,6 +11,9 @@
 /* A NULL-terminated list of strings, valid to the end of the enclosing block. */
 #define GR_STRINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* gr_each_text(key, "a", "b") declares key, which points to each string in turn. */
+#define gr_each_text(name, ...) for (const char *const *(name) = GR_STRINGS(__VA_ARGS__); *(name); (name)++)
+
 /* NULL equals nothing, not even NULL. */
 static inline bool gr_streq(const char *a, const char *b)
 {

@@ -41,8 +41,6 @@ bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine);
     "object.?status.?infrastructureReady != oldObject.?status.?infrastructureReady || " \
     "object.?status.?initialization != oldObject.?status.?initialization"
 
-bool gr_capi_is_control_plane(const json_t *machine);
-
 /* What follows the last / of a provider ID such as kk:///a/b, or NULL if it is malformed. */
 const char *gr_capi_get_instance_id(const char *provider_id);
 

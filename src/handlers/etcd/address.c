@@ -13,9 +13,7 @@ static bool is_host(const char *text)
 
 const char *gr_etcd_get_address(const json_t *machine)
 {
-    for (const char *const *type = GR_STRINGS("ExternalDNS", "ExternalIP", "InternalDNS",
-                                              "InternalIP");
-         *type; type++) {
+    gr_each_text(type, "ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP") {
         const char *last = NULL;
         gr_each(entry, gr_get(machine, "status", "addresses"))
             if (gr_streq(gr_get_str(entry, "type"), *type) && is_host(gr_get_text(entry, "address")))

@@ -42,7 +42,7 @@ static bool retire(struct etcd *e, gr_error *err)
 
 static void mark_rolling(struct etcd *e, size_t outdated)
 {
-    for (const char *const *type = GR_STRINGS(UP_TO_DATE, CERTIFICATES); *type; type++)
+    gr_each_text(type, UP_TO_DATE, CERTIFICATES)
         gr_capi_mark_false(e->draft, *type, ROLLING, "Warning",
                            "Rolling %zu replicas with outdated spec (%zu replicas up to date)",
                            outdated, count_owned(e) - outdated);

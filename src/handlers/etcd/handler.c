@@ -58,9 +58,8 @@ static void grant_infrastructure(struct gr_unit *unit, struct gr_node kinds)
     gr_each(kind, kinds.value) {
         const char *name = gr_or(json_string_value(kind), "");
         gr_autofree char *template = gr_format_new("%sTemplate", name);
-        gr_unit_grant(unit,
-                      (struct gr_right){GR_CAPI_INFRASTRUCTURE, gr_guess_plural(name).text,
-                                        .verbs = "get create delete"});
+        gr_unit_grant(unit, (struct gr_right){GR_CAPI_INFRASTRUCTURE, gr_guess_plural(name).text,
+                                              .verbs = "get create delete"});
         gr_unit_grant(unit, (struct gr_right){GR_CAPI_INFRASTRUCTURE, gr_guess_plural(template).text,
                                               .verbs = "get patch delete"});
     }

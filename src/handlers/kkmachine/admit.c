@@ -137,11 +137,11 @@ bool gr_kk_validate_cluster(struct gr_review *review, GR_UNUSED gr_error *err)
     if (review->old_object && (gr_json_equal(spec, old) || gr_is_deleting(review->object)))
         return true;
     bool can_log_in = false;
-    for (const char *const *way = GR_STRINGS("password", "privateKey", "privateKeyPath", "secret"); *way; way++)
+    gr_each_text(way, "password", "privateKey", "privateKeyPath", "secret")
         can_log_in |= *gr_get_text(spec, "nodes", "auth", *way) != '\0';
     if (!can_log_in)
         gr_review_deny(review, 422, "spec.nodes.auth: Required value: password, privateKey, privateKeyPath or secret");
-    for (const char *const *field = GR_STRINGS("name", "address", "internalAddress"); *field; field++)
+    gr_each_text(field, "name", "address", "internalAddress")
         validate_hosts(review, gr_get(spec, "nodes", "instances"), *field);
 
     const json_t *balancer = gr_get(spec, "controlPlaneLoadBalancer"),

@@ -68,7 +68,7 @@ static json_t *instance_new(const struct kk_scope *s, const json_t *host)
     gr_put_text(instance, address_of(host), "spec", "internalAddress");
     gr_each_field(shared, gr_get(s->kk_cluster, "spec", "nodes", "auth"))
         gr_put_default(instance, gr_share(shared.value), "spec", "auth", shared.key);
-    for (const char *const *key = GR_STRINGS("containerManager", "repository"); *key; key++)
+    gr_each_text(key, "containerManager", "repository")
         gr_put(instance, gr_json_copy(gr_get(machine, "spec", *key)), "spec", *key);
     return instance;
 }

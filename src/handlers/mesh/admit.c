@@ -54,9 +54,7 @@ static bool check_update(const struct gr_review *review, const struct mesh_kind 
         why = "the state is not Active";
     if (why)
         return gr_fail(err, GR_FORBIDDEN, "update cannot be applied as %s", why);
-    for (const char *const *key = GR_STRINGS(kind->parent ? kind->parent->field : "certificateAuthorities",
-                                             "name");
-         *key; key++)
+    gr_each_text(key, kind->parent ? kind->parent->field : "certificateAuthorities", "name")
         if (!gr_json_equal(gr_get(old, "spec", *key), gr_get(review->object, "spec", *key)))
             return gr_fail(err, GR_FORBIDDEN, "spec.%s is immutable", *key);
     return true;
@@ -82,7 +80,6 @@ bool gr_mesh_validate(struct gr_review *review, gr_error *err)
     if (err->kind != GR_FORBIDDEN)
         return false;
     gr_review_deny(review, 403, "Failed to create Resource for Kind: %s, Name: %s, Namespace: %s, Error: %s",
-                   kind->kind,
-                   review->target.name, review->target.namespace, err->text);
+                   kind->kind, review->target.name, review->target.namespace, err->text);
     return true;
 }

@@ -23,11 +23,11 @@ static bool check_conditions(const json_t *object, const char *words, gr_error *
 {
     const json_t *conditions = gr_get(object, "status", "conditions");
     size_t present = 0;
-    for (const char *const *type = GR_STRINGS(DEPENDENCIES, CONFIGURED, ACTIVE); *type; type++)
+    gr_each_text(type, DEPENDENCIES, CONFIGURED, ACTIVE)
         present += gr_get_condition(conditions, *type) != NULL;
     if (present != 3)
         return gr_fail(err, GR_UNAVAILABLE, "%s status condition is not yet satisfied", words);
-    for (const char *const *type = GR_STRINGS(DEPENDENCIES, CONFIGURED, ACTIVE); *type; type++)
+    gr_each_text(type, DEPENDENCIES, CONFIGURED, ACTIVE)
         if (!gr_condition_is(conditions, *type, "True"))
             return gr_fail(err, GR_UNAVAILABLE, "%s status condition %s is not yet satisfied", words, *type);
     return true;

@@ -18,7 +18,7 @@ static void set_related(struct mesh *m, const json_t *from)
         return;
     struct gr_name id = gr_mesh_id_field(parent);
     const char *name = gr_keep_format(m->kube, "%sName", parent->field);
-    for (const char *const *key = GR_STRINGS(id.text, name, "meshId", m->kind->rule_ids); *key; key++)
+    gr_each_text(key, id.text, name, "meshId", m->kind->rule_ids)
         gr_put(m->draft, gr_json_copy(gr_get(from, "status", *key)), "status", *key);
 }
 

@@ -10,7 +10,7 @@ const json_t *gr_mesh_get_route(const json_t *rule, size_t *count)
 {
     const json_t *route = NULL;
     *count = 0;
-    for (const char *const *type = GR_STRINGS("httpRoute", "tcpRoute", "tlsPassthroughRoute"); *type; type++)
+    gr_each_text(type, "httpRoute", "tcpRoute", "tlsPassthroughRoute")
         if (gr_is_set(gr_get(rule, *type))) {
             route = gr_get(rule, *type);
             ++*count;
@@ -30,8 +30,7 @@ static void add_target(struct finds *finds, const json_t *target, struct referen
             gr_print(found->path, sizeof found->path, "rules[%zu].%s.%s", place.rule, place.side, kind->field);
         else
             gr_print(found->path, sizeof found->path, "routeRules[%zu].destinations[%zu].%s", place.rule,
-                     place.position,
-                     kind->field);
+                     place.position, kind->field);
     }
 }
 

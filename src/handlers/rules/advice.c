@@ -26,7 +26,7 @@ bool gr_mentions(const json_t *value, const char *word)
 
 static bool is_scalable(const struct gr_match *match)
 {
-    for (const char *const *resource = GR_STRINGS("deployments", "statefulsets", "replicasets"); *resource; resource++)
+    gr_each_text(resource, "deployments", "statefulsets", "replicasets")
         if (names(match, *resource, GR_CREATE | GR_UPDATE))
             return true;
     return false;

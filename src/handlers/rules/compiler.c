@@ -142,7 +142,7 @@ void gr_compiler_begin(struct compiler *c, struct gr_node spec)
     };
     declare(c->definitions, gr_node_field(spec, "lookups"), lookup);
     declare(c->definitions, gr_node_field(spec, "variables"), variable);
-    for (const char *const *name = GR_STRINGS("object", "oldObject", "request", "namespaceObject"); *name; name++)
+    gr_each_text(name, "object", "oldObject", "request", "namespaceObject")
         c->names[c->name_count++] = *name;
     for (size_t i = 0; i < c->definitions->count; i++)
         c->names[c->name_count++] = c->definitions->items[i].name;

@@ -22,7 +22,7 @@ bool gr_check_mutated(const json_t *object, const json_t *original, gr_error *er
 {
     if (!json_is_object(object))
         return gr_fail(err, GR_INVALID, "the result is not an object");
-    for (const char *const *map = GR_STRINGS("labels", "annotations"); *map; map++) {
+    gr_each_text(map, "labels", "annotations") {
         const json_t *before = gr_get(original, "metadata", *map);
         gr_each_field(entry, gr_get(object, "metadata", *map))
             if (!gr_json_equal(entry.value, gr_get_same(before, &entry)) && !check_entry(**map == 'l', &entry, err))
@@ -80,7 +80,7 @@ static void load_owner(GR_UNUSED struct mutation *m, struct gr_node spec, struct
 static void project_owner(GR_UNUSED const struct mutation *m, struct gr_projection *target,
                           GR_UNUSED struct gr_projection *roots[])
 {
-    for (const char *const *key = GR_STRINGS("ownerReferences", "uid", "deletionTimestamp"); *key; key++)
+    gr_each_text(key, "ownerReferences", "uid", "deletionTimestamp")
         gr_project_all(target, "metadata", *key);
 }
 
@@ -100,7 +100,7 @@ static bool leave_unowned(const json_t *spec, struct scope *scope, struct gr_ref
 static void set_owner(json_t *object, const json_t *owner, const json_t *spec)
 {
     json_t *reference = gr_owner_reference_new(owner, GR_PLAIN_OWNER);
-    for (const char *const *flag = GR_STRINGS("controller", "blockOwnerDeletion"); *flag; flag++)
+    gr_each_text(flag, "controller", "blockOwnerDeletion")
         if (gr_get_bool(spec, *flag))
             gr_put(reference, json_true(), *flag);
     gr_ensure_owner(object, reference);

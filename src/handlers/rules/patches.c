@@ -69,7 +69,7 @@ static void project_json_patch(const struct mutation *m, struct gr_projection *t
 {
     bool computed = !json_is_array(m->spec);
     gr_each(operation, m->spec)
-        for (const char *const *key = GR_STRINGS("op", "path", "from"); *key; key++)
+        gr_each_text(key, "op", "path", "from")
             computed |= gr_is_templated(gr_get_str(operation, *key));
     if (computed)
         gr_project_whole(target);

@@ -34,7 +34,7 @@ static bool wish_child(const struct effect *e, struct scope *scope, json_t *chil
         return filled && !child ? gr_fail_memory(err) : false;
     if (!gr_is_path_segment(gr_name_of(child)))
         return gr_fail(err, GR_INVALID, "metadata.name must come out as a name");
-    for (const char *const *map = GR_STRINGS("labels", "annotations"); *map; map++)
+    gr_each_text(map, "labels", "annotations")
         gr_each_field(entry, gr_get(child, "metadata", *map))
             gr_put(child, gr_is_set(entry.value) ? gr_as_text_new(entry.value) : NULL, "metadata", *map, entry.key);
     if (gr_streq(gr_kind_of(child), "Secret") && !encode_string_data(child, err))
