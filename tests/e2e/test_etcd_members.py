@@ -11,7 +11,7 @@ import pytest
 from harness.base import PATIENCE, dig, eventually
 from harness.capi import conditions
 from harness.cluster import b64, new, owner
-from harness.etcd import Etcd, Providers
+from harness.etcd import CONFIG, Etcd, Providers
 from harness.grapnel import handler, naming
 from harness.proxy import status
 
@@ -235,6 +235,35 @@ def test_a_member_of_another_etcd_is_no_replacement(install, etcd, providers):
     etcd.change(etcdadmConfigSpec={"preEtcdadmCommands": ["true"]})
     eventually(lambda: conditions(etcd.get())["EtcdChangesUnblocked"] == ("False", "UnknownMember"))
     assert len(etcd.machines()) == 2
+
+
+def outdate(etcd, name):
+    etcd.cluster.patch(new(*CONFIG, name, etcd.namespace), {"spec": {"preEtcdadmCommands": ["true"]}})
+
+
+def test_replicas_may_drop_below_what_a_roll_has_already_made(three, cluster, etcd, providers):
+    old = next(iter(etcd.machines()))
+    outdate(etcd, old)
+    etcd.change(replicas=1)
+    three.start()
+    wait_until_ready(etcd, providers, 1, members=2)
+    cluster.set_metadata(etcd.object, annotations={UPGRADE_COMPLETE: ""})
+    wait_until_ready(etcd, providers, 1)
+    assert old not in etcd.machines()
+
+
+def test_a_roll_waits_for_retired_members_that_crowd_it(three, cluster, etcd, providers):
+    old, *retired = etcd.machines().values()
+    outdate(etcd, old["metadata"]["name"])
+    for machine in retired:
+        cluster.set_metadata(machine, ownerReferences=None)
+    etcd.change(replicas=1)
+    three.start()
+    eventually(lambda: conditions(etcd.get()).get("EtcdChangesUnblocked") == ("False", "TooManyMachines"))
+    assert len(providers.addresses) == 3
+    cluster.set_metadata(etcd.object, annotations={UPGRADE_COMPLETE: ""})
+    eventually(lambda: not etcd.machines().keys() & {m["metadata"]["name"] for m in retired})
+    eventually(lambda: len(providers.addresses) == 4)
 
 
 def test_upgrade_complete_does_not_cover_the_next_roll(install, cluster, etcd, providers):

@@ -48,12 +48,19 @@ static void mark_rolling(struct etcd *e, size_t outdated)
                            outdated, count_owned(e) - outdated);
 }
 
+/* Only where removing the retired members is both possible and enough. Otherwise the wait would never end. */
+static bool is_crowded(const struct etcd *e)
+{
+    return gr_etcd_count(e, 0, OUTDATED) > e->replicas && count_owned(e) >= e->replicas &&
+           gr_etcd_count(e, OWNED, OUTDATED | DELETING) <= e->replicas;
+}
+
 static bool roll(struct etcd *e, gr_error *err)
 {
-    size_t selected = e->member_count, owned = count_owned(e);
-    if (selected > gr_etcd_count(e, OUTDATED, 0) + e->replicas) {
+    size_t owned = count_owned(e);
+    if (is_crowded(e)) {
         gr_capi_mark_false(e->draft, UP_TO_DATE, "MaxNumberOfEtcdMachinesReached", "Warning",
-                           "Etcd cluster has %zu total machines, maximum number of machines is %zu", selected,
+                           "Etcd cluster has %zu total machines, maximum number of machines is %zu", e->member_count,
                            2 * e->replicas);
         return gr_etcd_block(e, "TooManyMachines", "retired members must be removed before the update goes on");
     }
