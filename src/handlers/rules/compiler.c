@@ -79,6 +79,9 @@ static void compile_lookup(struct compiler *c, struct definition *d)
         {"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
     if (json_is_object(selector.value))
         gr_node_check(selector, fields, NULL);
+    const char *text = json_string_value(selector.value);
+    if (gr_is_templated(text) && (!gr_starts_with(text, "${") || text[strlen(text) - 1] != '}'))
+        gr_mistake(selector, "a selector in text cannot hold an expression; use matchLabels or matchExpressions");
     gr_grant_kind(c->unit, d->source, named ? "get" : "list");
     d->lookup = gr_compile_template(c, d->source);
     if (gr_streq(gr_guess_plural(gr_kind_of(d->source.value)).text, "secrets") ||

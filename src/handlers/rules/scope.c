@@ -31,9 +31,9 @@ static bool look_up(struct scope *scope, const struct definition *d, gr_cel_valu
     if (!spec)
         return false;
     const json_t *given = gr_get(spec, "labelSelector"), *name = gr_get(spec, "objectName");
-    json_auto_t *selector = gr_is_plain_string(given)
-                                ? gr_selector_parse_new(json_string_value(given), err)
-                                : gr_share(given);
+    /* Only the rule's own text is parsed: an object's could add terms. */
+    bool is_text = gr_is_plain_string(given) && json_equal(given, gr_get(d->source.value, "labelSelector"));
+    json_auto_t *selector = is_text ? gr_selector_parse_new(json_string_value(given), err) : gr_share(given);
     struct gr_ref ref = {
         gr_api_version_of(spec), gr_kind_of(spec), gr_or(gr_get_str(spec, "namespace"), gr_scope_home(scope)),
         json_string_value(name)};
@@ -42,7 +42,7 @@ static bool look_up(struct scope *scope, const struct definition *d, gr_cel_valu
     if (!gr_check_names(spec, GR_STRINGS("objectName", "namespace"), err))
         return false;
     if (given && !is_selector(selector))
-        return gr_fail(err, GR_INVALID, "labelSelector must be text, or a map with matchLabels or matchExpressions");
+        return gr_fail(err, GR_INVALID, "a computed labelSelector must be a map with matchLabels or matchExpressions");
     bool names_any = given || !gr_is_empty(ref.name);
     const json_t *found = names_any ? gr_kube_lookup(scope->kube, ref, selector, err) : json_null();
     *out = gr_cel_of_json(found);
