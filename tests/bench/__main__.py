@@ -13,8 +13,8 @@ from . import cluster, reviews, starts, sweep
 from .measure import Nginx, Report, pin
 
 PARTS = {part.__name__.replace("_", "-"): part for part in [
-    reviews.one_label, reviews.twenty_rules, reviews.growth, cluster.api_server, cluster.stalled_passes, cluster.memory,
-    cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways, starts.start_up]}
+    reviews.one_label, reviews.twenty_rules, reviews.growth, reviews.crowd, cluster.api_server, cluster.stalled_passes,
+    cluster.memory, cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways, starts.start_up]}
 
 
 class Bench:
@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=9, help="of each pair; the median counts")
     parser.add_argument("--seconds", type=int, default=1, help="of load in each round")
     parser.add_argument("--peer", metavar="URL", help="instead, compare another mutating webhook, on loopback")
-    parser.add_argument("--peer-pid", type=int, metavar="PID", help="its process, to measure CPU and memory too")
+    parser.add_argument("--peer-pid", type=int, metavar="PID", help="its process, to pin it and read CPU and memory")
     options = parser.parse_args()
     if set(options.parts) - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")

@@ -32,9 +32,9 @@ def tasks(pid):
     return list(Path(f"/proc/{pid}/task").iterdir())
 
 
-def pin(pid):
+def pin(pid, cores=(SERVER_CORE,)):
     for task in tasks(pid):
-        os.sched_setaffinity(int(task.name), {SERVER_CORE})
+        os.sched_setaffinity(int(task.name), cores)
 
 
 def cpu_us(pid):

@@ -1,5 +1,8 @@
 """What a review costs the server, beside nginx."""
+import contextlib
 import json
+import os
+import resource
 import ssl
 import types
 import urllib.request
@@ -7,7 +10,7 @@ import urllib.request
 from harness.base import DATA
 from harness.grapnel import on, patch_of, rule, write_config
 
-from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, load, memory_mb
+from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, interleaved, load, memory_mb, pin
 
 DEPLOYMENT = DATA / "reviews/deployment-update.json"
 # What the ten mutating rules add to the Pod, which has its seccomp profile and requests already.
@@ -79,17 +82,40 @@ def growth(bench):
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
 
 
+def crowd(bench):
+    """Half of the crowd is idle, and half sends a byte of its request before each round."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    alone, crowded = (bench.serve(RULES / "one-label.yaml", "--read-timeout=1h", "--idle-timeout=1h") for _ in range(2))
+    visitors = [bench.stack.enter_context(contextlib.closing(crowded.client.connect())) for _ in range(1000)]
+    for visitor in visitors:
+        visitor.connect()
+    for visitor in visitors[::2]:
+        visitor.send(b"POST /mutate HTTP/1.1\r\nX: ")
+
+    def p99(server):
+        for visitor in visitors[::2]:
+            visitor.send(b"x")
+        assert patch_of(ask(server, "/mutate", POD)) == ONE_LABEL
+        return load(server, "/mutate", POD, bench.seconds, connections=4).p99_us
+    without, among = interleaved(bench.rounds, lambda: p99(alone), lambda: p99(crowded))
+    bench.report.target("p99 among 1,000 slow connections: over p99 without", among / without, 2,
+                        f"{among:.0f} µs against {without:.0f}")
+
+
 def peer(bench, url, pid):
     request = urllib.request.Request(url, POD.read_bytes(), {"Content-Type": "application/json"})
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}),
                                          urllib.request.HTTPSHandler(context=ssl._create_unverified_context()))
     response = json.load(opener.open(request, timeout=30))["response"]
     assert response["uid"] == json.loads(POD.read_text())["request"]["uid"] and response["allowed"], response
-    servers = {"peer": (types.SimpleNamespace(url=url, pid=pid), ""), "nginx": (bench.nginx, "/mutate"),
-               "grapnel, one label": (bench.serve(RULES / "one-label.yaml"), "/mutate")}
-    rounds = [[load(server, path, POD, bench.seconds) for server, path in servers.values()]
-              for _ in range(bench.rounds)]
-    for (name, (server, _)), loads in zip(servers.items(), zip(*rounds)):
-        middle = sorted(loads, key=lambda one: one.requests / one.seconds)[len(loads) // 2]
-        costs = f", {middle.cpu_us:.1f} µs of CPU, {memory_mb(server.pid, 'VmHWM'):.1f} MB peak" if server.pid else ""
+    bench.report.figure("the peer's patch", f"{len(patch_of({'response': response}))} operations; grapnel's has 1")
+    if pid:
+        bench.stack.callback(pin, pid, os.sched_getaffinity(pid))
+        pin(pid)
+    works = {"peer": Work(types.SimpleNamespace(url=url, pid=pid), "", POD), "nginx": Work(bench.nginx, "/mutate", POD),
+             "grapnel, one label": Work(bench.serve(RULES / "one-label.yaml"), "/mutate", POD)}
+    rounds = [[work.start(bench.seconds).finish() for work in works.values()] for _ in range(bench.rounds)]
+    for (name, work), loads, cpu in zip(works.items(), zip(*rounds), cpu_in_turns(bench, *works.values())):
+        middle, process = sorted(loads, key=lambda one: one.requests / one.seconds)[len(loads) // 2], work.server.pid
+        costs = f", {cpu:.1f} µs of CPU, {memory_mb(process, 'VmHWM'):.1f} MB peak" if process else ""
         bench.report.figure(name, f"{middle.requests / middle.seconds:.0f} a second, p99 {middle.p99_us:.0f} µs{costs}")
