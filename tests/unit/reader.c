@@ -120,7 +120,8 @@ static bool check_skim(const char *source, size_t len)
 TEST(the_vector_path_agrees_with_the_portable_one)
 {
     static const char *const tokens[] = {"{", "}", "[", "]", ":", ",", "\"a\"", "1", "\\", "\""};
-    if (!gr_skim_container("[]", "[]" + 2, 0))
+    static const char empty[] = "[]";
+    if (!gr_skim_container(empty, empty + 2, 0))
         skip();
     int skimmed = 0;
     for (unsigned number = 0; number < 1000000; number++) { /* every six tokens, across the end of a block */

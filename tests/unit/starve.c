@@ -40,14 +40,14 @@ UNCHECKED void *malloc(size_t size)
     return must_fail() ? NULL : (checked_malloc ? checked_malloc : plain_malloc)(size);
 }
 
-UNCHECKED void *calloc(size_t count, size_t size)
+UNCHECKED void *calloc(size_t nmemb, size_t size)
 {
-    return must_fail() ? NULL : (checked_calloc ? checked_calloc : plain_calloc)(count, size);
+    return must_fail() ? NULL : (checked_calloc ? checked_calloc : plain_calloc)(nmemb, size);
 }
 
-UNCHECKED void *realloc(void *block, size_t size)
+UNCHECKED void *realloc(void *ptr, size_t size)
 {
-    return must_fail() ? NULL : (checked_realloc ? checked_realloc : plain_realloc)(block, size);
+    return must_fail() ? NULL : (checked_realloc ? checked_realloc : plain_realloc)(ptr, size);
 }
 
 /* Returns how many allocations there were. */
