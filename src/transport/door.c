@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -13,7 +14,8 @@ enum {
     MAX_LINGERING = 32,
     LINGER_MS = 2000,
     ARRIVAL_GRACE_MS = 1000,
-    ACCEPT_BATCH = 64
+    ACCEPT_BATCH = 64,
+    SPARE_FILES = 256
 };
 
 struct door {
@@ -36,8 +38,23 @@ struct door {
 
 void gr_visitor_become(struct visitor *visitor, enum visit_state state, int64_t timeout_ms)
 {
-    atomic_store_explicit(&visitor->deadline, gr_now_ms() + timeout_ms, memory_order_relaxed);
+    int64_t now = gr_now_ms();
+    atomic_store_explicit(&visitor->since, now, memory_order_relaxed);
+    atomic_store_explicit(&visitor->deadline, now + timeout_ms, memory_order_relaxed);
     atomic_store_explicit(&visitor->state, state, memory_order_release);
+}
+
+/* Out of descriptors, no connection could be accepted, so none would be closed to make room. */
+static unsigned fit_to_file_limit(unsigned wanted)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= (rlim_t)wanted + SPARE_FILES)
+        return wanted;
+    unsigned limit = (unsigned)files.rlim_cur, room = limit / 2 > SPARE_FILES ? limit - SPARE_FILES : limit / 2;
+    if (room >= wanted)
+        return wanted;
+    gr_log(GR_LOG_WARN, "lowering --max-connections to fit the limit on open files");
+    return room;
 }
 
 struct door *gr_door_new(struct door_options options, gr_error *err)
@@ -50,6 +67,7 @@ struct door *gr_door_new(struct door_options options, gr_error *err)
         return NULL;
     }
     door->options = options;
+    door->options.max_visitors = fit_to_file_limit(options.max_visitors);
     door->listener = options.listener.fd;
     door->ring.next = door->ring.previous = &door->ring;
     pthread_mutex_init(&door->lock, NULL);
@@ -62,14 +80,14 @@ static void cut_off(struct visitor *visitor)
     visitor->deadline = INT64_MAX;
 }
 
-/* At the limit, room is made at the cost of whoever would have been cut off next. */
+/* At the limit, room is made at the cost of whoever has been idle, or on one request, for longest. */
 void gr_door_enter(struct door *door, struct visitor *visitor)
 {
     gr_hold(&door->lock);
     if (++door->visitors > door->options.max_visitors) {
         struct visitor *victim = NULL;
         for (struct visitor *v = door->ring.next; v != &door->ring; v = v->next)
-            if (v->state != WORKING && v->deadline < (victim ? victim->deadline : INT64_MAX))
+            if (v->state != WORKING && v->deadline != INT64_MAX && (!victim || v->since < victim->since))
                 victim = v;
         cut_off(victim ? victim : visitor);
         if (gr_log_is_due(&door->next_crowd_warning))

@@ -18,6 +18,7 @@ enum visit_state {
 
 struct visitor {
     int fd;
+    _Atomic int64_t since;    /* when it entered its state */
     _Atomic int64_t deadline; /* when it is cut off, unless WORKING */
     _Atomic enum visit_state state;
     struct visitor *previous, *next;

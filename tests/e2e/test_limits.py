@@ -172,6 +172,26 @@ def test_past_the_connection_limit_the_idlest_goes(capped, cleanup):
     eventually(lambda: "--max-connections" in server.log)
 
 
+def test_a_review_under_way_outlasts_older_idle_connections(capped, cleanup):
+    server = capped([READS_ALL], "--max-connections=10")
+    idle = [open_socket(server, cleanup) for _ in range(9)]
+    active, body = open_socket(server, cleanup), review(widget()).encode()
+    active.sendall((HEAD % len(body)).replace(b"Host:", b"Expect: 100-continue\r\nHost:"))
+    assert b" 100 " in active.recv(4096)
+    for _ in range(5):
+        open_socket(server, cleanup)
+    eventually(lambda: sum(map(is_closed, idle)) >= 5)
+    active.sendall(body)
+    assert b" 200 " in active.recv(4096)
+
+
+def test_a_low_limit_on_open_files_lowers_the_connection_limit(serve, config, cleanup):
+    server = serve(config(READS_ALL), "--threads=1", "--idle-timeout=1h", wrapper=["prlimit", "--nofile=200:200"])
+    for _ in range(300):
+        cleanup.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+    assert still_answers(server) and "open files" in server.log
+
+
 @pytest.mark.parametrize("flag, start", [("--read-timeout", b"POST /mutate HTTP/1.1\r\nX: "),
                                          ("--read-timeout", HEAD % 10_000), ("--idle-timeout", b"POS")])
 def test_a_drip_does_not_put_off_a_deadline(capped, cleanup, flag, start):
@@ -244,7 +264,8 @@ def test_text_from_objects_stays_text(install, cluster, namespace, proxy):
     lookup = {"name": "c", "apiVersion": "v1", "kind": "ConfigMap"}
     ways = {"name": {"objectName": "${object.spec.text}"},
             "namespace": {"objectName": "a", "namespace": "${request.namespace + object.spec.text.substring(1)}"},
-            "selector": {"labelSelector": {"matchLabels": {"k": "${object.spec.text}"}}}}
+            "selector": {"labelSelector": {"matchLabels": {"k": "${object.spec.text}"}}},
+            "computed-selector": {"labelSelector": "${'k=' + object.spec.text}"}}
     server = install(*(rule(way, WIDGETS, lookups=[{**lookup, **how}], validations=[{"expression": "lookups.c != 1"}])
                        for way, how in ways.items()), via=proxy).start("--log-level=debug")
     series = None
@@ -257,6 +278,12 @@ def test_text_from_objects_stays_text(install, cluster, namespace, proxy):
         assert request.path == "/api/v1" or (request.path.count("/") == 6 and not set("?# \n") & set(request.path))
         assert request.status != 200 or request.path == "/api/v1"
     assert all(line.startswith("time=") for line in server.log.splitlines())
+
+
+def test_a_selector_in_text_takes_no_expression(config):
+    lookups = [{"name": "c", "apiVersion": "v1", "kind": "ConfigMap", "labelSelector": "k=${object.spec.text}"}]
+    rules = config(rule("r", WIDGETS, lookups=lookups, validations=[{"expression": "size(lookups.c) == 0"}]))
+    assert "use matchLabels" in run("check", "-c", rules, status=2).stderr
 
 
 def test_an_audit_keeps_each_finding_on_its_line(install, cluster, namespace):

@@ -80,14 +80,14 @@ class Daemon(Process):
 
 
 class Server(Daemon):
-    def __init__(self, folder, config, *flags, port=None, host="127.0.0.1", tls_dir=None, env=None):
+    def __init__(self, folder, config, *flags, port=None, host="127.0.0.1", tls_dir=None, env=None, wrapper=()):
         self.tls_dir = tls_dir or folder / "tls"
         if not self.tls_dir.exists():
             run("certs", "--dir", self.tls_dir, "--host", "127.0.0.1", "::1")
         self.port, self.ca = port or free_port(), self.tls_dir / "ca.crt"
         self.url = f"https://{host}:{self.port}"
-        super().__init__([BINARY, "serve", "-c", config, "--listen", f"{host}:{self.port}", "--tls-dir", self.tls_dir,
-                          "--drain-delay=0", "--check-interval=0", *flags], folder, env)
+        super().__init__([*wrapper, BINARY, "serve", "-c", config, "--listen", f"{host}:{self.port}",
+                          "--tls-dir", self.tls_dir, "--drain-delay=0", "--check-interval=0", *flags], folder, env)
         self.client = Client(self.url, self.ca)
         self.wait_until_ready()
 
