@@ -44,6 +44,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c src/handlers/mesh/kinds.c \
 	src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h src/handlers/mesh/profile.c \
 	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
+	src/handlers/npn/fence.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
 	src/handlers/rules/compiler.c src/handlers/rules/confine.c src/handlers/rules/handler.c \

@@ -91,8 +91,8 @@ def rage(replicas, storm, cluster, draw):
 def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_proxy, install, tmp_path, cleanup):
     draw, storm = random.Random(SEED), Storm(SEED)
     plane = cleanup.enter_context(contextlib.closing(oci.ControlPlane(tmp_path)))
-    setup = install(handler("npn"), ETCD, handler("kkmachine", reconcile=True), handler("cnr", reconcile=True),
-                    plane.handler(retryInterval="500ms"), churn.EFFECTS,
+    setup = install(handler("npn", createWindow="10s"), ETCD, handler("kkmachine", reconcile=True),
+                    handler("cnr", reconcile=True), plane.handler(retryInterval="500ms"), churn.EFFECTS,
                     rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy)
     replicas = Replicas(setup, cleanup)
     cluster.start_collector()

@@ -12,6 +12,7 @@ from harness.reviews import review
 NPN = "oci.oraclecloud.com/v1beta1", "NativePodNetwork"
 OCID = "ocid1.instance.oc1.iad.anuwcsample01"
 PROVIDER = "ocimachine.infrastructure.cluster.x-k8s.io"
+FENCE = "grapnel/creating-npn-until"
 both_versions = pytest.mark.parametrize("capi_version", ["v1beta1", "v1beta2"])
 
 
@@ -114,7 +115,7 @@ def test_annotations_stand_in_and_unset_fields_are_left_out(reef):
     reef.add_machine("a", instanceId="ocid1.instance.oc1..zz9", annotations=notes)
     reef.add_machine("b", instanceId="plain", annotations=notes, maxPodCount=7)
     reef.add_machine("c", instanceId="bare", maxPodCount=0)
-    assert reef.setup.run("sweep").stdout.endswith("3 objects, 9 writes, 0 failed\n")
+    assert reef.setup.run("sweep").stdout.endswith("3 objects, 15 writes, 0 failed\n")
     common = {"podSubnetIds": ["s1", "s2"], "ipFamilies": ["IPv4"]}
     assert reef.networks() == {"zz9": {"id": "ocid1.instance.oc1..zz9", "maxPodCount": 20, **common},
                                "plain": {"id": "plain", "maxPodCount": 7, **common},
@@ -192,7 +193,8 @@ def test_an_existing_network_is_kept_even_after_a_race(reef, workload, proxy):
     reef.setup.reconcile(machine)
     assert [r.status for r in reef.proxy.writes] == [409]
     assert reef.setup.reconcile(machine)["actions"] == []
-    assert len(proxy.writes) == len(reef.proxy.writes) == 1 and reef.networks() == {"anuwcsample01": {"id": "theirs"}}
+    assert (len(proxy.writes), len(reef.proxy.writes)) == (3, 1)  # the finalizer, and the fence up and down
+    assert reef.networks() == {"anuwcsample01": {"id": "theirs"}}
 
 
 def test_the_secret_may_be_named_after_the_infrastructure(reef, cluster, capi):
@@ -242,6 +244,35 @@ def test_deletion_is_not_held_by_what_is_gone(reef, cluster, workload, gone):
     assert [(r.method, r.status) for r in reef.proxy.writes] == ([("DELETE", 404)] if gone == "network" else [])
 
 
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_slow_pass_leaves_no_network_behind_a_deleted_machine(reef, cluster, method):
+    machine, overtaken = reef.add_machine(), []
+
+    def overtake(request, _):
+        if request.method == method and "/nativepodnetworks" in request.path.rpartition("v1beta1")[2]:
+            reef.proxy.fault = None
+            cluster.delete(machine)
+            overtaken.append(reef.setup.reconcile(machine))
+    reef.proxy.fault = overtake
+    reef.setup.reconcile(machine, "--request-timeout=30s", status=None)
+    reef.setup.run("sweep")
+    assert overtaken and not cluster.get(machine) and not reef.networks()
+
+
+def test_a_create_of_unknown_outcome_is_waited_out(reef, cluster, workload):
+    machine = reef.add_machine()
+    reef.proxy.fail("POST", "", status(504), times=1)
+    assert reef.setup.reconcile(machine, status=1)["requeueAfterSeconds"] == 120
+    for change in lambda: None, lambda: cluster.delete(machine):
+        change()
+        answer = reef.setup.reconcile(machine)
+        assert FENCE in answer["message"] and not answer["actions"] and 0 < answer["requeueAfterSeconds"] <= 121
+    workload.create(reef.proxy.writes[0].json)  # it lands late
+    cluster.set_metadata(machine, annotations={FENCE: "2020-01-01T00:00:00Z"})
+    reef.setup.reconcile(machine)
+    assert not cluster.get(machine) and not reef.networks()
+
+
 def test_a_finalizer_added_meanwhile_survives_ours(reef, cluster, proxy):
     machine = reef.add_machine()
 
@@ -258,10 +289,11 @@ def test_a_dry_run_lists_the_writes_and_makes_none(reef, proxy):
     machine = reef.add_machine()
     actions = reef.setup.reconcile(machine, "--dry-run")["actions"]
     assert [(a["verb"], a["kind"], a.get("cluster")) for a in actions] == [
-        ("patch", "OCIMachine", None), ("create", "NativePodNetwork", "reef"), ("create", "Event", None)]
-    assert "1 objects, 3 writes (dry run)" in reef.setup.run("sweep", "--dry-run").stdout
+        ("patch", "OCIMachine", None), ("patch", "OCIMachine", None), ("create", "NativePodNetwork", "reef"),
+        ("create", "Event", None), ("patch", "OCIMachine", None)]
+    assert "1 objects, 5 writes (dry run)" in reef.setup.run("sweep", "--dry-run").stdout
     assert {r.method for r in proxy.requests + reef.proxy.requests} == {"GET"}
-    assert reef.setup.reconcile(machine)["actions"][:2] == actions[:2]
+    assert reef.setup.reconcile(machine)["actions"][:3:2] == actions[:3:2]  # the fence between them holds a time
 
 
 def test_reconcile_names_what_it_cannot_find(reef, namespace):

@@ -48,6 +48,8 @@ static bool infrastructure_changed(struct gr_pass *pass, gr_error *err)
     return wake_machines_of(pass, gr_capi_get_cluster_name(pass->object), err);
 }
 
+static const struct gr_option options[] = {{"createWindow", .shape = GR_DURATION}, {0}};
+
 static const struct gr_hook hooks[] = {
     {GR_VALIDATES, OCI, "ocimachines", .admit = validate, .project = project},
     {GR_VALIDATES, OCI, "ociclusters", .admit = validate, .project = project},
@@ -73,6 +75,7 @@ const struct gr_handler gr_npn_handler = {
     .name = "npn",
     .summary = "a NativePodNetwork in the workload cluster for each OCIMachine",
     .reconciles_by_default = true,
+    .options = options,
     .hooks = hooks,
     .rights = rights,
 };

@@ -6,6 +6,7 @@
 
 #define NPN_FINALIZER "grapnel/npn"
 #define NPN_ANNOTATION_PREFIX "grapnel/npn-"
+#define NPN_FENCE "grapnel/creating-npn-until"
 
 /* Whether one grapnel/npn-* annotation is well formed and belongs on that kind. */
 bool gr_npn_check_annotation(const char *kind, const char *key, const json_t *value, gr_error *err);
@@ -17,5 +18,13 @@ bool gr_npn_is_enabled(const json_t *infrastructure, bool *enabled, gr_error *er
 bool gr_npn_locate(const json_t *machine, struct gr_ref *out, gr_error *err);
 
 json_t *gr_npn_new(const json_t *machine, gr_error *err);
+
+/* A fence stands on the OCIMachine from before a create until its outcome is known or its time is up.
+ * Raising it is GR_CONFLICT if the machine has changed since it was read, as by a deletion. */
+bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err);
+bool gr_npn_lower_fence(struct gr_pass *pass, gr_error *err);
+
+/* If one stands, sets the pass to come back when it ends. */
+bool gr_npn_waits_at_fence(struct gr_pass *pass);
 
 bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err);

@@ -28,18 +28,27 @@ static bool reach(struct gr_pass *pass, const json_t *cluster, struct gr_kube *w
     return gr_capi_connect(pass->kube, cluster, other, workload, err) || gr_wrap(err, "with no %s-kubeconfig", name);
 }
 
+static bool create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
+{
+    if (!gr_npn_raise_fence(pass, err))
+        return false;
+    if (gr_kube_create(workload, wanted, err))
+        gr_kube_event(pass->kube, pass->object, GR_NORMAL, "NativePodNetworkCreated",
+                      gr_keep_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
+    else if (err->kind != GR_CONFLICT)
+        return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
+    return gr_npn_lower_fence(pass, err);
+}
+
 static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
 {
     const json_t *existing;
     if (!gr_kube_find(workload, gr_ref_of(wanted), &existing, err))
-        return false;
-    if (existing)
+        return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
+    if (!existing && gr_npn_waits_at_fence(pass))
         return true;
-    if (!gr_kube_create(workload, wanted, err))
-        return err->kind == GR_CONFLICT;
-    gr_kube_event(pass->kube, pass->object, GR_NORMAL, "NativePodNetworkCreated",
-                  gr_keep_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
-    return true;
+    return (existing || create(pass, workload, wanted, err)) &&
+           gr_pass_wait(pass, 0, "NativePodNetwork %s is in place", gr_name_of(wanted));
 }
 
 static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
@@ -59,9 +68,7 @@ static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error
         gr_wrap(err, "ask the workload cluster for its CRD");
         return report(pass, "WorkloadClusterUnreachable", RETRY_CONNECT, err);
     }
-    if (!get_or_create(pass, &workload, wanted, err))
-        return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
-    return gr_pass_wait(pass, 0, "NativePodNetwork %s is in place", gr_name_of(wanted));
+    return get_or_create(pass, &workload, wanted, err);
 }
 
 static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
@@ -81,6 +88,8 @@ static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
         return true;
     if (gr_has_finalizer(pass->object, PROVIDER_FINALIZER))
         return gr_pass_wait(pass, 0, "waiting for the instance to be terminated");
+    if (gr_npn_waits_at_fence(pass))
+        return true;
     if (!delete_network(pass, cluster, err))
         return report(pass, "NativePodNetworkFailed", RETRY_DELETE, err);
     return gr_kube_remove_finalizer(pass->kube, &pass->object, NPN_FINALIZER, err);

@@ -1,0 +1,36 @@
+/* Keeps a slow create from landing after the delete, which would leave a network that nothing owns. */
+#include <grapnel/base/clock.h>
+
+#include "npn.h"
+
+/* Above the default --pass-timeout and the API server's own 60 s together. */
+#define CREATE_WINDOW (2 * GR_MINUTE)
+
+bool gr_npn_waits_at_fence(struct gr_pass *pass)
+{
+    const char *text = gr_get_annotation(pass->object, NPN_FENCE);
+    int64_t until, now = gr_unix_now();
+    return gr_parse_time(text, &until, NULL) && until > now &&
+           gr_pass_wait(pass, (until - now) * GR_SECOND, "an earlier create may land until %s (" NPN_FENCE ")", text);
+}
+
+bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err)
+{
+    int64_t window = gr_get_duration_ms(pass->unit->spec, "createWindow", CREATE_WINDOW);
+    json_t *draft = gr_kube_draft(pass->kube, pass->object);
+    gr_put_text(draft, gr_format_time(gr_unix_now() + window / GR_SECOND + 1).text, "metadata", "annotations",
+                NPN_FENCE);
+    return gr_kube_replace(pass->kube, &pass->object, draft, NULL, err);
+}
+
+static void lower_if_ours(json_t *machine, const void *ours)
+{
+    if (gr_streq(gr_get_annotation(machine, NPN_FENCE), ours))
+        gr_remove(machine, "metadata", "annotations", NPN_FENCE);
+}
+
+bool gr_npn_lower_fence(struct gr_pass *pass, gr_error *err)
+{
+    struct gr_edit edit = {lower_if_ours, .argument = gr_get_annotation(pass->object, NPN_FENCE)};
+    return gr_kube_edit(pass->kube, &pass->object, edit, err);
+}
