@@ -2,9 +2,9 @@
 #include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/http.h>
+#include <grapnel/base/thread.h>
 
 #include "silence.h"
-#include <grapnel/base/thread.h>
 
 #include <curl/curl.h>
 #include <strings.h>

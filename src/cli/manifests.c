@@ -62,9 +62,8 @@ static bool check_command_line(const struct gr_setup *setup, const struct gr_ins
     if (!parse_command_line(&plain, &without, err) || !parse_command_line(&serve, install, err) ||
         !cli_check_exposure(&serve, setup, err))
         return gr_wrap(err, "the Deployment would not start (see --arg)");
-    const char *const *flag =
-        GR_STRINGS("config", "config-map", "name", "own-namespace", "listen", "probe-listen", "tls-secret", "tls-dir");
-    for (; *flag; flag++)
+    gr_each_text(flag, "config", "config-map", "name", "own-namespace", "listen", "probe-listen", "tls-secret",
+                 "tls-dir")
         if (!gr_json_equal(gr_get(plain.values, *flag), gr_get(serve.values, *flag)))
             return gr_fail(err, GR_INVALID, "--arg cannot change --%s, which the rest of the install relies on", *flag);
     return cli_number(&serve, "drain-delay") <= MAX_DRAIN_DELAY_S * GR_SECOND ||

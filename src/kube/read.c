@@ -86,10 +86,8 @@ static struct gr_projection *metadata_page_new(void)
 {
     struct gr_projection *page = gr_projection_new();
     struct gr_projection *metadata = gr_project(gr_project_items(gr_project(page, "items")), "metadata");
-    const char *const *keys =
-        GR_STRINGS("name", "namespace", "uid", "labels", "ownerReferences", "finalizers", "deletionTimestamp");
-    for (; *keys; keys++)
-        gr_project_all(metadata, *keys);
+    gr_each_text(key, "name", "namespace", "uid", "labels", "ownerReferences", "finalizers", "deletionTimestamp")
+        gr_project_all(metadata, *key);
     gr_project_all(page, "metadata");
     return page;
 }

@@ -48,13 +48,13 @@ void gr_visitor_become(struct visitor *visitor, enum visit_state state, int64_t 
 static unsigned fit_to_file_limit(unsigned wanted)
 {
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= (rlim_t)wanted + SPARE_FILES)
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
         return wanted;
-    unsigned limit = (unsigned)files.rlim_cur, room = limit / 2 > SPARE_FILES ? limit - SPARE_FILES : limit / 2;
+    rlim_t half = files.rlim_cur / 2, room = half > SPARE_FILES ? files.rlim_cur - SPARE_FILES : half;
     if (room >= wanted)
         return wanted;
     gr_log(GR_LOG_WARN, "lowering --max-connections to fit the limit on open files");
-    return room;
+    return (unsigned)room;
 }
 
 struct door *gr_door_new(struct door_options options, gr_error *err)

@@ -69,7 +69,7 @@ def repeat(step, until, pause):
 
 
 def rage(replicas, storm, cluster, draw):
-    """Kills at random. A third of the way in the token expires, and half-way the API server restarts."""
+    """Kills at random. After a third of the time the token expires, and after two the API server restarts."""
     def expire_token():
         old = replicas.token_file.read_text()
         replicas.set_token(persistent(cluster).account_token("grapnel-system", replicas.setup.name))

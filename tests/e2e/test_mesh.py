@@ -244,7 +244,7 @@ def test_profiles_as_people_write_them(harbour, plane, install, tmp_path):
                                                                                 serialization.PrivateFormat.PKCS8):
         (tmp_path / f"{name}.pem").write_bytes(pki.key_pem(oci.private_key(), form, b"a=b #c") + b"OCI_API_KEY\n")
     plane.config.write_bytes((
-        "# mine\n" + oci.PROFILE.replace("user=", "USER = ") + 'key_file="~/old.pem" # TODO\npass_phrase = a=b #c\n\n'
+        "# mine\n" + oci.PROFILE.replace("user=", "USER = ") + 'key_file="~/old.pem" # mine\npass_phrase = a=b #c\n\n'
         "[work]\nkey_file=new.pem\n[session]\nsecurity_token_file=~/token\n[wrong]\npassphrase=x\n"
     ).replace("\n", "\r\n").encode("utf-8-sig"))
     for profile, cause in [("DEFAULT", "Active"), ("work", "Active"), ("session", "Active"),

@@ -173,7 +173,7 @@ def test_the_configuration_reloads_and_a_bad_one_does_not(serve, tmp_path):
     swap(tmp_path / "config", tmp_path / "bad")
     eventually(lambda: "stays in service" in server.log and "rules.yaml:" in server.log)
     (tmp_path / "bad/rules.yaml").write_text("")
-    server.popen.send_signal(signal.SIGHUP)
+    server.reload()
     eventually(lambda: "no Handler or Rule" in server.log)
     assert labels_added(server.client) == ["b"]
 

@@ -30,8 +30,10 @@ static bool encode_string_data(json_t *secret, gr_error *err)
 static bool wish_child(const struct effect *e, struct scope *scope, json_t *children, gr_error *err)
 {
     json_auto_t *filled = gr_template_fill_new(&scope->run, e->template, err), *child = gr_json_copy(filled);
+    if (filled && !child)
+        return gr_fail_memory(err);
     if (!child || !gr_check_names(gr_get(child, "metadata"), GR_STRINGS("name", "namespace"), err))
-        return filled && !child ? gr_fail_memory(err) : false;
+        return false;
     if (!gr_is_path_segment(gr_name_of(child)))
         return gr_fail(err, GR_INVALID, "metadata.name must come out as a name");
     gr_each_text(map, "labels", "annotations")
