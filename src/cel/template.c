@@ -100,6 +100,11 @@ struct gr_template *gr_template_new(const json_t *source, const struct gr_cel_na
     return NULL;
 }
 
+bool gr_template_is_lone(const struct gr_template *template)
+{
+    return template && template->shape == JSON_STRING && template->count == 1 && template->parts->program;
+}
+
 void gr_template_project(const struct gr_template *template, struct gr_projection *const roots[])
 {
     if (template)
@@ -148,7 +153,7 @@ static bool fill(run *r, const struct gr_template *t, json_t **out, gr_error *er
         return (*out = json_incref(t->literal)) != NULL;
     if (t->shape != JSON_STRING)
         return fill_parts(r, t, *out = t->shape == JSON_OBJECT ? json_object() : json_array(), err);
-    if (t->count == 1 && t->parts->program) {
+    if (gr_template_is_lone(t)) {
         value v;
         return gr_cel_eval(r, t->parts->program, &v, err) &&
                ((v.type == CEL_OPTIONAL && !v.count) || (*out = gr_cel_json_new(r, v, err)));

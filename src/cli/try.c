@@ -70,13 +70,13 @@ static void print_diff(const json_t *before, const json_t *after)
 
 static void print_result(const json_t *result)
 {
-    printf("%s: %s\n", gr_get_text(result, "name"), gr_get_bool(result, "allowed") ? "allowed" : "DENIED");
+    cli_print_line(stdout, "%s: %s", gr_get_text(result, "name"), gr_get_bool(result, "allowed") ? "allowed" : "DENIED");
     gr_each(step, gr_get(result, "steps")) {
-        printf("  %s: %s\n", gr_get_text(step, "by"), gr_or(gr_get_str(step, "finding"), "changes it"));
+        cli_print_line(stdout, "  %s: %s", gr_get_text(step, "by"), gr_or(gr_get_str(step, "finding"), "changes it"));
         print_diff(gr_get(step, "before"), gr_get(step, "after"));
     }
     gr_each(effect, gr_get(result, "effects")) {
-        printf("  %s: would %s\n", gr_get_text(effect, "by"), gr_describe_action(effect).text);
+        cli_print_line(stdout, "  %s: would %s", gr_get_text(effect, "by"), gr_describe_action(effect).text);
         print_diff(NULL, gr_get(effect, "patch"));
     }
     gr_each_text(key, "note", "error")

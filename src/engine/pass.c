@@ -33,6 +33,12 @@ bool gr_pass_give_up(struct gr_pass *pass)
     return false;
 }
 
+int64_t gr_pass_landing_time(const struct gr_pass *pass)
+{
+    /* By default above --pass-timeout's default and the API server's own 60 s together. */
+    return gr_unix_now() + gr_get_duration_ms(pass->unit->spec, GR_CREATE_WINDOW, 2 * GR_MINUTE) / GR_SECOND + 1;
+}
+
 void gr_pass_wake(struct gr_pass *pass, struct gr_ref ref)
 {
     struct gr_group_version type = gr_split_api_version(ref.api_version);
@@ -134,6 +140,7 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
     if (outcome->next.back_off || (outcome->next.after_ms && outcome->next.after_ms < session.retry_after_ms))
         outcome->next.after_ms = session.retry_after_ms;
     if (outcome->error.kind && gr_now_ms() >= deadline) {
+        gr_wrap(&outcome->error, "out of time (--pass-timeout, or a call's own)");
         outcome->error.kind = GR_TIMEOUT;
         outcome->final = false;
     }

@@ -1,5 +1,6 @@
 """Each limit refuses by name, and input that is large or hostile costs only its own request."""
 import contextlib
+import http.client
 import json
 import resource
 import socket
@@ -18,6 +19,7 @@ from harness.reviews import review, widget
 WIDGETS = on("widgets", group="shop.example.com")
 READS_ALL = rule("reads-all", WIDGETS, {"labels": {"same": "${object == oldObject}"}})
 HEAD = b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+ASKING = HEAD.replace(b"Host:", b"Expect: 100-continue\r\nHost:")
 SANITIZED = b"san_init" in Path(BINARY).read_bytes()
 
 
@@ -145,14 +147,23 @@ def test_long_lists_take_linear_time(capped, tmp_path):
 
 def test_bytes_in_flight(capped, cleanup):
     server = capped([READS_ALL], "--max-in-flight=1Mi")
-    large = widget(spec="x" * 100_000)
     hog = open_socket(server, cleanup)
     hog.sendall(HEAD % (1 << 20) + b" " * ((1 << 20) - 1))
-    reply = eventually(lambda: (reply := post(server, large)).status == 429 and reply)
-    assert "--max-in-flight" in reply.json["message"] and reply.headers["Retry-After"]
+
+    def refusal():
+        """Only announces a body. To send one while the hog's is being read could get the hog refused instead."""
+        with contextlib.ExitStack() as stack:
+            sock = open_socket(server, stack)
+            sock.sendall(ASKING % 100_000)
+            reply = stack.enter_context(sock.makefile("rb"))
+            code, headers = reply.readline().split()[1], http.client.parse_headers(reply)
+            return code != b"100" and (code, headers, json.loads(reply.read(int(headers["Content-Length"]))))
+    code, headers, body = eventually(refusal)
+    assert code == b"429" and "--max-in-flight" in body["message"] and headers["Retry-After"]
     assert still_answers(server)
     hog.close()
-    eventually(lambda: post(server, large).status == 200)
+    eventually(lambda: not refusal())
+    assert post(server, widget(spec="x" * 100_000)).status == 200
 
 
 def test_headers(capped):
@@ -176,7 +187,7 @@ def test_a_review_under_way_outlasts_older_idle_connections(capped, cleanup):
     server = capped([READS_ALL], "--max-connections=10")
     idle = [open_socket(server, cleanup) for _ in range(9)]
     active, body = open_socket(server, cleanup), review(widget()).encode()
-    active.sendall((HEAD % len(body)).replace(b"Host:", b"Expect: 100-continue\r\nHost:"))
+    active.sendall(ASKING % len(body))
     assert b" 100 " in active.recv(4096)
     for _ in range(5):
         open_socket(server, cleanup)
@@ -234,6 +245,40 @@ def test_the_queue_is_bounded(install, proxy):
     assert server.log.count("--queue-length") == 1
 
 
+def test_reviews_that_wait_on_a_lookup_are_bounded(install, cluster, namespace, proxy):
+    lookup = {"name": "c", "apiVersion": "v1", "kind": "ConfigMap", "objectName": "a", "optional": True}
+    server = install(rule("r", WIDGETS, {"labels": {"absent": "${lookups.c == null}"}}, lookups=[lookup]),
+                     rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy).start("--lane-threads=1")
+    held = threading.Event()
+    proxy.fault = lambda *_: held.wait(60) and None
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(contextlib.closing(server.client.connect())) for _ in range(70)]
+        for connection in connections:  # handshakes first, so that all is sent well within one lookup's time
+            connection.connect()
+        stack.callback(held.set)
+        for connection in connections:
+            connection.request("POST", "/mutate", review(widget(namespace=namespace)),
+                               {"Content-Type": "application/json"})
+        eventually(lambda: server.total("grapnel_http_requests_total", code="4xx") >= 5)
+        assert patch_of(post(server, pod("p", "shop"), resource="pods").json)
+        held.set()
+        replies = [(reply.status, json.load(reply)) for reply in (c.getresponse() for c in connections)]
+    refused = [body["message"] for code, body in replies if code == 429]
+    assert len(refused) in (5, 6) and all("--lane-threads" in message for message in refused)
+    assert all(patch_of(body) for code, body in replies if code != 429)
+
+
+def test_a_pass_that_runs_out_of_time_is_retried(install, cluster, proxy):
+    cluster.create(new("v1", "Node", "n"))
+    proxy.fault = lambda request, _: proxy.stall() if request.is_write else None
+    server = install(handler("cnr", reconcile=True), via=proxy).start(
+        "--pass-timeout=1s", "--request-timeout=1h", "--backoff=10ms")
+    eventually(lambda: len(proxy.writes) >= 2)
+    assert "--pass-timeout" in server.log
+    proxy.fault = None
+    eventually(lambda: cluster.list("node.katalyst.kubewharf.io/v1alpha1", "CustomNodeResource"))
+
+
 def test_an_upstream_reply(install, cluster, namespace):
     for name, size in ("small", 10), ("large", 200_000):
         cluster.create(new("v1", "ConfigMap", name, namespace, data={"a": "x" * size}))
@@ -280,8 +325,9 @@ def test_text_from_objects_stays_text(install, cluster, namespace, proxy):
     assert all(line.startswith("time=") for line in server.log.splitlines())
 
 
-def test_a_selector_in_text_takes_no_expression(config):
-    lookups = [{"name": "c", "apiVersion": "v1", "kind": "ConfigMap", "labelSelector": "k=${object.spec.text}"}]
+@pytest.mark.parametrize("selector", ["k=${object.spec.text}", "${object.spec.key}=${object.spec.text}"])
+def test_a_selector_in_text_takes_no_expression(config, selector):
+    lookups = [{"name": "c", "apiVersion": "v1", "kind": "ConfigMap", "labelSelector": selector}]
     rules = config(rule("r", WIDGETS, lookups=lookups, validations=[{"expression": "size(lookups.c) == 0"}]))
     assert "use matchLabels" in run("check", "-c", rules, status=2).stderr
 
@@ -290,6 +336,14 @@ def test_an_audit_keeps_each_finding_on_its_line(install, cluster, namespace):
     cluster.create(widget(namespace=namespace, spec={"text": "a\nWidget forged\x1b[2J\x9b2J"}))
     setup = install(rule("r", WIDGETS, validations=[{"expression": "false", "messageExpression": "object.spec.text"}]))
     lines = run("sweep", "--audit", "-c", setup.config, "--kubeconfig", cluster.admin_kubeconfig, status=1).stdout
+    assert len(lines.splitlines()) == 2 and lines.replace("\n", "").isprintable()
+
+
+def test_try_keeps_a_name_on_its_line(config, tmp_path):
+    (tmp_path / "w.json").write_text(json.dumps(widget("a\nWidget forged\x1b[2J")))
+    rules = config(rule("r", WIDGETS, validations=[{"expression": "false",
+                                                    "messageExpression": "object.metadata.name"}]))
+    lines = run("try", "-c", rules, tmp_path / "w.json", status=1).stdout
     assert len(lines.splitlines()) == 2 and lines.replace("\n", "").isprintable()
 
 

@@ -11,6 +11,9 @@ struct gr_template *gr_template_new(const json_t *source, const struct gr_cel_na
                                     gr_error *err);
 void gr_template_free(struct gr_template *template);
 
+/* Whether it is one ${expression} alone, which keeps its type. */
+bool gr_template_is_lone(const struct gr_template *template);
+
 void gr_template_project(const struct gr_template *template, struct gr_projection *const roots[]);
 
 /* Parts of the result are shared with the template: copy before editing. */

@@ -37,6 +37,11 @@ bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fm
 bool gr_pass_retry_in(struct gr_pass *pass, int64_t ms);
 bool gr_pass_give_up(struct gr_pass *pass);
 
+/* A create that timed out may still land. This is the Unix time by which that of any pass now running, in any
+ * process, has landed or never will. A handler that calls it lists this option, a duration. */
+#define GR_CREATE_WINDOW "createWindow"
+int64_t gr_pass_landing_time(const struct gr_pass *pass);
+
 /* Queues a pass over another object. ref.kind must be a plural. An empty name is ignored. */
 void gr_pass_wake(struct gr_pass *pass, struct gr_ref ref);
 

@@ -69,6 +69,14 @@ void gr_grant_kind(struct gr_unit *unit, struct gr_node about, const char *verbs
     gr_unit_needs(unit, api_version, resource);
 }
 
+static void check_computed_selector(struct compiler *c, struct gr_node selector)
+{
+    struct gr_template *alone = gr_compile_template(c, selector);
+    if (!gr_template_is_lone(alone))
+        gr_mistake(selector, "a selector in text cannot hold an expression; use matchLabels or matchExpressions");
+    gr_template_free(alone);
+}
+
 static void compile_lookup(struct compiler *c, struct definition *d)
 {
     struct gr_node selector = gr_node_field(d->source, "labelSelector");
@@ -79,11 +87,10 @@ static void compile_lookup(struct compiler *c, struct definition *d)
         {"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
     if (json_is_object(selector.value))
         gr_node_check(selector, fields, NULL);
-    const char *text = json_string_value(selector.value);
-    if (gr_is_templated(text) && (!gr_starts_with(text, "${") || text[strlen(text) - 1] != '}'))
-        gr_mistake(selector, "a selector in text cannot hold an expression; use matchLabels or matchExpressions");
     gr_grant_kind(c->unit, d->source, named ? "get" : "list");
     d->lookup = gr_compile_template(c, d->source);
+    if (d->lookup && gr_is_templated(json_string_value(selector.value)))
+        check_computed_selector(c, selector);
     if (gr_streq(gr_guess_plural(gr_kind_of(d->source.value)).text, "secrets") ||
         strcasestr(gr_kind_of(d->source.value), "secrets"))
         c->needs |= NEEDS_SECRET;
