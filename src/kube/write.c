@@ -138,6 +138,16 @@ bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit ed
     }
 }
 
+static void add_owner(json_t *object, const void *owner)
+{
+    gr_ensure_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
+}
+
+bool gr_kube_add_owner(struct gr_kube *kube, const json_t **object, const json_t *owner, gr_error *err)
+{
+    return gr_kube_edit(kube, object, (struct gr_edit){add_owner, .argument = owner}, err);
+}
+
 static void add_finalizer(json_t *object, const void *finalizer)
 {
     gr_add_finalizer(object, finalizer);

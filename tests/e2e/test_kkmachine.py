@@ -132,7 +132,7 @@ def test_a_name_too_long_for_a_label_is_reported(setup, cluster, capi):
 
 def test_a_dry_run_shows_no_auth(setup, quay, proxy):
     answer = setup.reconcile(quay.add_machine(), "--dry-run")
-    created, = (a["patch"] for a in answer["actions"] if a["kind"] == "KKInstance")
+    created, = (a["patch"] for a in answer["actions"] if (a["verb"], a["kind"]) == ("create", "KKInstance"))
     assert created["spec"]["auth"]["password"] == "(hidden)" and "hunter2" not in json.dumps(
         answer) and not proxy.writes
 
@@ -185,6 +185,46 @@ def test_a_slow_claim_gives_back_a_host_that_is_no_longer_needed(setup, cluster,
     assert len(quay.claims()) == 1 + failed_deletes
     setup.reconcile(machine)
     assert quay.claims() == {"h2": "w1"} and cluster.get(machine)["spec"]["instanceID"] == "h2"
+
+
+def test_a_create_that_lands_after_its_machine_has_gone_leaks_no_host(setup, cluster, quay, proxy, cleanup):
+    machine = quay.add_machine()
+    proxy.fail("POST", "kkinstances", status(504), times=1)
+    setup.reconcile(machine, status=1)
+    cluster.delete(machine)
+    setup.reconcile(machine)
+    assert not cluster.get(machine)
+    cluster.create(proxy.seen("POST", "kkinstances")[0].json)
+    cluster.start_collector()
+    cleanup.callback(cluster.stop_collector)
+    eventually(lambda: not quay.instances())
+
+
+def test_the_kkcluster_becomes_an_owner_even_after_a_failure(setup, cluster, quay, proxy):
+    machine = quay.add_machine()
+    proxy.fail("PATCH", "kkinstances", status(500), times=1)
+    setup.reconcile(machine, status=1)
+    assert instance_ready(cluster, machine) == ("False", "InstanceNotReady", "Warning")
+    setup.reconcile(machine)
+    assert quay.instances()["host-b"]["metadata"]["ownerReferences"] == [owner(machine, True),
+                                                                         owner(quay.infrastructure)]
+
+
+def test_a_slow_pass_gives_no_second_owner_to_a_create_that_landed_late(setup, cluster, quay, proxy):
+    machine = quay.add_machine()
+    setup.reconcile(machine)
+
+    def overtake(request, _):
+        if request.path.endswith("kkinstances/host-b"):
+            proxy.fault = None
+            cluster.delete(machine)
+            for _ in range(2):
+                setup.reconcile(machine)
+            cluster.create(proxy.seen("POST", "kkinstances")[0].json)
+    proxy.fault = overtake
+    setup.reconcile(machine, "--request-timeout=30s", status=None)
+    assert not cluster.get(machine)
+    assert quay.instances()["host-b"]["metadata"]["ownerReferences"] == [owner(machine, True)]
 
 
 def test_a_name_held_by_another_cluster_causes_no_writes(setup, cluster, capi, quay):

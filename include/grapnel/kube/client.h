@@ -66,6 +66,7 @@ struct gr_edit {
     const char *subresource;
 };
 bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit edit, gr_error *err);
+bool gr_kube_add_owner(struct gr_kube *kube, const json_t **object, const json_t *owner, gr_error *err); /* plain */
 bool gr_kube_add_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
 bool gr_kube_remove_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
 

@@ -61,8 +61,8 @@ static json_t *instance_new(const struct kk_scope *s, const json_t *host)
     gr_each_field(note, gr_get(machine, "metadata", "annotations"))
         if (!gr_streq(note.key, KK_INTENT))
             gr_put(instance, gr_share(note.value), "metadata", "annotations", note.key);
+    /* Its only owner for now, so that the collector frees the host if this lands after the machine has gone. */
     gr_ensure_owner(instance, gr_owner_reference_new(machine, GR_CONTROLLER));
-    gr_ensure_owner(instance, gr_owner_reference_new(s->kk_cluster, GR_PLAIN_OWNER));
 
     gr_put(instance, gr_json_copy(host), "spec");
     gr_put_text(instance, address_of(host), "spec", "internalAddress");
@@ -134,6 +134,18 @@ static bool commit(struct kk_scope *s, const json_t *instance, gr_error *err)
         return true;
     gr_kube_remove(s->kube, instance, err); /* or else a later pass does */
     return gr_fail(err, GR_CONFLICT, "the machine changed during its claim");
+}
+
+bool gr_kk_add_cluster_owner(struct kk_scope *s, const json_t *instance, gr_error *err)
+{
+    const json_t *machine = s->pass->object;
+    if (gr_is_owned_by(instance, s->kk_cluster) || gr_is_deleting(s->kk_cluster) ||
+        !gr_is_controlled_by(instance, machine))
+        return true;
+    /* If the machine stands after the instance was seen, then its deletion will see the instance too. */
+    bool ok = gr_kube_reread(s->kube, &machine, err) &&
+              (gr_is_deleting(machine) || gr_kube_add_owner(s->kube, &instance, s->kk_cluster, err));
+    return ok || err->kind == GR_NOT_FOUND;
 }
 
 bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err)

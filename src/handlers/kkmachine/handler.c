@@ -68,7 +68,7 @@ static const struct gr_right rights[] = {
     {GR_CAPI_GROUP, "machines", .verbs = "list"},
     {GR_CAPI_INFRASTRUCTURE, "kkmachines kkmachines/status", .verbs = "patch"},
     {GR_CAPI_INFRASTRUCTURE, "kkmachines/finalizers", .verbs = "update"},
-    {GR_CAPI_INFRASTRUCTURE, "kkinstances", .verbs = "list create delete"},
+    {GR_CAPI_INFRASTRUCTURE, "kkinstances", .verbs = "list create patch delete"},
     {"", "secrets", .verbs = "get"},
     {"", "events", .verbs = "create"},
     {0},

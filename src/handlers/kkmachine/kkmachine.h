@@ -30,6 +30,9 @@ struct gr_ref gr_kk_instance_ref(const struct kk_scope *s, const char *name);
  * draft first. GR_CONFLICT: another pass was quicker, and nothing failed. */
 const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err);
 
+/* Makes the KKCluster an owner of the instance that the provider ID names, as KubeKey does. */
+bool gr_kk_add_cluster_owner(struct kk_scope *s, const json_t *instance, gr_error *err);
+
 /* The KKInstances of the namespace that this machine controls, as an array. */
 const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err);
 

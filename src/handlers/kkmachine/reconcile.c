@@ -149,7 +149,11 @@ static bool provision(struct kk_scope *s, gr_error *err)
         return false;
     gr_add_finalizer(s->draft, KK_FINALIZER);
     instance = instance ? instance : claim(s, err);
-    return instance && mirror(s, instance, err);
+    if (!instance)
+        return false;
+    gr_error owning;
+    bool is_owned = gr_kk_add_cluster_owner(s, instance, &owning);
+    return gr_error_also(mirror(s, instance, err), err, is_owned, &owning);
 }
 
 /* Those it controls, and the one that its provider ID names if nobody controls that. */
