@@ -33,8 +33,8 @@ libgrapnel_a_SOURCES = \
 	src/engine/sweep.c src/engine/unit.c \
 	src/handlers/table.c \
 	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c src/handlers/cnr/operations.c \
-	src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c src/handlers/etcd/etcd.h \
-	src/handlers/etcd/gateway.c src/handlers/etcd/handler.c src/handlers/etcd/health.c \
+	src/handlers/etcd/abandon.c src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
+	src/handlers/etcd/etcd.h src/handlers/etcd/gateway.c src/handlers/etcd/handler.c src/handlers/etcd/health.c \
 	src/handlers/etcd/intent.c src/handlers/etcd/members.c src/handlers/etcd/placement.c \
 	src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c src/handlers/etcd/secrets.c \
 	src/handlers/etcd/status.c \

@@ -245,3 +245,30 @@ def test_a_slow_create_that_another_pass_gave_up_is_withdrawn(setup, etcd, proxy
     proxy.fault = overtake
     setup.reconcile(ec)
     assert_one_member(etcd)
+
+
+@pytest.mark.parametrize("arrival", ["its clone", "another's", "nothing"])
+def test_a_create_that_lands_after_it_was_given_up_is_withdrawn(setup, cluster, etcd, proxy, arrival):
+    def notes():
+        annotations = etcd.get()["metadata"].get("annotations", {})
+        return {key: json.loads(text) for key, text in annotations.items() if "etcd-abandoned" in key}
+    ec = etcd.create()
+    proxy.fail("POST", "dockermachines", status(504), times=1)
+    setup.reconcile(ec, status=1)
+    etcd.add_template("large")
+    etcd.change(infrastructureTemplate={"name": "large"})
+    for _ in range(2):
+        setup.reconcile(ec)
+    assert_one_member(etcd)
+    late = proxy.seen("POST", "dockermachines")[0].json
+    if arrival == "another's":
+        del late["metadata"]["ownerReferences"]
+    if arrival != "nothing":
+        cluster.create(late)
+    setup.reconcile(ec)
+    assert bool(cluster.get(late)) == (arrival != "nothing")  # its time is not up
+
+    (key, note), = notes().items()
+    cluster.set_metadata(ec, annotations={key: json.dumps({**note, "until": "2020-01-01T00:00:00Z"})})
+    setup.reconcile(ec)
+    assert bool(cluster.get(late)) == (arrival == "another's") and not notes()

@@ -19,7 +19,7 @@ from harness.reviews import recorded
 SECONDS = 240 if SOAK else 20
 FLAGS = "--resync=3s", "--backoff=50ms", "--request-timeout=2s"
 ETCD = handler("etcd", reconcile=True, healthCheckInterval="1s", retryInterval="500ms", settleTime="0s",
-               probeTimeout="2s", removeRetired="WhenReplaced")
+               probeTimeout="2s", removeRetired="WhenReplaced", createWindow="10s")
 
 
 class Replicas:

@@ -112,6 +112,8 @@ class KkMachines(User):
     def check(self):
         claims = {dig(m, "spec", "instanceID"): name for name, m in self.stored(KK, "KKMachine").items()}
         assert self.quay.claims() == claims and len(claims) == len(self.live)
+        assert all(owner(self.quay.infrastructure) in i["metadata"]["ownerReferences"]
+                   for i in self.quay.instances().values())
 
 
 class Meshes(User):
@@ -168,7 +170,7 @@ class EtcdCluster(User):
         ec = self.etcd.get()
         assert (dig(ec, "status", "ready"), dig(ec, "status", "replicas")) == (True, self.replicas), conditions(
             ec, "status", "reason", "message")
-        assert not dig(ec, "metadata", "annotations", "grapnel/etcd-intent")
+        assert not [key for key in ec["metadata"].get("annotations", {}) if key.startswith("grapnel/")]
         members = self.providers.member_names()
         assert self.etcd.names() == [members] * 3 and len(members) == self.replicas
         assert {dig(m, "metadata", "annotations", "cluster.x-k8s.io/cloned-from-name")

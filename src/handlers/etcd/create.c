@@ -78,16 +78,6 @@ static const json_t *begin(struct etcd *e, gr_error *err)
                           err);
 }
 
-/* Another pass dropped the intent: it either made the Machine, or gave up before our clone came. */
-static bool withdraw(struct etcd *e, const json_t *clone, gr_error *err)
-{
-    const json_t *machine;
-    e->changed = true;
-    return gr_kube_find(e->kube, (struct gr_ref){GR_CAPI, "Machine", gr_namespace_of(clone), gr_name_of(clone)},
-                        &machine, err) &&
-           (machine || gr_kube_remove(e->kube, clone, err));
-}
-
 static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
 {
     const char *name = gr_get_text(intent, "create");
@@ -99,13 +89,14 @@ static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
     bool abandoned = !gr_streq(template.name, current.name) || !gr_streq(template.kind, current.kind);
     abandoned |= gr_etcd_count(e, OWNED, DELETING | OUTDATED) >= e->replicas;
     if (!infrastructure && abandoned && (readable || err->kind == GR_NO_KIND))
-        return gr_etcd_drop(e, intent, err); /* the clone comes first, so nothing was made */
+        return gr_etcd_abandon(e, intent, clone, err); /* the clone comes first, so nothing else was made */
     if (readable && !infrastructure) {
         json_t *wanted = clone_new(e, template, name, err);
         infrastructure = wanted ? ensure(e, wanted, err) : NULL;
     }
+    /* Another pass may have dropped the intent: it made the Machine, or gave up before our clone came. */
     if (infrastructure && !gr_etcd_confirm(e, intent, err))
-        return err->kind == GR_CONFLICT && withdraw(e, infrastructure, err);
+        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, infrastructure, err);
     if (!infrastructure || !create_the_rest(e, intent, infrastructure, err))
         return gr_etcd_report(e, "MachineCreationFailed", err);
     gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",

@@ -123,6 +123,9 @@ bool gr_etcd_publish(struct etcd *e, const char *address, const char *urls, gr_e
 
 /* intent.c: one change of membership at a time */
 
+/* The JSON in an annotation; NULL if there is none, or it is not JSON. */
+json_t *gr_etcd_note_new(const json_t *object, const char *annotation);
+
 /* The recorded change, or NULL. */
 const json_t *gr_etcd_get_intent(struct etcd *e);
 
@@ -130,6 +133,7 @@ const json_t *gr_etcd_get_intent(struct etcd *e);
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err);
 bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err); /* that it is still recorded */
 bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err);
+bool gr_etcd_forget(json_t *object, const json_t *intent); /* drops it in memory; false if it was not there */
 
 /* Ends a pass that must wait, saying why in a condition. Returns true. */
 bool gr_etcd_block(struct etcd *e, const char *reason, const char *fmt, ...) GR_PRINTF(3, 4);
@@ -144,6 +148,17 @@ bool gr_etcd_resume_removal(struct etcd *e, const json_t *intent, gr_error *err)
 
 /* Whether a Machine's member is still in etcd; false also where that cannot be told. */
 bool gr_etcd_is_still_member(struct etcd *e, const struct member *m);
+
+/* abandon.c */
+
+/* Drops an intent to create, of which no clone was found, and notes that one may yet land. */
+bool gr_etcd_abandon(struct etcd *e, const json_t *intent, struct gr_ref clone, gr_error *err);
+
+/* Deletes a clone whose intent is gone, unless its Machine was made. */
+bool gr_etcd_withdraw(struct etcd *e, const json_t *clone, gr_error *err);
+
+/* Withdraws what landed for each note whose time is up, and takes the note off the draft. */
+bool gr_etcd_clear_abandoned(struct etcd *e, gr_error *err);
 
 /* decide.c: makes at most one change. */
 bool gr_etcd_decide(struct etcd *e, gr_error *err);

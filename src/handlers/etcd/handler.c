@@ -103,6 +103,7 @@ static const struct gr_option options[] = {
     {"retryInterval", .shape = GR_DURATION},
     {"probeTimeout", .shape = GR_DURATION},
     {"settleTime", .shape = GR_DURATION},
+    {GR_CREATE_WINDOW, .shape = GR_DURATION},
     {0},
 };
 

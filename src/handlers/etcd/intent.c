@@ -6,16 +6,16 @@
 
 #include "etcd.h"
 
-static json_t *intent_new(const json_t *object)
+json_t *gr_etcd_note_new(const json_t *object, const char *annotation)
 {
-    const char *text = gr_or(gr_get_annotation(object, INTENT), "");
+    const char *text = gr_or(gr_get_annotation(object, annotation), "");
     gr_error ignored;
     return gr_json_read_new(text, strlen(text), NULL, &ignored);
 }
 
 const json_t *gr_etcd_get_intent(struct etcd *e)
 {
-    return gr_keep(e->kube, intent_new(e->as_read));
+    return gr_keep(e->kube, gr_etcd_note_new(e->as_read, INTENT));
 }
 
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err)
@@ -34,15 +34,22 @@ bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err)
         return true;
     if (!gr_kube_reread(e->kube, &e->pass->object, err))
         return false;
-    json_auto_t *recorded = intent_new(e->pass->object);
+    json_auto_t *recorded = gr_etcd_note_new(e->pass->object, INTENT);
     return gr_json_equal(recorded, intent) || gr_fail(err, GR_CONFLICT, "another pass has dealt with this change");
+}
+
+bool gr_etcd_forget(json_t *object, const json_t *intent)
+{
+    json_auto_t *recorded = gr_etcd_note_new(object, INTENT);
+    bool stands = gr_json_equal(recorded, intent);
+    if (stands)
+        gr_remove(object, "metadata", "annotations", INTENT);
+    return stands;
 }
 
 static void forget(json_t *object, const void *intent)
 {
-    json_auto_t *recorded = intent_new(object);
-    if (gr_json_equal(recorded, intent))
-        gr_remove(object, "metadata", "annotations", INTENT);
+    gr_etcd_forget(object, intent);
 }
 
 bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err)

@@ -29,11 +29,6 @@ static bool tear_down(struct etcd *e, gr_error *err)
     return gr_etcd_save(e, err) && gr_pass_wait(e->pass, WAIT_FOR_DELETION, "waiting for its Machines to be deleted");
 }
 
-static void add_owner(json_t *object, const void *owner)
-{
-    gr_ensure_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
-}
-
 /* So that it moves and goes with the Cluster. */
 static bool adopt_template(struct etcd *e, gr_error *err)
 {
@@ -41,7 +36,7 @@ static bool adopt_template(struct etcd *e, gr_error *err)
     if (!gr_ends_with(ref.kind, "Template"))
         return true;
     const json_t *template = gr_kube_get(e->kube, ref, err);
-    return (template && gr_kube_edit(e->kube, &template, (struct gr_edit){add_owner, .argument = e->cluster}, err)) ||
+    return (template && gr_kube_add_owner(e->kube, &template, e->cluster, err)) ||
            gr_etcd_report(e, "TemplateUnusable", err);
 }
 
@@ -98,6 +93,7 @@ static bool run(struct etcd *e, gr_error *err)
         ok = advance(e, err);
         ok = gr_error_also(ok, err, gr_etcd_update_status(e, &later), &later);
     }
+    ok = gr_error_also(ok, err, gr_etcd_clear_abandoned(e, &later), &later);
     ok = gr_error_also(ok, err, gr_etcd_save(e, &later), &later);
 
     bool ready = gr_get_bool(e->draft, "status", "ready") && gr_capi_is(e->draft, UNBLOCKED, "True");

@@ -3,9 +3,6 @@
 
 #include "npn.h"
 
-/* Above the default --pass-timeout and the API server's own 60 s together. */
-#define CREATE_WINDOW (2 * GR_MINUTE)
-
 bool gr_npn_waits_at_fence(struct gr_pass *pass)
 {
     const char *text = gr_get_annotation(pass->object, NPN_FENCE);
@@ -16,10 +13,8 @@ bool gr_npn_waits_at_fence(struct gr_pass *pass)
 
 bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err)
 {
-    int64_t window = gr_get_duration_ms(pass->unit->spec, "createWindow", CREATE_WINDOW);
     json_t *draft = gr_kube_draft(pass->kube, pass->object);
-    gr_put_text(draft, gr_format_time(gr_unix_now() + window / GR_SECOND + 1).text, "metadata", "annotations",
-                NPN_FENCE);
+    gr_put_text(draft, gr_format_time(gr_pass_landing_time(pass)).text, "metadata", "annotations", NPN_FENCE);
     return gr_kube_replace(pass->kube, &pass->object, draft, NULL, err);
 }
 

@@ -48,7 +48,7 @@ static bool infrastructure_changed(struct gr_pass *pass, gr_error *err)
     return wake_machines_of(pass, gr_capi_get_cluster_name(pass->object), err);
 }
 
-static const struct gr_option options[] = {{"createWindow", .shape = GR_DURATION}, {0}};
+static const struct gr_option options[] = {{GR_CREATE_WINDOW, .shape = GR_DURATION}, {0}};
 
 static const struct gr_hook hooks[] = {
     {GR_VALIDATES, OCI, "ocimachines", .admit = validate, .project = project},
