@@ -1,5 +1,7 @@
 """What a packager does: make a tarball, or clone; then build, install elsewhere, and run the main job."""
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,6 +9,8 @@ import sys
 import pytest
 
 from harness.base import ROOT, clean_environment
+from harness.grapnel import handler
+from harness.reviews import widget
 
 QUICK = "CFLAGS=-O0"
 
@@ -50,3 +54,22 @@ def test_an_installed_grapnel_does_the_main_job(tmp_path, fetch):
     shown = sh(sys.executable, ROOT / "tests/demo.py", cwd=prefix, PYTHONPATH=ROOT / "tests",
                GRAPNEL_BINARY=prefix / "bin/grapnel").stdout
     assert "example.com/team=platform" in shown and "anuwcsample01" in shown
+
+
+def test_a_handler_is_added_as_the_manual_says(tmp_path):
+    source = from_clone(tmp_path)
+    path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S).groups()
+    (source / path).parent.mkdir()
+    (source / path).write_text(code)
+    for file, old, added in [("src/handlers/table.c", "extern const struct gr_handler ", "gr_widget_handler, "),
+                             ("src/handlers/table.c", "gr_handlers[] = {", "&gr_widget_handler,"),
+                             ("Makefile.am", "src/handlers/table.c ", f"{path} ")]:
+        (source / file).write_text((source / file).read_text().replace(old, old + added))
+    sh("sh", "-c", f"./configure {QUICK} && make", cwd=source)
+
+    (tmp_path / "on.json").write_text(json.dumps(handler("widget", reconcile=True)))
+    for spec, shown in ({}, "spec.size: Required value"), ({"size": 1}, "example.com/seen"):
+        (tmp_path / "widget.json").write_text(json.dumps(widget(spec=spec)))
+        tried = subprocess.run([source / "grapnel", "try", "-c", "on.json", "widget.json"], cwd=tmp_path,
+                               capture_output=True, text=True, env=clean_environment())
+        assert shown in tried.stdout and tried.returncode == (0 if spec else 1), tried
