@@ -2,6 +2,7 @@
 import datetime
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography import x509
@@ -28,6 +29,11 @@ def etcd(capi):
 @pytest.fixture
 def setup(install, proxy):
     return install(handler("etcd", reconcile=True, infrastructureKinds=["DockerMachine"]), via=proxy)
+
+
+def notes(etcd):
+    annotations = etcd.get()["metadata"].get("annotations", {})
+    return {key: json.loads(text) for key, text in annotations.items() if "etcd-abandoned" in key}
 
 
 def assert_one_member(etcd):
@@ -148,10 +154,10 @@ def test_failed_creates_leave_no_orphans(setup, etcd, proxy):
     assert_one_member(etcd)
 
 
-GENERATION_WRITES = 12
+GENERATION_WRITES = 13
 
 
-@pytest.mark.parametrize("fatal_write", sample(range(1, GENERATION_WRITES + 1), 12))
+@pytest.mark.parametrize("fatal_write", sample(range(1, GENERATION_WRITES + 1), 13))
 def test_killed_after_any_write(setup, etcd, proxy, fatal_write):
     ec, started = etcd.create(), threading.Event()
 
@@ -247,11 +253,8 @@ def test_a_slow_create_that_another_pass_gave_up_is_withdrawn(setup, etcd, proxy
     assert_one_member(etcd)
 
 
-@pytest.mark.parametrize("arrival", ["its clone", "another's", "nothing"])
+@pytest.mark.parametrize("arrival", ["its clone", "another's", "one in use", "nothing"])
 def test_a_create_that_lands_after_it_was_given_up_is_withdrawn(setup, cluster, etcd, proxy, arrival):
-    def notes():
-        annotations = etcd.get()["metadata"].get("annotations", {})
-        return {key: json.loads(text) for key, text in annotations.items() if "etcd-abandoned" in key}
     ec = etcd.create()
     proxy.fail("POST", "dockermachines", status(504), times=1)
     setup.reconcile(ec, status=1)
@@ -263,12 +266,46 @@ def test_a_create_that_lands_after_it_was_given_up_is_withdrawn(setup, cluster, 
     late = proxy.seen("POST", "dockermachines")[0].json
     if arrival == "another's":
         del late["metadata"]["ownerReferences"]
+    if arrival == "one in use":  # etcdadm-controller names a clone apart from its Machine
+        late["metadata"]["ownerReferences"] += [owner(machine, True) for machine in etcd.machines().values()]
     if arrival != "nothing":
         cluster.create(late)
     setup.reconcile(ec)
     assert bool(cluster.get(late)) == (arrival != "nothing")  # its time is not up
 
-    (key, note), = notes().items()
+    (key, note), = notes(etcd).items()
     cluster.set_metadata(ec, annotations={key: json.dumps({**note, "until": "2020-01-01T00:00:00Z"})})
     setup.reconcile(ec)
-    assert bool(cluster.get(late)) == (arrival == "another's") and not notes()
+    assert bool(cluster.get(late)) == (arrival in ("another's", "one in use")) and not notes(etcd)
+
+
+def test_a_member_is_not_given_up_once_another_pass_has_gone_on_with_it(setup, etcd, proxy):
+    ec, giving_up, gone_on, other = etcd.create(), threading.Event(), threading.Event(), []
+    patient = "--request-timeout=2m", "--pass-timeout=2m"
+
+    def race(request, _):
+        if request.method == "POST" and "dockermachines" in request.path:
+            etcd.add_template("large")
+            etcd.change(infrastructureTemplate={"name": "large"})
+            other.append(pool.submit(setup.reconcile, ec, *patient, status=None))
+            giving_up.wait(60)
+        elif b"etcd-abandoned" in request.body:
+            giving_up.set()
+            gone_on.wait(60)
+        elif request.method == "POST" and "/machines" in request.path:
+            return status(504)
+    with ThreadPoolExecutor(1) as pool:
+        proxy.fault = race
+        setup.reconcile(ec, *patient, status=1)
+        gone_on.set()
+    proxy.fault = None
+    assert giving_up.is_set() and other[0].result() and not notes(etcd)
+    setup.reconcile(ec)
+    assert_one_member(etcd)
+
+
+def test_a_note_that_cannot_be_followed_up_is_reported_once(setup, cluster, etcd):
+    note = {"apiVersion": DOCKER, "kind": "KKMachine", "name": "z", "until": "2020-01-01T00:00:00Z"}
+    ec = etcd.create(**{"grapnel/etcd-abandoned-x": json.dumps(note)})
+    setup.reconcile(ec)
+    assert "CloneMayRemain" in [event["reason"] for event in cluster.events(ec)] and not notes(etcd)

@@ -78,6 +78,23 @@ static const json_t *begin(struct etcd *e, gr_error *err)
                           err);
 }
 
+static bool complete(struct etcd *e, const json_t *intent, const json_t *infrastructure, gr_error *err)
+{
+    const char *name = gr_get_text(intent, "create");
+    /* Of two passes, one giving the member up and one going on with it, only the first to write succeeds. */
+    json_t *marked = gr_kube_draft(e->kube, intent);
+    gr_put(marked, json_true(), "cloned");
+    if (!gr_get_bool(intent, "cloned") && !gr_etcd_exchange(e, intent, INTENT, marked, err))
+        return false;
+    if (!gr_etcd_confirm(e, marked, err)) /* another pass made the Machine, or gave up before our clone came */
+        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, infrastructure, err);
+    if (!create_the_rest(e, marked, infrastructure, err))
+        return gr_etcd_report(e, "MachineCreationFailed", err);
+    gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
+                  gr_keep_format(e->kube, "Created Machine %s", name));
+    return gr_etcd_drop(e, marked, err) && gr_pass_wait(e->pass, 0, "created Machine %s", name);
+}
+
 static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
 {
     const char *name = gr_get_text(intent, "create");
@@ -94,14 +111,7 @@ static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
         json_t *wanted = clone_new(e, template, name, err);
         infrastructure = wanted ? ensure(e, wanted, err) : NULL;
     }
-    /* Another pass may have dropped the intent: it made the Machine, or gave up before our clone came. */
-    if (infrastructure && !gr_etcd_confirm(e, intent, err))
-        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, infrastructure, err);
-    if (!infrastructure || !create_the_rest(e, intent, infrastructure, err))
-        return gr_etcd_report(e, "MachineCreationFailed", err);
-    gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
-                  gr_keep_format(e->kube, "Created Machine %s", name));
-    return gr_etcd_drop(e, intent, err) && gr_pass_wait(e->pass, 0, "created Machine %s", name);
+    return infrastructure ? complete(e, intent, infrastructure, err) : gr_etcd_report(e, "MachineCreationFailed", err);
 }
 
 bool gr_etcd_create(struct etcd *e, const json_t *intent, gr_error *err)

@@ -133,7 +133,9 @@ const json_t *gr_etcd_get_intent(struct etcd *e);
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err);
 bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err); /* that it is still recorded */
 bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err);
-bool gr_etcd_forget(json_t *object, const json_t *intent); /* drops it in memory; false if it was not there */
+
+/* Drops it and puts the note in an annotation, in one write. Does neither if it is no longer recorded. */
+bool gr_etcd_exchange(struct etcd *e, const json_t *intent, const char *annotation, const json_t *note, gr_error *err);
 
 /* Ends a pass that must wait, saying why in a condition. Returns true. */
 bool gr_etcd_block(struct etcd *e, const char *reason, const char *fmt, ...) GR_PRINTF(3, 4);

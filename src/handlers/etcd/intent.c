@@ -1,5 +1,6 @@
 /* The one change of membership that is under way, as JSON in an annotation:
- *   {"create": NAME, "template": {apiVersion, kind, name}, "clone": {apiVersion, kind}, "failureDomain": D}
+ *   {"create": NAME, "template": {apiVersion, kind, name}, "clone": {apiVersion, kind}, "failureDomain": D,
+ *    "cloned": true once the clone has been seen}
  *   {"remove": NAME, "why": "dead" | "surplus" | "retired" | "unjoined" | "deleted"}
  * and the condition that says why no change is made. */
 #include <grapnel/json/text.h>
@@ -18,12 +19,17 @@ const json_t *gr_etcd_get_intent(struct etcd *e)
     return gr_keep(e->kube, gr_etcd_note_new(e->as_read, INTENT));
 }
 
+static void put_note(json_t *object, const char *annotation, const json_t *note)
+{
+    gr_auto_buf text = {0};
+    gr_json_write(&text, note);
+    gr_put_text(object, text.data, "metadata", "annotations", annotation);
+}
+
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err)
 {
     json_auto_t *edited = gr_json_copy(e->as_read);
-    gr_auto_buf text = {0};
-    gr_json_write(&text, gr_keep(e->kube, intent));
-    gr_put_text(edited, text.data, "metadata", "annotations", INTENT);
+    put_note(edited, INTENT, gr_keep(e->kube, intent));
     e->pass->object = e->as_read;
     return gr_kube_replace(e->kube, &e->pass->object, edited, NULL, err) ? intent : NULL;
 }
@@ -38,24 +44,32 @@ bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err)
     return gr_json_equal(recorded, intent) || gr_fail(err, GR_CONFLICT, "another pass has dealt with this change");
 }
 
-bool gr_etcd_forget(json_t *object, const json_t *intent)
+struct succession {
+    const json_t *intent, *note;
+    const char *annotation;
+};
+
+static void succeed(json_t *object, const void *argument)
 {
+    const struct succession *s = argument;
     json_auto_t *recorded = gr_etcd_note_new(object, INTENT);
-    bool stands = gr_json_equal(recorded, intent);
-    if (stands)
-        gr_remove(object, "metadata", "annotations", INTENT);
-    return stands;
+    if (!gr_json_equal(recorded, s->intent))
+        return;
+    gr_remove(object, "metadata", "annotations", INTENT);
+    if (s->note)
+        put_note(object, s->annotation, s->note);
 }
 
-static void forget(json_t *object, const void *intent)
+bool gr_etcd_exchange(struct etcd *e, const json_t *intent, const char *annotation, const json_t *note, gr_error *err)
 {
-    gr_etcd_forget(object, intent);
+    struct succession s = {intent, note, annotation};
+    e->changed = true;
+    return gr_kube_edit(e->kube, &e->pass->object, (struct gr_edit){succeed, .argument = &s}, err);
 }
 
 bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err)
 {
-    e->changed = true;
-    return gr_kube_edit(e->kube, &e->pass->object, (struct gr_edit){forget, .argument = intent}, err);
+    return gr_etcd_exchange(e, intent, NULL, NULL, err);
 }
 
 bool gr_etcd_block(struct etcd *e, const char *reason, const char *fmt, ...)
