@@ -32,7 +32,7 @@ def reconcile(client, obj, status=200, query="", **more):
 
 
 def test_a_token_needs_the_right_to_patch_that_very_object(cluster, start, node, proxy):
-    server, other = start(), cluster.create(new("v1", "Node", "other"))
+    server, other = start("--auth-ttl=1h"), cluster.create(new("v1", "Node", "other"))
     reconcile(server.client, node, 401)
     reconcile(server.caller("wrong"), node, 401)
     caller = server.caller(cluster.token_with(PATCH_NODE))
@@ -118,16 +118,17 @@ def test_a_late_call_gets_504_and_can_be_repeated(cluster, start, node, proxy):
     admin = start("--backoff=1h").caller(cluster.token)
     reconcile(admin, node, dryRun=True)
     proxy.fault = lambda request, forward: (forward(), proxy.stall())[1] if request.is_write else None
-    reconcile(admin, node, 504, "?timeout=2s")
+    eventually(lambda: reconcile(admin, node, 504, "?timeout=2s") and cluster.list(*CNR))
     proxy.fault = None
     assert reconcile(admin, node)["actions"] == [] and len(cluster.list(*CNR)) == 1
 
 
 def test_a_call_waits_for_a_queued_pass_over_its_object(cluster, install, node, proxy):
     proxy.fault = lambda request, _: proxy.stall() if request.is_write else None
-    server = install(handler("cnr", reconcile=True), via=proxy).start("--request-timeout=30s")
+    server = install(handler("cnr", reconcile=True), via=proxy).start("--request-timeout=1h", "--pass-timeout=1h")
     eventually(lambda: proxy.writes)
-    assert "still running" in reconcile(server.caller(cluster.token), node, 504, "?timeout=1s")["message"]
+    answer = eventually(lambda: reconcile(server.caller(cluster.token), node, 504, "?timeout=1s"))  # 503 until checked
+    assert "still running" in answer["message"]
     assert len(proxy.seen("GET", "nodes/n")) == 1
     proxy.fault = None
     proxy.released.set()

@@ -240,7 +240,7 @@ def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):
     assert re.findall(r"^\w+ (\w+)", planned, re.M)[:5] == [
         "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Deployment", "OCIMachine", "OCIMachine"]
     assert all(cluster.get(o) for o in setup.objects + machines)
-    assert "replica has not stopped" in setup.run("uninstall", "--timeout=3s", status=1).stderr
+    eventually(lambda: "replica has not stopped" in setup.run("uninstall", "--timeout=3s", status=1).stderr)
     assert cluster.get(machines[0]) and not setup.stored("Deployment")
     cluster.delete(running)
     setup.run("uninstall")

@@ -59,7 +59,7 @@ def test_the_whole_life_through_the_webhook(setup, cluster, capi, workload, prox
     connect(capi, workload)
     node = workload.create(new("v1", "Node", "host-b"))
     cluster.set_status(instance, instanceState="running")
-    eventually(lambda: cluster.get(machine)["status"]["ready"])
+    eventually(lambda: dig(cluster.get(machine), "status", "ready"))
     machine = cluster.get(machine)
     assert machine["status"]["addresses"] == [{"type": "InternalIP", "address": "127.2.0.2"}]
     assert list(conditions(machine, *FULL).items()) == [(t, ("True", None, None, None))

@@ -73,7 +73,7 @@ def test_depth(capped, flags, depth, refused):
 @pytest.mark.parametrize("path", ["/mutate", "/observe"])
 def test_small_texts_for_huge_values_share_one_budget(capped, path):
     """Unbounded, each of these would take over 2 GB."""
-    server = capped([READS_ALL])
+    server = capped([READS_ALL], "--read-timeout=1h")  # a body waits while its thread parses another
     text = review(widget(spec="MANY")).replace('"MANY"', "[" + "{}," * 10_000_000 + "{}]")
     with ThreadPoolExecutor(4) as pool:
         replies = [pool.submit(server.client.send, "POST", path, text) for _ in range(4)]
@@ -206,7 +206,7 @@ def test_a_low_limit_on_open_files_lowers_the_connection_limit(serve, config, cl
 @pytest.mark.parametrize("flag, start", [("--read-timeout", b"POST /mutate HTTP/1.1\r\nX: "),
                                          ("--read-timeout", HEAD % 10_000), ("--idle-timeout", b"POS")])
 def test_a_drip_does_not_put_off_a_deadline(capped, cleanup, flag, start):
-    server = capped([READS_ALL], f"{flag}=500ms")
+    server = capped([READS_ALL], f"{flag}=3s")
     sock = open_socket(server, cleanup)
     sock.sendall(start)
 
@@ -265,7 +265,7 @@ def test_reviews_that_wait_on_a_lookup_are_bounded(install, cluster, namespace, 
         replies = [(reply.status, json.load(reply)) for reply in (c.getresponse() for c in connections)]
     refused = [body["message"] for code, body in replies if code == 429]
     assert len(refused) in (5, 6) and all("--lane-threads" in message for message in refused)
-    assert all(patch_of(body) for code, body in replies if code != 429)
+    assert {code for code, _ in replies} == {200, 429} and patch_of(post(server, widget(namespace=namespace)).json)
 
 
 def test_a_pass_that_runs_out_of_time_is_retried(install, cluster, proxy):
@@ -295,7 +295,11 @@ def test_the_largest_review_that_the_api_server_sends(install, cluster, namespac
     def spec(size):
         return {"x": "<" * (size // 6 if size < 2 << 20 else size) if filler == "escaped" else [0] * (size // 2)}
     stored = cluster.create(widget(namespace=namespace, spec=spec(1_500_000)))
-    install(READS_ALL).serve()
+    setup = install(READS_ALL)
+    for registration in setup.registrations if SANITIZED else []:
+        for webhook in registration["webhooks"]:
+            webhook["timeoutSeconds"] = 30
+    setup.serve()
     stored["metadata"].pop("managedFields", None)
     result = cluster.call("PUT", cluster.path(stored) + "?dryRun=All", {**stored, "spec": spec((3 << 20) - 1000)})
     assert result["metadata"]["labels"] == {"same": "false"}

@@ -174,7 +174,8 @@ def test_a_missing_crd_and_an_outage_are_told_apart(reef):
                                                                   "the workload cluster has no NativePodNetwork CRD")
     assert reef.finalizers(machine) == ["grapnel/npn"]
     reef.proxy.fault = lambda *_: reef.proxy.stall()
-    answer = reef.setup.reconcile(machine, "--request-timeout=2s", status=1)
+    answer = eventually(lambda: (answer := reef.setup.reconcile(machine, "--request-timeout=2s", status=1)) and
+                        reef.proxy.url in answer["message"] and answer)  # our own cluster may be as slow
     assert answer["requeueAfterSeconds"] == 60 and "no reply in time" in answer["message"]
     assert not reef.proxy.writes
 

@@ -57,12 +57,16 @@ def test_an_oversized_body_is_refused_and_not_stored(server):
     announced = server.client.connect()
     announced.request("POST", "/mutate", headers={"Content-Length": str((40 << 20) + 1)})
     assert announced.getresponse().status == 413
-    reply = server.client.send("POST", "/mutate", b" " * (41 << 20))
-    assert reply.status == 413 and "--max-body" in reply.json["message"]
     chunked = server.client.connect()
     chunked.request("POST", "/mutate", (b" " * (1 << 20) for _ in range(41)), {"Content-Type": "application/json"})
     assert chunked.getresponse().status == 413
     assert server.client.send("POST", "/mutate", POD.ljust(40 << 20)).status == 200
+
+
+def test_a_client_that_is_still_sending_gets_its_refusal(serve, config):
+    """The body is more than the sockets buffer, and little enough to be sent while the server lingers."""
+    reply = serve(config(labelling()), "--max-body=1Mi").client.send("POST", "/mutate", b" " * (8 << 20))
+    assert reply.status == 413 and "--max-body" in reply.json["message"]
 
 
 def test_routes_split_by_failure_policy(serve, config):
@@ -179,7 +183,7 @@ def test_the_configuration_reloads_and_a_bad_one_does_not(serve, tmp_path):
 
 
 def test_a_drain_fails_no_call(serve, config):
-    server = serve(config(labelling()), "--drain-delay=3s")
+    server = serve(config(labelling()), "--drain-delay=10s")
     stop = threading.Event()
 
     def keep_calling(fresh_connections):

@@ -138,7 +138,7 @@ def front(folder, cleanup):
 def test_fastcgi_reloads_and_keeps_its_socket_to_itself(folder, front, config, cleanup):
     path = config(LABEL)
     web.responder(folder, path).stop()  # leaves a stale socket
-    daemon = web.responder(folder, path, "--max-body=8Ki", "--read-timeout=300ms")
+    daemon = web.responder(folder, path, "--max-body=8Ki", "--read-timeout=3s")
     cleanup.callback(daemon.finish)
     assert (folder / "fastcgi.sock").stat().st_mode & 0o777 == 0o660
     assert "in use" in run("serve", "-c", path, "--fastcgi", folder / "fastcgi.sock", status=1).stderr

@@ -7,6 +7,8 @@ import threading
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+TIMEOUT = 180  # only ends a hang: under a sanitizer, a large request can take a minute
+
 
 @dataclass
 class Reply:
@@ -35,9 +37,9 @@ class Client:
 
     def connect(self):
         if self.context:
-            return http.client.HTTPSConnection(self.address.hostname, self.address.port, timeout=60,
+            return http.client.HTTPSConnection(self.address.hostname, self.address.port, timeout=TIMEOUT,
                                                context=self.context)
-        return http.client.HTTPConnection(self.address.hostname, self.address.port, timeout=60)
+        return http.client.HTTPConnection(self.address.hostname, self.address.port, timeout=TIMEOUT)
 
     def send(self, method, path, body=None, headers=None):
         kept = getattr(self.local, "connection", None)
