@@ -1,4 +1,5 @@
 """The whole product under faults. ./dev soak runs it for minutes, and ./dev test for seconds."""
+import base64
 import contextlib
 import itertools
 import json
@@ -8,12 +9,18 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import churn, oci
 from harness.base import PATIENCE, SEED, SOAK, eventually, free_port
+from harness.capi import conditions
 from harness.chaos import FAULTS, Service, Storm, persistent
+from harness.client import Reply
 from harness.cluster import new
 from harness.etcd import Etcd
 from harness.grapnel import Server, handler, on, patch_of, rule
+from harness.kubekey import Quay
+from harness.proxy import LoopbackServer
 from harness.reviews import recorded
 
 SECONDS = 240 if SOAK else 20
@@ -138,6 +145,50 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
         user.check()
     assert not SOAK or set(storm.dealt) == {*FAULTS, "expired token"}
     print(f"soak: {replicas.kills} kills, {sum(u.steps for u in users)} changes, {next(turns)} reviews, {storm.dealt}")
+
+
+@contextlib.contextmanager
+def slow_delete(cluster, obj):
+    """The API server has read the object for a DELETE, and another webhook keeps it waiting until the block ends."""
+    def answer(request):
+        webhook.released.wait(PATIENCE)
+        verdict = {"uid": request.json["request"]["uid"], "allowed": True}
+        return Reply(200, {"Content-Type": "application/json"}, json.dumps(
+            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}).encode())
+    with contextlib.ExitStack() as stack:
+        webhook = stack.enter_context(contextlib.closing(LoopbackServer(cluster.serving)))
+        webhook.answer = answer
+        stack.callback(cluster.wait_for_registrations)
+        stack.callback(cluster.delete, cluster.create(new(
+            "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "slow", webhooks=[{
+                "name": "slow.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+                "timeoutSeconds": 30, "failurePolicy": "Ignore",
+                "clientConfig": {"url": webhook.url, "caBundle": base64.b64encode(cluster.ca.read_bytes()).decode()},
+                "rules": [{"apiGroups": [obj["apiVersion"].partition("/")[0]], "apiVersions": ["*"],
+                           "resources": ["*"], "operations": ["DELETE"]}]}])))
+        cluster.wait_for_registrations()
+        deleting = stack.enter_context(ThreadPoolExecutor(1)).submit(cluster.delete, obj)
+        stack.callback(webhook.released.set)
+        eventually(lambda: webhook.requests)
+        yield
+    deleting.result()
+
+
+@pytest.mark.parametrize("name", ["mesh", "kkmachine"])
+def test_a_delete_that_races_the_first_pass_leaves_nothing(install, cluster, capi, proxy, tmp_path, cleanup, name):
+    """A DELETE that found no finalizer removes the object, even if one has been added since."""
+    plane, quay = cleanup.enter_context(contextlib.closing(oci.ControlPlane(tmp_path))), Quay(capi)
+    begun = threading.Event()
+    cleanup.callback(begun.set)
+    proxy.fault = lambda request, _: request.is_write and begun.wait(PATIENCE) and None
+    install(plane.handler(retryInterval="100ms"), handler("kkmachine", reconcile=True), via=proxy).serve(
+        "--backoff=50ms")
+    obj = cluster.create(oci.samples(capi.namespace)["Mesh"]) if name == "mesh" else quay.add_machine()
+    with slow_delete(cluster, obj):
+        begun.set()
+        eventually(lambda: {"ServiceMeshActive": ("True", "Successful"), "InstanceReady": ("False", "InstanceNotReady")}
+                   .items() & conditions(cluster.get(obj)).items())
+    eventually(lambda: not cluster.get(obj) and not plane.live() and not quay.instances())
 
 
 def follows_a_new_node(cluster):

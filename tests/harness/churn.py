@@ -3,10 +3,10 @@ import itertools
 import time
 
 from . import oci
-from .base import dig
+from .base import PATIENCE, dig, eventually
 from .capi import ClusterAPI, conditions
-from .cluster import new, owner
-from .etcd import Etcd, Providers
+from .cluster import ApiError, Cluster, new, owner
+from .etcd import NETWORK_ERRORS, Etcd, Providers
 from .grapnel import on, rule
 from .kubekey import KK, Quay, host
 from .reviews import widget
@@ -84,6 +84,9 @@ class Widgets(User):
 
 
 class OciMachines(User):
+    """Plays the provider too, which holds a machine from before it is ready until its instance is terminated."""
+    PROVIDER = "ocimachine.infrastructure.cluster.x-k8s.io"
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.capi.set_kubeconfig("reef", self.kubeconfig)
@@ -91,8 +94,19 @@ class OciMachines(User):
 
     def add(self, _):
         name = f"m{next(self.serial)}"
-        machine = self.cluster.create(self.capi.oci_machine(name, "reef", instanceId=f"ocid1.instance.{name}"))
-        return self.cluster.set_status(machine, ready=True)
+        machine = self.capi.oci_machine(name, "reef", instanceId=f"ocid1.instance.{name}")
+        machine["metadata"]["finalizers"] = [self.PROVIDER]
+        return self.cluster.set_status(self.cluster.create(machine), ready=True)
+
+    def remove(self, obj):
+        def let_go():
+            stored = self.cluster.get(obj)
+            if self.PROVIDER in (finalizers := dig(stored, "metadata", "finalizers") or []):
+                finalizers.remove(self.PROVIDER)
+                Cluster.call(self.cluster, "PUT", self.cluster.path(stored), stored)  # once: a conflict needs a new read
+            return True
+        self.cluster.delete(obj)
+        eventually(let_go, PATIENCE * 10, (ApiError, *NETWORK_ERRORS))
 
     def check(self):
         assert (by_name(self.workload.list("oci.oraclecloud.com/v1beta1", "NativePodNetwork")).keys() ==

@@ -48,8 +48,16 @@ static bool instance_changed(struct gr_pass *pass, gr_error *err)
     return !pass->gone || wake_labelled(pass, gr_get_label(pass->object, KK_CLUSTER_LABEL), err);
 }
 
+/* The API server can miss a finalizer that is added while it handles a DELETE, but not one that was always there. */
+static bool mutate_machine(struct gr_review *review, gr_error *err)
+{
+    if (!review->old_object && review->unit->reconciles)
+        gr_add_finalizer(review->object, KK_FINALIZER);
+    return gr_kk_default_machine(review, err);
+}
+
 static const struct gr_hook hooks[] = {
-    {GR_MUTATES, KK_API, "kkmachines", .admit = gr_kk_default_machine},
+    {GR_MUTATES, KK_API, "kkmachines", .admit = mutate_machine},
     {GR_MUTATES, KK_API, "kkmachinetemplates", .admit = gr_kk_default_machine},
     {GR_MUTATES, KK_API, "kkclusters", .admit = gr_kk_default_cluster},
     {GR_VALIDATES, KK_API, "kkmachines", .admit = gr_kk_validate_machine},

@@ -1,6 +1,7 @@
 #include <grapnel/base/file.h>
 #include <grapnel/base/http.h>
 #include <grapnel/base/pki.h>
+#include <grapnel/engine/review.h>
 
 #include "mesh.h"
 
@@ -62,6 +63,14 @@ static bool wake_relatives(struct gr_pass *pass, gr_error *err)
     return true;
 }
 
+/* The API server can miss a finalizer that is added while it handles a DELETE, but not one that was always there. */
+static bool hold_from_birth(struct gr_review *review, GR_UNUSED gr_error *err)
+{
+    gr_mesh_add_finalizers(review->object, gr_mesh_kind_of(review->target.resource));
+    return true;
+}
+
+static const struct gr_hook mutates = {GR_MUTATES, .admit = hold_from_birth};
 static const struct gr_hook validates = {GR_VALIDATES, .admit = gr_mesh_validate};
 static const struct gr_hook observes = {GR_OBSERVES, .run = wake_relatives, .status_condition = TURNED_ACTIVE};
 static const struct gr_hook reconciles = {GR_RECONCILES, .run = gr_mesh_reconcile};
@@ -76,6 +85,8 @@ static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
         gr_unit_grant(unit, (struct gr_right){MESH_GROUP, kind->plural, .verbs = "get list"});
     if (!unit->reconciles)
         return;
+    if (unit->admits)
+        gr_unit_bind(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE));
     gr_unit_bind(unit, &observes, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_unit_bind(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_print(status.text, sizeof status.text, "%s %s/status", kind->plural, kind->plural);
