@@ -70,7 +70,8 @@ static void print_diff(const json_t *before, const json_t *after)
 
 static void print_result(const json_t *result)
 {
-    cli_print_line(stdout, "%s: %s", gr_get_text(result, "name"), gr_get_bool(result, "allowed") ? "allowed" : "DENIED");
+    cli_print_line(stdout, "%s: %s", gr_get_text(result, "name"),
+                   gr_get_bool(result, "allowed") ? "allowed" : "DENIED");
     gr_each(step, gr_get(result, "steps")) {
         cli_print_line(stdout, "  %s: %s", gr_get_text(step, "by"), gr_or(gr_get_str(step, "finding"), "changes it"));
         print_diff(gr_get(step, "before"), gr_get(step, "after"));

@@ -103,7 +103,7 @@ class OciMachines(User):
             stored = self.cluster.get(obj)
             if self.PROVIDER in (finalizers := dig(stored, "metadata", "finalizers") or []):
                 finalizers.remove(self.PROVIDER)
-                Cluster.call(self.cluster, "PUT", self.cluster.path(stored), stored)  # once: a conflict needs a new read
+                Cluster.call(self.cluster, "PUT", self.cluster.path(stored), stored)  # not retried as it is
             return True
         self.cluster.delete(obj)
         eventually(let_go, PATIENCE * 10, (ApiError, *NETWORK_ERRORS))
