@@ -57,7 +57,7 @@ def test_an_active_parent_wakes_its_children(cluster, plane, setup, objects):
     plane.settle_seconds = 0
     server = setup.serve("--resync=0", "--backoff=1h")
     service = cluster.create(objects[1])
-    eventually(lambda: server.total("grapnel_hook_results_total", phase="reconcile") >= 2)
+    eventually(lambda: server.total("grapnel_hook_results_total", phase="reconcile") >= 1)  # and now waits an hour
     mesh = cluster.create(objects[0])
     eventually(lambda: setup.reconcile(mesh, status=None) and is_active(cluster, mesh))
     eventually(lambda: "virtualServiceId" in cluster.get(service)["status"])
