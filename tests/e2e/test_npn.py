@@ -3,7 +3,7 @@ import pytest
 
 from harness import crds
 from harness.base import eventually
-from harness.capi import PAUSED
+from harness.capi import PAUSED, PROVIDER
 from harness.cluster import ApiError, new
 from harness.grapnel import handler, on, rule
 from harness.proxy import status
@@ -11,7 +11,6 @@ from harness.reviews import review
 
 NPN = "oci.oraclecloud.com/v1beta1", "NativePodNetwork"
 OCID = "ocid1.instance.oc1.iad.anuwcsample01"
-PROVIDER = "ocimachine.infrastructure.cluster.x-k8s.io"
 FENCE = "grapnel/creating-npn-until"
 both_versions = pytest.mark.parametrize("capi_version", ["v1beta1", "v1beta2"])
 

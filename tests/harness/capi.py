@@ -5,6 +5,7 @@ from .cluster import b64, new, owner
 from .crds import INFRA
 
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
+PROVIDER = "ocimachine.infrastructure.cluster.x-k8s.io"  # the finalizer of OCI's provider
 PAUSED = "cluster.x-k8s.io/paused"
 
 

@@ -4,7 +4,7 @@ import time
 
 from . import oci
 from .base import PATIENCE, dig, eventually
-from .capi import ClusterAPI, conditions
+from .capi import PROVIDER, ClusterAPI, conditions
 from .cluster import ApiError, Cluster, new, owner
 from .etcd import NETWORK_ERRORS, Etcd, Providers
 from .grapnel import on, rule
@@ -85,7 +85,6 @@ class Widgets(User):
 
 class OciMachines(User):
     """Plays the provider too, which holds a machine from before it is ready until its instance is terminated."""
-    PROVIDER = "ocimachine.infrastructure.cluster.x-k8s.io"
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -95,14 +94,14 @@ class OciMachines(User):
     def add(self, _):
         name = f"m{next(self.serial)}"
         machine = self.capi.oci_machine(name, "reef", instanceId=f"ocid1.instance.{name}")
-        machine["metadata"]["finalizers"] = [self.PROVIDER]
+        machine["metadata"]["finalizers"] = [PROVIDER]
         return self.cluster.set_status(self.cluster.create(machine), ready=True)
 
     def remove(self, obj):
         def let_go():
             stored = self.cluster.get(obj)
-            if self.PROVIDER in (finalizers := dig(stored, "metadata", "finalizers") or []):
-                finalizers.remove(self.PROVIDER)
+            if PROVIDER in (finalizers := dig(stored, "metadata", "finalizers") or []):
+                finalizers.remove(PROVIDER)
                 Cluster.call(self.cluster, "PUT", self.cluster.path(stored), stored)  # not retried as it is
             return True
         self.cluster.delete(obj)

@@ -48,12 +48,9 @@ static bool instance_changed(struct gr_pass *pass, gr_error *err)
     return !pass->gone || wake_labelled(pass, gr_get_label(pass->object, KK_CLUSTER_LABEL), err);
 }
 
-/* The API server can miss a finalizer that is added while it handles a DELETE, but not one that was always there. */
 static bool mutate_machine(struct gr_review *review, gr_error *err)
 {
-    if (!review->old_object && review->unit->reconciles)
-        gr_add_finalizer(review->object, KK_FINALIZER);
-    return gr_kk_default_machine(review, err);
+    return gr_review_add_finalizers(review, err) && gr_kk_default_machine(review, err);
 }
 
 static const struct gr_hook hooks[] = {

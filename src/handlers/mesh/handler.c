@@ -63,14 +63,7 @@ static bool wake_relatives(struct gr_pass *pass, gr_error *err)
     return true;
 }
 
-/* The API server can miss a finalizer that is added while it handles a DELETE, but not one that was always there. */
-static bool hold_from_birth(struct gr_review *review, GR_UNUSED gr_error *err)
-{
-    gr_mesh_add_finalizers(review->object, gr_mesh_kind_of(review->target.resource));
-    return true;
-}
-
-static const struct gr_hook mutates = {GR_MUTATES, .admit = hold_from_birth};
+static const struct gr_hook mutates = {GR_MUTATES, .admit = gr_review_add_finalizers};
 static const struct gr_hook validates = {GR_VALIDATES, .admit = gr_mesh_validate};
 static const struct gr_hook observes = {GR_OBSERVES, .run = wake_relatives, .status_condition = TURNED_ACTIVE};
 static const struct gr_hook reconciles = {GR_RECONCILES, .run = gr_mesh_reconcile};

@@ -115,7 +115,6 @@ const json_t *gr_mesh_send(struct mesh *m, const char *method, const char *actio
 bool gr_mesh_resolve(struct mesh *m, gr_error *err);
 
 bool gr_mesh_delete(struct mesh *m, gr_error *err);
-void gr_mesh_add_finalizers(json_t *object, const void *kind); /* in memory; kind is a struct mesh_kind */
 bool gr_mesh_reconcile(struct gr_pass *pass, gr_error *err);
 
 /* admit.c and checks.c */

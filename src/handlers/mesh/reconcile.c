@@ -123,7 +123,7 @@ static bool follow_remote(struct mesh *m, gr_error *err)
     return true;
 }
 
-void gr_mesh_add_finalizers(json_t *object, const void *kind)
+static void add_finalizers(json_t *object, const void *kind)
 {
     gr_add_finalizer(object, ((const struct mesh_kind *)kind)->finalizer);
     gr_add_finalizer(object, MESH_FINALIZER);
@@ -144,7 +144,7 @@ bool gr_mesh_reconcile(struct gr_pass *pass, gr_error *err)
 {
     struct mesh m = {pass, pass->kube, pass->unit->state, .kind = gr_mesh_kind_of(pass->key.resource)};
     if (!gr_is_deleting(pass->object) &&
-        !gr_kube_edit(m.kube, &pass->object, (struct gr_edit){gr_mesh_add_finalizers, .argument = m.kind}, err))
+        !gr_kube_edit(m.kube, &pass->object, (struct gr_edit){add_finalizers, .argument = m.kind}, err))
         return gr_pass_retry_in(pass, m.options->retry_ms);
     m.draft = gr_kube_draft(m.kube, pass->object);
     if (gr_is_deleting(pass->object))
