@@ -18,9 +18,12 @@ from .reviews import ask, check_twenty
 IN_TREE = "--feature-gates=MutatingAdmissionPolicy=true", f"--runtime-config={policies.API}=true"
 ONE, TWENTY = (load_yaml((RULES / name).read_text()) for name in ("one-label.yaml", "twenty.yaml"))
 
+# The token's volume has a random name, and Pods that two engines mutated are compared whole.
+NO_TOKEN_MOUNTS = "--disable-admission-plugins=ServiceAccount"
+
 
 def start_cluster(bench, flags=()):
-    return bench.own(Cluster(bench.folder / "cluster", flags)).wait()
+    return bench.own(Cluster(bench.folder / "cluster", (NO_TOKEN_MOUNTS, *flags))).wait()
 
 
 def only_in(namespace):

@@ -25,6 +25,18 @@ def clusters(tmp_path_factory):
         yield started
 
 
+@pytest.fixture(scope="session")
+def full_cluster(tmp_path_factory):
+    """As users run it: the default admission plugins and no others, and the controller manager."""
+    with contextlib.ExitStack() as stack:
+        started = Cluster(tmp_path_factory.mktemp("full"), flags=())
+        stack.callback(started.stop)
+        started.crds = crds.load("cluster-api-v1beta1") + [crds.crd("shop.example.com", "v1", "Widget")]
+        started.wait().install_crds(started.crds)
+        started.start_controllers()
+        yield started
+
+
 @pytest.fixture
 def cleanup():
     with contextlib.ExitStack() as stack:
@@ -47,9 +59,14 @@ def purge(cluster):
 
 
 @pytest.fixture
-def cluster(clusters, capi_version, cleanup):
-    cleanup.callback(purge, clusters[capi_version])
-    return clusters[capi_version]
+def cluster(request, capi_version, cleanup):
+    """Tests of handlers play the controllers' parts themselves. Tests of rules are marked to get the real ones."""
+    if request.node.get_closest_marker("controllers"):
+        chosen = request.getfixturevalue("full_cluster")
+    else:
+        chosen = request.getfixturevalue("clusters")[capi_version]
+    cleanup.callback(purge, chosen)
+    return chosen
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Rules behind a real API server, registered by `manifests`."""
 import copy
+import json
+import re
 
 import pytest
 
@@ -7,6 +9,8 @@ from harness.base import dig, eventually
 from harness.cluster import ApiError, new, owner, pod
 from harness.grapnel import on, rule
 from harness.reviews import widget
+
+pytestmark = pytest.mark.controllers
 
 WIDGETS = on("widgets", group="shop.example.com")
 LABEL = {"labels": {"a": "b"}}
@@ -18,6 +22,10 @@ ENV = {"forEach": {"list": "spec.containers", "mutations": [
 
 def labels(obj):
     return obj["metadata"].get("labels", {})
+
+
+def without_random_names(spec):
+    return re.sub(r"kube-api-access-\w+", "kube-api-access", json.dumps(spec))
 
 
 def test_patches_apply_and_leave_the_rest_alone(cluster, namespace, install):
@@ -45,7 +53,7 @@ def test_deletes_and_generated_names_pass(cluster, namespace, install):
     assert labels(made) == {"a": "b"} and made["metadata"]["name"].startswith("web-")
     cluster.create(new("v1", "ConfigMap", "a", namespace))
     cluster.call("DELETE", cluster.path(made, named=False))
-    assert not cluster.list("v1", "ConfigMap", namespace)
+    assert {c["metadata"]["name"] for c in cluster.list("v1", "ConfigMap", namespace)} <= {"kube-root-ca.crt"}
     assert server.total("grapnel_hook_results_total", rule="named", result="ok") == 1
 
 
@@ -54,7 +62,7 @@ def test_a_sidecar_is_added_once_and_a_dry_run_agrees(cluster, namespace, instal
     rehearsed = cluster.create(pod("p", namespace), dry_run=True)
     stored = cluster.create(pod("p", namespace))
     assert [c["name"] for c in stored["spec"]["containers"]] == ["app", "side"]
-    assert rehearsed["spec"] == stored["spec"]
+    assert without_random_names(rehearsed["spec"]) == without_random_names(stored["spec"])
     assert cluster.create(new("v1", "Pod", "again", namespace, spec=stored["spec"]))["spec"] == stored["spec"]
 
 
@@ -141,6 +149,7 @@ def test_while_grapnel_is_down_only_fail_closed_rules_block_and_never_the_system
         cluster.create(pod("p", namespace))
     assert cluster.create(new("v1", "ConfigMap", "c", namespace))
     for exempt in "kube-system", "grapnel-system":
+        cluster.allow_pods(exempt)
         assert cluster.create(pod("p", exempt), dry_run=True)
 
 

@@ -10,6 +10,7 @@ from .base import Process, clean_environment, eventually, free_port
 from .client import Client
 
 CRD = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+STRICT_OWNERS = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"  # as on OpenShift
 
 
 class ApiError(Exception):
@@ -42,7 +43,7 @@ def pod(name, namespace, **metadata):
 class Cluster:
     """Methods take an object, of which they use only what identifies it."""
 
-    def __init__(self, folder, flags=()):
+    def __init__(self, folder, flags=(STRICT_OWNERS,)):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.flags, self.port = folder, flags, free_port()
         self.url = f"https://127.0.0.1:{self.port}"
@@ -54,7 +55,7 @@ class Cluster:
         (folder / "tokens.csv").write_text(f'{self.token},admin,1,"system:masters"\n')
         self.client = Client(self.url, self.ca, self.token)
         self.admin_kubeconfig = self.write_kubeconfig("admin", self.token)
-        self.resources, self.collector = {}, None
+        self.resources, self.collector, self.controllers = {}, None, None
         self.etcd_url, peer_url = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         self.etcd = Process(
             ["etcd", "--data-dir", folder / "etcd", "--unsafe-no-fsync", "--listen-client-urls", self.etcd_url,
@@ -73,14 +74,37 @@ class Cluster:
              f"--service-account-key-file={folder}/accounts.key",
              f"--service-account-signing-key-file={folder}/accounts.key",
              "--service-account-issuer=https://localhost", "--service-cluster-ip-range=127.99.0.0/24",
-             "--disable-admission-plugins=ServiceAccount",
-             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement", *self.flags],
+             *self.flags],
             folder / "apiserver.log")
 
     def wait(self):
         self.server.wait_for(lambda: self.client.send("GET", "/readyz").status == 200)
-        eventually(lambda: self.get(new("v1", "Namespace", "default")))
+        for namespace in "default", "kube-system":
+            eventually(lambda: self.get(new("v1", "Namespace", namespace)))
+            self.allow_pods(namespace)
         return self
+
+    def allow_pods(self, namespace):
+        """The ServiceAccount plugin refuses a Pod until its account exists."""
+        self.apply(new("v1", "ServiceAccount", "default", namespace))
+
+    def start_controllers(self):
+        """Every controller that is on by default, each under its own service account, as kubeadm runs them."""
+        self.controllers = Process(
+            ["kube-controller-manager", f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false",
+             "--use-service-account-credentials", "--secure-port=0", "--controller-start-interval=0",
+             "--kube-api-qps=200", "--kube-api-burst=400", f"--flex-volume-plugin-dir={self.folder}/volumes"],
+            self.folder / "controllers.log")
+        gone = {"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "00000000-0000-0000-0000-000000000001"}
+        garbage = self.create(new("v1", "ConfigMap", "garbage", "default", owners=[gone]))
+        self.controllers.wait_for(lambda: not self.get(garbage), timeout=180)
+
+    def wait_for_collector(self):
+        """Returns once the garbage collector has dealt with an owner's deletion that comes after all earlier writes."""
+        parent = self.create(new("v1", "ConfigMap", f"m{secrets.token_hex(4)}", "default"))
+        child = self.create(new("v1", "ConfigMap", f"m{secrets.token_hex(4)}", "default", owners=[owner(parent)]))
+        self.delete(parent)
+        eventually(lambda: not self.get(child))
 
     def start_collector(self):
         self.collector = Process(
@@ -93,6 +117,8 @@ class Cluster:
 
     def stop(self):
         self.stop_collector()
+        if self.controllers:
+            self.controllers.stop()
         self.server.stop()
         self.etcd.stop()
 
@@ -172,7 +198,9 @@ class Cluster:
             self.delete(obj)
 
     def namespace(self, **labels):
-        return self.create(new("v1", "Namespace", f"t-{secrets.token_hex(4)}", labels=labels))["metadata"]["name"]
+        name = self.create(new("v1", "Namespace", f"t-{secrets.token_hex(4)}", labels=labels))["metadata"]["name"]
+        self.allow_pods(name)
+        return name
 
     def events(self, obj):
         return [e for e in self.list("v1", "Event", obj["metadata"].get("namespace", "default"))
