@@ -16,6 +16,7 @@ grapnel_SOURCES = \
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c src/api/callers.c src/api/callers.h src/api/calls.c src/api/exchange.h \
+	src/api/held_children.c src/api/held_children.h \
 	src/api/metacontroller.c src/api/reconcile.c src/api/rehearsal.c src/api/router.c src/api/status.c \
 	src/api/wire.c src/api/wire.h \
 	src/base/address.c src/base/bounds.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
@@ -49,7 +50,8 @@ libgrapnel_a_SOURCES = \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
 	src/handlers/rules/compiler.c src/handlers/rules/confine.c src/handlers/rules/handler.c \
 	src/handlers/rules/lists.c src/handlers/rules/metadata.c src/handlers/rules/mutation.c \
-	src/handlers/rules/mutation.h src/handlers/rules/patches.c src/handlers/rules/reconcile.c \
+	src/handlers/rules/mutation.h src/handlers/rules/ownership.c \
+	src/handlers/rules/patches.c src/handlers/rules/reconcile.c \
 	src/handlers/rules/rule.h src/handlers/rules/scope.c src/handlers/rules/scope.h \
 	src/handlers/rules/validate.c src/handlers/rules/wishes.c \
 	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
@@ -59,7 +61,8 @@ libgrapnel_a_SOURCES = \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
 	src/json/scan.c src/json/scan.h src/json/skim.c src/json/value.c src/json/write.c src/json/yaml_read.c \
 	src/json/yaml_write.c \
-	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
+	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/fights.c \
+	src/kube/internal.h \
 	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c src/kube/read.c \
 	src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c src/kube/session.c \
 	src/kube/write.c \
@@ -89,6 +92,7 @@ noinst_HEADERS = \
 	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \
 	include/grapnel/json/text.h include/grapnel/json/value.h include/grapnel/json/yaml.h \
 	include/grapnel/kube/client.h include/grapnel/kube/cluster.h include/grapnel/kube/condition.h \
+	include/grapnel/kube/fights.h \
 	include/grapnel/kube/names.h include/grapnel/kube/object.h include/grapnel/kube/scope.h \
 	include/grapnel/kube/secret.h include/grapnel/kube/session.h \
 	include/grapnel/tls/authority.h include/grapnel/tls/keeper.h include/grapnel/tls/serving.h \
@@ -102,7 +106,8 @@ check-local:
 	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1
 endif
 tests_unit_unit_test_SOURCES = \
-	tests/unit/base.c tests/unit/cel.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/kube.c \
+	tests/unit/base.c tests/unit/cel.c tests/unit/conditions.c tests/unit/etcd.c tests/unit/fights.c \
+	tests/unit/kube.c \
 	tests/unit/main.c tests/unit/patch.c tests/unit/projection.c tests/unit/queue.c tests/unit/reader.c \
 	tests/unit/starve.c tests/unit/support.c tests/unit/support.h tests/unit/yaml.c
 tests_unit_unit_test_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -DTEST_DATA='"$(abs_srcdir)/tests/data"'

@@ -4,6 +4,7 @@
 #include <grapnel/json/patch.h>
 
 #include "exchange.h"
+#include "held_children.h"
 
 static const struct gr_unit *find_rule(const struct exchange *x, gr_error *err)
 {
@@ -42,17 +43,52 @@ static json_t *flatten_new(const json_t *observed)
     return all;
 }
 
+/* The same object in a list whose items are objects, or hold them under key. A cluster-scoped child is
+ * wanted with its parent's namespace, and observed with none. */
+static const json_t *get_counterpart(const json_t *object, const json_t *list, const char *key)
+{
+    gr_each(item, list) {
+        const json_t *candidate = gr_get(item, key);
+        struct gr_ref a = gr_ref_of(object);
+        struct gr_ref b = gr_ref_of(candidate);
+        if (!*a.namespace || !*b.namespace)
+            a.namespace = b.namespace;
+        if (gr_is_same_object(a, b))
+            return candidate;
+    }
+    return NULL;
+}
+
 static json_t *desired_new(const json_t *wishes, const json_t *observed)
 {
     json_t *desired = json_array();
     gr_each(wish, wishes) {
         const json_t *child = gr_get(wish, "object");
-        gr_each(present, gr_get_bool(wish, "once") ? observed : NULL)
-            if (gr_streq(gr_describe(gr_ref_of(present)).text, gr_describe(gr_ref_of(child)).text))
-                child = present;
-        json_array_append_new(desired, gr_share(child));
+        const json_t *present = get_counterpart(child, observed, NULL);
+        if (present && gr_get_bool(wish, "once"))
+            json_array_append_new(desired, gr_held_child_new(present, child));
+        else
+            json_array_append_new(desired, gr_share(child));
     }
     return desired;
+}
+
+/* Every child as it is. The rule is asked only about those that do not record what it wanted. */
+static json_t *paused_children_new(struct exchange *x, const struct gr_unit *unit, const json_t *parent,
+                                   const json_t *observed, gr_error *err)
+{
+    json_auto_t *held = json_array();
+    json_auto_t *wishes = NULL;
+    gr_each(present, observed) {
+        if (!wishes && !gr_has_last_answer(present)) {
+            wishes = unit->handler->describe(unit, &x->kube, parent, err);
+            if (!wishes)
+                return NULL;
+        }
+        const json_t *wanted = get_counterpart(present, gr_get(wishes, "children"), "object");
+        json_array_append_new(held, gr_held_child_new(present, wanted));
+    }
+    return gr_or_no_memory(json_incref(held), err);
 }
 
 /* A hook can say only so much about the object itself. */
@@ -91,7 +127,11 @@ bool gr_route_metacontroller(struct exchange *x, gr_error *err)
         return gr_fail_memory(err);
     if (!wishes || !add_changes(answer, parent, gr_get(wishes, "object"), decorates, err))
         return gr_fail(err, GR_INTERNAL, "rule %s: %s", unit->name, err->text);
-    gr_put(answer, paused ? json_incref(observed) : desired_new(gr_get(wishes, "children"), observed), list);
+    json_t *children = paused ? paused_children_new(x, unit, parent, observed, err)
+                              : desired_new(gr_get(wishes, "children"), observed);
+    if (paused && !children)
+        return gr_fail(err, GR_INTERNAL, "rule %s: %s", unit->name, err->text);
+    gr_put(answer, children, list);
     if (finalizing)
         gr_put(answer, json_boolean(!paused && !json_array_size(observed)), "finalized");
     return gr_respond(x, 200, json_incref(answer));

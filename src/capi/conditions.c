@@ -70,6 +70,10 @@ static void conclude(json_t *object, const struct merger *m, const char *type, b
 {
     if (!m->worst)
         return;
+    if (rank(m->worst) == RANK_TRUE) {
+        gr_capi_mark_true(object, type);
+        return;
+    }
     struct gr_condition result = gr_condition_of(m->worst);
     gr_autofree char *count = counter ? gr_format_new("%zu of %zu completed", m->done, m->total) : NULL;
     gr_autofree char *sourced = NULL;

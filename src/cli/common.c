@@ -48,10 +48,19 @@ bool cli_print_yaml(const json_t *documents, gr_error *err)
     return true;
 }
 
+/* An object's own kind may end in List too, as AccessList does, but only an object has a name. */
+static bool is_list(const json_t *document)
+{
+    if (gr_is_of_kind(document, "", "List"))
+        return true;
+    bool is_named = *gr_name_of(document) || gr_get(document, "metadata", "generateName");
+    return gr_ends_with(gr_kind_of(document), "List") && !is_named;
+}
+
 static bool add_objects(const json_t *documents, const char *file, json_t *objects, gr_error *err)
 {
     gr_each(document, documents) {
-        const json_t *items = gr_ends_with(gr_kind_of(document), "List") ? gr_get(document, "items") : NULL;
+        const json_t *items = is_list(document) ? gr_get(document, "items") : NULL;
         if (!*gr_api_version_of(document) || !*gr_kind_of(document))
             return gr_fail(err, GR_INVALID, "%s: document %zu has no apiVersion or kind", file, gr_index(document) + 1);
         if (items ? !add_objects(items, file, objects, err) : json_array_append(objects, document) != 0)

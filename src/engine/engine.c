@@ -7,12 +7,15 @@ struct gr_engine *gr_engine_new(struct gr_setup *setup, struct gr_cluster *clust
 {
     struct gr_engine *engine = gr_new(struct gr_engine);
     struct gr_queue *queue = engine ? gr_queue_new(options.queue_length, options.backoff_ms) : NULL;
-    if (!queue) {
+    struct gr_fights *fights = queue ? gr_fights_new() : NULL;
+    if (!fights) {
+        gr_queue_free(queue);
         free(engine);
         return NULL;
     }
     engine->options = options;
     engine->queue = queue;
+    engine->fights = fights;
     engine->setup = gr_setup_retain(setup);
     gr_cluster_retain(engine->cluster = cluster);
     pthread_mutex_init(&engine->lock, NULL);
@@ -26,6 +29,7 @@ void gr_engine_free(struct gr_engine *engine)
         return;
     gr_engine_stop(engine);
     gr_queue_free(engine->queue);
+    gr_fights_free(engine->fights);
     gr_setup_release(engine->setup);
     gr_cluster_release(engine->cluster);
     free(engine->threads);

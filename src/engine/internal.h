@@ -8,6 +8,7 @@ struct gr_engine {
     struct gr_engine_options options;
     struct gr_cluster *cluster;
     struct gr_queue *queue;
+    struct gr_fights *fights;
     atomic_bool stopping;
     pthread_t *threads;
     atomic_size_t thread_count;

@@ -11,6 +11,12 @@ static struct gr_metric durations = {
     .labels = GR_STRINGS("handler"),
 };
 
+static struct gr_metric fights = {
+    .name = "grapnel_fights_total",
+    .help = "Passes that held a write back because something else keeps undoing it.",
+    .labels = GR_STRINGS("handler", "rule"),
+};
+
 bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fmt, ...)
 {
     va_list args;
@@ -89,7 +95,6 @@ static void take_note(struct gr_outcome *outcome, const struct gr_pass *pass, bo
         next->firm = retried;
     }
     next->back_off |= pass->back_off || (retried && !pass->requeue_after_ms);
-    next->restless |= pass->restless;
     outcome->final &= !retried;
     if (*pass->message) {
         gr_buf_separate(&outcome->message, "; ");
@@ -111,12 +116,26 @@ static bool run_binding(const struct gr_binding *binding, struct gr_pass *pass, 
     return gr_memory_failed() ? gr_fail_memory(err) : ok;
 }
 
+static void report_fight(const struct gr_pass *pass, const char *fought_over)
+{
+    const struct gr_unit *unit = pass->unit;
+    const char *rule = unit->handler->document_kind ? unit->name : "";
+    gr_series_count(gr_get_series(&fights, GR_STRINGS(unit->handler->name, rule)), 0);
+
+    if (!pass->object || !gr_list_has(gr_get(unit->rights, "", "events"), "create"))
+        return;
+    gr_kube_event(pass->kube, pass->object, GR_WARNING, "Fight",
+                  gr_keep_format(pass->kube, "%s: something keeps changing %s back, so writes to it are slowed down",
+                                 gr_unit_title(unit).text, fought_over));
+}
+
 void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int64_t deadline,
                  struct gr_outcome *outcome)
 {
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     gr_auto_session session = {.dry_run = dry_run, .deadline = deadline, .cancelled = &engine->stopping};
     struct gr_kube kube = gr_engine_open(engine, &session);
+    session.fights = engine->fights;
     session.lookup_life_ms = 0; /* a pass acts on what it reads */
     const struct gr_plan *plan = gr_get_plan(setup, GR_RECONCILES, key.group, key.resource);
     const json_t *object = NULL;
@@ -126,13 +145,15 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
         struct gr_pass pass = {.kube = &kube, .unit = binding->unit, .key = key};
         pass.queue = dry_run || engine->options.report ? NULL : engine->queue;
         const char *home = !*key.group && gr_streq(key.resource, "namespaces") ? key.name : key.namespace;
-        pass.exempt = gr_streq(home, "kube-system") || gr_streq(home, engine->options.own_namespace);
+        pass.exempt = gr_index_of(home, gr_system_namespaces) >= 0 || gr_streq(home, engine->options.own_namespace);
         session.actor = gr_keep_format(&kube, "%s", gr_unit_title(binding->unit).text);
         int64_t started = gr_now_ns();
         gr_error err;
         bool ok = run_binding(binding, &pass, &object, &err);
         if (!ok && !gr_wrap(&err, "%s", gr_unit_title(binding->unit).text))
             gr_error_join(&outcome->error, &err);
+        if (session.fought_over)
+            report_fight(&pass, gr_steal(session.fought_over));
         take_note(outcome, &pass, ok);
         gr_series_count(binding->results, ok ? GR_RESULT_OK : GR_RESULT_ERROR);
         gr_series_observe(gr_get_series(&durations, GR_STRINGS(binding->unit->handler->name)), gr_now_ns() - started);

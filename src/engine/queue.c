@@ -5,7 +5,6 @@
 #include <grapnel/engine/queue.h>
 
 enum {
-    RESTLESS_LIMIT = 10,
     BUCKETS = 1024,
     LITTLE_WORK = 64,
     MAX_BACKOFF_FACTOR = 120
@@ -29,8 +28,7 @@ struct gr_entry {
     struct gr_entry *next_in_bucket;
     size_t position; /* in the heap, unless running */
     int64_t due;     /* while running, the wait that a claim interrupted */
-    int64_t not_before;
-    unsigned attempts, restless_passes;
+    unsigned attempts;
     bool is_check, running, firm;
     bool asked_again, asked_urgently; /* while running */
 
@@ -130,7 +128,7 @@ void gr_queue_free(struct gr_queue *q)
 /* Puts an entry that is not in the heap there, or forgets whichever is due last. */
 static void schedule(struct gr_queue *q, struct gr_entry *entry, int64_t due)
 {
-    entry->due = due > entry->not_before ? due : entry->not_before;
+    entry->due = due;
     if (q->waiting == q->capacity) {
         struct gr_entry *last = entry;
         for (size_t i = q->waiting / 2; i < q->waiting; i++)
@@ -287,11 +285,6 @@ int64_t gr_queue_done(struct gr_queue *q, struct gr_work *work, struct gr_next n
     wait = next.after_ms > wait ? next.after_ms : wait;
     if (!next.back_off)
         entry->attempts = 0;
-    entry->restless_passes = next.restless ? entry->restless_passes + 1 : 0;
-    if (entry->restless_passes > RESTLESS_LIMIT)
-        entry->not_before = gr_now_ms() + (wait = GR_MINUTE);
-    else if (next.restless && !wait)
-        wait = GR_SECOND;
     entry->firm = wait && (next.back_off || next.firm);
     give_back(q, work, wait ? gr_now_ms() + wait : NEVER);
     return wait;

@@ -38,7 +38,8 @@ static void add_rule(struct gr_buf *out, const struct gr_resource_rule *rule)
     add_membership(out, "request.operation", operations);
     add_membership(out, "request.?name.orValue('')", rule->names);
     if (*rule->scope != '*')
-        gr_buf_printf(out, " && %s(has(request.namespace) && request.resource.resource != 'namespaces')",
+        gr_buf_printf(out, " && %s(has(request.namespace) && "
+                           "(request.resource.group != '' || request.resource.resource != 'namespaces'))",
                       *rule->scope == 'N' ? "" : "!");
 }
 

@@ -64,10 +64,10 @@ void gr_set_old_condition(json_t *list, struct gr_condition condition)
     json_t *entry = json_pack("{s:s, s:s}", "type", condition.type, "status", condition.status);
     if (gr_streq(condition.status, "False"))
         gr_put_text(entry, gr_or(condition.severity, "Error"), "severity");
-    if (!gr_streq(condition.status, "True")) {
-        gr_put(entry, gr_is_empty(condition.reason) ? NULL : cut_new(condition.reason, OLD_REASON), "reason");
-        gr_put(entry, gr_is_empty(condition.message) ? NULL : cut_new(condition.message, OLD_MESSAGE), "message");
-    }
+    if (!gr_is_empty(condition.reason))
+        gr_put(entry, cut_new(condition.reason, OLD_REASON), "reason");
+    if (!gr_is_empty(condition.message))
+        gr_put(entry, cut_new(condition.message, OLD_MESSAGE), "message");
     const json_t *stored = gr_get_condition(list, condition.type);
     if (gr_conditions_agree(stored, entry)) {
         json_decref(entry);

@@ -6,6 +6,17 @@ struct gr_ref gr_ref_of(const json_t *object)
         gr_api_version_of(object), gr_kind_of(object), gr_namespace_of(object), gr_name_of(object)};
 }
 
+bool gr_is_of_kind(const json_t *object, const char *group, const char *kind)
+{
+    return gr_streq(gr_kind_of(object), kind) && gr_is_in_group(gr_api_version_of(object), group);
+}
+
+bool gr_is_same_object(struct gr_ref a, struct gr_ref b)
+{
+    return gr_streq(a.name, b.name) && gr_streq(a.namespace, b.namespace) && strcasecmp(a.kind, b.kind) == 0 &&
+           gr_is_in_group(a.api_version, gr_split_api_version(b.api_version).group);
+}
+
 struct gr_name gr_describe(struct gr_ref ref)
 {
     struct gr_name name;
@@ -73,18 +84,13 @@ json_t *gr_owner_reference_new(const json_t *owner, enum gr_ownership ownership)
     return reference;
 }
 
-static bool is_of_kind(const json_t *reference, const char *group, const char *kind)
-{
-    return gr_streq(gr_kind_of(reference), kind) && gr_is_in_group(gr_api_version_of(reference), group);
-}
-
 void gr_ensure_owner(json_t *object, json_t *reference)
 {
     json_auto_t *wanted = reference;
     json_t *owners = gr_edit_list(object, "metadata", "ownerReferences");
     struct gr_group_version type = gr_split_api_version(gr_api_version_of(wanted));
     gr_each(owner, owners) {
-        if (is_of_kind(owner, type.group, gr_kind_of(wanted)) &&
+        if (gr_is_of_kind(owner, type.group, gr_kind_of(wanted)) &&
             gr_streq(gr_get_str(owner, "name"), gr_get_str(wanted, "name"))) {
             gr_put_fields(owner, wanted);
             return;
@@ -96,7 +102,7 @@ void gr_ensure_owner(json_t *object, json_t *reference)
 const json_t *gr_get_owner(const json_t *object, const char *group, const char *kind)
 {
     gr_each(owner, gr_get(object, "metadata", "ownerReferences"))
-        if (is_of_kind(owner, group, kind))
+        if (gr_is_of_kind(owner, group, kind))
             return owner;
     return NULL;
 }

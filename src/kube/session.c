@@ -66,16 +66,24 @@ static void hide_auth(json_t *value)
         hide_auth(item);
 }
 
-static json_t *shown_new(const char *kind, const json_t *patch)
+/* KubeKey keeps SSH passwords and keys in maps named auth. */
+static bool has_ssh_credentials(struct gr_ref ref)
+{
+    return gr_is_in_group(ref.api_version, "infrastructure.cluster.x-k8s.io") &&
+           gr_is_one_of(ref.kind, "KKCluster", "KKClusterTemplate", "KKInstance", "KKMachine", "KKMachineTemplate");
+}
+
+static json_t *shown_new(struct gr_ref ref, const json_t *patch)
 {
     json_t *shown = gr_json_copy(patch);
-    if (gr_streq(kind, "Secret")) {
+    if (gr_is_in_group(ref.api_version, "") && gr_streq(ref.kind, "Secret")) {
         hide_values(gr_edit(shown, "data"));
         hide_values(gr_edit(shown, "stringData"));
     }
     /* kubectl's copy of a manifest repeats whatever that manifest held. */
     gr_remove(shown, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration");
-    hide_auth(shown);
+    if (has_ssh_credentials(ref))
+        hide_auth(shown);
     return shown;
 }
 
@@ -88,7 +96,7 @@ void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref,
     gr_put_text(action, subresource, "subresource");
     gr_put_text(action, kube->name, "cluster");
     gr_put_text(action, kube->session->actor, "by");
-    gr_put(action, shown_new(ref.kind, patch), "patch");
+    gr_put(action, shown_new(ref, patch), "patch");
     if (!kube->session->actions)
         kube->session->actions = json_array();
     json_array_append_new(kube->session->actions, action);

@@ -1,5 +1,7 @@
 /* Create, apply, patch and delete, and the edits built on them. */
+#include <grapnel/base/clock.h>
 #include <grapnel/json/patch.h>
+#include <grapnel/json/text.h>
 
 #include "internal.h"
 
@@ -12,7 +14,8 @@ struct write {
     struct gr_ref ref;
     const char *subresource, *manager;
     const json_t *body, *shown;
-    json_t *dry_result; /* taken */
+    const json_t *patched; /* the object that a merge patch applies to */
+    json_t *dry_result;    /* taken */
 };
 
 static bool add_target(struct gr_buf *path, const struct gr_resource *resource, const struct write *write,
@@ -31,6 +34,68 @@ static bool add_target(struct gr_buf *path, const struct gr_resource *resource, 
     return true;
 }
 
+static void remove_transition_times(json_t *value)
+{
+    if (json_is_object(value))
+        gr_remove(value, "lastTransitionTime");
+    gr_each_field(field, value)
+        remove_transition_times(field.value);
+    gr_each(item, value)
+        remove_transition_times(item);
+}
+
+/* The content leaves out what differs on every try. It takes in the patched object's spec, since the same
+ * patch after each of a user's edits is no fight. */
+static struct gr_write_id identify(struct gr_kube *kube, const struct write *write)
+{
+    const char *target = gr_keep_format(kube, "%s %s %s %s %s", gr_or(kube->session->actor, ""), gr_or(kube->name, ""),
+                                        write->ref.api_version, gr_describe(write->ref).text,
+                                        gr_or(write->subresource, ""));
+
+    json_auto_t *body = gr_json_copy(write->body);
+    gr_remove(body, "metadata", "resourceVersion");
+    remove_transition_times(gr_edit(body, "status"));
+
+    json_auto_t *spec = gr_json_copy(write->patched);
+    if (spec)
+        gr_merge_patch_apply(&spec, write->body);
+    gr_remove(spec, "metadata");
+    gr_remove(spec, "status");
+
+    gr_auto_buf content = {0};
+    gr_json_write(&content, body);
+    gr_json_write(&content, spec);
+    return (struct gr_write_id){
+        .target = gr_hash(target, strlen(target)),
+        .content = gr_hash(gr_buf_text(&content), content.len),
+    };
+}
+
+static json_t *send_unless_fighting_new(struct gr_kube *kube, const struct write *write,
+                                        const struct gr_kube_request *request, gr_error *err)
+{
+    struct gr_session *session = kube->session;
+    if (!session->fights)
+        return gr_kube_send_new(kube, request, err);
+
+    struct gr_write_id id = identify(kube, write);
+    int64_t wait_ms = gr_fights_wait_ms(session->fights, id, gr_now_ms());
+    if (wait_ms > 0) {
+        session->fought_over = gr_keep_format(kube, "%s", gr_describe(write->ref).text);
+        if (wait_ms > session->retry_after_ms)
+            session->retry_after_ms = wait_ms;
+        gr_fail(err, GR_THROTTLED, "something keeps changing it back, so this fight is slowed down; "
+                                   "its managedFields name the other writer");
+        return NULL;
+    }
+
+    /* The server may find that a write changes nothing, such as "1000m" over "1". */
+    json_t *stored = gr_kube_send_new(kube, request, err);
+    if (stored && !gr_streq(gr_version_of(stored), gr_version_of(write->body)))
+        gr_fights_record(session->fights, id, gr_now_ms());
+    return stored;
+}
+
 static const json_t *send_write(struct gr_kube *kube, struct write write, gr_error *err)
 {
     json_auto_t *result = write.dry_result;
@@ -45,7 +110,7 @@ static const json_t *send_write(struct gr_kube *kube, struct write write, gr_err
         struct gr_kube_request request = {write.method, gr_buf_text(&path), write.body,
                                           .content_type = write.content_type};
         json_decref(result);
-        result = gr_kube_send_new(kube, &request, err);
+        result = send_unless_fighting_new(kube, &write, &request, err);
         ok = result != NULL;
     }
     if (!ok) {
@@ -85,7 +150,7 @@ const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const ch
 {
     struct write write = {
         "patch", "PATCH", "application/merge-patch+json", gr_ref_of(object), subresource,
-        .body = patch, .shown = patch, .dry_result = as_if_stored_new(kube, object)};
+        .body = patch, .shown = patch, .patched = object, .dry_result = as_if_stored_new(kube, object)};
     if (write.dry_result)
         gr_merge_patch_apply(&write.dry_result, patch);
     return send_write(kube, write, err);
@@ -93,7 +158,9 @@ const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const ch
 
 bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr_error *err)
 {
-    json_auto_t *options = uid ? json_pack("{s:{s:s}}", "preconditions", "uid", uid) : NULL;
+    /* Unless told otherwise, the server orphans the Pods of a Job or a ReplicationController. */
+    json_auto_t *options = json_pack("{s:s}", "propagationPolicy", "Background");
+    gr_put_text(options, uid, "preconditions", "uid");
     struct write write = {"delete", "DELETE", .ref = ref, .body = options, .dry_result = json_object()};
     return send_write(kube, write, err) != NULL;
 }
@@ -138,14 +205,29 @@ bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit ed
     }
 }
 
-static void add_owner(json_t *object, const void *owner)
+bool gr_kube_confirm_owner(struct gr_kube *kube, const json_t *owner, gr_error *err)
 {
-    gr_ensure_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
+    const json_t *latest = gr_kube_get_metadata(kube, gr_ref_of(owner), err);
+    if (!latest && err->kind != GR_NOT_FOUND)
+        return false;
+    if (!latest || gr_is_deleting(latest) || !gr_streq(gr_uid_of(latest), gr_uid_of(owner)))
+        return gr_fail(err, GR_CONFLICT, "%s was deleted meanwhile", gr_describe(gr_ref_of(owner)).text);
+    return true;
 }
 
 bool gr_kube_add_owner(struct gr_kube *kube, const json_t **object, const json_t *owner, gr_error *err)
 {
-    return gr_kube_edit(kube, object, (struct gr_edit){add_owner, .argument = owner}, err);
+    for (int attempt = 1;; attempt++) {
+        if (!gr_is_owned_by(*object, owner) && !gr_kube_confirm_owner(kube, owner, err))
+            return false;
+
+        json_auto_t *owned = gr_json_copy(*object);
+        gr_ensure_owner(owned, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
+        if (gr_kube_replace(kube, object, owned, NULL, err))
+            return true;
+        if (err->kind != GR_CONFLICT || attempt == MAX_CONFLICTS || !gr_kube_reread(kube, object, err))
+            return false;
+    }
 }
 
 static void add_finalizer(json_t *object, const void *finalizer)

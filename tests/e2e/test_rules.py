@@ -9,6 +9,8 @@ from harness.cluster import ApiError, new, owner
 from harness.grapnel import on, rule
 from harness.reviews import review, widget
 
+pytestmark = pytest.mark.controllers
+
 WIDGETS = on("widgets", group="shop.example.com")
 ENV = {"create": new("v1", "ConfigMap", "${object.metadata.name}-env", data={"n": "${string(object.spec.n)}"})}
 EXPRESSIONS = """
@@ -107,7 +109,8 @@ def test_a_created_objects_whole_life(cluster, namespace, install):
                        (lambda: cluster.delete(child), "2")]:
         disturb()
         eventually(lambda: (cluster.get(child) or {}).get("data") == {"n": n})
-    assert len(cluster.list("v1", "ConfigMap", namespace)) == 1
+    assert {c["metadata"]["name"] for c in cluster.list("v1", "ConfigMap", namespace)} - {"kube-root-ca.crt"} == {
+        "w-env"}
     cluster.set_metadata(trigger, labels=None)
     eventually(lambda: not cluster.get(child))
 
@@ -147,7 +150,7 @@ def test_once_keeps_the_users_data_when_the_trigger_is_made_anew(cluster, namesp
     setup.reconcile(trigger)
     assert cluster.get(secret)["data"] == {"port": "NQ==", "blank": ""}
     cluster.patch(secret, {"data": {"port": "Nw=="}})
-    cluster.delete(trigger)
+    cluster.kubectl("delete", "widget/w", "-n", namespace, "--cascade=orphan")
     trigger = cluster.create(widget("w", namespace, {"n": 6}))
     setup.reconcile(trigger)
     stored = cluster.get(secret)
@@ -204,14 +207,12 @@ def test_mutate_waits_for_an_owner_and_conditions_follow_lookups(cluster, namesp
         effects=[{"mutate": [{"ownerReference": {"apiVersion": "v1", "kind": "ConfigMap", "name": "team"}}]},
                  {"condition": {"type": "New", **found}},
                  {"condition": {"type": "Old", "style": "ClusterAPI", **found}}]))
-    cluster.grant(f"system:serviceaccount:grapnel-system:{setup.name}",
-                  [{"apiGroups": ["shop.example.com"], "resources": ["widgets"], "verbs": ["delete"]}])
     trigger = cluster.create(widget("w", namespace))
     setup.serve("--backoff=20ms")
     eventually(lambda: conditions(cluster.get(trigger), "status", "severity", "observedGeneration") == {
         "New": ("False", None, 1), "Old": ("False", "Error", None)})
     team = cluster.create(new("v1", "ConfigMap", "team", namespace, labels={"team": "a"}))
-    eventually(lambda: conditions(cluster.get(trigger)) == {"New": ("True", "Checked"), "Old": ("True", None)})
+    eventually(lambda: conditions(cluster.get(trigger)) == {"New": ("True", "Checked"), "Old": ("True", "Checked")})
     eventually(lambda: cluster.get(trigger)["metadata"].get("ownerReferences") == [owner(team)])
     assert setup.reconcile(trigger)["actions"] == []
 

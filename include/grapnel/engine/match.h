@@ -50,6 +50,9 @@ void gr_match_free(struct gr_match *match);
 bool gr_match_target(const struct gr_match *match, const struct gr_target *target);
 extern const char *const gr_review_groups[];
 
+/* Like grapnel's own, these are exempt from its webhooks and effects: a cluster needs them to recover. */
+extern const char *const gr_system_namespaces[];
+
 /* Whether some request for this resource, or any of its subresources, could match. */
 bool gr_rule_could_concern(const struct gr_resource_rule *rule, const char *group, const char *resource);
 bool gr_match_could_concern(const struct gr_match *match, const char *group, const char *resource);

@@ -18,9 +18,8 @@ struct gr_pass {
     const json_t *object; /* as stored; the client's edits advance it */
     bool gone;            /* when observing: object is only the metadata that it last had */
 
-    bool exempt; /* it is in kube-system or grapnel's own namespace, or is one of them */
+    bool exempt; /* it is in a system namespace or grapnel's own, or is one of them */
 
-    bool restless;            /* out; it changed the object, and something may be changing it back */
     int64_t requeue_after_ms; /* out; 0 waits for the next change */
     bool back_off;            /* out; come back after a delay that grows, though nothing failed */
     bool final;               /* out; the error cannot pass until something changes */

@@ -32,7 +32,6 @@ struct gr_work {
 struct gr_next {
     int64_t after_ms; /* 0: nothing, unless back_off */
     bool back_off;    /* wait longer than last time, and at least after_ms */
-    bool restless;    /* look again soon; if it stays so, slow down whatever asks for more */
     bool firm;        /* only GR_URGENT shortens after_ms; a backoff is always firm */
 };
 

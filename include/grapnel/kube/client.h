@@ -70,10 +70,14 @@ bool gr_kube_add_owner(struct gr_kube *kube, const json_t **object, const json_t
 bool gr_kube_add_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
 bool gr_kube_remove_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err);
 
+/* Call this between reading an object and giving it an owner. `kubectl delete --cascade=orphan` takes the owner
+ * from its dependents, and the collector deletes any that gets it back. GR_CONFLICT: it is gone, or going. */
+bool gr_kube_confirm_owner(struct gr_kube *kube, const json_t *owner, gr_error *err);
+
 /* Reads *object again. GR_NOT_FOUND also if another now has its name. */
 bool gr_kube_reread(struct gr_kube *kube, const json_t **object, gr_error *err);
 
-/* With a uid, deletes only that very object. GR_NOT_FOUND if it is absent. */
+/* With a uid, deletes only that very object. Its dependents follow it. GR_NOT_FOUND if it is absent. */
 bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr_error *err);
 
 /* Deletes an object as it was read, and succeeds if it is already gone. */

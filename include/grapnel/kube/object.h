@@ -24,6 +24,12 @@ struct gr_ref {
 };
 struct gr_ref gr_ref_of(const json_t *object);
 
+/* A kind is its group and its name: any group can have a Secret or a Namespace. This also takes an owner reference. */
+bool gr_is_of_kind(const json_t *object, const char *group, const char *kind);
+
+/* Whether two references name one object, in whatever versions. */
+bool gr_is_same_object(struct gr_ref a, struct gr_ref b);
+
 /* "Kind namespace/name", for messages. */
 struct gr_name gr_describe(struct gr_ref ref);
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <grapnel/kube/cluster.h>
+#include <grapnel/kube/fights.h>
 #include <grapnel/kube/object.h>
 
 #include <stdatomic.h>
@@ -15,10 +16,12 @@ struct gr_session {
     bool dry_run;                 /* record writes and pretend, but send none */
     bool must_not_block;          /* fail with GR_WOULD_BLOCK rather than use the network */
     const atomic_bool *cancelled; /* if set and true, further calls fail */
+    struct gr_fights *fights;     /* if set, a write that keeps being undone fails with GR_THROTTLED */
 
-    const char *actor;      /* named in actions; may be NULL */
-    json_t *actions;        /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
-    int64_t retry_after_ms; /* out: what a server that throttled us asked for */
+    const char *actor;       /* named in actions; may be NULL */
+    json_t *actions;         /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
+    int64_t retry_after_ms;  /* out: what a server that throttled us asked for */
+    const char *fought_over; /* out: the object of the last write that a fight held back */
 
     json_t *kept; /* private, as are the rest */
     struct gr_cluster **clusters;

@@ -1,42 +1,5 @@
-/* The objects that effects create: marked as ours, kept in step, and removed. */
+/* The objects that effects create: kept in step, and removed. */
 #include "rule.h"
-
-#include <inttypes.h>
-
-#define MANAGER "grapnel-rules"
-
-static const char *get_trigger_name(const struct gr_pass *pass)
-{
-    return gr_keep_format(pass->kube, "%s/%s/%s/%s", pass->key.group, pass->key.resource, pass->key.namespace,
-                          pass->key.name);
-}
-
-static const char *get_hash(const struct gr_pass *pass, const char *text)
-{
-    return gr_keep_format(pass->kube, "%016" PRIx64, gr_hash(text, strlen(text)));
-}
-
-static bool is_ours(const struct gr_pass *pass, const json_t *stored)
-{
-    return gr_streq(gr_get_label(stored, RULE_LABEL), pass->unit->name) &&
-           gr_streq(gr_get_label(stored, TRIGGER_KEY_LABEL), get_hash(pass, get_trigger_name(pass)));
-}
-
-static void mark(const struct gr_pass *pass, json_t *child)
-{
-    const char *lineage = gr_or(gr_get_annotation(pass->object, LINEAGE_NOTE), "");
-    gr_put_text(child, pass->unit->name, "metadata", "labels", RULE_LABEL);
-    gr_put_text(child, gr_uid_of(pass->object), "metadata", "labels", TRIGGER_LABEL);
-    gr_put_text(child, get_hash(pass, get_trigger_name(pass)), "metadata", "labels", TRIGGER_KEY_LABEL);
-    gr_put_text(child, get_trigger_name(pass), "metadata", "annotations", TRIGGER_NOTE);
-    gr_put(child, gr_string_format_new("%s%s,", lineage, pass->unit->name), "metadata", "annotations", LINEAGE_NOTE);
-    if (gr_can_own(pass->object, gr_namespace_of(child)))
-        gr_ensure_owner(child, gr_owner_reference_new(pass->object, GR_PLAIN_OWNER));
-    gr_auto_buf text = {0};
-    gr_remove(child, "metadata", "annotations", HASH_NOTE);
-    gr_json_write(&text, child);
-    gr_put_text(child, get_hash(pass, gr_buf_text(&text)), "metadata", "annotations", HASH_NOTE);
-}
 
 /* Whether all that is wanted is stored. The server and others may have added more. */
 static bool is_within(const json_t *wanted, const json_t *stored)
@@ -68,93 +31,152 @@ static bool covers(const json_t *managed, const json_t *wanted, bool at_root)
  * What tells them apart is that whoever edits such a value takes it from us. */
 static bool is_still_managed(const json_t *wanted, const json_t *stored)
 {
-    const json_t *entries = gr_get(stored, "metadata", "managedFields");
-    return !entries || covers(gr_get(gr_get_item(entries, "manager", MANAGER), "fieldsV1"), wanted, true);
+    return !gr_get(stored, "metadata", "managedFields") || covers(gr_get_applied_fields(stored), wanted, true);
 }
 
-/* For a trigger that was made anew. The content is the user's by now. */
-static void hand_over(json_t *stored, const void *trigger)
+/* An orphaning delete may have taken the owner away since the pass read the trigger. The write that
+ * follows carries the child's resourceVersion, so it fails if that happens later still. */
+static bool check_may_be_owned(struct gr_pass *pass, const json_t *wanted, const json_t *stored, gr_error *err)
 {
-    gr_remove_owner(stored, gr_or(gr_get_label(stored, TRIGGER_LABEL), ""));
-    gr_put_text(stored, gr_uid_of(trigger), "metadata", "labels", TRIGGER_LABEL);
-    if (gr_can_own(trigger, gr_namespace_of(stored)))
-        gr_ensure_owner(stored, gr_owner_reference_new(trigger, GR_PLAIN_OWNER));
+    if (!gr_is_owned_by(wanted, pass->object) || gr_is_owned_by(stored, pass->object))
+        return true;
+    return gr_kube_confirm_owner(pass->kube, pass->object, err);
+}
+
+/* The content of a child that is created only once is the user's by now. */
+static bool update_marks(struct gr_pass *pass, const json_t *stored, gr_error *err)
+{
+    json_t *claimed = gr_kube_draft(pass->kube, stored);
+    gr_claim_child(pass, claimed);
+    if (!check_may_be_owned(pass, claimed, stored, err))
+        return false;
+    return gr_kube_replace(pass->kube, &stored, claimed, NULL, err);
+}
+
+static bool apply(struct gr_pass *pass, json_t *child, const char *resource_version, gr_error *err)
+{
+    gr_put_text(child, resource_version, "metadata", "resourceVersion");
+    return gr_kube_apply(pass->kube, child, FIELD_MANAGER, err) != NULL;
 }
 
 static bool ensure(struct gr_pass *pass, json_t *child, bool once, gr_error *err)
 {
-    struct gr_resource resource;
     const json_t *stored;
-    if (!gr_kube_discover(pass->kube, gr_ref_of(child), &resource, err))
-        return false;
-    if (!resource.namespaced)
-        gr_remove(child, "metadata", "namespace");
-    mark(pass, child);
+    gr_mark_child(pass, child);
     if (!gr_kube_find(pass->kube, gr_ref_of(child), &stored, err))
         return false;
-    if (stored && !is_ours(pass, stored))
-        return once ||
-               gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", gr_describe(gr_ref_of(child)).text);
+    if (!stored) /* a version that nothing has makes the apply fail if someone else created it meanwhile */
+        return apply(pass, child, "1", err);
+
+    if (!gr_is_child(pass, stored)) {
+        if (once)
+            return true;
+        return gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", gr_describe(gr_ref_of(child)).text);
+    }
     if (gr_is_deleting(stored))
         return true;
-    if (stored && once)
-        return gr_streq(gr_get_label(stored, TRIGGER_LABEL), gr_uid_of(pass->object)) ||
-               gr_kube_edit(pass->kube, &stored, (struct gr_edit){hand_over, .argument = pass->object}, err);
-    if (stored && is_within(child, stored) && is_still_managed(child, stored))
+    if (once)
+        return update_marks(pass, stored, err);
+    if (is_within(child, stored) && is_still_managed(child, stored))
         return true;
-    /* A version that nothing has makes the apply fail if someone else created it meanwhile. */
-    gr_put_text(child, stored ? gr_version_of(stored) : "1", "metadata", "resourceVersion");
-    return gr_kube_apply(pass->kube, child, MANAGER, err) != NULL;
+
+    if (!check_may_be_owned(pass, child, stored, err))
+        return false;
+    return apply(pass, child, gr_version_of(stored), err);
+}
+
+bool gr_children_check_distinct(const json_t *children, gr_error *err)
+{
+    gr_each(wish, children) {
+        struct gr_ref ref = gr_ref_of(gr_get(wish, "object"));
+        for (size_t i = 0; i < gr_index(wish); i++)
+            if (gr_is_same_object(ref, gr_ref_of(gr_get(json_array_get(children, i), "object"))))
+                return gr_fail(err, GR_INVALID, "two effects create %s; rename one, or make their whens exclusive",
+                               gr_describe(ref).text);
+    }
+    return true;
+}
+
+/* Gives a child the kind and the namespace that it will be stored with. */
+static bool resolve_identity(struct gr_pass *pass, json_t *child, gr_error *err)
+{
+    struct gr_resource resource;
+    if (!gr_kube_discover(pass->kube, gr_ref_of(child), &resource, err))
+        return false;
+
+    gr_put_text(child, resource.kind, "kind");
+    if (!resource.namespaced)
+        gr_remove(child, "metadata", "namespace");
+    return true;
+}
+
+static bool led_to_trigger(const struct gr_pass *pass)
+{
+    const char *lineage = gr_keep_format(pass->kube, ",%s", gr_or(gr_get_annotation(pass->object, LINEAGE_NOTE), ""));
+    return strstr(lineage, gr_keep_format(pass->kube, ",%s,", pass->unit->name)) != NULL;
 }
 
 bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *err)
 {
-    const char *lineage = gr_keep_format(pass->kube, ",%s", gr_or(gr_get_annotation(pass->object, LINEAGE_NOTE), ""));
-    if (json_array_size(children) && strstr(lineage, gr_keep_format(pass->kube, ",%s,", pass->unit->name))) {
+    if (json_array_size(children) && led_to_trigger(pass)) {
         json_array_clear((json_t *)children);
         return gr_pass_wait(pass, 0, "rule %s led to this object, so it creates nothing for it", pass->unit->name);
     }
+
+    /* One child's failure does not hold the others back. */
     gr_error all = {.kind = GR_OK};
-    gr_each(wish, children)
+    json_t *resolved = gr_keep(pass->kube, json_array());
+    gr_each(wish, children) {
+        if (resolve_identity(pass, gr_edit(wish, "object"), err))
+            json_array_append(resolved, wish);
+        else
+            gr_error_join(&all, err);
+    }
+    if (!gr_children_check_distinct(resolved, err))
+        return gr_pass_give_up(pass);
+
+    gr_each(wish, resolved)
         if (!ensure(pass, gr_edit(wish, "object"), gr_get_bool(wish, "once"), err))
             gr_error_join(&all, err);
-    if (all.kind)
-        *err = all;
-    return !all.kind;
+    if (all.kind == GR_OK)
+        return true;
+    *err = all;
+    return false;
 }
 
 bool gr_is_among_children(const json_t *stored, const json_t *children)
 {
-    struct gr_ref a = gr_ref_of(stored);
-    gr_each(wish, children) {
-        struct gr_ref b = gr_ref_of(gr_get(wish, "object"));
-        if (gr_streq(a.name, b.name) && gr_streq(a.namespace, b.namespace) && strcasecmp(a.kind, b.kind) == 0 &&
-            gr_is_in_group(a.api_version, gr_split_api_version(b.api_version).group))
+    gr_each(wish, children)
+        if (gr_is_same_object(gr_ref_of(stored), gr_ref_of(gr_get(wish, "object"))))
             return true;
-    }
     return false;
+}
+
+static bool prune_kind(struct gr_pass *pass, const json_t *template, const json_t *children, gr_error *err)
+{
+    /* A template that names a namespace may compute it, so its children can be anywhere. */
+    struct gr_ref collection = gr_ref_of(template);
+    collection.namespace = *collection.namespace ? NULL : pass->key.namespace;
+    json_auto_t *selector = gr_children_selector_new(pass);
+    const json_t *labelled = gr_kube_list(pass->kube, collection, selector, err);
+    if (!labelled)
+        return false;
+
+    gr_each(stored, labelled) {
+        if (gr_is_among_children(stored, children) || gr_is_deleting(stored) || !gr_may_remove_child(pass, stored))
+            continue;
+        if (!gr_kube_remove(pass->kube, stored, err))
+            return false;
+    }
+    return true;
 }
 
 bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *err)
 {
     const struct rule *rule = pass->unit->state;
-    json_auto_t *selector = json_pack("{s:{s:s, s:s}}", "matchLabels", RULE_LABEL, pass->unit->name,
-                                      TRIGGER_KEY_LABEL, get_hash(pass, get_trigger_name(pass)));
-    each_effect(e, rule) {
-        struct gr_ref of = gr_ref_of(gr_get(e->source, "create"));
-        of.namespace = *of.namespace ? NULL : pass->key.namespace;
-        const json_t *stored = e->type == CREATE ? gr_kube_list(pass->kube, of, selector, err) : NULL;
-        if (e->type == CREATE && !stored)
+    each_effect(e, rule)
+        if (e->type == CREATE && !prune_kind(pass, gr_get(e->source, "create"), children, err))
             return false;
-        gr_each(item, stored) {
-            /* Once the trigger is gone, what it could own is the collector's, or was orphaned on purpose. */
-            bool collected = !pass->object &&
-                             (!*pass->key.namespace || gr_streq(pass->key.namespace, gr_namespace_of(item)));
-            if (!collected && !gr_is_among_children(item, children) && !gr_is_deleting(item) &&
-                !gr_kube_remove(pass->kube, item, err))
-                return false;
-        }
-    }
     return true;
 }
 

@@ -77,6 +77,14 @@ static void check_computed_selector(struct compiler *c, struct gr_node selector)
     gr_template_free(alone);
 }
 
+/* Discovery takes a kind in any case, and also its plural. */
+static bool looks_up_secrets(const json_t *lookup)
+{
+    const char *kind = gr_kind_of(lookup);
+    return gr_is_in_group(gr_api_version_of(lookup), "") &&
+           (strcasecmp(kind, "Secret") == 0 || strcasecmp(kind, "secrets") == 0);
+}
+
 static void compile_lookup(struct compiler *c, struct definition *d)
 {
     struct gr_node selector = gr_node_field(d->source, "labelSelector");
@@ -91,8 +99,7 @@ static void compile_lookup(struct compiler *c, struct definition *d)
     d->lookup = gr_compile_template(c, d->source);
     if (d->lookup && gr_is_templated(json_string_value(selector.value)))
         check_computed_selector(c, selector);
-    if (gr_streq(gr_guess_plural(gr_kind_of(d->source.value)).text, "secrets") ||
-        strcasestr(gr_kind_of(d->source.value), "secrets"))
+    if (looks_up_secrets(d->source.value))
         c->needs |= NEEDS_SECRET;
 }
 

@@ -134,6 +134,7 @@ static void bind_effects(struct gr_unit *unit, const struct rule *rule, struct g
                 grant_on_trigger(unit, rule, json_string_value(group), json_string_value(resource));
             }
     gr_unit_grant(unit, (struct gr_right){GR_CAPI_GROUP, "clusters", .verbs = "get"}); /* to honour its pause */
+    gr_unit_grant(unit, (struct gr_right){"", "events", .verbs = "create"});
     bool reads_status = gr_mentions(spec.value, ".status") || gr_mentions(spec.value, "?status");
     gr_unit_bind(unit, reads_status ? &reconciles_status : &reconciles, gr_share(match->constraints));
     unit->reconciles = true;

@@ -106,6 +106,13 @@ static void set_owner(json_t *object, const json_t *owner, const json_t *spec)
     gr_ensure_owner(object, reference);
 }
 
+static bool refers_to(const json_t *reference, const json_t *owner)
+{
+    struct gr_group_version type = gr_split_api_version(gr_api_version_of(owner));
+    return gr_is_of_kind(reference, type.group, gr_kind_of(owner)) &&
+           gr_streq(gr_get_str(reference, "name"), gr_name_of(owner));
+}
+
 static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, struct scope *scope,
                         json_t **target, gr_error *err)
 {
@@ -132,8 +139,7 @@ static bool apply_owner(GR_UNUSED const struct mutation *m, const json_t *spec, 
         return true;
     if (gr_is_deleting(owner)) /* an update may be the collector's, orphaning this object */
         return stored || leave_unowned(spec, scope, ref, "it is being deleted");
-    if (gr_get_bool(spec, "controller") && controller &&
-        !(gr_streq(gr_kind_of(controller), resource.kind) && gr_streq(gr_get_str(controller, "name"), ref.name)))
+    if (gr_get_bool(spec, "controller") && controller && !refers_to(controller, owner))
         return leave_unowned(spec, scope, ref, "the object already has a controller");
     set_owner(*target, owner, spec);
     return true;

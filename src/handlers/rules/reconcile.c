@@ -1,5 +1,6 @@
 /* A rule's effects, in a pass. An error never removes anything. */
 #include <grapnel/capi/cluster.h>
+#include <grapnel/kube/condition.h>
 
 #include "rule.h"
 
@@ -41,19 +42,46 @@ static bool check_settles(struct gr_pass *pass, const struct gr_target *target, 
            gr_pass_give_up(pass);
 }
 
+/* The server drops whatever a CRD's schema does not describe, and reports success. */
+static bool check_conditions_were_kept(const json_t *wanted, const json_t *stored, gr_error *err)
+{
+    gr_each(condition, gr_get(wanted, "status", "conditions")) {
+        const char *type = gr_get_str(condition, "type");
+        if (type && !gr_get_condition(gr_get(stored, "status", "conditions"), type))
+            return gr_fail(err, GR_INVALID, "the API server dropped condition %s; add status.conditions to the "
+                                            "schema of %s",
+                           type, gr_kind_of(stored));
+    }
+    return true;
+}
+
+static bool change_status(struct gr_pass *pass, const json_t *wanted, gr_error *err)
+{
+    struct gr_resource resource;
+    if (!gr_kube_discover(pass->kube, gr_ref_of(pass->object), &resource, err))
+        return false;
+    if (!resource.has_status)
+        return gr_fail(err, GR_INVALID, "%s has no status subresource; if it has a CRD, add subresources: {status: {}}",
+                       resource.kind);
+
+    json_auto_t *status_part = with_status_new(pass->object, wanted);
+    if (!gr_kube_replace(pass->kube, &pass->object, status_part, "status", err))
+        return false;
+    return check_conditions_were_kept(wanted, pass->object, err);
+}
+
 static bool change_trigger(struct gr_pass *pass, const json_t *wanted, gr_error *err)
 {
     const json_t *before = pass->object;
     if (gr_json_equal(wanted, before))
         return true;
+
     json_auto_t *main_part = with_status_new(wanted, before);
     if (!gr_kube_replace(pass->kube, &pass->object, main_part, NULL, err))
         return false;
-    json_auto_t *status_part = with_status_new(pass->object, wanted);
-    bool ok = gr_json_equal(gr_get(wanted, "status"), gr_get(before, "status")) ||
-              gr_kube_replace(pass->kube, &pass->object, status_part, "status", err);
-    pass->restless = !gr_streq(gr_version_of(pass->object), gr_version_of(before));
-    return ok;
+    if (gr_json_equal(gr_get(wanted, "status"), gr_get(before, "status")))
+        return true;
+    return change_status(pass, wanted, err);
 }
 
 bool gr_rule_reconcile(struct gr_pass *pass, gr_error *err)

@@ -12,7 +12,10 @@
 #define TRIGGER_KEY_LABEL "grapnel/trigger-key" /* a hash of its name, which outlives the uid */
 #define TRIGGER_NOTE "grapnel/trigger"          /* group/resource/namespace/name */
 #define LINEAGE_NOTE "grapnel/lineage"          /* the rules that led to it, each followed by a comma */
+#define CHILD_NOTE "grapnel/child"              /* its own group/kind/namespace/name */
 #define HASH_NOTE "grapnel/hash"                /* of what was applied */
+
+#define FIELD_MANAGER "grapnel-rules"
 
 /* A match condition or a validation. */
 struct test {
@@ -81,6 +84,27 @@ bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *
 bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *err);
 bool gr_is_among_children(const json_t *stored, const json_t *children);
 bool gr_child_changed(struct gr_pass *pass, gr_error *err);
+
+/* Fails if two of them name one object, since each would undo the other on every pass. */
+bool gr_children_check_distinct(const json_t *children, gr_error *err);
+
+/* Puts on a child all that shows it to be this rule's, for the pass's object. */
+void gr_mark_child(const struct gr_pass *pass, json_t *child);
+
+/* Only the marks that change when a trigger is made anew, or that release 0.1.0 did not write. */
+void gr_claim_child(const struct gr_pass *pass, json_t *child);
+
+/* Where to look for the children of the pass's object. It also finds copies of them. */
+json_t *gr_children_selector_new(const struct gr_pass *pass);
+
+/* For an object that has a name which the rule wants. */
+bool gr_is_child(const struct gr_pass *pass, const json_t *stored);
+
+/* For any other object, where a mistake would delete someone's data, so more proof is needed. */
+bool gr_may_remove_child(const struct gr_pass *pass, const json_t *stored);
+
+/* The FieldsV1 of what rules have applied to it, or NULL. */
+const json_t *gr_get_applied_fields(const json_t *stored);
 
 /* Adds warnings to spec's report. The rule must have a match. */
 void gr_rule_advise(const struct rule *rule, struct gr_node spec);

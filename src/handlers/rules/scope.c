@@ -5,7 +5,7 @@ const char *gr_scope_home(const struct scope *scope)
 {
     if (scope->review)
         return gr_target_is_namespace(&scope->review->target) ? scope->review->target.name : scope->namespace;
-    return gr_streq(gr_kind_of(*scope->object), "Namespace") ? gr_name_of(*scope->object) : scope->namespace;
+    return gr_is_of_kind(*scope->object, "", "Namespace") ? gr_name_of(*scope->object) : scope->namespace;
 }
 
 bool gr_check_names(const json_t *filled, const char *const keys[], gr_error *err)

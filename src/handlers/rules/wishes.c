@@ -39,7 +39,7 @@ static bool wish_child(const struct effect *e, struct scope *scope, json_t *chil
     gr_each_text(map, "labels", "annotations")
         gr_each_field(entry, gr_get(child, "metadata", *map))
             gr_put(child, gr_is_set(entry.value) ? gr_as_text_new(entry.value) : NULL, "metadata", *map, entry.key);
-    if (gr_streq(gr_kind_of(child), "Secret") && !encode_string_data(child, err))
+    if (gr_is_of_kind(child, "", "Secret") && !encode_string_data(child, err))
         return false;
     gr_put_default(child, gr_text_or_absent_new(gr_scope_home(scope)), "metadata", "namespace");
     json_array_append_new(children, json_pack("{s:O, s:b}", "object", child, "once",
@@ -113,7 +113,7 @@ bool gr_rule_wishes(const struct gr_unit *unit, struct gr_kube *kube, const stru
 json_t *gr_rule_describe_new(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err)
 {
     gr_cleanup(gr_wishes_free) struct wishes wishes = {0};
-    if (!gr_rule_wishes(unit, kube, NULL, object, &wishes, err))
+    if (!gr_rule_wishes(unit, kube, NULL, object, &wishes, err) || !gr_children_check_distinct(wishes.children, err))
         return NULL;
     return gr_or_no_memory(json_pack("{s:O, s:O}", "object", wishes.object, "children", wishes.children), err);
 }
