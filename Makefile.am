@@ -31,7 +31,7 @@ libgrapnel_a_SOURCES = \
 	src/config/files.c src/config/node.c \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
-	src/engine/sweep.c src/engine/unit.c \
+	src/engine/sweep.c src/engine/unit.c src/engine/views.c src/engine/webhook.c \
 	src/handlers/table.c \
 	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c src/handlers/cnr/operations.c \
 	src/handlers/etcd/abandon.c src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
@@ -56,7 +56,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/rules/validate.c src/handlers/rules/wishes.c \
 	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
 	src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
-	src/install/workload.c \
+	src/install/webhooks.c src/install/webhooks.h src/install/workload.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \
 	src/json/scan.c src/json/scan.h src/json/skim.c src/json/value.c src/json/write.c src/json/yaml_read.c \
@@ -86,7 +86,7 @@ noinst_HEADERS = \
 	include/grapnel/config/files.h include/grapnel/config/node.h \
 	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
 	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
-	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
+	include/grapnel/engine/review.h include/grapnel/engine/setup.h include/grapnel/engine/webhook.h \
 	include/grapnel/handlers/table.h \
 	include/grapnel/install/cluster.h include/grapnel/install/install.h \
 	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \

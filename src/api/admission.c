@@ -1,3 +1,4 @@
+/* Runs the hooks of one webhook on one AdmissionReview. */
 #include <grapnel/api/admission.h>
 #include <grapnel/base/log.h>
 #include <grapnel/json/patch.h>
@@ -15,6 +16,10 @@ struct run {
     struct gr_review review;
     const struct gr_admission *admission;
     struct gr_buf tallies;
+
+    /* The update only removes finalizers or owners. Controllers do that to finish a Job or a deletion, and
+     * cannot mend the rest of the object, so only a hook that guards those very fields may refuse it. */
+    bool only_releases;
 };
 
 static void end_run(struct run *run)
@@ -26,23 +31,37 @@ static void end_run(struct run *run)
     gr_buf_free(&run->tallies);
 }
 
-static void note_failure(struct gr_review *review, const gr_error *err)
+static void note_failure(struct gr_review *review, const struct gr_hook *hook, const gr_error *err)
 {
     struct gr_name title = gr_unit_title(review->unit);
     const struct gr_target *target = &review->target;
     if (!review->kube->cluster || !gr_cluster_is_offline(review->kube->cluster))
         gr_log(GR_LOG_WARN, "admission failed", "in", title.text, "resource", target->resource,
                "namespace", target->namespace, "name", target->name);
+
     if (review->unit->ignores_failure)
         gr_review_warn(review, "%s was skipped: %s", title.text, err->text);
+    else if (hook->report_error)
+        hook->report_error(review, err);
     else
         gr_review_deny(review, 500, "%s: %s", title.text, err->text);
+}
+
+/* After any other change, validations would no longer see an update that only releases. */
+static void keep_only_holds(struct gr_review *review)
+{
+    json_t *kept = gr_json_copy(gr_get(review->request, "object"));
+    gr_each_text(key, "finalizers", "ownerReferences", "managedFields")
+        gr_put(kept, gr_share(gr_get(review->object, "metadata", *key)), "metadata", *key);
+    json_decref(review->object);
+    review->object = kept;
 }
 
 /* False only if the review cannot go on. */
 static bool run_binding(struct run *run, const struct gr_binding *binding, gr_error *err)
 {
     struct gr_review *review = &run->review;
+    struct gr_session *session = review->kube->session;
     review->unit = binding->unit;
     bool matches;
     bool ok = gr_match_selectors(binding->match, &review->target, review->object, review->old_object, review->kube,
@@ -51,40 +70,86 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
         return true;
 
     /* What a skipped rule had done so far must not stay. */
-    bool may_undo = binding->unit->ignores_failure && binding->hook->role == GR_MUTATES;
+    bool may_refuse = !run->only_releases || binding->hook->guards_releases;
+    bool may_undo = binding->hook->role == GR_MUTATES && (binding->unit->ignores_failure || !may_refuse);
     json_auto_t *before = may_undo ? gr_json_copy(review->object) : NULL;
     size_t denied = review->denial.len;
-    ok = ok && binding->hook->admit(review, err);
+    int code = review->code;
+    if (ok)
+        ok = gr_session_check_time(session, err);
+    if (ok)
+        ok = binding->hook->admit(review, err);
     if (gr_memory_failed())
         return gr_fail_memory(err);
-    if (!ok && err->kind == GR_WOULD_BLOCK)
-        return false;
-    struct tally tally = {binding->results, review->denial.len > denied ? GR_RESULT_DENIED : GR_RESULT_OK};
+
+    /* Whatever the hook made of that failure, its verdict would depend on which thread ran it. */
+    if (session->deferral != GR_NOT_DEFERRED)
+        return gr_fail(err, GR_WOULD_BLOCK, "this needs the network");
+
+    struct tally tally = {.series = binding->results, .result = GR_RESULT_OK};
     if (!ok) {
         tally.result = GR_RESULT_ERROR;
-        note_failure(review, err);
+        note_failure(review, binding->hook, err);
+    } else if (may_refuse && review->denial.len > denied) {
+        tally.result = GR_RESULT_DENIED;
     }
     if (!ok && may_undo) {
         json_decref(review->object);
         review->object = gr_steal(before);
     }
+    if (!may_refuse) {
+        gr_buf_truncate(&review->denial, denied);
+        review->code = code;
+    }
+    if (run->only_releases && binding->hook->role == GR_MUTATES)
+        keep_only_holds(review);
+
     gr_buf_add(&run->tallies, &tally, sizeof tally);
     if (run->admission->trace)
         run->admission->trace(run->admission->context, review);
     return true;
 }
 
-static bool run_plan(struct run *run, const struct gr_admission *admission, const struct gr_plan *plan, gr_error *err)
+/* A binding that matches the request as the client made it runs in the webhook that converts nothing. */
+static bool needs_this_view(const struct run *run, const struct gr_match *match)
 {
-    for (size_t i = 0; i < plan->binding_count; i++) {
-        const struct gr_binding *binding = plan->bindings[i];
-        enum gr_policies policy = binding->unit->ignores_failure ? GR_IGNORING : GR_FAILING;
-        if (admission->role == GR_MUTATES && run->review.code)
-            break; /* the object may be half changed, and the verdict is in */
-        if ((admission->policies == GR_ALL_POLICIES || admission->policies == policy) &&
-            gr_match_target(binding->match, &run->review.target) && !run_binding(run, binding, err))
+    const json_t *asked_for = gr_get(run->review.request, "requestResource");
+    struct gr_target original = run->review.target;
+    if (!original.converted)
+        return false;
+
+    original.group = gr_get_text(asked_for, "group");
+    original.version = gr_get_text(asked_for, "version");
+    original.converted = false;
+    return !gr_match_target(match, &original) &&
+           gr_streq(gr_match_get_view(match, &run->review.target), run->admission->webhook.view);
+}
+
+static bool is_called_for(const struct run *run, const struct gr_binding *binding)
+{
+    const struct gr_webhook *webhook = &run->admission->webhook;
+    if (!gr_webhook_includes(webhook, binding))
+        return false;
+    if (webhook->view)
+        return needs_this_view(run, binding->match);
+    return gr_match_target(binding->match, &run->review.target);
+}
+
+static bool has_final_verdict(const struct run *run)
+{
+    if (!run->review.code)
+        return false;
+
+    /* Validations go on after a denial, so that the user hears of all failures at once. */
+    return run->admission->webhook.role == GR_MUTATES || gr_session_is_overdue(run->review.kube->session);
+}
+
+static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
+{
+    for (size_t i = 0; i < plan->binding_count && !has_final_verdict(run); i++)
+        if (is_called_for(run, plan->bindings[i]) && !run_binding(run, plan->bindings[i], err))
             return false;
-    }
+
     for (size_t at = 0; at < run->tallies.len; at += sizeof(struct tally)) {
         struct tally tally;
         memcpy(&tally, run->tallies.data + at, sizeof tally);
@@ -98,32 +163,42 @@ static bool run_plan(struct run *run, const struct gr_admission *admission, cons
 static json_t *document_new(const struct gr_admission *admission, const char *text, size_t len,
                             struct gr_review *review, const struct gr_plan **plan, gr_error *err)
 {
+    enum gr_role role = admission->webhook.role;
     struct guess guess = {"", ""};
     gr_review_guess(text, len, &guess);
-    const struct gr_plan *guessed = gr_get_plan(admission->setup, admission->role, guess.group, guess.resource);
-    for (bool whole = admission->read_whole;;) {
+    const struct gr_plan *guessed = gr_get_plan(admission->setup, role, guess.group, guess.resource);
+    bool whole = admission->read_whole || admission->webhook.view;
+    for (;;) {
         json_auto_t *document = gr_json_read_new(text, len, whole ? NULL : guessed->projection, err);
         if (!document || !gr_review_parse(document, review, err))
             return NULL;
-        *plan = gr_get_plan(admission->setup, admission->role, review->target.group, review->target.resource);
-        if (whole || (*plan == guessed && !gr_is_deleting(review->old_object)))
+
+        *plan = gr_get_plan(admission->setup, role, review->target.group, review->target.resource);
+        if (whole)
+            return json_incref(document);
+
+        /* Whether that is all the update does shows only in the whole of both objects. */
+        whole = gr_loses_finalizer_or_owner(gr_get(review->request, "object"), review->old_object);
+        if (!whole && *plan == guessed)
             return json_incref(document);
         guessed = *plan;
-        whole = gr_is_deleting(review->old_object); /* for only_lets_go */
     }
 }
 
-/* An object that is being deleted can always lose its finalizers, whatever the rules say of the rest. */
-static bool only_lets_go(const json_t *object, const json_t *old_object)
+/* Nothing is gained by holding an object that is on its way out. A Namespace has its finalizers in its spec. */
+static bool completes_a_deletion(const struct run *run)
 {
-    if (!object || !gr_is_deleting(old_object))
+    const struct gr_target *target = &run->review.target;
+    if (!gr_is_deleting(run->review.old_object))
         return false;
-    json_auto_t *rest = gr_json_copy(object);
-    gr_each_text(key, "finalizers", "managedFields", "resourceVersion", "uid", "generation")
-        gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
-    size_t left = json_array_size(gr_get(object, "metadata", "finalizers"));
-    return left < json_array_size(gr_get(old_object, "metadata", "finalizers")) &&
-           gr_json_means_the_same(rest, old_object);
+    return run->only_releases || (gr_target_is_namespace(target) && gr_streq(target->subresource, "finalize"));
+}
+
+static void write_patch(struct gr_review *review, const json_t *submitted, struct gr_buf *patch)
+{
+    if (gr_is_deleting(review->old_object)) /* a finalizer put back would hold it for ever */
+        gr_put(review->object, gr_json_copy(gr_get(submitted, "metadata", "finalizers")), "metadata", "finalizers");
+    gr_json_patch_write_diff(patch, submitted, review->object);
 }
 
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
@@ -133,19 +208,18 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
     json_auto_t *document = document_new(admission, text, len, &run.review, &plan, err);
     if (!document)
         return false;
+
     const json_t *submitted = gr_get(run.review.request, "object");
-    bool mutating = admission->role == GR_MUTATES;
+    bool mutating = admission->webhook.role == GR_MUTATES;
     if (gr_is_set(submitted) && run.review.target.operations != GR_DELETE)
         run.review.object = mutating ? gr_json_copy(submitted) : gr_share(submitted);
-    if (!only_lets_go(run.review.object, run.review.old_object) && !run_plan(&run, admission, plan, err))
+    run.only_releases = gr_only_releases(run.review.object, run.review.old_object);
+    if (!completes_a_deletion(&run) && !run_plan(&run, plan, err))
         return false;
 
-    bool patchable = mutating && run.review.object && !run.review.code;
-    if (patchable && gr_is_deleting(run.review.old_object)) /* a finalizer put back would hold it for ever */
-        gr_put(run.review.object, gr_json_copy(gr_get(submitted, "metadata", "finalizers")), "metadata", "finalizers");
     gr_auto_buf patch = {0};
-    if (patchable)
-        gr_json_patch_write_diff(&patch, submitted, run.review.object);
+    if (mutating && run.review.object && !run.review.code)
+        write_patch(&run.review, submitted, &patch);
     gr_review_answer(&run.review, &patch, answer);
     admission->allowed = !run.review.code;
     return !gr_memory_failed() || gr_fail_memory(err);

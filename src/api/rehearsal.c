@@ -1,52 +1,126 @@
+/* Plays the API server's part: sends an object through the webhooks, in their order, and notes each step. */
 #include <grapnel/api/admission.h>
 #include <grapnel/api/rehearsal.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/json/text.h>
 
+/* In the order in which they are registered. */
+static const struct gr_webhook mutating_webhooks[] = {
+    {.role = GR_MUTATES, .policies = GR_FAILING, .share = GR_REPEATABLE},
+    {.role = GR_MUTATES, .policies = GR_FAILING, .share = GR_ONCE},
+    {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_REPEATABLE},
+    {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_ONCE},
+};
+
+struct rehearsal {
+    const struct gr_setup *setup;
+    struct gr_kube *kube;
+    json_t *review;
+};
+
+/* How much of one webhook's verdict the steps so far account for. */
 struct tracker {
     json_t *result;
-    size_t denied, warned;
+    size_t denied;
+    size_t warned;
 };
+
+static void note_change(json_t *result, const struct gr_review *review)
+{
+    const json_t *before = gr_get(result, "object");
+    if (!review->object || gr_json_equal(review->object, before))
+        return;
+
+    json_t *after = gr_json_copy(review->object);
+    struct gr_name by = gr_unit_title(review->unit);
+    json_array_append_new(gr_edit_list(result, "steps"),
+                          json_pack("{s:s, s:O, s:O}", "by", by.text, "before", before, "after", after));
+    gr_put(result, after, "object");
+}
+
+static const char *get_finding(const struct tracker *tracker, const struct gr_review *review)
+{
+    const char *audited = gr_get_str(review->audit, review->unit->name);
+    if (audited)
+        return audited;
+    if (review->denial.len > tracker->denied)
+        return review->denial.data + tracker->denied + (tracker->denied ? strlen("; ") : 0);
+    return json_string_value(json_array_get(review->warnings, tracker->warned));
+}
 
 static void note_step(void *context, const struct gr_review *review)
 {
-    struct tracker *t = context;
+    struct tracker *tracker = context;
+    note_change(tracker->result, review);
+
     struct gr_name by = gr_unit_title(review->unit);
-    json_t *steps = gr_edit_list(t->result, "steps");
-    if (review->object && !gr_json_equal(review->object, gr_get(t->result, "object"))) {
-        json_auto_t *after = gr_json_copy(review->object);
-        json_array_append_new(steps, json_pack("{s:s, s:O, s:O}", "by", by.text, "before", gr_get(t->result, "object"),
-                                               "after", after));
-        gr_put(t->result, json_incref(after), "object");
-    }
-    const char *finding = gr_get_str(review->audit, review->unit->name);
-    if (!finding && review->denial.len > t->denied)
-        finding = review->denial.data + t->denied + (t->denied ? strlen("; ") : 0);
-    if (!finding && json_array_size(review->warnings) > t->warned)
-        finding = json_string_value(json_array_get(review->warnings, t->warned));
+    const char *finding = get_finding(tracker, review);
     if (gr_starts_with(finding, by.text) && gr_starts_with(finding + strlen(by.text), ": "))
         finding += strlen(by.text) + strlen(": ");
     if (finding)
-        json_array_append_new(steps, json_pack("{s:s, s:o}", "by", by.text, "finding", gr_string_new(finding)));
-    t->denied = review->denial.len;
-    t->warned = json_array_size(review->warnings);
+        json_array_append_new(gr_edit_list(tracker->result, "steps"),
+                              json_pack("{s:s, s:o}", "by", by.text, "finding", gr_string_new(finding)));
+    tracker->denied = review->denial.len;
+    tracker->warned = json_array_size(review->warnings);
 }
 
-static bool run_phase(struct gr_admission admission, json_t *review, json_t *result, gr_error *err)
+/* Does nothing once the object has been denied. */
+static bool call_webhook(const struct rehearsal *rehearsal, struct gr_webhook webhook, json_t *result, gr_error *err)
 {
-    gr_auto_buf text = {0}, reply = {0};
-    gr_put(review, gr_share(gr_get(result, "object")), "request", "object");
-    gr_json_write(&text, review);
-    admission.read_whole = true;
-    admission.trace = note_step;
-    admission.context = &(struct tracker){.result = result};
+    if (!gr_get_bool(result, "allowed"))
+        return true;
+
+    gr_auto_buf text = {0};
+    gr_put(rehearsal->review, gr_share(gr_get(result, "object")), "request", "object");
+    gr_json_write(&text, rehearsal->review);
+
+    gr_auto_buf reply = {0};
+    struct tracker tracker = {.result = result};
+    struct gr_admission admission = {
+        .setup = rehearsal->setup,
+        .kube = rehearsal->kube,
+        .webhook = webhook,
+        .read_whole = true,
+        .trace = note_step,
+        .context = &tracker,
+    };
     if (!gr_admit(&admission, gr_buf_text(&text), text.len, &reply, err))
         return false;
+
     json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply), reply.len, NULL, err);
     gr_put(result, json_boolean(admission.allowed), "allowed");
     gr_put_text(result, gr_get_str(answer, "response", "status", "message"), "message");
     json_array_extend(gr_edit_list(result, "warnings"), gr_edit(answer, "response", "warnings"));
     return answer != NULL;
+}
+
+/* The API server calls a webhook again if anything has changed the object since: another webhook, or one of its
+ * own plugins. Only a cluster knows whether that happens, so this shows what would follow, apart from the verdict. */
+static bool rehearse_second_run(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+{
+    json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
+    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
+        if (webhook->share == GR_REPEATABLE && !call_webhook(rehearsal, *webhook, again, err))
+            return false;
+
+    /* Rules that undo each other's changes do no harm by doing so twice. */
+    if (gr_get_bool(again, "allowed") && gr_json_equal(gr_get(again, "object"), gr_get(result, "object")))
+        return true;
+    gr_each(step, gr_get(again, "steps"))
+        if (!gr_list_holds(gr_get(result, "steps"), step))
+            json_array_append(gr_edit_list(result, "secondRun"), step);
+    return true;
+}
+
+static bool rehearse_mutations(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+{
+    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
+        if (!call_webhook(rehearsal, *webhook, result, err))
+            return false;
+
+    if (!gr_get_bool(result, "allowed") || !gr_get(result, "object"))
+        return true;
+    return rehearse_second_run(rehearsal, result, err);
 }
 
 static json_t *placed_new(const json_t *object, const char *namespace)
@@ -84,10 +158,13 @@ json_t *gr_admit_rehearsal_new(const struct gr_setup *setup, struct gr_kube *kub
         "operation", !what.object ? "DELETE" : (what.old_object ? "UPDATE" : "CREATE"),
         "userInfo", what.user ? gr_share(what.user) : anyone(),
         "oldObject", placed_new(what.old_object, ref.namespace), "dryRun", false);
-    for (enum gr_role role = what.validate_only ? GR_VALIDATES : GR_MUTATES; role <= GR_VALIDATES; role++)
-        if (gr_get_bool(result, "allowed") &&
-            !run_phase((struct gr_admission){setup, kube, .role = role}, review, result, err))
-            return NULL;
+    gr_put(result, json_array(), "steps");
+
+    struct rehearsal rehearsal = {.setup = setup, .kube = kube, .review = review};
+    if (!what.validate_only && !rehearse_mutations(&rehearsal, result, err))
+        return NULL;
+    if (!call_webhook(&rehearsal, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
+        return NULL;
     return gr_or_no_memory(json_incref(result), err);
 }
 

@@ -7,8 +7,9 @@
 
 #include <strings.h>
 
-/* Under the 10 s that a registration allows, so that the cause reaches the user. */
-#define REVIEW_TIMEOUT (8 * GR_SECOND)
+#define USUAL_REVIEW_TIMEOUT (10 * GR_SECOND)   /* that of a registration, for a caller that names none */
+#define LONGEST_REVIEW_TIMEOUT (30 * GR_SECOND) /* the most that Kubernetes allows */
+#define TIME_ON_IO_THREAD_MS 10                 /* other connections wait meanwhile */
 enum {
     CACHED_CALLERS = 1024
 };
@@ -24,6 +25,10 @@ static const struct route routes[] = {
     {"POST", "/validate/fail", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_FAILING},
     {"POST", "/mutate/ignore", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_IGNORING},
     {"POST", "/validate/ignore", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_IGNORING},
+    {"POST", "/mutate/fail/*", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_FAILING},
+    {"POST", "/validate/fail/*", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_FAILING},
+    {"POST", "/mutate/ignore/*", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_IGNORING},
+    {"POST", "/validate/ignore/*", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_IGNORING},
     {"POST", "/mutate", admit, GR_LOOKUP_LANE, GR_MUTATES, .policies = GR_ALL_POLICIES},
     {"POST", "/validate", admit, GR_LOOKUP_LANE, GR_VALIDATES, .policies = GR_ALL_POLICIES},
     {"POST", "/observe", observe, .lane = GR_LOOKUP_LANE},
@@ -74,6 +79,17 @@ static struct meters find_meters(const char *route)
     return (struct meters){gr_get_series(&requests, GR_STRINGS(route)), gr_get_series(&durations, GR_STRINGS(route))};
 }
 
+/* The variants of a webhook count as that webhook, so a dashboard keeps its series when a rule brings one into use. */
+static struct gr_name label_of(const struct route *route)
+{
+    struct gr_name label;
+    size_t len = strlen(route->path);
+    if (route->handle == admit && gr_ends_with(route->path, "/*"))
+        len -= strlen("/*");
+    gr_print(label.text, sizeof label.text, "%.*s", (int)len, route->path);
+    return label;
+}
+
 struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options options)
 {
     struct gr_api *api = gr_new(struct gr_api);
@@ -83,7 +99,7 @@ struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options option
     api->options = options;
     api->callers = (struct callers){gr_json_cache_new(CACHED_CALLERS, 0), options.auth_life_ms};
     for (size_t i = 0; i < GR_COUNT(routes); i++)
-        api->meters[i] = find_meters(routes[i].path);
+        api->meters[i] = find_meters(label_of(&routes[i]).text);
     return api;
 }
 
@@ -106,7 +122,13 @@ bool gr_api_is_draining(const struct gr_api *api)
 
 static bool admit(struct exchange *x, gr_error *err)
 {
-    struct gr_admission admission = {x->setup, &x->kube, x->route.role, .policies = x->route.policies};
+    struct gr_admission admission = {
+        .setup = x->setup,
+        .kube = &x->kube,
+        .webhook = {.role = x->route.role, .policies = x->route.policies},
+    };
+    if (*x->name && !gr_webhook_parse_variant(&admission.webhook, x->name))
+        return gr_fail(err, GR_NOT_FOUND, "no route is at %.200s", x->request->path);
     return gr_admit(&admission, x->request->body, x->request->body_len, &x->response->body, err);
 }
 
@@ -262,6 +284,39 @@ static bool read_query(struct exchange *x, gr_error *err)
     return true;
 }
 
+/* The API server says in the query how long it will wait. */
+static int64_t review_timeout_ms(const struct gr_request *request)
+{
+    const char *parameter = strstr(gr_or(request->query, ""), "timeout=");
+    if (!parameter)
+        return USUAL_REVIEW_TIMEOUT;
+
+    char text[32];
+    const char *value = parameter + strlen("timeout=");
+    size_t len = strcspn(value, "&");
+    if (len >= sizeof text)
+        return USUAL_REVIEW_TIMEOUT;
+    *(char *)mempcpy(text, value, len) = '\0';
+
+    int64_t ns;
+    if (!gr_parse_duration(text, &ns) || ns <= 0)
+        return USUAL_REVIEW_TIMEOUT;
+    int64_t ms = ns / 1000000;
+    return ms < LONGEST_REVIEW_TIMEOUT ? ms : LONGEST_REVIEW_TIMEOUT;
+}
+
+/* A review ends a little before its caller gives up, so that the cause reaches the user. Its lookups end
+ * earlier still, which leaves time for the rules that need none. */
+static void limit_review(struct gr_session *session, const struct gr_request *request)
+{
+    int64_t received_ms = request->received_ns / 1000000;
+    int64_t timeout_ms = review_timeout_ms(request);
+    session->deadline = received_ms + timeout_ms * 8 / 10;
+    session->stop_at = received_ms + timeout_ms * 9 / 10;
+    if (!request->may_block)
+        session->yield_at = received_ms + TIME_ON_IO_THREAD_MS;
+}
+
 static bool open_call(struct exchange *x, gr_error *err)
 {
     const struct gr_request *request = x->request;
@@ -289,8 +344,10 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
     d.x.kube = gr_engine_open(api->engine, &session);
     find_route(&d);
     enum gr_lane lane = d.x.route.lane;
-    int64_t timeout_ms = lane == GR_CALL_LANE ? api->options.call_timeout_ms : REVIEW_TIMEOUT;
-    session.deadline = request->received_ns / 1000000 + timeout_ms;
+    if (lane == GR_CALL_LANE)
+        session.deadline = request->received_ns / 1000000 + api->options.call_timeout_ms;
+    else
+        limit_review(&session, request);
 
     gr_error err;
     bool ok = check_form(&d.x, &err) && (lane != GR_LOOKUP_LANE || check_reviewer(&d, &err)) &&

@@ -238,13 +238,15 @@ static value eval(struct frame *f, const struct node *n)
 
 bool gr_cel_try(run *r, const struct gr_cel_program *program, value *out, gr_error *err)
 {
-    if (r->stopped)
-        return gr_fail(err, GR_INVALID, "an earlier expression could not be evaluated");
     struct frame frame;
     frame.run = r;
     r->fatal = err;
     *out = eval(&frame, program->root);
-    return !r->stopped;
+
+    /* A lookup that failed here must not decide what the next expression gives. */
+    bool finished = !r->stopped;
+    r->stopped = false;
+    return finished;
 }
 
 bool gr_cel_eval(run *r, const struct gr_cel_program *program, value *out, gr_error *err)

@@ -8,7 +8,8 @@ typedef struct gr_cel_run run;
 
 enum {
     MAX_ARGUMENTS = 4,
-    MAX_LOCALS = 32
+    MAX_LOCALS = 32,
+    COST_BETWEEN_CHECKPOINTS = 20000
 };
 
 struct node;

@@ -14,12 +14,26 @@ struct gr_cel_block {
     alignas(16) char data[];
 };
 
+/* A checkpoint that fails stays due, so every later expression of the run fails in the same way. */
+static bool pass_checkpoint(run *r)
+{
+    if (r->cost > gr_bounds.cost)
+        return gr_fail(r->fatal, GR_INVALID, "the expression is over its cost budget of %zu (--max-cost)",
+                       gr_bounds.cost);
+    if (r->next_checkpoint && r->may_go_on && !r->may_go_on(r, r->fatal))
+        return false;
+
+    r->next_checkpoint = r->cost + COST_BETWEEN_CHECKPOINTS;
+    if (r->next_checkpoint > gr_bounds.cost)
+        r->next_checkpoint = gr_bounds.cost;
+    return true;
+}
+
 bool gr_cel_charge(run *r, size_t cost)
 {
     r->cost += cost;
-    if (r->cost > gr_bounds.cost && !r->stopped)
-        r->stopped = !gr_fail(r->fatal, GR_INVALID, "the expression is over its cost budget of %zu (--max-cost)",
-                              gr_bounds.cost);
+    if (r->cost > r->next_checkpoint && !r->stopped)
+        r->stopped = !pass_checkpoint(r);
     return !r->stopped;
 }
 

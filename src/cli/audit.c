@@ -6,6 +6,7 @@
 
 struct audit {
     struct cli *cli;
+    const json_t *titles; /* of the rules and handlers that want objects in the version being read */
     json_t *findings;
 };
 
@@ -17,12 +18,15 @@ static bool inspect(const json_t *item, void *context, gr_error *err)
     struct gr_kube kube = {audit->cli->cluster, .session = &session};
     json_auto_t *result = gr_admit_rehearsal_new(audit->cli->setup, &kube,
                                                  (struct gr_rehearsal){item, .validate_only = true}, err);
-    gr_each(step, gr_get(result, "steps"))
+    gr_each(step, gr_get(result, "steps")) {
+        if (!gr_list_has(audit->titles, gr_get_text(step, "by")))
+            continue;
         json_array_append_new(audit->findings,
                               json_pack("{s:s, s:s, s:s, s:s, s:O, s:O}",
                                         "apiVersion", gr_api_version_of(item), "kind", gr_kind_of(item),
                                         "namespace", gr_namespace_of(item), "name", gr_name_of(item),
                                         "by", gr_get(step, "by"), "message", gr_get(step, "finding")));
+    }
     return result != NULL;
 }
 
@@ -44,22 +48,35 @@ static void print_table(const json_t *findings)
                        widths[3], gr_get_text(row, columns[3]), gr_get_text(row, columns[4]));
 }
 
+/* Objects are read once in each version that is wanted, so that no rule decides what another sees. */
+static void audit_plan(struct cli *cli, const struct gr_plan *plan, json_t *findings, gr_error *all)
+{
+    json_auto_t *titles_by_version = json_object();
+    gr_each_of(binding, plan->bindings, plan->binding_count) {
+        struct gr_name api_version = gr_binding_api_version(*binding, plan->group, plan->resource);
+        gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), gr_unit_title((*binding)->unit).text);
+    }
+
+    gr_each_field(version, titles_by_version) {
+        gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
+        struct gr_kube kube = {cli->cluster, .session = &session};
+        struct audit audit = {.cli = cli, .titles = version.value, .findings = findings};
+        struct gr_list list = {{version.key, .kind = plan->resource}, .visit = inspect, .context = &audit};
+        gr_error err;
+        if (!gr_kube_visit(&kube, &list, &err) && err.kind != GR_NO_KIND)
+            gr_error_join(all, &err);
+    }
+}
+
 int cli_audit(struct cli *cli)
 {
     json_auto_t *findings = json_array();
     const struct gr_plans *plans = &cli->setup->plans[GR_VALIDATES];
-    gr_error all = {.kind = GR_OK}, err;
+    gr_error all = {.kind = GR_OK};
     if (plans->others.binding_count)
         fputs("grapnel: resources that only a wildcard matches are not audited\n", stderr);
-    for (size_t i = 0; i < plans->count; i++) {
-        const struct gr_plan *plan = &plans->named[i];
-        gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
-        struct gr_name api_version = gr_binding_api_version(plan->bindings[0], plan->group, plan->resource);
-        struct audit audit = {cli, findings};
-        struct gr_list list = {{api_version.text, .kind = plan->resource}, .visit = inspect, .context = &audit};
-        if (!gr_kube_visit(&(struct gr_kube){cli->cluster, .session = &session}, &list, &err) && err.kind != GR_NO_KIND)
-            gr_error_join(&all, &err);
-    }
+    gr_each_of(plan, plans->named, plans->count)
+        audit_plan(cli, plan, findings, &all);
     (cli_text(cli, "output") ? cli_print_json : print_table)(findings);
     if (all.kind)
         return cli_fail(EXIT_FAILED, &all);

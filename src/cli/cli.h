@@ -10,6 +10,9 @@ enum {
     EXIT_USAGE
 };
 
+#define CLI_SECOND_RUN_ADVICE \
+    "the API server may run mutations twice; make these safe to repeat, or set reinvocationPolicy: Never"
+
 enum flag_type {
     SWITCH,
     TEXT,

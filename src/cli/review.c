@@ -16,8 +16,8 @@ static int run(struct cli *cli)
         return EXIT_USAGE;
 
     gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
-    struct gr_admission admission = {
-        cli->setup, &(struct gr_kube){cli->cluster, .session = &session}, .role = phase ? GR_VALIDATES : GR_MUTATES};
+    struct gr_kube kube = {cli->cluster, .session = &session};
+    struct gr_admission admission = {cli->setup, &kube, .webhook.role = phase ? GR_VALIDATES : GR_MUTATES};
     if (!gr_admit(&admission, gr_buf_text(&text), text.len, &answer, &err)) {
         gr_wrap(&err, "%s", file);
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);

@@ -2,6 +2,7 @@
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/table.h>
+#include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
 #include "cli.h"
@@ -29,6 +30,7 @@ static const struct gr_option case_fields[] = {
 static const struct gr_option expect_fields[] = {
     {"allowed", .shape = GR_FLAG},
     {"unchanged", .shape = GR_FLAG},
+    {"repeatable", .shape = GR_FLAG},
     {"message", .shape = GR_TEXT},
     {"warnings", .shape = GR_TEXTS},
     {"object", .shape = GR_MAP},
@@ -86,11 +88,29 @@ static void judge(struct gr_buf *out, const json_t *expect, const json_t *result
         changed |= gr_get(step, "after") != NULL;
     if (gr_get(expect, "unchanged"))
         compare(out, "unchanged", gr_get(expect, "unchanged"), json_boolean(!changed));
+    if (gr_get(expect, "repeatable"))
+        compare(out, "repeatable", gr_get(expect, "repeatable"), json_boolean(!gr_get(result, "secondRun")));
     gr_each_text(key, "object", "effects")
         if (gr_get(expect, *key))
             compare(out, *key, gr_get(expect, *key), gr_get(result, *key));
     if (gr_get(result, "error"))
         gr_buf_printf(out, "    its effects failed: %s\n", gr_get_text(result, "error"));
+}
+
+static void print_second_run(const json_t *steps)
+{
+    gr_each(step, steps) {
+        gr_auto_buf what = {0};
+        if (gr_get(step, "finding")) {
+            gr_buf_add_text(&what, gr_get_text(step, "finding"));
+        } else {
+            gr_buf_add_text(&what, "changes it: ");
+            gr_json_patch_write_diff(&what, gr_get(step, "before"), gr_get(step, "after"));
+        }
+        cli_print_line(stdout, "    on a second run, %s: %s", gr_get_text(step, "by"), gr_buf_text(&what));
+    }
+    if (steps)
+        puts("    note: " CLI_SECOND_RUN_ADVICE);
 }
 
 static void add_xml(struct gr_buf *out, const char *markup, const char *text)
@@ -122,6 +142,7 @@ static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node
         printf("FAIL %s: %s (%s:%d)\n%s", gr_name_of(suite), name, test.file, test.line, failures.data);
     else
         printf("ok   %s: %s\n", gr_name_of(suite), name);
+    print_second_run(gr_get(result, "secondRun"));
     ++*(failures.len ? &tally->failed : &tally->passed);
     add_xml(&tally->junit, "<testcase classname=\"", gr_name_of(suite));
     add_xml(&tally->junit, "\" name=\"", name);

@@ -68,14 +68,23 @@ static void print_diff(const json_t *before, const json_t *after)
     }
 }
 
+static void print_steps(const json_t *steps, const char *prefix)
+{
+    gr_each(step, steps) {
+        const char *what = gr_or(gr_get_str(step, "finding"), "changes it");
+        cli_print_line(stdout, "  %s%s: %s", prefix, gr_get_text(step, "by"), what);
+        print_diff(gr_get(step, "before"), gr_get(step, "after"));
+    }
+}
+
 static void print_result(const json_t *result)
 {
     cli_print_line(stdout, "%s: %s", gr_get_text(result, "name"),
                    gr_get_bool(result, "allowed") ? "allowed" : "DENIED");
-    gr_each(step, gr_get(result, "steps")) {
-        cli_print_line(stdout, "  %s: %s", gr_get_text(step, "by"), gr_or(gr_get_str(step, "finding"), "changes it"));
-        print_diff(gr_get(step, "before"), gr_get(step, "after"));
-    }
+    print_steps(gr_get(result, "steps"), "");
+    print_steps(gr_get(result, "secondRun"), "on a second run, ");
+    if (gr_get(result, "secondRun"))
+        puts("  note: " CLI_SECOND_RUN_ADVICE);
     gr_each(effect, gr_get(result, "effects")) {
         cli_print_line(stdout, "  %s: would %s", gr_get_text(effect, "by"), gr_describe_action(effect).text);
         print_diff(NULL, gr_get(effect, "patch"));

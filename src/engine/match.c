@@ -96,6 +96,8 @@ static void add_rules(struct gr_match *match, const json_t *sources, bool exclud
         };
         gr_each(operation, gr_get(source, "operations"))
             rule->operations |= gr_operation_named(json_string_value(operation));
+        if (!match->exact)
+            rule->view = gr_rule_view_new(rule);
     }
 }
 
@@ -112,9 +114,9 @@ struct gr_match *gr_match_new(json_t *constraints)
         return NULL;
     }
     match->constraints = constraints;
+    match->exact = gr_streq(gr_get_str(constraints, "matchPolicy"), "Exact");
     add_rules(match, gr_get(constraints, "excludeResourceRules"), true);
     add_rules(match, gr_get(constraints, "resourceRules"), false);
-    match->exact = gr_streq(gr_get_str(constraints, "matchPolicy"), "Exact");
     match->object_selector = unless_empty(gr_get(constraints, "objectSelector"));
     match->namespace_selector = unless_empty(gr_get(constraints, "namespaceSelector"));
     gr_each_field(label, gr_get(match->namespace_selector, "matchLabels"))
@@ -129,6 +131,8 @@ void gr_match_free(struct gr_match *match)
     if (!match)
         return;
     json_decref(match->constraints);
+    gr_each_of(rule, match->rules, match->rule_count)
+        free(rule->view);
     free(match->rules);
     free(match);
 }
@@ -169,14 +173,25 @@ static bool rule_matches(const struct gr_resource_rule *rule, const struct gr_ta
            (*rule->scope == '*' || (*rule->scope == 'N') == (*target->namespace && !gr_target_is_namespace(target)));
 }
 
-bool gr_match_target(const struct gr_match *match, const struct gr_target *target)
+static const struct gr_resource_rule *get_matching_rule(const struct gr_match *match, const struct gr_target *target)
 {
     if (match->exact && target->converted)
-        return false;
-    for (size_t i = 0; i < match->rule_count; i++) /* exclusions come first */
-        if (rule_matches(&match->rules[i], target))
-            return !match->rules[i].excludes;
-    return false;
+        return NULL;
+    gr_each_of(rule, match->rules, match->rule_count) /* exclusions come first */
+        if (rule_matches(rule, target))
+            return rule->excludes ? NULL : rule;
+    return NULL;
+}
+
+bool gr_match_target(const struct gr_match *match, const struct gr_target *target)
+{
+    return get_matching_rule(match, target) != NULL;
+}
+
+const char *gr_match_get_view(const struct gr_match *match, const struct gr_target *target)
+{
+    const struct gr_resource_rule *rule = get_matching_rule(match, target);
+    return rule ? rule->view : NULL;
 }
 
 bool gr_rule_could_concern(const struct gr_resource_rule *rule, const char *group, const char *resource)

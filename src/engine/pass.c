@@ -135,6 +135,7 @@ void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int6
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     gr_auto_session session = {.dry_run = dry_run, .deadline = deadline, .cancelled = &engine->stopping};
     struct gr_kube kube = gr_engine_open(engine, &session);
+    session.stop_at = deadline;
     session.fights = engine->fights;
     session.lookup_life_ms = 0; /* a pass acts on what it reads */
     const struct gr_plan *plan = gr_get_plan(setup, GR_RECONCILES, key.group, key.resource);

@@ -92,7 +92,10 @@ static void project_plan(struct gr_plan *plan)
     struct gr_projection *request = gr_project(plan->projection, "request");
     gr_each_text(key, "uid", "resource", "subResource", "name", "namespace", "operation")
         gr_project_all(request, *key);
-    gr_project(request, "object");
+    gr_each_text(side, "object", "oldObject") { /* enough to count them */
+        gr_project_items(gr_project(request, *side, "metadata", "finalizers"));
+        gr_project_items(gr_project(request, *side, "metadata", "ownerReferences"));
+    }
     gr_project_all(request, "oldObject", "metadata", "deletionTimestamp");
     gr_project_all(request, "oldObject", "metadata", "name"); /* a collection delete has no other */
     for (size_t i = 0; i < plan->binding_count; i++)

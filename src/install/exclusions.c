@@ -30,7 +30,8 @@ static void add_resources(struct gr_buf *out, const json_t *resources)
 static void add_rule(struct gr_buf *out, const struct gr_resource_rule *rule)
 {
     add_resources(out, rule->resources);
-    add_membership(out, "request.resource.group", rule->groups);
+    if (rule->excludes || !gr_rule_get_other_events_group(rule)) /* conditions see a request before its conversion */
+        add_membership(out, "request.resource.group", rule->groups);
     if (!rule->excludes)
         return;
     json_auto_t *operations = gr_operation_names_new(rule->operations);

@@ -45,16 +45,35 @@ static bool is_sent(const json_t *stored_rules, const json_t *wanted)
     return false;
 }
 
-/* Each term narrows, so the stored ones must all be among those that the setup would have. */
+/* Whether a stored selector term lets through all that the wanted terms do. */
+static bool is_implied(const json_t *stored, const json_t *wanted_terms)
+{
+    if (gr_list_holds(wanted_terms, stored))
+        return true;
+    if (!gr_streq(gr_get_str(stored, "operator"), "NotIn"))
+        return false;
+
+    gr_each(wanted, wanted_terms) {
+        bool is_alike = gr_json_equal(gr_get(wanted, "key"), gr_get(stored, "key")) &&
+                        gr_json_equal(gr_get(wanted, "operator"), gr_get(stored, "operator"));
+        if (is_alike && includes(gr_get(wanted, "values"), gr_get(stored, "values")))
+            return true;
+    }
+    return false;
+}
+
+/* Each term narrows, so the stored ones must all follow from those that the setup would have. */
 static bool is_no_narrower(const json_t *stored, const json_t *wanted)
 {
-    bool wide = includes(gr_get(wanted, "matchConditions"), gr_get(stored, "matchConditions"));
     gr_each_text(key, "objectSelector", "namespaceSelector") {
-        wide = wide && includes(gr_get(wanted, *key, "matchExpressions"), gr_get(stored, *key, "matchExpressions"));
+        gr_each(term, gr_get(stored, *key, "matchExpressions"))
+            if (!is_implied(term, gr_get(wanted, *key, "matchExpressions")))
+                return false;
         gr_each_field(label, gr_get(stored, *key, "matchLabels"))
-            wide = wide && gr_json_equal(label.value, gr_get(wanted, *key, "matchLabels", label.key));
+            if (!gr_json_equal(label.value, gr_get(wanted, *key, "matchLabels", label.key)))
+                return false;
     }
-    return wide;
+    return includes(gr_get(wanted, "matchConditions"), gr_get(stored, "matchConditions"));
 }
 
 static void compare_webhook(const struct survey *s, const json_t *stored, const json_t *wanted)
@@ -70,6 +89,8 @@ static void compare_webhook(const struct survey *s, const json_t *stored, const 
                     gr_string_format_new("webhook %s is not sent all that it needs of %s", name, get_resource(rule)));
     if (!is_no_narrower(stored, wanted))
         add_gap(s, "registration", gr_string_format_new("webhook %s has other selectors or conditions", name));
+    if (gr_streq(gr_get_str(stored, "matchPolicy"), "Exact") && !gr_streq(gr_get_str(wanted, "matchPolicy"), "Exact"))
+        add_gap(s, "registration", gr_string_format_new("webhook %s is not sent requests for other versions", name));
     if (gr_get(stored, "clientConfig", "service") && !gr_get(stored, "clientConfig", "caBundle"))
         add_gap(s, "registration", gr_string_format_new("webhook %s has no caBundle", name));
 }

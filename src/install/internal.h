@@ -30,7 +30,7 @@ extern const struct part gr_install_parts[];
 json_t *gr_part_new(const struct part *part, const struct gr_install *install);
 json_t *gr_install_labels_new(const struct gr_install *install);
 
-/* A registration has one webhook for each phase and failure policy in use. */
+/* With the webhooks that webhooks.h plans. */
 void gr_fill_registration(json_t *object, const struct gr_setup *setup, const struct gr_install *install);
 
 /* All that a setup needs cluster-wide, in the form of gr_unit's rights. */

@@ -1,25 +1,14 @@
 /* Webhooks that match what a setup needs, and little more. */
 #include <grapnel/base/encoding.h>
+#include <grapnel/json/text.h>
 
 #include "exclusions.h"
 #include "internal.h"
+#include "webhooks.h"
 
 enum {
     MAX_CONDITION_BYTES = 16 << 10
 }; /* the API server evaluates it for every request */
-
-static const struct webhook {
-    const char *name, *path;
-    enum gr_role role; /* GR_OBSERVES also stands for GR_RECONCILES */
-    bool ignores_failure, for_created;
-} webhooks[] = {
-    {"mutate-fail", "/mutate/fail", GR_MUTATES, false, false},
-    {"mutate-ignore", "/mutate/ignore", GR_MUTATES, true, false},
-    {"validate-fail", "/validate/fail", GR_VALIDATES, false, false},
-    {"validate-ignore", "/validate/ignore", GR_VALIDATES, true, false},
-    {"observe", "/observe", GR_OBSERVES, true, false},
-    {"observe-created", "/observe", GR_OBSERVES, true, true}, /* apart, so that it keeps its selector */
-};
 
 /* What one webhook must be sent, gathered from its bindings. */
 struct needs {
@@ -29,6 +18,7 @@ struct needs {
     json_t *object_selector, *namespace_selector; /* the terms that all have */
     struct gr_buf wanted;                         /* CEL */
     bool has_exclusions;
+    const struct gr_resource_rule *viewer; /* in a webhook for a view, any one of its rules */
 };
 
 static void free_needs(struct needs *needs)
@@ -84,26 +74,39 @@ static void keep_common_terms(json_t **common, const json_t *selector)
             json_array_append(gr_edit_list(*common, "matchExpressions"), term);
 }
 
-static void add_binding(struct needs *needs, const struct gr_binding *binding)
+static void add_resource_rule(struct needs *needs, const struct gr_hook *hook, const struct gr_resource_rule *rule)
+{
+    /* Of the core group, only events can be asked for in another form. */
+    if (needs->viewer && gr_rule_is_core_only(rule))
+        add_resource(needs, hook, rule, "events");
+    else
+        gr_each(resource, rule->resources)
+            add_resource(needs, hook, rule, json_string_value(resource));
+
+    gr_each(group, rule->groups)
+        gr_list_add_once(needs->named_groups, json_string_value(group));
+}
+
+/* With a view, only those of its resource rules that have that view. */
+static void add_binding(struct needs *needs, const struct gr_binding *binding, const char *view)
 {
     const struct gr_match *match = binding->match;
+    bool is_needed = false;
+    gr_each_of(rule, match->rules, match->rule_count) {
+        if (rule->excludes || (view && !gr_streq(rule->view, view)))
+            continue;
+        if (view)
+            needs->viewer = rule;
+        add_resource_rule(needs, binding->hook, rule);
+        is_needed = true;
+    }
+    if (!is_needed)
+        return;
+
     keep_common_terms(&needs->object_selector, match->object_selector);
     keep_common_terms(&needs->namespace_selector, match->namespace_selector);
     gr_buf_separate(&needs->wanted, " || ");
     needs->has_exclusions |= gr_add_wanted_expression(&needs->wanted, match);
-    gr_each_of(rule, match->rules, match->rule_count) {
-        gr_each(resource, rule->excludes ? NULL : rule->resources)
-            add_resource(needs, binding->hook, rule, json_string_value(resource));
-        gr_each(group, rule->excludes ? NULL : rule->groups)
-            gr_list_add_once(needs->named_groups, json_string_value(group));
-    }
-}
-
-static bool is_sent_to(const struct webhook *webhook, const struct gr_binding *binding)
-{
-    if (webhook->role == GR_OBSERVES)
-        return binding->hook->role >= GR_OBSERVES && binding->hook->for_created == webhook->for_created;
-    return binding->hook->role == webhook->role && binding->unit->ignores_failure == webhook->ignores_failure;
 }
 
 static void add_condition(json_t *webhook, const char *name, json_t *expression)
@@ -112,8 +115,29 @@ static void add_condition(json_t *webhook, const char *name, json_t *expression)
                           json_pack("{s:s, s:o}", "name", name, "expression", expression));
 }
 
+/* CEL that is true for the requests that must be converted for a rule. The others need no second call. */
+static json_t *conversion_test_new(const struct gr_resource_rule *rule)
+{
+    gr_auto_buf test = {0};
+    if (!gr_list_has(rule->versions, "*")) {
+        gr_buf_add_text(&test, "!(request.requestResource.version in ");
+        gr_json_write(&test, rule->versions);
+        gr_buf_add_char(&test, ')');
+    }
+
+    const char *other_group = gr_rule_get_other_events_group(rule);
+    if (other_group) {
+        gr_buf_separate(&test, " || ");
+        gr_buf_printf(&test, "request.requestResource.group == '%s' && request.requestResource.resource == 'events'",
+                      other_group);
+    }
+    return gr_string_new(test.data);
+}
+
 static void add_conditions(json_t *webhook, const struct needs *needs)
 {
+    if (needs->viewer)
+        add_condition(webhook, "converted", conversion_test_new(needs->viewer));
     for (const char *const *group = gr_review_groups; *group; group++)
         if (gr_list_has(needs->named_groups, "*") && !gr_list_has(needs->named_groups, *group))
             add_condition(webhook, *group, gr_string_format_new("request.resource.group != '%s'", *group));
@@ -131,11 +155,11 @@ static void add_conditions(json_t *webhook, const struct needs *needs)
         }
 }
 
-/* Were grapnel down, its own Pods and the network's must still be able to start. */
+/* Were grapnel down, its own Pods and the network's must still be able to start, and nodes to send heartbeats. */
 static json_t *namespace_selector_new(const struct needs *needs, const struct gr_install *install)
 {
     json_t *selector = gr_json_copy(needs->namespace_selector);
-    json_t *exempt = json_pack("[s]", "kube-system");
+    json_t *exempt = gr_strings_new(gr_system_namespaces);
     gr_list_add_once(exempt, install->namespace);
     json_array_append_new(gr_edit_list(selector, "matchExpressions"),
                           json_pack("{s:s, s:s, s:o}",
@@ -143,14 +167,14 @@ static json_t *namespace_selector_new(const struct needs *needs, const struct gr
     return selector;
 }
 
-static json_t *client_config_new(const struct webhook *row, const struct gr_install *install)
+static json_t *client_config_new(const char *path, const struct gr_install *install)
 {
     if (!install->url)
         return json_pack("{s:{s:s, s:s, s:i, s:s}}", "service", "namespace", install->namespace, "name", install->name,
-                         "port", GR_SERVICE_PORT, "path", row->path);
+                         "port", GR_SERVICE_PORT, "path", path);
     json_t *config = json_object();
     int len = (int)strlen(install->url) - gr_ends_with(install->url, "/");
-    gr_put(config, gr_string_format_new("%.*s%s", len, install->url, row->path), "url");
+    gr_put(config, gr_string_format_new("%.*s%s", len, install->url, path), "url");
     gr_auto_buf bundle = {0};
     gr_buf_add_base64(&bundle, install->ca_bundle, strlen(gr_or(install->ca_bundle, "")));
     gr_put_text(config, bundle.data, "caBundle");
@@ -158,30 +182,35 @@ static json_t *client_config_new(const struct webhook *row, const struct gr_inst
 }
 
 /* NULL if nothing needs it. */
-static json_t *webhook_new(const struct gr_setup *setup, const struct webhook *row, const struct gr_install *install)
+static json_t *webhook_new(const struct gr_setup *setup, const struct planned_webhook *planned,
+                           const struct gr_install *install)
 {
     gr_cleanup(free_needs) struct needs needs = {json_array(), json_object(), .named_groups = json_array()};
-    for (size_t u = 0; u < setup->unit_count; u++)
-        for (size_t b = 0; b < setup->units[u]->binding_count; b++)
-            if (is_sent_to(row, &setup->units[u]->bindings[b]))
-                add_binding(&needs, &setup->units[u]->bindings[b]);
-    bool observes = row->role == GR_OBSERVES;
+    gr_each_of(unit, setup->units, setup->unit_count)
+        gr_each_of(binding, (*unit)->bindings, (*unit)->binding_count)
+            if (gr_is_sent_to(planned, binding))
+                add_binding(&needs, binding, planned->hooks.view);
+    bool observes = planned->hooks.role == GR_OBSERVES;
     if (!json_array_size(needs.rules) || (observes && install->cgi))
         return NULL;
+
+    json_t *name = gr_string_format_new("%s.%s.grapnel", gr_webhook_name(planned).text, install->name);
     json_t *webhook = json_pack("{s:o, s:[s], s:o, s:s, s:s, s:s, s:i, s:O, s:o}",
-                                "name", gr_string_format_new("%s.%s.grapnel", row->name, install->name),
+                                "name", name,
                                 "admissionReviewVersions", "v1",
-                                "clientConfig", client_config_new(row, install),
-                                "failurePolicy", row->ignores_failure ? "Ignore" : "Fail",
-                                "matchPolicy", "Equivalent",
+                                "clientConfig", client_config_new(gr_webhook_path(planned).text, install),
+                                "failurePolicy", gr_webhook_ignores_failure(planned) ? "Ignore" : "Fail",
+                                "matchPolicy", planned->is_exact ? "Exact" : "Equivalent",
                                 "sideEffects", observes ? "NoneOnDryRun" : "None",
                                 "timeoutSeconds", observes ? 2 : 10,
                                 "rules", needs.rules,
                                 "namespaceSelector", namespace_selector_new(&needs, install));
-    gr_put(webhook, gr_is_blank(needs.object_selector) ? NULL : gr_share(needs.object_selector), "objectSelector");
+    if (!gr_is_blank(needs.object_selector))
+        gr_put(webhook, gr_share(needs.object_selector), "objectSelector");
     if (!observes && needs.has_exclusions && needs.wanted.len <= MAX_CONDITION_BYTES)
         add_condition(webhook, "not-excluded", gr_string_new(needs.wanted.data));
-    gr_put_text(webhook, row->role == GR_MUTATES ? "IfNeeded" : NULL, "reinvocationPolicy");
+    if (planned->hooks.role == GR_MUTATES)
+        gr_put_text(webhook, planned->hooks.share == GR_ONCE ? "Never" : "IfNeeded", "reinvocationPolicy");
     add_conditions(webhook, &needs);
     return webhook;
 }
@@ -193,8 +222,10 @@ void gr_fill_registration(json_t *object, const struct gr_setup *setup, const st
     if (install->cert_manager)
         gr_put(object, gr_string_format_new("%s/%s", install->namespace, install->name), "metadata", "annotations",
                "cert-manager.io/inject-ca-from");
+
     json_t *list = gr_edit_list(object, "webhooks");
-    for (const struct webhook *row = webhooks; row < webhooks + GR_COUNT(webhooks); row++)
-        if ((row->role == GR_MUTATES) == mutating)
-            json_array_append_new(list, webhook_new(setup, row, install));
+    struct planned_webhooks plan = gr_plan_webhooks(setup, mutating);
+    gr_each_of(planned, plan.items, plan.count)
+        json_array_append_new(list, webhook_new(setup, planned, install));
+    free(plan.items);
 }

@@ -70,6 +70,47 @@ void gr_remove_owner(json_t *object, const char *uid)
     remove_items(object, "ownerReferences", "uid", uid);
 }
 
+bool gr_loses_finalizer_or_owner(const json_t *object, const json_t *old_object)
+{
+    if (!gr_is_set(object) || !old_object)
+        return false;
+    gr_each_text(key, "finalizers", "ownerReferences")
+        if (json_array_size(gr_get(object, "metadata", *key)) < json_array_size(gr_get(old_object, "metadata", *key)))
+            return true;
+    return false;
+}
+
+/* Indexed, since a tenant chooses the length of both lists. */
+static bool is_subset(const json_t *items, const json_t *of)
+{
+    json_auto_t *by_identity = json_object();
+    gr_each(item, of)
+        gr_put(by_identity, gr_share(item), gr_or(json_string_value(item), gr_get_text(item, "uid")));
+
+    gr_each(item, items) {
+        const json_t *earlier = gr_get(by_identity, gr_or(json_string_value(item), gr_get_text(item, "uid")));
+        if (!gr_json_means_the_same(item, earlier))
+            return false;
+    }
+    return true;
+}
+
+bool gr_only_releases(const json_t *object, const json_t *old_object)
+{
+    if (!gr_loses_finalizer_or_owner(object, old_object))
+        return false;
+    gr_each_text(key, "finalizers", "ownerReferences")
+        if (!is_subset(gr_get(object, "metadata", *key), gr_get(old_object, "metadata", *key)))
+            return false;
+
+    /* The server keeps the others itself, and a PUT need not send them. */
+    json_auto_t *rest = gr_json_copy(object);
+    gr_each_text(key, "finalizers", "ownerReferences", "managedFields", "resourceVersion", "uid", "generation",
+                 "creationTimestamp")
+        gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
+    return gr_json_means_the_same(rest, old_object);
+}
+
 json_t *gr_owner_reference_new(const json_t *owner, enum gr_ownership ownership)
 {
     json_t *reference = json_pack("{s:s, s:s, s:s, s:s}",

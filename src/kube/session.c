@@ -38,10 +38,28 @@ bool gr_keep_cluster(struct gr_kube *kube, struct gr_cluster *cluster, gr_error 
     return true;
 }
 
-bool gr_session_next_deadline(const struct gr_session *session, int64_t *deadline, gr_error *err)
+bool gr_session_is_overdue(const struct gr_session *session)
 {
-    if (session->must_not_block)
+    return session->stop_at && gr_now_ms() >= session->stop_at;
+}
+
+bool gr_session_check_time(struct gr_session *session, gr_error *err)
+{
+    if (gr_session_is_overdue(session))
+        return gr_fail(err, GR_TIMEOUT, "the time that the caller allows ran out");
+    if (session->yield_at && gr_now_ms() >= session->yield_at) {
+        session->deferral = GR_NEEDS_TIME;
+        return gr_fail(err, GR_WOULD_BLOCK, "this needs a thread of its own");
+    }
+    return true;
+}
+
+bool gr_session_next_deadline(struct gr_session *session, int64_t *deadline, gr_error *err)
+{
+    if (session->must_not_block) {
+        session->deferral = GR_NEEDS_NETWORK;
         return gr_fail(err, GR_WOULD_BLOCK, "this needs the network");
+    }
     if (session->cancelled && *session->cancelled)
         return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");
     *deadline = gr_now_ms() + (session->call_timeout_ms ? session->call_timeout_ms : CALL_TIMEOUT);

@@ -53,8 +53,10 @@ static void check_review(const struct gr_setup *setup, const char *text, size_t 
 {
     for (enum gr_role role = GR_MUTATES; role <= GR_VALIDATES; role++) {
         gr_auto_buf projected = {0}, whole = {0};
-        bool answered = admit((struct gr_admission){setup, .role = role}, text, len, &projected);
-        require(answered == admit((struct gr_admission){setup, .role = role, .read_whole = true}, text, len, &whole));
+        struct gr_admission admission = {setup, .webhook.role = role};
+        bool answered = admit(admission, text, len, &projected);
+        admission.read_whole = true;
+        require(answered == admit(admission, text, len, &whole));
         if (!answered)
             continue;
         bool draws_names = role == GR_MUTATES && memmem(text, len, "kkclusters", strlen("kkclusters"));

@@ -118,7 +118,7 @@ TEST(projection_never_changes_an_answer)
             gr_auto_session session = {0};
             gr_error err;
             write_random_review(&review);
-            struct gr_admission admission = {setup, &(struct gr_kube){.session = &session}, .role = GR_MUTATES};
+            struct gr_admission admission = {setup, &(struct gr_kube){.session = &session}, .webhook.role = GR_MUTATES};
             assert_true(gr_admit(&admission, review.data, review.len, &projected, &err));
             admission.read_whole = true;
             assert_true(gr_admit(&admission, review.data, review.len, &whole, &err));

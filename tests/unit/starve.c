@@ -51,13 +51,14 @@ UNCHECKED void *realloc(void *ptr, size_t size)
 }
 
 /* Returns how many allocations there were. */
-static long starve(struct gr_api *api, const struct gr_request *request, const char *file, bool for_good)
+static long starve(struct gr_api *api, struct gr_request *request, const char *file, bool for_good)
 {
     struct gr_response fed = {0};
     gr_api_handle(api, request, &fed);
     assert_int_equal(fed.code, 200);
     for (long fatal = 1;; fatal++) {
         struct gr_response starved = {0};
+        request->received_ns = gr_now_ns(); /* each try has a review's full time */
         famine = (__typeof__(famine)){fatal, .for_good = for_good};
         gr_api_handle(api, request, &starved);
         famine.countdown = 0;

@@ -3,19 +3,12 @@
 
 #include <grapnel/engine/engine.h>
 #include <grapnel/engine/review.h>
-
-/* Which units run: a registration has one webhook for each failure policy. */
-enum gr_policies {
-    GR_ALL_POLICIES,
-    GR_FAILING,
-    GR_IGNORING
-};
+#include <grapnel/engine/webhook.h>
 
 struct gr_admission {
     const struct gr_setup *setup;
     struct gr_kube *kube;
-    enum gr_role role; /* GR_MUTATES or GR_VALIDATES */
-    enum gr_policies policies;
+    struct gr_webhook webhook;
     bool read_whole; /* no projection; the answer is the same */
 
     void (*trace)(void *context, const struct gr_review *review); /* after each hook; may be NULL */
@@ -24,9 +17,9 @@ struct gr_admission {
     bool allowed; /* out */
 };
 
-/* Appends the answer. An error in a hook is a denial, unless its unit ignores failures.
+/* Appends the answer. An error in a hook is a denial, unless the hook or its unit says otherwise.
  * Fails with GR_INVALID if text is not a review, and with GR_WOULD_BLOCK, having done
- * nothing, if a hook needs the network and the session must not block. */
+ * nothing, if the session must not block and a hook needs the network or much time. */
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err);
 
 /* Tells the engine of the write, and appends an answer that allows it. */

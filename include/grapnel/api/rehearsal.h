@@ -10,8 +10,9 @@ struct gr_rehearsal {
     bool validate_only;
 };
 
-/* {name, allowed, message, warnings, object, steps, effects, error}. Each step is what one
- * handler or rule did: {by, before, after} or {by, finding}. */
+/* {name, allowed, message, warnings, object, steps, secondRun, effects, error}. Each step is what one
+ * handler or rule did: {by, before, after} or {by, finding}. secondRun has the further steps, if any,
+ * that would follow if the API server asked for the mutations again. */
 json_t *gr_admit_rehearsal_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_rehearsal what,
                                gr_error *err);
 

@@ -74,13 +74,16 @@ void gr_cel_free(struct gr_cel_program *program);
 /* Marks what the program reads of each variable whose root is not NULL. */
 void gr_cel_project(const struct gr_cel_program *program, struct gr_projection *const roots[]);
 
-/* Evaluations that share memory and a budget. Set the first two fields, and zero the rest. */
+/* Evaluations that share memory and a budget. Set the first three fields, and zero the rest. */
 struct gr_cel_run {
-    /* A failure ends the run, whatever the operators around it would forgive. */
+    /* A failure ends the expression, whatever the operators around it would forgive. */
     bool (*resolve)(struct gr_cel_run *run, size_t variable, gr_cel_value *out, gr_error *err);
     void *context;
+    /* May be NULL. Called every millisecond or so of work; a failure ends the expression. */
+    bool (*may_go_on)(struct gr_cel_run *run, gr_error *err);
 
     uint64_t cost; /* private, as are the rest */
+    uint64_t next_checkpoint;
     gr_error *fatal;
     bool stopped;
     struct gr_cel_block *blocks;
@@ -89,7 +92,7 @@ struct gr_cel_run {
 };
 void gr_cel_end(struct gr_cel_run *run);
 
-/* Fails only if the run must end. An expression's own error is a value of type CEL_ERROR. */
+/* Fails only if it was cut short. An expression's own error is a value of type CEL_ERROR. */
 bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, gr_cel_value *out, gr_error *err);
 
 /* These fail on any error, with GR_INVALID for an expression's own. */

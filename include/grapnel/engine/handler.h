@@ -27,7 +27,10 @@ struct gr_hook {
     bool (*admit)(struct gr_review *review, gr_error *err);
     /* Marks what admit reads or writes in the request. NULL: both objects, whole. */
     void (*project)(const struct gr_unit *unit, struct gr_projection *request);
-    unsigned operations; /* 0: CREATE and UPDATE */
+    /* Optional. Reports an error that the unit does not ignore, in place of a denial. */
+    void (*report_error)(struct gr_review *review, const gr_error *err);
+    bool guards_releases; /* it may refuse an update that only removes finalizers or owners */
+    unsigned operations;  /* 0: CREATE and UPDATE */
 
     /* The other two roles. See pass.h. */
     bool for_created;    /* observes what its unit made: by its selector, and in sweeps too */
@@ -80,6 +83,8 @@ struct gr_unit {
     void *state;
     bool admits, reconciles;
     bool ignores_failure;
+    bool only_advises;    /* it can neither deny nor mutate, so no write need fail while it is down */
+    bool mutates_once;    /* the API server must not reinvoke it */
     bool is_driven;       /* Metacontroller applies it, and we do not */
     bool reveals_secrets; /* to whoever can send a review */
 

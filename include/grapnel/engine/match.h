@@ -29,6 +29,7 @@ struct gr_resource_rule {
     const char *scope;
     unsigned operations;
     bool excludes;
+    char *view; /* a name for the versions that requests are converted to for it; NULL if none ever is */
 };
 
 struct gr_match {
@@ -62,3 +63,15 @@ bool gr_match_selectors(const struct gr_match *match, const struct gr_target *ta
                         const json_t *old_object, struct gr_kube *kube, bool *matches, gr_error *err);
 
 bool gr_target_is_namespace(const struct gr_target *target);
+
+/* The view of the rule by which a request matches; NULL if it does not, or that rule has none. */
+const char *gr_match_get_view(const struct gr_match *match, const struct gr_target *target);
+
+/* Whether other, in the same webhook, could keep requests from being converted for match. */
+bool gr_match_is_shadowed(const struct gr_match *match, const struct gr_match *other);
+
+char *gr_rule_view_new(const struct gr_resource_rule *rule);
+bool gr_rule_is_core_only(const struct gr_resource_rule *rule);
+
+/* Events are the one resource that two groups serve. If a rule names them in only one: the other. Else NULL. */
+const char *gr_rule_get_other_events_group(const struct gr_resource_rule *rule);

@@ -41,6 +41,12 @@ bool gr_has_finalizer(const json_t *object, const char *finalizer);
 void gr_add_finalizer(json_t *object, const char *finalizer);
 void gr_remove_finalizer(json_t *object, const char *finalizer);
 
+/* Whether an update leaves fewer finalizers or fewer owners. Either object may be NULL. */
+bool gr_loses_finalizer_or_owner(const json_t *object, const json_t *old_object);
+
+/* Whether it does that and nothing else. */
+bool gr_only_releases(const json_t *object, const json_t *old_object);
+
 /* A controller reference also blocks the owner's foreground deletion. */
 enum gr_ownership {
     GR_PLAIN_OWNER,

@@ -9,8 +9,17 @@
 
 #include <stdatomic.h>
 
+/* Why work that must not block has to be done again on a thread that may. */
+enum gr_deferral {
+    GR_NOT_DEFERRED,
+    GR_NEEDS_NETWORK,
+    GR_NEEDS_TIME
+};
+
 struct gr_session {
     int64_t deadline;             /* see clock.h; 0 for none beyond each call's own */
+    int64_t stop_at;              /* when computing must end too; 0 for never */
+    int64_t yield_at;             /* when it must leave a thread that must not block; 0 for never */
     int64_t call_timeout_ms;      /* 0 for the default */
     int64_t lookup_life_ms;       /* how old a cached lookup may be; 0 for no cache */
     bool dry_run;                 /* record writes and pretend, but send none */
@@ -18,10 +27,11 @@ struct gr_session {
     const atomic_bool *cancelled; /* if set and true, further calls fail */
     struct gr_fights *fights;     /* if set, a write that keeps being undone fails with GR_THROTTLED */
 
-    const char *actor;       /* named in actions; may be NULL */
-    json_t *actions;         /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
-    int64_t retry_after_ms;  /* out: what a server that throttled us asked for */
-    const char *fought_over; /* out: the object of the last write that a fight held back */
+    const char *actor;         /* named in actions; may be NULL */
+    json_t *actions;           /* out: [{verb, apiVersion, kind, namespace, name, patch}], or NULL */
+    int64_t retry_after_ms;    /* out: what a server that throttled us asked for */
+    enum gr_deferral deferral; /* out */
+    const char *fought_over;   /* out: the object of the last write that a fight held back */
 
     json_t *kept; /* private, as are the rest */
     struct gr_cluster **clusters;
@@ -53,7 +63,11 @@ const char *gr_keep_format(struct gr_kube *kube, const char *fmt, ...) GR_PRINTF
 bool gr_keep_cluster(struct gr_kube *kube, struct gr_cluster *cluster, gr_error *err);
 
 /* When the next call must end; fails if none may start. */
-bool gr_session_next_deadline(const struct gr_session *session, int64_t *deadline, gr_error *err);
+bool gr_session_next_deadline(struct gr_session *session, int64_t *deadline, gr_error *err);
+
+/* For long computations to call now and then. Fails once they must stop, or move to another thread. */
+bool gr_session_check_time(struct gr_session *session, gr_error *err);
+bool gr_session_is_overdue(const struct gr_session *session);
 
 /* Adds a write to the actions, with Secret data and SSH auth hidden. */
 void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref, const char *subresource,

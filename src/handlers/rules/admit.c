@@ -22,12 +22,6 @@ static bool is_written_for(const struct gr_match *match, const struct gr_target 
     return named && !parent_too;
 }
 
-static bool is_pod_update(const struct gr_target *target)
-{
-    return target->operations == GR_UPDATE && !*target->group && gr_streq(target->resource, "pods") &&
-           gr_is_one_of(target->subresource, "", "ephemeralcontainers", "resize");
-}
-
 static bool mutate(struct gr_review *review, gr_error *err)
 {
     const struct rule *rule = review->unit->state;
@@ -41,34 +35,20 @@ static bool mutate(struct gr_review *review, gr_error *err)
         return false;
     if (!applies)
         return true;
-    json_auto_t *submitted = is_pod_update(target) ? gr_json_copy(gr_get(review->object, "spec")) : NULL;
     if (!gr_mutations_apply(&rule->mutations, &scope, &review->object, err))
         return false;
-    const json_t *stored = gr_get(review->old_object, "spec");
-    if (submitted)
-        gr_put(review->object, gr_confined_spec_new(gr_get(review->object, "spec"), submitted, stored), "spec");
+    gr_confine_mutations(review);
     return !rule->writes_metadata || gr_check_mutated(review->object, gr_get(review->request, "object"), err);
-}
-
-static bool may_update_pods(const struct gr_match *match)
-{
-    gr_each_of(rule, match->rules, match->rule_count)
-        if (rule->operations & GR_UPDATE && gr_rule_could_concern(rule, "", "pods"))
-            return true;
-    return false;
 }
 
 static void project_mutations(const struct gr_unit *unit, struct gr_projection *request)
 {
     const struct rule *rule = unit->state;
     struct gr_projection *roots[MAX_NAMES] = {0};
-    gr_rule_project_common(rule, request, roots);
+    gr_rule_project_common(rule, request, "object", roots);
     gr_mutations_project(&rule->mutations, roots[OBJECT], roots);
     gr_project_all(request, "oldObject", "metadata", "uid");
-    if (may_update_pods(rule->match)) {
-        gr_project_all(request, "object", "spec");
-        gr_project_all(request, "oldObject", "spec");
-    }
+    gr_project_fixed_parts(rule, request);
 }
 
 const struct gr_hook gr_rule_mutates = {GR_MUTATES, .admit = mutate, .project = project_mutations};

@@ -10,6 +10,8 @@ static void note_use(void *context, size_t variable)
     struct compiler *c = context;
     if (variable == OLD_OBJECT || variable == REQUEST)
         c->needs |= NEEDS_REQUEST;
+    if (variable == OBJECT || variable == OLD_OBJECT)
+        c->needs |= NEEDS_OBJECT;
     if (variable == NAMESPACE_OBJECT)
         gr_unit_grant(c->unit, (struct gr_right){"", "namespaces", .verbs = "get"});
     if (variable < FIRST_DEFINED || variable >= FIRST_DEFINED + c->definitions->count)

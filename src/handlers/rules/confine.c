@@ -1,10 +1,32 @@
-/* Keeps mutations away from what a Pod's update leaves alone. */
+/* Keeps mutations away from the parts of a stored object that cannot change. */
 #include <grapnel/json/text.h>
 
 #include "rule.h"
 
 enum {
     MAX_LEVELS = 16 /* a Pod's spec has fewer, and each level compares all that is below it */
+};
+
+const struct fixed_part gr_fixed_parts[] = {
+    {"", "pods", GR_STRINGS("spec"), "Pod's spec"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "accessModes"), "PersistentVolumeClaim's accessModes"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "storageClassName"), "PersistentVolumeClaim's storageClassName"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "volumeMode"), "PersistentVolumeClaim's volumeMode"},
+    {"", "secrets", GR_STRINGS("type"), "Secret's type"},
+    {"apps", "daemonsets", GR_STRINGS("spec", "selector"), "DaemonSet's selector"},
+    {"apps", "deployments", GR_STRINGS("spec", "selector"), "Deployment's selector"},
+    {"apps", "replicasets", GR_STRINGS("spec", "selector"), "ReplicaSet's selector"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "podManagementPolicy"), "StatefulSet's podManagementPolicy"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "selector"), "StatefulSet's selector"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "serviceName"), "StatefulSet's serviceName"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "volumeClaimTemplates"), "StatefulSet's volumeClaimTemplates"},
+    {"batch", "jobs", GR_STRINGS("spec", "completionMode"), "Job's completionMode"},
+    {"batch", "jobs", GR_STRINGS("spec", "podFailurePolicy"), "Job's podFailurePolicy"},
+    {"batch", "jobs", GR_STRINGS("spec", "selector"), "Job's selector"},
+    {"batch", "jobs", GR_STRINGS("spec", "template"), "Job's template"},
+    {"rbac.authorization.k8s.io", "clusterrolebindings", GR_STRINGS("roleRef"), "ClusterRoleBinding's roleRef"},
+    {"rbac.authorization.k8s.io", "rolebindings", GR_STRINGS("roleRef"), "RoleBinding's roleRef"},
+    {0},
 };
 
 static json_t *confined_new(const json_t *mutated, const json_t *submitted, const json_t *stored, int level);
@@ -64,7 +86,44 @@ static json_t *confined_new(const json_t *mutated, const json_t *submitted, cons
     return result;
 }
 
-json_t *gr_confined_spec_new(const json_t *mutated, const json_t *submitted, const json_t *stored)
+static bool is_update_of(const struct fixed_part *part, const struct gr_target *target)
 {
-    return confined_new(mutated, submitted, stored, 0);
+    return gr_streq(target->resource, part->resource) && gr_streq(target->group, part->group) &&
+           gr_is_one_of(target->subresource, "", "ephemeralcontainers", "resize");
+}
+
+void gr_confine_mutations(struct gr_review *review)
+{
+    if (review->target.operations != GR_UPDATE)
+        return;
+
+    for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
+        if (!is_update_of(part, &review->target))
+            continue;
+        const json_t *submitted = gr_get_at(gr_get(review->request, "object"), part->path);
+        const json_t *mutated = gr_get_at(review->object, part->path);
+        const json_t *stored = gr_get_at(review->old_object, part->path);
+
+        /* Applying the original manifest again needs the mutations to bring back what is stored. */
+        if (!gr_json_equal(mutated, submitted) && !gr_json_equal(mutated, stored))
+            gr_put_at(review->object, confined_new(mutated, submitted, stored, 0), part->path);
+    }
+}
+
+static bool may_update(const struct gr_match *match, const struct fixed_part *part)
+{
+    gr_each_of(rule, match->rules, match->rule_count)
+        if (rule->operations & GR_UPDATE && gr_rule_could_concern(rule, part->group, part->resource))
+            return true;
+    return false;
+}
+
+void gr_project_fixed_parts(const struct rule *rule, struct gr_projection *request)
+{
+    for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
+        if (!may_update(rule->match, part) || !gr_mutations_may_write(&rule->mutations, part->path[0]))
+            continue;
+        gr_project_whole(gr_project_at(gr_project(request, "object"), part->path));
+        gr_project_whole(gr_project_at(gr_project(request, "oldObject"), part->path));
+    }
 }

@@ -5,6 +5,8 @@
 
 static const struct gr_option options[] = {
     {"failurePolicy", GR_TEXT, false, GR_STRINGS("Fail", "Ignore")},
+    {"reinvocationPolicy", GR_TEXT, false, GR_STRINGS("IfNeeded", "Never")},
+    {"allowExistingViolations", .shape = GR_FLAG},
     {"driver", GR_TEXT, false, GR_STRINGS("Grapnel", "Metacontroller")},
     {"matchConstraints", .shape = GR_MAP},
     {"matchConditions", .shape = GR_LIST},
@@ -53,11 +55,19 @@ static const struct gr_hook watches_children = {GR_OBSERVES, .run = gr_child_cha
 static void load_tests(struct tests *tests, struct gr_node list, const struct gr_option *fields, struct compiler *c)
 {
     gr_each_node(source, list) {
-        struct test *test = gr_node_check(source, fields, NULL) ? gr_append(tests->items, tests->count) : NULL;
-        if (test)
-            *test = (struct test){
-                gr_compile_expression(c, gr_node_field(source, "expression")),
-                gr_compile_expression(c, gr_node_field(source, "messageExpression")), source.value};
+        if (!gr_node_check(source, fields, NULL))
+            continue;
+        struct test *test = gr_append(tests->items, tests->count);
+        if (!test)
+            return;
+
+        unsigned earlier_needs = c->needs;
+        c->needs = 0;
+        test->source = source.value;
+        test->expression = gr_compile_expression(c, gr_node_field(source, "expression"));
+        test->needs = c->needs;
+        test->message = gr_compile_expression(c, gr_node_field(source, "messageExpression"));
+        c->needs |= earlier_needs;
     }
 }
 
@@ -187,6 +197,9 @@ static void load(struct gr_unit *unit, struct gr_node spec)
     rule->denies = !json_array_size(actions) || gr_list_has(actions, "Deny");
     rule->warns = gr_list_has(actions, "Warn");
     rule->audits = gr_list_has(actions, "Audit");
+    rule->allows_existing_violations = gr_get_bool(spec.value, "allowExistingViolations");
+    unit->mutates_once = gr_streq(gr_get_str(spec.value, "reinvocationPolicy"), "Never");
+    unit->only_advises = !rule->denies && !json_array_size(gr_get(spec.value, "mutations"));
     if (unit->is_driven && gr_is_set(constraints.value))
         gr_mistake(constraints, "Metacontroller chooses this rule's objects; remove matchConstraints");
     else if (!unit->is_driven && gr_match_check(constraints))

@@ -21,6 +21,7 @@
 struct test {
     struct gr_cel_program *expression, *message;
     const json_t *source;
+    unsigned needs; /* of the expression */
 };
 
 struct tests {
@@ -45,6 +46,7 @@ struct rule {
     struct definitions definitions;
     struct tests conditions, validations;
     bool denies, warns, audits, writes_metadata;
+    bool allows_existing_violations;
     struct mutations mutations;
     struct effect *effects;
     size_t effect_count;
@@ -57,12 +59,23 @@ extern const struct gr_hook gr_rule_mutates, gr_rule_validates;
 /* Whether the match conditions hold. One that is false outweighs an error in another. */
 bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies, gr_error *err);
 
-/* Most of a stored Pod's spec cannot change, so a Pod older than a rule could never be
- * updated again. Returns mutated, with all that the update leaves alone put back. */
-json_t *gr_confined_spec_new(const json_t *mutated, const json_t *submitted, const json_t *stored);
+/* A part of a built-in kind that cannot change once it is stored, or hardly. */
+struct fixed_part {
+    const char *group, *resource;
+    const char *const *path;
+    const char *description; /* for messages */
+};
+extern const struct fixed_part gr_fixed_parts[]; /* it ends with a zeroed row */
 
-/* Sets the roots, and marks what its conditions, variables and lookups read. */
-void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, struct gr_projection *roots[]);
+/* A mutation there would make the server refuse every update to an object that is older than the rule.
+ * This puts back, in the review's object, whatever of those parts the update itself leaves alone. */
+void gr_confine_mutations(struct gr_review *review);
+void gr_project_fixed_parts(const struct rule *rule, struct gr_projection *request);
+
+/* Sets the roots, and marks what its conditions, variables and lookups read.
+ * subject is the request's key for what expressions call object. */
+void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, const char *subject,
+                            struct gr_projection *roots[]);
 
 /* What the effects want for one stored object. */
 struct wishes {

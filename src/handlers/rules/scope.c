@@ -87,6 +87,12 @@ static bool resolve(struct gr_cel_run *run, size_t variable, gr_cel_value *out, 
     return true;
 }
 
+static bool may_go_on(struct gr_cel_run *run, gr_error *err)
+{
+    const struct scope *scope = run->context;
+    return gr_session_check_time(scope->kube->session, err);
+}
+
 struct scope gr_scope_for(struct gr_review *review)
 {
     const char *namespace = gr_target_is_namespace(&review->target) ? "" : review->target.namespace;
@@ -96,7 +102,7 @@ struct scope gr_scope_for(struct gr_review *review)
 void gr_scope_begin(struct scope *scope, const struct definitions *definitions)
 {
     scope->definitions = definitions;
-    scope->run = (struct gr_cel_run){resolve, .context = scope};
+    scope->run = (struct gr_cel_run){.resolve = resolve, .context = scope, .may_go_on = may_go_on};
 }
 
 void gr_scope_end(struct scope *scope)

@@ -16,8 +16,9 @@ enum {
 
 /* What an expression depends on, directly or through others. */
 enum {
-    NEEDS_REQUEST = 1,
-    NEEDS_SECRET = 2
+    NEEDS_REQUEST = 1, /* or oldObject */
+    NEEDS_SECRET = 2,
+    NEEDS_OBJECT = 4 /* or oldObject */
 };
 
 /* A variable or a lookup. Its index among the names is FIRST_DEFINED plus its own. */

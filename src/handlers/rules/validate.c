@@ -26,29 +26,130 @@ static int code_of(const char *reason)
     return codes[1 + gr_index_of(reason, GR_STRINGS("Unauthorized", "Forbidden", "RequestEntityTooLarge"))];
 }
 
-/* As in Kubernetes, a messageExpression that fails gives way to the plain message. */
-static bool report(const struct rule *rule, const struct test *test, struct scope *scope, gr_error *err)
+/* What a rule has to say about an object. */
+struct finding {
+    const char *text;
+    int code;
+    bool is_excused; /* the object had it before this update, which may therefore go ahead */
+};
+
+static void report(struct gr_review *review, struct finding finding)
 {
-    struct gr_review *review = scope->review;
-    gr_cel_value computed = {.type = CEL_UNSET};
-    if (test->message && !gr_cel_try(&scope->run, test->message, &computed, err))
-        return false;
-    char text[1024];
-    if (computed.type == CEL_STRING && computed.len)
-        gr_print(text, sizeof text, "%.*s", (int)computed.len, computed.text);
-    else if (*gr_get_text(test->source, "message"))
-        gr_print(text, sizeof text, "%s", gr_get_text(test->source, "message"));
-    else
-        gr_print(text, sizeof text, "failed expression: %s", gr_get_text(test->source, "expression"));
-    if (rule->denies)
-        gr_review_deny(review, code_of(gr_get_str(test->source, "reason")), "rule %s: %s", scope->unit->name, text);
-    if (rule->warns)
-        gr_review_warn(review, "rule %s: %s", scope->unit->name, text);
+    const struct rule *rule = review->unit->state;
+    const char *name = review->unit->name;
+    if (rule->denies && !finding.is_excused)
+        gr_review_deny(review, finding.code, "rule %s: %s", name, finding.text);
+
+    if (rule->denies && finding.is_excused)
+        gr_review_warn(review, "rule %s: %s (allowed, since the object already had this)", name, finding.text);
+    else if (rule->warns)
+        gr_review_warn(review, "rule %s: %s", name, finding.text);
+
     if (rule->audits) {
-        const char *earlier = gr_get_text(review->audit, scope->unit->name);
-        review->audit = review->audit ? review->audit : json_object();
-        gr_put(review->audit, gr_string_format_new("%s%s%s", earlier, *earlier ? "; " : "", text), scope->unit->name);
+        if (!review->audit)
+            review->audit = json_object();
+        const char *earlier = gr_get_text(review->audit, name);
+        gr_put(review->audit, gr_string_format_new("%s%s%s", earlier, *earlier ? "; " : "", finding.text), name);
     }
+}
+
+/* As in Kubernetes, an error counts as a violation, and so follows the rule's actions. */
+static void report_error(struct gr_review *review, const gr_error *err)
+{
+    report(review, (struct finding){.text = err->text, .code = 500});
+}
+
+/* An outage says nothing about an object, and must not open a way round a rule. */
+static bool is_lasting(const gr_error *err)
+{
+    return err->kind == GR_INVALID || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
+}
+
+/* A test of who is asking, such as "only admins may edit this", finds no fault in the object. */
+static bool judges_only_the_request(const struct rule *rule, const struct test *test)
+{
+    unsigned needs = test->needs;
+    gr_each_of(condition, rule->conditions.items, rule->conditions.count)
+        needs |= condition->needs & NEEDS_OBJECT;
+    return (needs & NEEDS_REQUEST) && !(needs & NEEDS_OBJECT);
+}
+
+/* Whether a validation, or with no test the match conditions, would also fail an update that changed nothing. */
+static bool failed_before(struct gr_review *review, const struct test *test)
+{
+    const struct rule *rule = review->unit->state;
+    json_auto_t *unchanged = gr_share(review->old_object);
+    gr_cleanup(gr_scope_end) struct scope scope = gr_scope_for(review);
+    scope.object = &unchanged;
+    gr_scope_begin(&scope, &rule->definitions);
+
+    gr_error err;
+    bool selected;
+    if (!gr_match_selectors(rule->match, &review->target, unchanged, NULL, review->kube, &selected, &err) || !selected)
+        return false;
+
+    bool applies;
+    if (!gr_rule_applies(rule, &scope, &applies, &err))
+        return is_lasting(&err);
+    if (!applies || !test)
+        return false;
+
+    bool holds;
+    if (!gr_cel_test(&scope.run, test->expression, &holds, &err))
+        return is_lasting(&err);
+    return !holds;
+}
+
+static bool is_excused(struct gr_review *review, const struct test *test)
+{
+    const struct rule *rule = review->unit->state;
+    if (!rule->denies || review->target.operations != GR_UPDATE)
+        return false;
+    if (test && judges_only_the_request(rule, test))
+        return false;
+    if (!rule->allows_existing_violations && !gr_only_releases(review->object, review->old_object))
+        return false;
+    return failed_before(review, test);
+}
+
+/* As in Kubernetes, a messageExpression that fails gives way to the plain message. */
+static void word_violation(const struct test *test, struct scope *scope, char *text, size_t size)
+{
+    gr_error ignored;
+    gr_cel_value computed;
+    bool is_computed = test->message && gr_cel_try(&scope->run, test->message, &computed, &ignored);
+    if (is_computed && computed.type == CEL_STRING && computed.len)
+        gr_print(text, size, "%.*s", (int)computed.len, computed.text);
+    else if (*gr_get_text(test->source, "message"))
+        gr_print(text, size, "%s", gr_get_text(test->source, "message"));
+    else
+        gr_print(text, size, "failed expression: %s", gr_get_text(test->source, "expression"));
+}
+
+/* Returns whether the error was excused, and so needs no more reporting. */
+static bool excuse_error(struct gr_review *review, const struct test *test, const gr_error *err)
+{
+    if (!is_lasting(err) || !is_excused(review, test))
+        return false;
+    report(review, (struct finding){.text = err->text, .is_excused = true});
+    return true;
+}
+
+static bool run_validation(const struct test *test, struct scope *scope, gr_error *err)
+{
+    bool holds;
+    if (!gr_cel_test(&scope->run, test->expression, &holds, err))
+        return excuse_error(scope->review, test, err);
+    if (holds)
+        return true;
+
+    char text[1024];
+    word_violation(test, scope, text, sizeof text);
+    report(scope->review, (struct finding){
+                              .text = text,
+                              .code = code_of(gr_get_str(test->source, "reason")),
+                              .is_excused = is_excused(scope->review, test),
+                          });
     return true;
 }
 
@@ -57,24 +158,26 @@ static bool validate(struct gr_review *review, gr_error *err)
     const struct rule *rule = review->unit->state;
     gr_cleanup(gr_scope_end) struct scope scope = gr_scope_for(review);
     gr_scope_begin(&scope, &rule->definitions);
-    bool applies, ok = true;
+    bool applies;
     if (!gr_rule_applies(rule, &scope, &applies, err))
-        return false;
-    for (size_t i = 0; applies && i < rule->validations.count; i++) {
-        const struct test *test = &rule->validations.items[i];
+        return excuse_error(review, NULL, err);
+    if (!applies)
+        return true;
+
+    /* Every violation is reported, and the first error. */
+    bool ok = true;
+    for (size_t i = 0; i < rule->validations.count; i++) {
         gr_error failure;
-        bool holds;
-        if ((!gr_cel_test(&scope.run, test->expression, &holds, &failure) ||
-             (!holds && !report(rule, test, &scope, &failure))) &&
-            (ok || failure.kind == GR_WOULD_BLOCK))
+        if (!run_validation(&rule->validations.items[i], &scope, &failure) && ok)
             ok = gr_fail(err, failure.kind, "validation %zu: %s", i + 1, failure.text);
     }
     return ok;
 }
 
-void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, struct gr_projection *roots[])
+void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, const char *subject,
+                            struct gr_projection *roots[])
 {
-    roots[OBJECT] = gr_project(request, "object");
+    roots[OBJECT] = gr_project(request, subject);
     roots[OLD_OBJECT] = gr_project(request, "oldObject");
     roots[REQUEST] = request;
     for (size_t i = 0; i < rule->definitions.count; i++) {
@@ -85,15 +188,28 @@ void gr_rule_project_common(const struct rule *rule, struct gr_projection *reque
         gr_cel_project(rule->conditions.items[i].expression, roots);
 }
 
-static void project(const struct gr_unit *unit, struct gr_projection *request)
+static void project_subject(const struct rule *rule, struct gr_projection *request, const char *subject)
 {
-    const struct rule *rule = unit->state;
     struct gr_projection *roots[MAX_NAMES] = {0};
-    gr_rule_project_common(rule, request, roots);
+    gr_rule_project_common(rule, request, subject, roots);
     for (size_t i = 0; i < rule->validations.count; i++) {
         gr_cel_project(rule->validations.items[i].expression, roots);
         gr_cel_project(rule->validations.items[i].message, roots);
     }
 }
 
-const struct gr_hook gr_rule_validates = {GR_VALIDATES, .admit = validate, .project = project};
+static void project(const struct gr_unit *unit, struct gr_projection *request)
+{
+    const struct rule *rule = unit->state;
+    project_subject(rule, request, "object");
+    if (rule->allows_existing_violations)
+        project_subject(rule, request, "oldObject");
+}
+
+const struct gr_hook gr_rule_validates = {
+    .role = GR_VALIDATES,
+    .admit = validate,
+    .project = project,
+    .report_error = report_error,
+    .guards_releases = true,
+};

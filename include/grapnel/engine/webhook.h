@@ -1,0 +1,39 @@
+/* Which hooks one webhook of a registration runs. The API server sets its failure policy, its
+ * reinvocation policy and the version that it converts to for each webhook, so hooks that need
+ * different ones need different webhooks. A webhook's path describes its hooks rather than
+ * numbering them, which keeps it valid when the configuration changes.
+ * No I/O; any thread may call. */
+#pragma once
+
+#include <grapnel/engine/handler.h>
+
+enum gr_policies {
+    GR_ALL_POLICIES,
+    GR_FAILING,
+    GR_IGNORING
+};
+
+/* A part of the hooks of one phase and failure policy. */
+enum gr_share {
+    GR_ALL_SHARES,
+    GR_REPEATABLE, /* mutations that the API server may ask for again */
+    GR_ONCE,       /* those that it may not */
+    GR_DENYING,    /* validations of a unit that can deny or mutate */
+    GR_ADVISING,   /* those that only warn or audit */
+};
+
+struct gr_webhook {
+    enum gr_role role; /* GR_MUTATES or GR_VALIDATES */
+    enum gr_policies policies;
+    enum gr_share share;
+    const char *view; /* borrowed. If set, only requests that were converted for it (see match.h) */
+};
+
+/* Whether a binding is among its hooks, whatever the view. */
+bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_binding *binding);
+
+/* The last segment of its path, for its share and view, such as "once" or "deny-as-v2"; "" if it has neither. */
+struct gr_name gr_webhook_variant(const struct gr_webhook *webhook);
+
+/* The reverse. The view points into variant. False if the webhook's role has no such variant. */
+bool gr_webhook_parse_variant(struct gr_webhook *webhook, const char *variant);
