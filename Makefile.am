@@ -47,15 +47,18 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
 	src/handlers/npn/fence.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h src/handlers/npn/reconcile.c \
-	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
+	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/advice.h \
+	src/handlers/rules/advice_effects.c src/handlers/rules/advice_mutations.c \
+	src/handlers/rules/advice_reach.c src/handlers/rules/children.c \
 	src/handlers/rules/compiler.c src/handlers/rules/confine.c src/handlers/rules/handler.c \
 	src/handlers/rules/lists.c src/handlers/rules/metadata.c src/handlers/rules/mutation.c \
-	src/handlers/rules/mutation.h src/handlers/rules/ownership.c \
+	src/handlers/rules/mutation.h src/handlers/rules/needs.c src/handlers/rules/ownership.c \
 	src/handlers/rules/patches.c src/handlers/rules/reconcile.c \
 	src/handlers/rules/rule.h src/handlers/rules/scope.c src/handlers/rules/scope.h \
 	src/handlers/rules/validate.c src/handlers/rules/wishes.c \
+	src/handlers/rules/writes.c src/handlers/rules/writes.h \
 	src/install/exclusions.c src/install/exclusions.h src/install/gaps.c src/install/internal.h \
-	src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
+	src/install/obstacles.c src/install/parts.c src/install/rbac.c src/install/registration.c src/install/uninstall.c \
 	src/install/webhooks.c src/install/webhooks.h src/install/workload.c \
 	src/json/diff.c src/json/merge.c src/json/patch.c src/json/pointer.c src/json/pointer.h \
 	src/json/projection.c src/json/quantity.c src/json/read.c src/json/scalar.c src/json/scalar.h \

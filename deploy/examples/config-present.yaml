@@ -7,7 +7,7 @@ spec:
     resourceRules:
     - {apiGroups: [example.com], apiVersions: [v1], resources: [sites], operations: [CREATE, UPDATE]}
   lookups:
-  - {name: config, apiVersion: v1, kind: ConfigMap, objectName: "${object.spec.config}", optional: true}
+  - {name: config, apiVersion: v1, kind: ConfigMap, objectName: "${object.?spec.?config}", optional: true}
   effects:
   - condition:
       type: ConfigPresent

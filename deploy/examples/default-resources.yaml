@@ -7,6 +7,9 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  matchConditions:
+  - name: no-pod-level-resources # the containers' requests could add up to more than those
+    expression: "!has(object.spec.resources)"
   mutations:
   - forEach:
       list: [spec.containers, spec.initContainers]

@@ -1,4 +1,5 @@
-# Pods inherit their Namespace's example.com/ labels.
+# Pods inherit their Namespace's example.com/ labels. A label that a Pod has already is kept: were it changed,
+# the Pod could leave its ReplicaSet's selector, and the ReplicaSet would make more Pods without end.
 apiVersion: grapnel/v1
 kind: Rule
 metadata: {name: namespace-labels}
@@ -7,7 +8,9 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
   mutations:
-  - labels: ${namespaceObject.metadata.labels.transformMap(key, value, key.startsWith('example.com/'), value)}
+  - defaults:
+      metadata:
+        labels: ${namespaceObject.metadata.labels.transformMap(key, value, key.startsWith('example.com/'), value)}
 ---
 apiVersion: grapnel/v1
 kind: Test
@@ -20,3 +23,11 @@ spec:
     object: {apiVersion: v1, kind: Pod, metadata: {name: p, namespace: shop}, spec: {containers: [{name: a}]}}
     expect:
       object: {metadata: {labels: {example.com/team: pay, other: null}}}
+  - name: its own label is kept
+    object:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: p, namespace: shop, labels: {example.com/team: cart}}
+      spec: {containers: [{name: a}]}
+    expect:
+      unchanged: true

@@ -1,4 +1,5 @@
-# Each Namespace accepts traffic only from itself.
+# Each Namespace accepts traffic only from itself. That includes those that exist already, so first put the label
+# example.com/open on any that serve others, such as an ingress controller's or a webhook's.
 apiVersion: grapnel/v1
 kind: Rule
 metadata: {name: namespace-network-policy}
@@ -6,6 +7,8 @@ spec:
   matchConstraints:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE]}
+    objectSelector:
+      matchExpressions: [{key: example.com/open, operator: DoesNotExist}]
   effects:
   - create:
       apiVersion: networking.k8s.io/v1

@@ -7,6 +7,8 @@ spec:
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE]}
     objectSelector: {matchLabels: {example.com/pull-secret: "true"}}
+  matchConditions:
+  - {name: not-the-source, expression: "object.metadata.name != 'platform'"}
   lookups:
   - {name: original, apiVersion: v1, kind: Secret, namespace: platform, objectName: pull}
   effects:

@@ -5,10 +5,19 @@ metadata: {name: no-latest-tag}
 spec:
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # UPDATE covers kubectl set image, and ephemeralcontainers covers kubectl debug.
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [CREATE, UPDATE]}
   variables:
-  - name: images
-    expression: (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image)
+  - name: containers
+    expression: >-
+      object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([])
+  - name: before
+    expression: >-
+      oldObject == null ? [] : oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]) +
+      oldObject.spec.?ephemeralContainers.orValue([])
+  - name: images # only new ones, so that a Pod that is older than this rule can still be labelled
+    expression: >-
+      variables.containers.filter(c, !variables.before.exists(b, b.name == c.name && b.image == c.image)).map(c, c.image)
   validations:
   - expression: variables.images.all(image, image.matches(':[^/]+$') && !image.endsWith(':latest'))
     message: pin each image to a tag or a digest
@@ -28,5 +37,10 @@ spec:
       message: pin each image
   - name: a port is no tag
     object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: "host:5000/a"}]}}
+    expect:
+      message: pin each image
+  - name: kubectl set image
+    oldObject: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: "a:1"}]}}
+    object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: "a:latest"}]}}
     expect:
       message: pin each image

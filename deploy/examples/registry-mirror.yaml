@@ -1,14 +1,15 @@
-# Images are pulled through a mirror.
+# Images are pulled through a mirror. In a stored Pod, only an image that the update changes is rewritten.
 apiVersion: grapnel/v1
 kind: Rule
 metadata: {name: registry-mirror}
 spec:
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    # UPDATE covers kubectl set image, and ephemeralcontainers covers kubectl debug.
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/ephemeralcontainers], operations: [CREATE, UPDATE]}
   mutations:
   - forEach:
-      list: [spec.containers, spec.initContainers]
+      list: [spec.containers, spec.initContainers, spec.ephemeralContainers]
       as: c
       mutations:
       - mergePatch: {image: "mirror.example.com/${c.image}"}
@@ -23,6 +24,7 @@ spec:
     object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: "a:1"}]}}
     expect:
       object: {spec: {containers: [{image: "mirror.example.com/a:1"}]}}
+      repeatable: true
   - name: only once
     object: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: "mirror.example.com/a:1"}]}}
     expect:

@@ -3,6 +3,7 @@ apiVersion: grapnel/v1
 kind: Rule
 metadata: {name: required-labels}
 spec:
+  allowExistingViolations: true # so that an older Deployment can still be rolled out
   matchConstraints:
     resourceRules:
     - {apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}

@@ -311,6 +311,7 @@ webhooks:
       operator: NotIn
       values:
       - kube-system
+      - kube-node-lease
       - grapnel-system
   reinvocationPolicy: IfNeeded
 ---

@@ -1,9 +1,10 @@
+#include <grapnel/handlers/table.h>
 #include <grapnel/install/cluster.h>
 
 #include "cli.h"
 
 static const struct flag flags[] = {
-    {"cluster", 0, SWITCH, .help = "also report the registrations, rights and CRDs that the cluster lacks"},
+    {"cluster", 0, SWITCH, .help = "also report what the cluster lacks, and what cannot work in it"},
     {"as", 0, TEXT, "USER", .help = "whose rights to check; else the install's service account"},
     {"cgi", 0, SWITCH, .help = "the server is a CGI script, which observes nothing"},
     {0},
@@ -31,10 +32,17 @@ static int check_cluster(struct cli *cli)
         printf("%s %s; apply the manifests\n", user, json_string_value(gap));
     gr_each(gap, gr_get(gaps, "crd"))
         printf("%s; install its CRD, or mend its name\n", json_string_value(gap));
+
+    json_auto_t *obstacles = gr_install_obstacles_new(&kube, cli->setup, gr_handlers, &err);
+    if (!obstacles)
+        return cli_fail(EXIT_FAILED, &err);
+    gr_each(obstacle, obstacles)
+        cli_print_line(stdout, "%s", json_string_value(obstacle));
+
     gr_each_field(kind, gaps)
         if (json_array_size(kind.value))
             return EXIT_FAILED;
-    return EXIT_OK;
+    return json_array_size(obstacles) ? EXIT_FAILED : EXIT_OK;
 }
 
 static int run(struct cli *cli)

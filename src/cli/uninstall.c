@@ -1,4 +1,5 @@
 #include <grapnel/base/clock.h>
+#include <grapnel/handlers/table.h>
 #include <grapnel/install/cluster.h>
 
 #include "cli.h"
@@ -6,8 +7,32 @@
 static const struct flag flags[] = {
     {"timeout", 0, DURATION, "TIME", "5m", .help = "for all of it, the wait for Pods to stop included"},
     {"force", 0, SWITCH, .help = "remove the finalizers even if the install itself is gone"},
+    {"only", 0, TEXT, "NAME", .help = "just remove the finalizers of this handler or rule, and leave the install"},
     {0},
 };
+
+/* A handler need not be in the configuration any more. A rule must, since only its text names its finalizers. */
+static bool find_finalizers(struct cli *cli, const char *name, json_t **finalizers)
+{
+    for (const struct gr_handler *const *handler = gr_handlers; *handler; handler++)
+        if (!(*handler)->document_kind && gr_streq((*handler)->name, name)) {
+            *finalizers = gr_handler_finalizers_new(*handler);
+            return true;
+        }
+
+    if (!cli_load(cli))
+        return false;
+    gr_each_of(unit, cli->setup->units, cli->setup->unit_count)
+        if (gr_streq((*unit)->name, name)) {
+            *finalizers = gr_share((*unit)->added_finalizers);
+            return true;
+        }
+
+    gr_error err;
+    gr_fail(&err, GR_INVALID, "--only %s: no handler has that name, and no rule in the configuration", name);
+    cli_fail(EXIT_USAGE, &err);
+    return false;
+}
 
 static int run(struct cli *cli)
 {
@@ -15,8 +40,13 @@ static int run(struct cli *cli)
     struct gr_install install;
     if (!cli_install(cli, &install, &err))
         return cli_fail(EXIT_USAGE, &err);
-    if (!cli_load(cli) || !cli_connect(cli, true))
+
+    const char *only = cli_text(cli, "only");
+    json_auto_t *finalizers = NULL;
+    bool is_loaded = only ? find_finalizers(cli, only, &finalizers) : cli_load(cli);
+    if (!is_loaded || !cli_connect(cli, true))
         return EXIT_USAGE;
+
     json_auto_t *actions = json_array();
     gr_auto_session session = {
         .deadline = gr_now_ms() + cli_number(cli, "timeout"),
@@ -24,13 +54,21 @@ static int run(struct cli *cli)
         .dry_run = cli_switch(cli, "dry-run"),
         .actions = json_incref(actions),
     };
-    bool ok = gr_uninstall(&(struct gr_kube){cli->cluster, .session = &session}, cli->setup, &install,
-                           cli_switch(cli, "force"), &err);
+    struct gr_kube kube = {cli->cluster, .session = &session};
+    bool ok;
+    if (only)
+        ok = gr_release_objects(&kube, finalizers, &err);
+    else
+        ok = gr_uninstall(&kube, cli->setup, &install, cli_switch(cli, "force"), &err);
+
     gr_each(action, actions)
         printf("%s%s\n", gr_describe_action(action).text, session.dry_run ? " (dry run)" : "");
     if (!ok)
         return cli_fail(EXIT_FAILED, &err);
-    printf("kept: Namespace %s, and the objects that grapnel made\n", install.namespace);
+    if (only)
+        printf("kept: the install, and the objects that %s made; while it is on, it adds its finalizers again\n", only);
+    else
+        printf("kept: Namespace %s, and the objects that grapnel made\n", install.namespace);
     return EXIT_OK;
 }
 

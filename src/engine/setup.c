@@ -86,9 +86,9 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
                          "their own controller runs");
     bool admits = unit->admits = get_flag(spec.value, "admission", true);
     unit->reconciles = get_flag(spec.value, "reconcile", handler->reconciles_by_default);
+    if (unit->reconciles)
+        unit->finalizers = gr_handler_finalizers_new(handler);
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++) {
-        for (const char *const *name = hook->finalizers; unit->reconciles && name && *name; name++)
-            gr_unit_holds(unit, hook->api_version, hook->resource, *name);
         unsigned usual = hook->admit ? GR_CREATE | GR_UPDATE : GR_CREATE | GR_UPDATE | GR_DELETE;
         if (hook->admit ? admits : unit->reconciles)
             gr_unit_bind(unit, hook,
@@ -181,6 +181,15 @@ struct gr_setup *gr_setup_new(const struct gr_handler *const handlers[], const j
     return report->mistakes ? NULL : gr_steal(setup);
 }
 
+const struct gr_unit *gr_setup_get_unit(const struct gr_setup *setup, const struct gr_handler *handler,
+                                        const char *name)
+{
+    gr_each_of(unit, setup->units, setup->unit_count)
+        if ((*unit)->handler == handler && gr_streq((*unit)->name, name))
+            return *unit;
+    return NULL;
+}
+
 struct gr_setup *gr_setup_retain(struct gr_setup *setup)
 {
     setup->references++;
@@ -197,7 +206,10 @@ static void free_unit(struct gr_unit *unit)
     json_decref(unit->document);
     json_decref(unit->rights);
     json_decref(unit->kinds);
+    json_decref(unit->named_rights);
+    json_decref(unit->conditioned);
     json_decref(unit->finalizers);
+    json_decref(unit->added_finalizers);
     free(unit);
 }
 

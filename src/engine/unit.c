@@ -36,6 +36,13 @@ void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
     }
 }
 
+void gr_unit_grant_named(struct gr_unit *unit, struct gr_right right, const char *name)
+{
+    if (!unit->named_rights)
+        unit->named_rights = json_object();
+    gr_list_add_once(gr_edit_list(unit->named_rights, right.group, right.resources, right.verbs), name);
+}
+
 void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource)
 {
     gr_autofree char *parent = gr_format_new("%.*s", (int)strcspn(resource, "/"), resource);
@@ -61,6 +68,17 @@ void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *re
     if (!unit->finalizers)
         unit->finalizers = json_object();
     gr_list_add_once(gr_edit_list(unit->finalizers, api_version, resource), finalizer);
+}
+
+json_t *gr_handler_finalizers_new(const struct gr_handler *handler)
+{
+    struct gr_unit unit = {.handler = handler};
+    for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++)
+        for (const char *const *name = hook->finalizers; name && *name; name++)
+            gr_unit_holds(&unit, hook->api_version, hook->resource, *name);
+    if (handler->declare_finalizers)
+        handler->declare_finalizers(&unit);
+    return unit.finalizers;
 }
 
 void gr_rights_merge(json_t *into, const json_t *rights)

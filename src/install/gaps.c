@@ -141,6 +141,20 @@ static bool survey_right(const struct survey *s, const char *group, const char *
     return answer || gr_wrap(err, "create a %s", kind);
 }
 
+static bool survey_named_rights(const struct survey *s, gr_error *err)
+{
+    json_auto_t *rights = gr_named_rights_new(s->setup);
+    gr_each_field(group, rights)
+        gr_each_field(resource, group.value)
+            gr_each_field(verb, resource.value)
+                gr_each(name, verb.value) {
+                    struct gr_ref object = {.name = json_string_value(name)};
+                    if (!survey_right(s, group.key, resource.key, verb.key, object, err))
+                        return false;
+                }
+    return true;
+}
+
 static bool survey_bundles(const struct survey *s, const char *kind, const json_t *secret, gr_error *err)
 {
     struct gr_ref ref = {GR_REGISTRATION_API, kind, .name = s->install->name};
@@ -207,6 +221,8 @@ json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, 
             gr_each(verb, resource.value)
                 if (!survey_right(&s, group.key, resource.key, json_string_value(verb), (struct gr_ref){0}, err))
                     return NULL;
+    if (!survey_named_rights(&s, err))
+        return NULL;
     if (user && !survey_workload(&s, err))
         return NULL;
     for (size_t i = 0; i < setup->unit_count; i++)

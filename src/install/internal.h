@@ -3,8 +3,7 @@
 
 #include <grapnel/install/cluster.h>
 
-#define RBAC_GROUP "rbac.authorization.k8s.io"
-#define RBAC_API RBAC_GROUP "/v1"
+#define RBAC_API GR_RBAC_GROUP "/v1"
 #define CERT_MANAGER_API "cert-manager.io/v1"
 
 /* One kind of object in an install, by its kind and what follows the install's name. */
@@ -35,6 +34,7 @@ void gr_fill_registration(json_t *object, const struct gr_setup *setup, const st
 
 /* All that a setup needs cluster-wide, in the form of gr_unit's rights. */
 json_t *gr_rights_new(const struct gr_setup *setup, const struct gr_install *install);
+json_t *gr_named_rights_new(const struct gr_setup *setup);
 
 void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install);
 void gr_fill_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install);

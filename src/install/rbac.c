@@ -14,6 +14,28 @@ json_t *gr_rights_new(const struct gr_setup *setup, const struct gr_install *ins
     return rights;
 }
 
+json_t *gr_named_rights_new(const struct gr_setup *setup)
+{
+    json_t *all = json_object();
+    gr_each_of(unit, setup->units, setup->unit_count)
+        gr_each_field(group, (*unit)->named_rights) {
+            gr_put_default(all, json_object(), group.key);
+            gr_rights_merge(gr_edit(all, group.key), group.value);
+        }
+    return all;
+}
+
+static void add_named_rights(json_t *rules, const struct gr_setup *setup)
+{
+    json_auto_t *rights = gr_named_rights_new(setup);
+    gr_each_field(group, rights)
+        gr_each_field(resource, group.value)
+            gr_each_field(verb, resource.value)
+                json_array_append_new(rules, json_pack("{s:[s], s:[s], s:O, s:[s]}",
+                                                       "apiGroups", group.key, "resources", resource.key,
+                                                       "resourceNames", verb.value, "verbs", verb.key));
+}
+
 /* Resources of one group that have the same verbs share a rule. */
 static void add_right(json_t *rules, const char *group, const char *resource, const json_t *given)
 {
@@ -35,6 +57,7 @@ void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const st
     gr_each_field(group, rights)
         gr_each_field(resource, group.value)
             add_right(rules, group.key, resource.key, resource.value);
+    add_named_rights(rules, setup);
     if (install->cgi || (install->url && !json_object_size(rights))) /* it needs no cluster at all */
         return;
     /* A server checks its own registrations, and with its own CA, keeps their caBundle. */
@@ -62,7 +85,7 @@ void gr_fill_role(json_t *object, GR_UNUSED const struct gr_setup *setup, const 
 void gr_fill_binding(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
 {
     const char *role = *gr_namespace_of(object) ? "Role" : "ClusterRole";
-    gr_put(object, json_pack("{s:s, s:s, s:s}", "apiGroup", RBAC_GROUP, "kind", role, "name", install->name),
+    gr_put(object, json_pack("{s:s, s:s, s:s}", "apiGroup", GR_RBAC_GROUP, "kind", role, "name", install->name),
            "roleRef");
     json_t *subjects = json_pack("[{s:s, s:s, s:s}]",
                                  "kind", "ServiceAccount", "name", install->name, "namespace", install->namespace);

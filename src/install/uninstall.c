@@ -11,7 +11,6 @@ struct removal {
     struct gr_kube *kube;
     const struct gr_setup *setup;
     const struct gr_install *install;
-    const json_t *finalizers; /* of the kind that is being listed */
 };
 
 /* The API server goes on calling a webhook for a moment after its registration is gone,
@@ -87,23 +86,36 @@ static void drop_finalizers(json_t *object, const void *finalizers)
         gr_remove_finalizer(object, json_string_value(finalizer));
 }
 
-static bool release(const json_t *item, void *context, gr_error *err)
+struct release {
+    struct gr_kube *kube;
+    const json_t *finalizers; /* of the kind that is being listed */
+};
+
+static bool release_object(const json_t *item, void *context, gr_error *err)
 {
-    const struct removal *r = context;
-    return gr_kube_edit(r->kube, &item, (struct gr_edit){drop_finalizers, .argument = r->finalizers}, err) ||
-           err->kind == GR_NOT_FOUND;
+    const struct release *release = context;
+    struct gr_edit edit = {.apply = drop_finalizers, .argument = release->finalizers};
+    return gr_kube_edit(release->kube, &item, edit, err) || err->kind == GR_NOT_FOUND;
+}
+
+bool gr_release_objects(struct gr_kube *kube, const json_t *finalizers, gr_error *err)
+{
+    gr_each_field(api_version, finalizers)
+        gr_each_field(resource, api_version.value) {
+            struct release release = {.kube = kube, .finalizers = resource.value};
+            struct gr_ref kind = {api_version.key, .kind = resource.key};
+            struct gr_list list = {.of = kind, .visit = release_object, .context = &release};
+            if (!gr_kube_visit(kube, &list, err) && err->kind != GR_NO_KIND)
+                return false;
+        }
+    return true;
 }
 
 static bool release_all(struct removal *r, gr_error *err)
 {
-    for (size_t i = 0; i < r->setup->unit_count; i++)
-        gr_each_field(api_version, r->setup->units[i]->finalizers)
-            gr_each_field(resource, api_version.value) {
-                struct gr_list list = {{api_version.key, .kind = resource.key}, .visit = release, .context = r};
-                r->finalizers = resource.value;
-                if (!gr_kube_visit(r->kube, &list, err) && err->kind != GR_NO_KIND)
-                    return false;
-            }
+    gr_each_of(unit, r->setup->units, r->setup->unit_count)
+        if (!gr_release_objects(r->kube, (*unit)->finalizers, err))
+            return false;
     return true;
 }
 

@@ -19,7 +19,7 @@ static const struct {
     {"storage.k8s.io", GR_STRINGS("CSIDriver", "StorageClass")},
 };
 
-static bool is_cluster_scoped(const char *group, const char *kind)
+bool gr_is_known_cluster_scoped(const char *group, const char *kind)
 {
     for (size_t i = 0; i < GR_COUNT(cluster_scoped); i++)
         if (gr_streq(cluster_scoped[i].group, group))
@@ -51,8 +51,12 @@ void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_reso
 {
     struct gr_group_version type = gr_split_api_version(ref.api_version);
     *out = (struct gr_resource){
-        gr_keep_format(kube, "%s", ref.api_version), gr_keep_format(kube, "%s", ref.kind),
-        gr_keep_format(kube, "%s", gr_guess_plural(ref.kind).text), !is_cluster_scoped(type.group, ref.kind), true};
+        .api_version = gr_keep_format(kube, "%s", ref.api_version),
+        .kind = gr_keep_format(kube, "%s", ref.kind),
+        .plural = gr_keep_format(kube, "%s", gr_guess_plural(ref.kind).text),
+        .namespaced = !gr_is_known_cluster_scoped(type.group, ref.kind),
+        .has_status = true,
+    };
     gr_each(object, kube->cluster->offline) {
         const json_t *names = gr_get(object, "spec", "names");
         if (gr_streq(gr_get_str(object, "spec", "group"), type.group) &&
@@ -66,7 +70,7 @@ void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_reso
             gr_streq(gr_guess_plural(gr_kind_of(object)).text, ref.kind))
             *out = (struct gr_resource){
                 gr_api_version_of(object), gr_kind_of(object), gr_keep_format(kube, "%s", ref.kind),
-                !is_cluster_scoped(type.group, gr_kind_of(object)), true};
+                !gr_is_known_cluster_scoped(type.group, gr_kind_of(object)), true};
     }
 }
 

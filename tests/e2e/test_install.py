@@ -230,6 +230,7 @@ def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):
     setup.apply()
     cluster.wait_for_registrations()
     labels = setup.stored("Deployment")["spec"]["template"]["metadata"]["labels"]
+    cluster.allow_pods(setup.namespace)
     running = cluster.create(pod("replica", setup.namespace, labels=labels))
     foreign = cluster.create(new("v1", "ConfigMap", f"{setup.name}-mine", setup.namespace))
     cluster.set_metadata(setup.stored("Service"), labels=None)

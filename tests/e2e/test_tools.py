@@ -20,7 +20,7 @@ def blocks(page, language):
 
 
 def test_the_examples_pass_their_cases():
-    assert run("test", EXAMPLES).stdout.endswith("21 passed, 0 failed\n")
+    assert run("test", EXAMPLES).stdout.endswith("24 passed, 0 failed\n")
     assert run("check", "-c", EXAMPLES).stderr == ""
 
 

@@ -61,6 +61,9 @@ struct gr_handler {
     void (*load)(struct gr_unit *unit, struct gr_node spec);
     void (*unload)(void *state);
 
+    /* Optional. Calls gr_unit_holds for the finalizers that the hooks' table cannot name. It reads no spec. */
+    void (*declare_finalizers)(struct gr_unit *unit);
+
     /* For a driven unit: the state that should follow from an object, as
      * {object, children: [{object, once}]}. It writes nothing. */
     json_t *(*describe)(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err);
@@ -90,16 +93,23 @@ struct gr_unit {
 
     struct gr_binding *bindings;
     size_t binding_count;
-    json_t *rights;     /* {group: {resource: [verb]}} */
-    json_t *kinds;      /* {apiVersion: [resource]}: what the cluster must serve */
-    json_t *finalizers; /* {apiVersion: {resource: [finalizer]}}: what uninstall removes */
+    json_t *rights;           /* {group: {resource: [verb]}} */
+    json_t *named_rights;     /* {group: {resource: {verb: [name]}}} */
+    json_t *kinds;            /* {apiVersion: [resource]}: what the cluster must serve */
+    json_t *conditioned;      /* the same: what a rule sets conditions on */
+    json_t *finalizers;       /* {apiVersion: {resource: [finalizer]}}: what uninstall removes */
+    json_t *added_finalizers; /* the same: what a rule adds, perhaps for another controller to remove */
 };
 
 /* For load. Takes constraints, which say where the hook applies. */
 void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
+void gr_unit_grant_named(struct gr_unit *unit, struct gr_right right, const char *name); /* one resource and verb */
 void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource);
 void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer);
+
+/* All that the handler holds objects by when it reconciles, in the form of gr_unit's finalizers; NULL for none. */
+json_t *gr_handler_finalizers_new(const struct gr_handler *handler);
 
 /* Constraints for one resource. */
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations);

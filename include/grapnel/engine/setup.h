@@ -45,6 +45,10 @@ static inline void gr_setup_releasep(struct gr_setup **setup)
 }
 #define gr_auto_setup gr_cleanup(gr_setup_releasep) struct gr_setup
 
+/* A handler's one unit has the handler's name. NULL if there is none. */
+const struct gr_unit *gr_setup_get_unit(const struct gr_setup *setup, const struct gr_handler *handler,
+                                        const char *name);
+
 /* Never NULL. */
 const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role role, const char *group,
                                   const char *resource);

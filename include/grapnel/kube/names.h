@@ -11,6 +11,8 @@ bool gr_is_label_value(const char *text);
 /* Whether any kind of object could have that name: it stays one segment of a path. */
 bool gr_is_path_segment(const char *text);
 
+#define GR_RBAC_GROUP "rbac.authorization.k8s.io"
+
 #define GR_LABEL_SYNTAX "at most 63 letters, digits, - _ or ., with a letter or digit at each end"
 
 /* The two halves of an apiVersion. The core group is "". */

@@ -84,8 +84,14 @@ static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
     gr_unit_bind(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_print(status.text, sizeof status.text, "%s %s/status", kind->plural, kind->plural);
     gr_unit_grant(unit, (struct gr_right){MESH_GROUP, status.text, .verbs = "patch"});
-    gr_unit_holds(unit, MESH_API, kind->plural, kind->finalizer);
-    gr_unit_holds(unit, MESH_API, kind->plural, MESH_FINALIZER);
+}
+
+static void declare_finalizers(struct gr_unit *unit)
+{
+    gr_each_of(kind, gr_mesh_kinds, KIND_COUNT) {
+        gr_unit_holds(unit, MESH_API, kind->plural, kind->finalizer);
+        gr_unit_holds(unit, MESH_API, kind->plural, MESH_FINALIZER);
+    }
 }
 
 /* Only a warning: the configuration may be checked where the credentials are not. */
@@ -140,4 +146,5 @@ const struct gr_handler gr_mesh_handler = {
     .rights = rights,
     .load = load,
     .unload = free,
+    .declare_finalizers = declare_finalizers,
 };

@@ -78,6 +78,9 @@ static void load_create(struct gr_node source, struct gr_unit *unit)
     const char *resource = gr_or(gr_get_str(source.value, "resource"), plural.text);
     if (!*gr_name_of(object.value))
         gr_mistake(object, "create needs metadata.name");
+    if (!unit->is_driven)
+        gr_grant_bind(unit, object.value);
+
     json_auto_t *type = gr_object_new(gr_ref_of(object.value));
     gr_put_text(type, resource, "resource");
     object.value = type;
@@ -158,7 +161,8 @@ static void bind_hooks(struct gr_unit *unit, const struct rule *rule, struct gr_
         gr_unit_bind(unit, &gr_rule_validates, gr_share(rule->match->constraints));
     if (rule->effect_count)
         bind_effects(unit, rule, spec);
-    gr_rule_advise(rule, spec);
+    gr_note_writes(unit, spec);
+    gr_rule_advise(unit, spec);
 }
 
 static void load_parts(struct rule *rule, struct gr_node spec, struct compiler *c)

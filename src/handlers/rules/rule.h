@@ -119,6 +119,16 @@ bool gr_may_remove_child(const struct gr_pass *pass, const json_t *stored);
 /* The FieldsV1 of what rules have applied to it, or NULL. */
 const json_t *gr_get_applied_fields(const json_t *stored);
 
-/* Adds warnings to spec's report. The rule must have a match. */
-void gr_rule_advise(const struct rule *rule, struct gr_node spec);
+/* Adds warnings to spec's report. The unit's rule must have a match. */
+void gr_rule_advise(const struct gr_unit *unit, struct gr_node spec);
 bool gr_mentions(const json_t *value, const char *word);
+
+/* Fills in the unit's added_finalizers and conditioned. Its rule must have a match. */
+void gr_note_writes(struct gr_unit *unit, struct gr_node spec);
+
+/* If the child is a binding with a literal roleRef, grants the right to bind that one role. */
+void gr_grant_bind(struct gr_unit *unit, const json_t *child);
+bool gr_is_role_binding(const json_t *object);
+
+/* "roles" or "clusterroles", or NULL if the binding's roleRef is computed. */
+const char *gr_get_bound_resource(const json_t *binding);

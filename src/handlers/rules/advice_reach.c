@@ -1,0 +1,182 @@
+/* Warns of rules that are never sent what they match, and of those that are sent more than is safe. */
+#include "advice.h"
+
+#include <grapnel/kube/cluster.h>
+
+#include <ctype.h>
+
+#define NAME_LABEL "kubernetes.io/metadata.name"
+
+/* The one operation under which the API server sends each subresource; 0 for those that are only read. */
+static const struct {
+    const char *name;
+    bool is_core_only;
+    unsigned operation;
+} subresources[] = {
+    {"approval", false, GR_UPDATE},
+    {"attach", true, GR_CONNECT},
+    {"binding", true, GR_CREATE},
+    {"ephemeralcontainers", true, GR_UPDATE},
+    {"eviction", true, GR_CREATE},
+    {"exec", true, GR_CONNECT},
+    {"finalize", true, GR_UPDATE},
+    {"log", true, 0},
+    {"portforward", true, GR_CONNECT},
+    {"proxy", true, GR_CONNECT},
+    {"resize", true, GR_UPDATE},
+    {"scale", false, GR_UPDATE},
+    {"status", false, GR_UPDATE},
+    {"token", true, GR_CREATE},
+};
+
+/* Writes without which no node, and so no Pod of grapnel's, comes back. No exempt namespace covers them. */
+static const struct gr_target needed_to_recover[] = {
+    {"", "v1", "nodes", "", "", "", .operations = GR_CREATE | GR_UPDATE},
+    {"", "v1", "nodes", "status", "", "", .operations = GR_UPDATE},
+    {"authentication.k8s.io", "v1", "tokenreviews", "", "", "", .operations = GR_CREATE},
+    {"authorization.k8s.io", "v1", "subjectaccessreviews", "", "", "", .operations = GR_CREATE},
+    {"certificates.k8s.io", "v1", "certificatesigningrequests", "", "", "", .operations = GR_CREATE},
+    {"certificates.k8s.io", "v1", "certificatesigningrequests", "approval", "", "", .operations = GR_UPDATE},
+    {"coordination.k8s.io", "v1", "leases", "", "any", "", .operations = GR_CREATE | GR_UPDATE},
+    {"storage.k8s.io", "v1", "csinodes", "", "", "", .operations = GR_CREATE | GR_UPDATE},
+};
+
+static void advise_on_subresource(struct gr_node item, const json_t *groups, unsigned operations)
+{
+    const char *resource = json_string_value(item.value);
+    const char *name = strchr(resource, '/') + 1;
+    gr_each_of(known, subresources, GR_COUNT(subresources)) {
+        if (!gr_streq(known->name, name) || (known->is_core_only && !gr_list_has(groups, "")))
+            continue;
+        if (operations & known->operation)
+            return;
+
+        json_auto_t *needed = gr_operation_names_new(known->operation);
+        if (known->operation)
+            gr_caution(item, "the API server sends %s only as %s; add that to operations", resource,
+                       json_string_value(json_array_get(needed, 0)));
+        else
+            gr_caution(item, "the API server never sends %s to webhooks, since it is only read; use RBAC", resource);
+    }
+}
+
+static void advise_on_resource_rule(struct gr_node rule)
+{
+    const json_t *groups = gr_get(rule.value, "apiGroups");
+    unsigned operations = 0;
+    gr_each(operation, gr_get(rule.value, "operations"))
+        operations |= gr_operation_named(json_string_value(operation));
+
+    if (gr_list_has(groups, "admissionregistration.k8s.io"))
+        gr_caution(gr_node_field(rule, "apiGroups"),
+                   "the API server never sends webhook configurations or admission policies to webhooks; "
+                   "only a sweep sees them, so guard them with RBAC");
+
+    gr_each_node(item, gr_node_field(rule, "resources")) {
+        const char *resource = json_string_value(item.value);
+        if (strchr(resource, '/'))
+            advise_on_subresource(item, groups, operations);
+        else if (operations == GR_CONNECT)
+            gr_caution(item, "the API server never sends a CONNECT for %s; name a subresource, such as pods/exec",
+                       resource);
+    }
+}
+
+static void advise_on_selector(struct gr_node selector)
+{
+    const json_t *term = gr_get_item(gr_get(selector.value, "matchExpressions"), "key", NAME_LABEL);
+    for (const char *const *exempt = gr_system_namespaces; *exempt; exempt++) {
+        bool is_listed = gr_streq(gr_get_str(term, "operator"), "In") && gr_list_has(gr_get(term, "values"), *exempt);
+        if (is_listed || gr_streq(gr_get_str(selector.value, "matchLabels", NAME_LABEL), *exempt))
+            gr_caution(selector, "%s is exempt from grapnel's webhooks, so this rule will not run there", *exempt);
+    }
+}
+
+static void advise_on_recovery(const struct gr_match *match, struct gr_node constraints)
+{
+    gr_auto_buf names = {0};
+    gr_each_of(target, needed_to_recover, GR_COUNT(needed_to_recover)) {
+        if (!gr_match_target(match, target))
+            continue;
+        gr_buf_separate(&names, ", ");
+        gr_buf_printf(&names, "%s%s%s", target->resource, *target->subresource ? "/" : "", target->subresource);
+    }
+    if (names.len)
+        gr_caution(constraints, "while grapnel is down this blocks %s, which could keep the cluster from recovering; "
+                                "exclude them, or set failurePolicy: Ignore",
+                   names.data);
+}
+
+/* Whether an expression has `object.` other than at the end of a longer name. */
+static bool reads_object(const json_t *tests)
+{
+    gr_each(test, tests) {
+        const char *text = gr_get_text(test, "expression");
+        for (const char *at = strstr(text, "object."); at; at = strstr(at + 1, "object."))
+            if (at == text || !(isalnum((unsigned char)at[-1]) || at[-1] == '.'))
+                return true;
+    }
+    return false;
+}
+
+static bool minds_deletes(const json_t *spec)
+{
+    gr_each_text(sign, "request.operation", "object == null", "object != null")
+        if (gr_mentions(spec, *sign))
+            return true;
+    return false;
+}
+
+static bool goes_with_the_namespace(const json_t *lookup)
+{
+    const char *namespace = gr_get_str(lookup, "namespace");
+    if (namespace && !gr_is_templated(namespace))
+        return false;
+    return !gr_is_known_cluster_scoped(gr_split_api_version(gr_api_version_of(lookup)).group, gr_kind_of(lookup));
+}
+
+/* A namespace's objects are deleted in no set order, and it stays Terminating while one of them cannot be. */
+static void advise_on_deletes(struct gr_node spec)
+{
+    gr_each_node(lookup, gr_node_field(spec, "lookups")) {
+        bool is_required = gr_get(lookup.value, "objectName") && !gr_get_bool(lookup.value, "optional");
+        if (is_required && goes_with_the_namespace(lookup.value))
+            gr_caution(lookup, "if this object is deleted first, every DELETE is refused and the namespace stays "
+                               "Terminating; set optional: true, and allow for null");
+    }
+
+    gr_each_text(key, "matchConditions", "validations")
+        if (reads_object(gr_get(spec.value, *key)) && !minds_deletes(spec.value))
+            gr_caution(gr_node_field(spec, *key), "object is null on DELETE, so this refuses every deletion and the "
+                                                  "namespace stays Terminating; use oldObject, or drop DELETE");
+}
+
+static bool matches_deletes(const struct gr_match *match)
+{
+    gr_each_of(rule, match->rules, match->rule_count)
+        if (!rule->excludes && rule->operations & GR_DELETE)
+            return true;
+    return false;
+}
+
+void gr_advise_on_reach(const struct gr_unit *unit, struct gr_node spec)
+{
+    const struct rule *rule = unit->state;
+    struct gr_node constraints = gr_node_field(spec, "matchConstraints");
+    gr_each_node(resource_rule, gr_node_field(constraints, "resourceRules"))
+        advise_on_resource_rule(resource_rule);
+    advise_on_selector(gr_node_field(constraints, "namespaceSelector"));
+
+    struct gr_node validations = gr_node_field(spec, "validations");
+    if (gr_match_names_scalable(rule->match) && gr_mentions(validations.value, "replicas") &&
+        !gr_mentions(constraints.value, "/scale\""))
+        gr_caution(validations, "kubectl scale and autoscalers bypass this; match the /scale subresource too");
+
+    if (unit->ignores_failure)
+        return;
+    bool denies = rule->denies && rule->validations.count;
+    if (denies || rule->mutations.count)
+        advise_on_recovery(rule->match, constraints);
+    if (denies && matches_deletes(rule->match))
+        advise_on_deletes(spec);
+}

@@ -1,0 +1,158 @@
+/* Finds what stands in a setup's way in a cluster, and cannot be mended by applying its manifests. */
+#include "internal.h"
+
+#define OWN_FINALIZER_PREFIX "grapnel/"
+
+struct search {
+    struct gr_kube *kube;
+    json_t *obstacles;
+};
+
+static const json_t *get_schema_field(const json_t *schema, const char *name)
+{
+    const json_t *field = gr_get(schema, "properties", name);
+    return field ? field : gr_get(schema, "additionalProperties");
+}
+
+/* The first part of a condition that the schema would prune, or NULL. */
+static const char *get_pruned_part(const json_t *schema)
+{
+    static const char keeps_unknown[] = "x-kubernetes-preserve-unknown-fields";
+    const json_t *status = get_schema_field(schema, "status");
+    if (!status)
+        return gr_get_bool(schema, keeps_unknown) ? NULL : "status";
+
+    const json_t *conditions = get_schema_field(status, "conditions");
+    if (!conditions)
+        return gr_get_bool(status, keeps_unknown) ? NULL : "status.conditions";
+
+    const json_t *item = gr_get(conditions, "items");
+    if (!item || gr_get_bool(item, keeps_unknown) || gr_get_bool(conditions, keeps_unknown))
+        return NULL;
+    if (!get_schema_field(item, "type") || !get_schema_field(item, "status"))
+        return "the type and status of each of status.conditions";
+    return NULL;
+}
+
+static bool check_conditions(const struct search *search, const struct gr_unit *unit, struct gr_ref ref, gr_error *err)
+{
+    struct gr_resource resource;
+    if (!gr_kube_discover(search->kube, ref, &resource, err))
+        return err->kind == GR_NO_KIND; /* which is reported as a missing CRD */
+    if (!resource.has_status) {
+        json_array_append_new(search->obstacles,
+                              gr_string_format_new("%s sets a condition on %s, which has no /status; if it has a CRD, "
+                                                   "add subresources: {status: {}}",
+                                                   gr_unit_title(unit).text, resource.kind));
+        return true;
+    }
+
+    struct gr_group_version type = gr_split_api_version(resource.api_version);
+    const char *name = gr_keep_format(search->kube, "%s.%s", resource.plural, type.group);
+    struct gr_ref definition = {"apiextensions.k8s.io/v1", "CustomResourceDefinition", .name = name};
+    const json_t *crd;
+    if (!gr_kube_find(search->kube, definition, &crd, err))
+        return err->kind == GR_FORBIDDEN;
+
+    const json_t *version = gr_get_item(gr_get(crd, "spec", "versions"), "name", type.version);
+    const json_t *schema = gr_get(version, "schema", "openAPIV3Schema");
+    const char *pruned = schema ? get_pruned_part(schema) : NULL;
+    if (pruned)
+        json_array_append_new(search->obstacles,
+                              gr_string_format_new("%s sets a condition on %s, whose schema prunes it; add %s to "
+                                                   "CRD %s",
+                                                   gr_unit_title(unit).text, resource.kind, pruned, name));
+    return true;
+}
+
+/* The objects of one kind that a handler which is off has left its finalizers on. */
+struct leftovers {
+    const json_t *finalizers;
+    size_t count;
+    struct gr_name first;
+};
+
+static bool is_managed_by_grapnel(const json_t *object)
+{
+    gr_each(entry, gr_get(object, "metadata", "managedFields"))
+        if (gr_starts_with(gr_get_str(entry, "manager"), "grapnel"))
+            return true;
+    return false;
+}
+
+/* Most handlers share their finalizer with the controller that they stand in for, which may be running instead.
+ * Whichever of the two reconciles an object writes its status. */
+static bool has_other_reconciler(const json_t *object)
+{
+    const char *latest = "";
+    const char *manager = NULL;
+    gr_each(entry, gr_get(object, "metadata", "managedFields")) {
+        if (!gr_streq(gr_get_str(entry, "subresource"), "status") || strcmp(gr_get_text(entry, "time"), latest) < 0)
+            continue;
+        latest = gr_get_text(entry, "time");
+        manager = gr_get_text(entry, "manager");
+    }
+    if (manager)
+        return !gr_starts_with(manager, "grapnel");
+    return !is_managed_by_grapnel(object);
+}
+
+static bool count_leftover(const json_t *object, void *context, GR_UNUSED gr_error *err)
+{
+    struct leftovers *leftovers = context;
+    gr_each(item, leftovers->finalizers) {
+        const char *finalizer = json_string_value(item);
+        if (!gr_has_finalizer(object, finalizer))
+            continue;
+        if (!gr_starts_with(finalizer, OWN_FINALIZER_PREFIX) && has_other_reconciler(object))
+            continue;
+
+        if (leftovers->count++ == 0)
+            leftovers->first = gr_describe(gr_ref_of(object));
+        break;
+    }
+    return true;
+}
+
+static bool check_finalizers(const struct search *search, const struct gr_handler *handler, gr_error *err)
+{
+    json_auto_t *finalizers = gr_handler_finalizers_new(handler);
+    gr_each_field(api_version, finalizers)
+        gr_each_field(resource, api_version.value) {
+            struct leftovers leftovers = {.finalizers = resource.value};
+            struct gr_ref kind = {api_version.key, .kind = resource.key};
+            struct gr_list list = {.of = kind, .visit = count_leftover, .context = &leftovers};
+            if (!gr_kube_visit(search->kube, &list, err) && err->kind != GR_NO_KIND && err->kind != GR_FORBIDDEN)
+                return false;
+            if (!leftovers.count)
+                continue;
+
+            json_array_append_new(search->obstacles,
+                                  gr_string_format_new("handler %s is off, so its finalizer keeps %zu of %s, such as "
+                                                       "%s, from being deleted; turn it on, or run uninstall --only %s",
+                                                       handler->name, leftovers.count, resource.key,
+                                                       leftovers.first.text, handler->name));
+        }
+    return true;
+}
+
+json_t *gr_install_obstacles_new(struct gr_kube *kube, const struct gr_setup *setup,
+                                 const struct gr_handler *const handlers[], gr_error *err)
+{
+    json_auto_t *obstacles = json_array();
+    struct search search = {.kube = kube, .obstacles = obstacles};
+    gr_each_of(unit, setup->units, setup->unit_count)
+        gr_each_field(api_version, (*unit)->conditioned)
+            gr_each(resource, api_version.value) {
+                struct gr_ref ref = {api_version.key, .kind = json_string_value(resource)};
+                if (!check_conditions(&search, *unit, ref, err))
+                    return NULL;
+            }
+
+    for (const struct gr_handler *const *handler = handlers; *handler; handler++) {
+        const struct gr_unit *unit = gr_setup_get_unit(setup, *handler, (*handler)->name);
+        if (!(unit && unit->reconciles) && !check_finalizers(&search, *handler, err))
+            return NULL;
+    }
+    return gr_or_no_memory(json_incref(obstacles), err);
+}
