@@ -6,6 +6,8 @@
 
 #include <strings.h>
 
+#define OWN_AUDIENCE "grapnel"
+
 /* Posts a review with that spec, which it takes, and lends its status. */
 static const json_t *ask(const struct callers *callers, struct gr_kube *kube, struct gr_ref type, json_t *spec,
                          gr_error *err)
@@ -36,6 +38,27 @@ static const json_t *ask(const struct callers *callers, struct gr_kube *kube, st
     return NULL;
 }
 
+/* Sets *user to NULL if the token is not valid for that audience. No audience means the API server's own. */
+static bool review_token(const struct callers *callers, struct gr_kube *kube, const char *token, const char *audience,
+                         const json_t **user, gr_error *err)
+{
+    json_t *spec = json_pack("{s:o}", "token", gr_string_new(token));
+    if (audience)
+        gr_put(spec, gr_strings_new(GR_STRINGS(audience)), "audiences");
+    struct gr_ref type = {.api_version = "authentication.k8s.io/v1", .kind = "TokenReview"};
+    const json_t *status = ask(callers, kube, type, spec, err);
+    if (!status)
+        return false;
+
+    *user = NULL;
+    /* An authenticator that knows nothing of audiences ignores the one that we asked for. */
+    if (audience && !gr_list_has(gr_get(status, "audiences"), audience))
+        return true;
+    if (gr_get_bool(status, "authenticated") && *gr_get_text(status, "user", "username"))
+        *user = gr_get(status, "user");
+    return true;
+}
+
 const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kube, const struct gr_request *request,
                               gr_error *err)
 {
@@ -47,12 +70,17 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
         gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a trusted CA (--client-ca)");
         return NULL;
     }
-    const json_t *status = ask(callers, kube, (struct gr_ref){"authentication.k8s.io/v1", .kind = "TokenReview"},
-                               json_pack("{s:o}", "token", gr_string_new(token)), err);
-    if (gr_get_bool(status, "authenticated") && *gr_get_text(status, "user", "username"))
-        return gr_get(status, "user");
-    if (status)
-        gr_fail(err, GR_UNAUTHORIZED, "the bearer token is not valid");
+
+    /* One review cannot ask for both audiences, since we do not know what the API server calls its own. */
+    const char *const audiences[] = {NULL, OWN_AUDIENCE};
+    for (size_t i = 0; i < GR_COUNT(audiences); i++) {
+        const json_t *user;
+        if (!review_token(callers, kube, token, audiences[i], &user, err))
+            return NULL;
+        if (user)
+            return user;
+    }
+    gr_fail(err, GR_UNAUTHORIZED, "the bearer token is not valid for the audience " OWN_AUDIENCE " or the API server's");
     return NULL;
 }
 

@@ -6,6 +6,7 @@ import pytest
 
 from harness import pki
 from harness.base import eventually
+from harness.client import Reply
 from harness.cluster import new
 from harness.grapnel import handler, naming, on, rule
 from harness.openapi import call
@@ -44,7 +45,30 @@ def test_a_token_needs_the_right_to_patch_that_very_object(cluster, start, node,
     assert reconcile(caller, node) == rehearsed
     assert [(a["verb"], a["kind"], a["name"]) for a in rehearsed["actions"]] == [("create", CNR[1], "n")]
     assert reconcile(caller, node)["actions"] == [] and len(cluster.list(*CNR)) == 1
-    assert (len(proxy.seen("POST", "tokenreviews")), len(proxy.seen("POST", "subjectaccessreviews"))) == (2, 2)
+    assert [r.json["spec"].get("audiences") for r in proxy.seen("POST", "tokenreviews")] == [None, ["grapnel"], None]
+    assert len(proxy.seen("POST", "subjectaccessreviews")) == 2
+
+
+def test_a_token_is_for_grapnel_or_for_the_api_server(cluster, namespace, start, node):
+    server = start()
+    account = cluster.create(new("v1", "ServiceAccount", "agent", namespace))
+    cluster.grant(f"system:serviceaccount:{namespace}:agent", PATCH_NODE)
+
+    def caller(*audiences):
+        made = cluster.call("POST", cluster.path(account) + "/token", {"spec": {"audiences": audiences}})
+        return server.caller(made["status"]["token"])
+    for accepted in caller(), caller("grapnel"), caller("vault", "grapnel"):
+        assert reconcile(accepted, node, dryRun=True)["actions"]
+        reconcile(accepted, new("v1", "Node", "other"), 403)
+    for refused in caller("vault"), caller("grapnel-2"):
+        assert "audience" in reconcile(refused, node, 401)["message"]
+
+
+def test_a_review_that_ignores_the_audience_proves_nothing(start, node, proxy):
+    unaware = Reply(201, {}, b'{"status": {"authenticated": true, "user": {"username": "admin"}}}')
+    proxy.fault = lambda request, _: unaware if b'"audiences"' in request.body else None
+    reconcile(start().caller("made-for-another-service"), node, 401)
+    assert [r.status for r in proxy.seen("POST")] == [201, 201]
 
 
 def test_bad_calls(cluster, start, node, proxy):
