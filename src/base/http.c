@@ -167,6 +167,39 @@ static bool set_url(CURL *curl, const struct gr_http_call *call, struct curl_sli
     return true;
 }
 
+/* The variables that libcurl would read by itself, in its order. */
+static const char *get_proxy_from_environment(const char *url)
+{
+    const char *for_scheme = getenv("http_proxy");
+    if (strncasecmp(url, "https:", strlen("https:")) == 0)
+        for_scheme = gr_or(getenv("https_proxy"), getenv("HTTPS_PROXY"));
+    const char *for_all = gr_or(getenv("all_proxy"), getenv("ALL_PROXY"));
+    return gr_or(for_scheme, gr_or(for_all, ""));
+}
+
+static bool set_proxy(CURL *curl, const struct gr_http_call *call, gr_error *err)
+{
+    const char *proxy = "";
+    if (call->proxy) {
+        proxy = call->proxy;
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, ""); /* as in kubectl, NO_PROXY limits only the environment's proxy */
+    } else if (!gr_url_is_loopback(call->url)) {
+        proxy = get_proxy_from_environment(call->url);
+    }
+
+    /* kubectl lets a SOCKS5 proxy resolve the server's name, which often exists only behind it.
+     * libcurl calls that socks5h, and under socks5 resolves the name here. */
+    static const char socks5[] = "socks5://";
+    gr_autofree char *resolving_proxy = NULL;
+    if (strncasecmp(proxy, socks5, strlen(socks5)) == 0) {
+        resolving_proxy = gr_format_new("socks5h://%s", proxy + strlen(socks5));
+        proxy = resolving_proxy;
+    }
+    if (!proxy || curl_easy_setopt(curl, CURLOPT_PROXY, proxy) != CURLE_OK)
+        return gr_fail_memory(err);
+    return true;
+}
+
 static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_http_reply *reply)
 {
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -178,7 +211,6 @@ static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "grapnel/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
                      (long)(call->connect_timeout_ms ? call->connect_timeout_ms : CONNECT_TIMEOUT_MS));
-    curl_easy_setopt(curl, CURLOPT_PROXY, !call->proxy && gr_url_is_loopback(call->url) ? "" : call->proxy);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     if (call->body) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->len);
@@ -188,6 +220,18 @@ static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply->body);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply->headers);
+}
+
+/* libcurl borrows the two lists, so they must outlive the transfer. */
+static bool set_options(CURL *curl, const struct gr_http_call *call, struct curl_slist **headers,
+                        struct curl_slist **route, gr_error *err)
+{
+    set_tls(curl, &call->tls);
+    if (!set_url(curl, call, route, err))
+        return false;
+    if (!set_proxy(curl, call, err))
+        return false;
+    return set_headers(curl, call->headers, headers, err);
 }
 
 static bool perform(CURL *curl, int64_t timeout_ms, struct gr_http_reply *reply, gr_error *err)
@@ -234,9 +278,9 @@ bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, 
     gr_cleanup(free_lines) struct curl_slist *headers = NULL;
     gr_cleanup(free_lines) struct curl_slist *route = NULL;
     set_transfer(curl, call, reply);
-    set_tls(curl, &call->tls);
-    bool ok = set_url(curl, call, &route, err) && set_headers(curl, call->headers, &headers, err) &&
-              perform(curl, timeout_ms, reply, err);
+    bool ok = set_options(curl, call, &headers, &route, err);
+    if (ok)
+        ok = perform(curl, timeout_ms, reply, err);
     curl_easy_reset(curl); /* keeps the connections */
     if (call->yields)
         gr_turn_end(turn, !ok && err->kind == GR_TIMEOUT);
@@ -255,4 +299,19 @@ const char *gr_http_header(const struct gr_http_reply *reply, const char *name, 
         gr_print(out, size, "%.*s", (int)strcspn(value, "\r\n"), value);
     }
     return out;
+}
+
+int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply)
+{
+    char header[64];
+    gr_http_header(reply, "Retry-After", header, sizeof header);
+    int64_t seconds;
+    if (gr_parse_int(header, 0, INT64_MAX / GR_SECOND, &seconds))
+        return seconds * GR_SECOND;
+
+    time_t date = curl_getdate(header, NULL);
+    if (date < 0)
+        return -1;
+    seconds = date - gr_unix_now();
+    return seconds > 0 ? seconds * GR_SECOND : 0;
 }

@@ -1,5 +1,6 @@
 """Credentials, and how the client takes an API server's refusals."""
 import json
+import os
 import shutil
 import subprocess
 import time
@@ -14,6 +15,7 @@ from harness.crds import INFRA
 from harness.grapnel import handler, on, patch_of, rule, run
 from harness.proxy import status
 from harness.reviews import review, widget
+from harness.socks import Socks
 
 LOOKING_UP = rule("r", on("widgets", group="shop.example.com"), {"labels": {"a": "b"}},
                   match={"namespaceSelector": {"matchExpressions": [{"key": "x", "operator": "DoesNotExist"}]}})
@@ -81,6 +83,22 @@ def test_the_server_is_verified(cluster, sweep, kubeconfig, tmp_path):
     assert "certificate" in sweep(KUBECONFIG=kubeconfig(server=by_name), status=1).stderr
     sweep(KUBECONFIG=kubeconfig(server=by_name, tls_server_name="127.0.0.1"))
     sweep(KUBECONFIG=kubeconfig(certificate_authority_data="", insecure_skip_tls_verify=True))
+
+
+@pytest.mark.parametrize("proxy_url, variables, is_used", [
+    ("socks5://{}", {}, True), ("SOCKS5://ada:secret@{}", {}, True), ("socks5h://{}", {}, True),
+    ("socks5://{}", {"no_proxy": "*"}, True), ("", {"HTTPS_PROXY": "socks5://{}"}, True),
+    ("", {"https_proxy": "socks5://{}"}, True), ("", {"ALL_PROXY": "socks5://{}"}, True),
+    ("", {"HTTPS_PROXY": "socks5://{}", "NO_PROXY": "*"}, False), ("", {"http_proxy": "socks5://{}"}, False)])
+def test_a_socks_proxy_resolves_the_servers_name(cluster, sweep, kubeconfig, cleanup, proxy_url, variables, is_used):
+    """libcurl takes any name under localhost for loopback, so no name server is asked even if this fails."""
+    socks = Socks(cluster.port)
+    cleanup.callback(socks.close)
+    inherited = {name: "" for name in os.environ if name.lower().endswith("_proxy")}
+    path = kubeconfig(server=f"https://api.localhost:{cluster.port}", tls_server_name="127.0.0.1",
+                      proxy_url=proxy_url.format(socks.address))
+    sweep(KUBECONFIG=path, **{**inherited, **{name: url.format(socks.address) for name, url in variables.items()}})
+    assert set(socks.destinations) == ({"api.localhost"} if is_used else set())
 
 
 def test_impersonation_is_not_dropped(cluster, sweep, kubeconfig):

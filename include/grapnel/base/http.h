@@ -40,6 +40,9 @@ bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, 
 /* Copies a header's value, or "" if it is absent, and returns out. */
 const char *gr_http_header(const struct gr_http_reply *reply, const char *name, char *out, size_t size);
 
+/* What Retry-After asks for, in seconds or as a date; -1 if the header is absent or unreadable. */
+int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply);
+
 /* A URL's host, without brackets, or NULL if it is not a URL. */
 char *gr_url_host_new(const char *url);
 bool gr_url_is_loopback(const char *url);
