@@ -33,6 +33,57 @@ void gr_buf_add_quoted(struct gr_buf *buf, const char *text, size_t len)
     gr_buf_add_char(buf, '"');
 }
 
+/* The code point of the valid UTF-8 character of that width. */
+static unsigned decode_rune(const char *at, size_t width)
+{
+    static const unsigned char lead_mask[] = {0, 0x7f, 0x1f, 0x0f, 0x07};
+    unsigned rune = (unsigned char)at[0] & lead_mask[width];
+    for (size_t i = 1; i < width; i++)
+        rune = rune << 6 | ((unsigned char)at[i] & 0x3f);
+    return rune;
+}
+
+static bool is_unsafe_in_yaml(unsigned rune)
+{
+    if (rune >= 0x7f && rune <= 0x9f)
+        return true;
+    return rune == 0x2028 || rune == 0x2029 || rune == 0xfeff || rune == 0xfffe || rune == 0xffff;
+}
+
+const char *gr_find_unsafe_in_yaml(const char *at, const char *end)
+{
+    for (; at < end; at++) {
+        if ((unsigned char)*at < 0x7f)
+            continue;
+        size_t width = gr_utf8_width(at, end); /* 0 inside a character */
+        if (width && is_unsafe_in_yaml(decode_rune(at, width)))
+            return at;
+    }
+    return end;
+}
+
+void gr_buf_add_quoted_for_yaml(struct gr_buf *buf, const char *text, size_t len)
+{
+    gr_auto_buf quoted = {0};
+    gr_buf_add_quoted(&quoted, text, len);
+    if (quoted.failed) {
+        buf->failed = true;
+        return;
+    }
+
+    const char *at = quoted.data;
+    const char *end = at + quoted.len;
+    for (;;) {
+        const char *unsafe = gr_find_unsafe_in_yaml(at, end);
+        gr_buf_add(buf, at, (size_t)(unsafe - at));
+        if (unsafe == end)
+            return;
+        size_t width = gr_utf8_width(unsafe, end);
+        gr_buf_printf(buf, "\\u%04x", decode_rune(unsafe, width));
+        at = unsafe + width;
+    }
+}
+
 void gr_buf_add_url_part(struct gr_buf *buf, const char *text)
 {
     for (text = gr_or(text, ""); *text; text++) {

@@ -2,7 +2,15 @@
 #include <grapnel/json/text.h>
 
 enum {
-    COMPACT = -1
+    /* YAML looks no further than 1,024 characters for the colon after a key, and an escape
+     * makes six characters of one byte. */
+    LONGEST_IMPLICIT_KEY = 1000 / 6
+};
+
+enum style {
+    COMPACT,
+    INDENTED,
+    FLOW_YAML,
 };
 
 static void add_zeros(struct gr_buf *out, int count)
@@ -40,42 +48,58 @@ void gr_json_write_real(struct gr_buf *out, double value)
     gr_buf_add(out, digits + shown, (size_t)(count - shown));
 }
 
-static void write_value(struct gr_buf *out, const json_t *value, int level);
+static void write_value(struct gr_buf *out, const json_t *value, enum style style, int level);
 
-static void break_line(struct gr_buf *out, int level)
+static void break_line(struct gr_buf *out, enum style style, int level)
 {
-    if (level != COMPACT)
+    if (style == INDENTED)
         gr_buf_printf(out, "\n%*s", level * 2, "");
 }
 
-static void write_container(struct gr_buf *out, const json_t *value, int level)
+static void write_string(struct gr_buf *out, const char *text, size_t len, enum style style)
 {
-    int inner = level == COMPACT ? COMPACT : level + 1;
+    if (style == FLOW_YAML)
+        gr_buf_add_quoted_for_yaml(out, text, len);
+    else
+        gr_buf_add_quoted(out, text, len);
+}
+
+static void write_key(struct gr_buf *out, const char *key, size_t len, enum style style)
+{
+    if (style == FLOW_YAML && len > LONGEST_IMPLICIT_KEY)
+        gr_buf_add_text(out, "? ");
+    write_string(out, key, len, style);
+    gr_buf_add_char(out, ':');
+    if (style == INDENTED)
+        gr_buf_add_char(out, ' ');
+}
+
+static void write_container(struct gr_buf *out, const json_t *value, enum style style, int level)
+{
     size_t written = 0;
     gr_buf_add_char(out, json_is_array(value) ? '[' : '{');
     gr_each(item, value) {
         gr_buf_add(out, ",", written++ > 0);
-        break_line(out, inner);
-        write_value(out, item, inner);
+        break_line(out, style, level + 1);
+        write_value(out, item, style, level + 1);
     }
     gr_each_field(field, value) {
         gr_buf_add(out, ",", written++ > 0);
-        break_line(out, inner);
-        gr_buf_add_quoted(out, field.key, field.key_len);
-        gr_buf_add(out, ": ", level == COMPACT ? 1 : 2);
-        write_value(out, field.value, inner);
+        break_line(out, style, level + 1);
+        write_key(out, field.key, field.key_len, style);
+        write_value(out, field.value, style, level + 1);
     }
     if (written)
-        break_line(out, level);
+        break_line(out, style, level);
     gr_buf_add_char(out, json_is_array(value) ? ']' : '}');
 }
 
-static void write_value(struct gr_buf *out, const json_t *value, int level)
+static void write_value(struct gr_buf *out, const json_t *value, enum style style, int level)
 {
     if (json_is_string(value))
-        gr_buf_add_quoted(out, json_string_value(value), json_string_length(value));
+        write_string(out, json_string_value(value), json_string_length(value), style);
     else if (json_is_object(value) || json_is_array(value))
-        write_container(out, value, level);
+        write_container(out, value, style, level);
     else if (json_is_integer(value))
         gr_buf_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))
@@ -88,10 +112,15 @@ static void write_value(struct gr_buf *out, const json_t *value, int level)
 
 void gr_json_write(struct gr_buf *out, const json_t *value)
 {
-    write_value(out, value, COMPACT);
+    write_value(out, value, COMPACT, 0);
 }
 
 void gr_json_write_pretty(struct gr_buf *out, const json_t *value)
 {
-    write_value(out, value, 0);
+    write_value(out, value, INDENTED, 0);
+}
+
+void gr_json_write_flow_yaml(struct gr_buf *out, const json_t *value)
+{
+    write_value(out, value, FLOW_YAML, 0);
 }

@@ -1,3 +1,4 @@
+#include <grapnel/base/encoding.h>
 #include <grapnel/json/text.h>
 #include <grapnel/json/yaml.h>
 
@@ -28,14 +29,37 @@ static bool emit_scalar(yaml_emitter_t *emitter, const char *text, size_t len, y
            yaml_emitter_emit(emitter, &event);
 }
 
+static yaml_scalar_style_t choose_style(const char *text, size_t len)
+{
+    /* Only double quotes have escapes. Elsewhere libyaml writes some of these as line breaks,
+     * and readers of YAML 1.1 and 1.2 disagree on what those mean. */
+    if (gr_find_unsafe_in_yaml(text, text + len) < text + len)
+        return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    if (memchr(text, '\n', len))
+        return YAML_LITERAL_SCALAR_STYLE;
+    if (could_be_mistyped(text))
+        return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    return YAML_ANY_SCALAR_STYLE;
+}
+
 static bool emit_string(yaml_emitter_t *emitter, const char *text, size_t len)
 {
-    yaml_scalar_style_t style = YAML_ANY_SCALAR_STYLE;
-    if (memchr(text, '\n', len))
-        style = YAML_LITERAL_SCALAR_STYLE;
-    else if (could_be_mistyped(text))
-        style = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
-    return emit_scalar(emitter, text, len, style);
+    return emit_scalar(emitter, text, len, choose_style(text, len));
+}
+
+/* A number, true, false or null. */
+static bool emit_literal(yaml_emitter_t *emitter, const json_t *value)
+{
+    gr_auto_buf json = {0};
+    gr_json_write(&json, value);
+    const char *text = gr_buf_text(&json);
+
+    /* A strict reader of YAML 1.1 takes 1e+21 for a string, since it has no point. */
+    char with_point[48];
+    const char *exponent = strchr(text, 'e');
+    if (json_is_real(value) && exponent && !strchr(text, '.'))
+        text = gr_print(with_point, sizeof with_point, "%.*s.0%s", (int)(exponent - text), text, exponent);
+    return emit_scalar(emitter, text, strlen(text), YAML_PLAIN_SCALAR_STYLE);
 }
 
 static bool emit_value(yaml_emitter_t *emitter, const json_t *value);
@@ -68,9 +92,7 @@ static bool emit_value(yaml_emitter_t *emitter, const json_t *value)
         return emit_array(emitter, value);
     if (json_is_string(value))
         return emit_string(emitter, json_string_value(value), json_string_length(value));
-    gr_auto_buf text = {0};
-    gr_json_write(&text, value);
-    return emit_scalar(emitter, gr_buf_text(&text), text.len, YAML_PLAIN_SCALAR_STYLE);
+    return emit_literal(emitter, value);
 }
 
 bool gr_yaml_write(struct gr_buf *out, const json_t *value, gr_error *err)

@@ -26,6 +26,13 @@ static inline const char *gr_pass_plain_text(const char *at, const char *end)
 /* A JSON string, with its quotes. Bytes that are not UTF-8 become U+FFFD. */
 void gr_buf_add_quoted(struct gr_buf *buf, const char *text, size_t len);
 
+/* The first character that JSON leaves as it is, but that a YAML reader refuses or takes for a
+ * line break: DEL, the C1 controls, U+2028, U+2029, U+FEFF, U+FFFE and U+FFFF. Otherwise end. */
+const char *gr_find_unsafe_in_yaml(const char *at, const char *end);
+
+/* A JSON string that means the same when it is read as YAML. */
+void gr_buf_add_quoted_for_yaml(struct gr_buf *buf, const char *text, size_t len);
+
 /* Percent-encoded, so that it stays one path segment or query value. */
 void gr_buf_add_url_part(struct gr_buf *buf, const char *text);
 

@@ -22,3 +22,7 @@ json_t *gr_json_read_first_new(const char *text, size_t len, size_t *used, gr_er
 void gr_json_write(struct gr_buf *out, const json_t *value);
 void gr_json_write_pretty(struct gr_buf *out, const json_t *value);
 void gr_json_write_real(struct gr_buf *out, double value);
+
+/* For a reader of YAML, as the API server is for an apply: not all JSON means the same to it.
+ * This is compact JSON with more escapes, except that YAML's "? " comes before a long key. */
+void gr_json_write_flow_yaml(struct gr_buf *out, const json_t *value);
