@@ -25,18 +25,18 @@ paths:
                 kind: {type: string}
                 namespace: {type: string}
                 name: {type: string}
-                dryRun: {type: boolean}
+                dryRun: &dry-run {type: boolean, description: The same as dryRun=All in the query.}
       responses:
         <<: &failures
           "400": {$ref: "#/components/responses/Failure", description: The request is malformed.}
           "401": {$ref: "#/components/responses/Failure", description: No valid credentials.}
           "403": {$ref: "#/components/responses/Failure", description: The caller lacks the right.}
           "404": {$ref: "#/components/responses/Failure", description: No such object or kind.}
-          "409": {$ref: "#/components/responses/Failure", description: Someone else wrote first.}
+          "409": {$ref: "#/components/responses/Failure", description: "Someone else wrote first, or it exists."}
           "413": {$ref: "#/components/responses/Failure", description: The body is too large.}
           "415": {$ref: "#/components/responses/Failure", description: The body is not JSON.}
           "422": {$ref: "#/components/responses/Failure", description: It will fail until something changes.}
-          "429": {$ref: "#/components/responses/Failure", description: Too many calls are waiting.}
+          "429": {$ref: "#/components/responses/Failure", description: Too busy. See Retry-After.}
           "500": {$ref: "#/components/responses/Failure", description: It failed.}
           "503": {$ref: "#/components/responses/Failure", description: Something that it needs is unavailable.}
           "504": {$ref: "#/components/responses/Failure", description: The deadline passed; safe to repeat.}
@@ -86,7 +86,19 @@ paths:
       parameters: *query
       requestBody:
         required: true
-        content: {application/json: {schema: {type: object, required: [metadata]}}}
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [metadata]
+              additionalProperties: false
+              properties:
+                apiVersion: {type: string}
+                kind: {type: string}
+                metadata: {type: object}
+                spec: {type: object}
+                status: {type: object}
+                dryRun: *dry-run
       responses:
         <<: *failures
         "200": {$ref: "#/components/responses/Success", description: A dry run.}
@@ -100,6 +112,13 @@ paths:
     delete:
       summary: Delete a CustomNodeResource
       parameters: *query
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {apiVersion: {type: string}, kind: {type: string}, dryRun: *dry-run}
       responses:
         <<: *failures
         "200": {$ref: "#/components/responses/Success"}
@@ -113,7 +132,11 @@ paths:
           required: true
           content:
             application/json:
-              schema: {type: object, required: [old, new], properties: {old: {type: object}, new: {type: object}}}
+              schema:
+                type: object
+                required: [old, new]
+                additionalProperties: false
+                properties: {old: {type: object}, new: {type: object}, dryRun: *dry-run}
         responses:
           <<: *failures
           "200":

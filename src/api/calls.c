@@ -29,13 +29,28 @@ bool gr_fail_discovery(gr_error *err)
     return false;
 }
 
-/* An unknown field is refused: a misspelt dryRun would otherwise write. */
-static bool check_body(const struct exchange *x, const struct gr_option *fields, gr_error *err)
+static bool check_body(const struct exchange *x, const struct gr_option *fields, const struct gr_option *more_fields,
+                       gr_error *err)
 {
     gr_auto_report report = {0};
     struct gr_node body = gr_node_root(x->body, NULL, NULL, &report);
     body.key = "the body";
-    return gr_node_check(body, fields, NULL) || gr_fail(err, GR_INVALID, "%s", gr_trim(report.text.data));
+    if (!gr_node_check(body, fields, more_fields))
+        return gr_fail(err, GR_INVALID, "%s", gr_trim(report.text.data));
+    return true;
+}
+
+/* Every route that can write reads its body through here. Either the query or the body can ask
+ * for a dry run, and an unknown field is refused, since a misspelt dryRun would otherwise write. */
+static bool accept_body_of_write(struct exchange *x, const struct gr_option *fields, gr_error *err)
+{
+    static const struct gr_option dry_run_field[] = {{.name = "dryRun", .shape = GR_FLAG}, {0}};
+    if (!check_body(x, fields, dry_run_field, err))
+        return false;
+
+    if (gr_get_bool(x->body, "dryRun"))
+        x->kube.session->dry_run = true;
+    return true;
 }
 
 bool gr_route_reconcile(struct exchange *x, gr_error *err)
@@ -45,14 +60,13 @@ bool gr_route_reconcile(struct exchange *x, gr_error *err)
         {"kind", GR_TEXT, .required = true},
         {"namespace", .shape = GR_TEXT},
         {"name", GR_TEXT, .required = true},
-        {"dryRun", .shape = GR_FLAG},
         {0},
     };
     struct gr_ref ref = {
         gr_api_version_of(x->body), gr_kind_of(x->body), gr_get_text(x->body, "namespace"),
         gr_get_text(x->body, "name")};
     struct gr_key key;
-    if (!check_body(x, fields, err))
+    if (!accept_body_of_write(x, fields, err))
         return false;
     if (!gr_reconcile_key(x->engine, &x->kube, ref, &key, err))
         return gr_fail_discovery(err);
@@ -62,9 +76,10 @@ bool gr_route_reconcile(struct exchange *x, gr_error *err)
 
     gr_auto_outcome outcome = {0};
     int code;
-    const struct gr_session *session = x->kube.session;
-    bool dry_run = session->dry_run || gr_get_bool(x->body, "dryRun");
-    gr_engine_reconcile(x->engine, key, dry_run, session->deadline, &outcome);
+    struct gr_session *session = x->kube.session;
+    gr_engine_reconcile(x->engine, key, session->dry_run, session->deadline, &outcome);
+    if (outcome.error.kind == GR_THROTTLED) /* the pass had a session of its own */
+        session->retry_after_ms = outcome.next.after_ms;
     json_t *answer = gr_reconcile_answer_new(key, &outcome, &code);
     return gr_respond(x, code, answer);
 }
@@ -79,7 +94,7 @@ bool gr_route_patch(struct exchange *x, gr_error *err)
         {"new", GR_ANYTHING, .required = true},
         {0},
     };
-    if (!gr_authorize_url(x, err) || !check_body(x, fields, err))
+    if (!gr_authorize_url(x, err) || !check_body(x, fields, NULL, err))
         return false;
     const json_t *old = gr_get(x->body, "old"), *new = gr_get(x->body, "new");
     if (!json_is_object(old) || !json_is_object(new))
@@ -91,19 +106,34 @@ bool gr_route_patch(struct exchange *x, gr_error *err)
     return patch && gr_respond(x, 200, patch);
 }
 
+/* The API server's refusal reaches the caller with its reason, which is how a client tells
+ * AlreadyExists from Conflict. A refusal of our own credentials is no fault of the caller's. */
+static bool respond_with_refusal(struct exchange *x, const gr_error *err)
+{
+    if (err->code == 401)
+        return gr_respond(x, 503, gr_status_new(503, err->text));
+
+    int code = err->code >= 400 ? err->code : gr_status_code(err->kind);
+    json_t *status = gr_status_new(code, err->text);
+    if (*err->reason)
+        gr_put_text(status, err->reason, "reason");
+    return gr_respond(x, code, status);
+}
+
 bool gr_route_operation(struct exchange *x, gr_error *err)
 {
     const struct gr_operation_row *row = x->route.operation;
     struct access access = {row->verb, row->group, row->resource, row->subresource, .name = x->name};
     if (!gr_authorize(x->callers, &x->kube, x->user, access, err))
         return false;
+    if (!accept_body_of_write(x, row->fields, err))
+        return false;
+
     struct gr_call call = {&x->kube, x->name, .body = x->body};
+    if (!row->run(&call, err))
+        return respond_with_refusal(x, err);
+
     const struct gr_session *session = x->kube.session;
-    if (!row->run(&call, err)) {
-        /* The server's refusal reaches the caller, unless it is of our own credentials. */
-        int code = err->code == 401 ? 503 : (err->code >= 400 ? err->code : gr_status_code(err->kind));
-        return gr_respond(x, code, gr_status_new(code, err->text));
-    }
     if (call.result && !session->dry_run)
         return gr_respond(x, gr_streq(row->verb, "create") ? 201 : 200, gr_share(call.result));
     return gr_respond(x, 200,

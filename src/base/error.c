@@ -12,6 +12,7 @@ void gr_error_set(gr_error *err, gr_kind kind, const char *fmt, ...)
     memcpy(err->text, text, strlen(text) + 1);
     err->kind = kind;
     err->code = 0;
+    err->reason[0] = '\0';
 }
 
 void gr_error_wrap(gr_error *err, const char *fmt, ...)
@@ -21,9 +22,10 @@ void gr_error_wrap(gr_error *err, const char *fmt, ...)
     va_start(args, fmt);
     gr_vprint(doing, sizeof doing, fmt, args);
     va_end(args);
-    int code = err->code;
-    gr_error_set(err, err->kind, "%s: %s", doing, err->text);
-    err->code = code;
+
+    char cause[sizeof err->text];
+    memcpy(cause, err->text, strlen(err->text) + 1);
+    gr_print(err->text, sizeof err->text, "%s: %s", doing, cause);
 }
 
 void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what)

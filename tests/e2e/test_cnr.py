@@ -74,18 +74,18 @@ def test_the_four_operations(agent, cluster):
         return call(agent, "POST", f"/v1/cnr/n/{part}", {"old": old, "new": {**old, **change}}, status)
     first = call(agent, "POST", "/v1/cnr", {"metadata": {"name": "n"}, **resources(cpu="1")}, 201)
     assert "status" not in first
-    call(agent, "POST", "/v1/cnr", {"metadata": {"name": "n"}}, 409)
+    assert call(agent, "POST", "/v1/cnr", {"metadata": {"name": "n"}}, 409)["reason"] == "AlreadyExists"
     tainted = patch("spec", first, {"spec": {"taints": [A]}, **resources(cpu="1")})
     assert tainted["spec"]["taints"] == [A] and "status" not in tainted
-    patch("spec", first, {"spec": {"taints": [B]}}, 409)
-    patch("spec", tainted, {"spec": {"taints": "wrong"}}, 422)
+    assert patch("spec", first, {"spec": {"taints": [B]}}, 409)["reason"] == "Conflict"
+    assert patch("spec", tainted, {"spec": {"taints": "wrong"}}, 422)["reason"] == "Invalid"
     assert patch("status", tainted, {"spec": {}}) == tainted
 
     reported = patch("status", tainted, {"spec": {}, "status": {"topologyPolicy": "x"}})
     assert patch("status", reported, {"status": {}})["status"]["topologyPolicy"] == "none"
     assert cluster.get(first)["spec"]["taints"] == [A]
     call(agent, "DELETE", "/v1/cnr/n")
-    call(agent, "DELETE", "/v1/cnr/n", status=404)
+    assert call(agent, "DELETE", "/v1/cnr/n", status=404)["reason"] == "NotFound"
 
 
 def test_nulls_and_dry_runs_send_nothing(agent, proxy):
@@ -97,6 +97,36 @@ def test_nulls_and_dry_runs_send_nothing(agent, proxy):
     assert call(agent, "DELETE", "/v1/cnr/n?dryRun=All")["actions"][0]["verb"] == "delete"
     rehearsed = call(agent, "POST", "/v1/cnr/n/spec?dryRun=All", {"old": {}, "new": labelled(a="b")})
     assert rehearsed["actions"][0]["patch"] == labelled(a="b") and rehearsed["kind"] == "Status"
+    assert not proxy.writes
+
+
+WRITES = [("POST", "/v1/cnr", {"metadata": {"name": "n"}}),
+          ("POST", "/v1/cnr/n/spec", {"old": {}, "new": labelled(a="b")}),
+          ("POST", "/v1/cnr/n/status", {"old": {}, "new": resources(cpu="1")}),
+          ("DELETE", "/v1/cnr/n", {"apiVersion": "v1", "kind": "DeleteOptions"})]
+
+
+def test_the_body_can_ask_for_a_dry_run(agent, proxy):
+    for method, path, body in WRITES:
+        by_query = call(agent, method, path + "?dryRun=All", {**body, "dryRun": False})
+        assert call(agent, method, path, {**body, "dryRun": True}) == by_query and len(by_query["actions"]) == 1
+    assert not proxy.writes
+
+    for method, path, body in WRITES:
+        call(agent, method, path, {**body, "dryRun": False}, status=None)
+    assert [request.status for request in proxy.writes] == [201, 200, 200, 200]
+    assert "dryRun" not in proxy.writes[0].json
+
+
+def test_what_may_have_meant_a_dry_run_is_refused(agent, proxy):
+    slips = [{"dryrun": True}, {"dry_run": True}, {"DryRun": True}, {"dryRun": "true"}, {"dryRun": "All"},
+             {"dryRun": ["All"]}, {"dryRun": 1}, {"options": {"dryRun": True}}, {"preconditions": {"uid": "other"}}]
+    for method, path, body in WRITES:
+        for slip in slips:
+            assert next(iter(slip)) in call(agent, method, path, {**body, **slip}, 400)["message"]
+        call(agent, method, path, [{**body, "dryRun": True}], 400)
+        for query in "?dryRun", "?dryRun=true", "?dryrun=All":
+            call(agent, method, path + query, body, 400)
     assert not proxy.writes
 
 

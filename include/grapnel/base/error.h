@@ -28,11 +28,12 @@ typedef enum {
 
 typedef struct {
     gr_kind kind;
-    int code; /* the HTTP status behind it, or 0 */
+    int code;        /* the HTTP status behind it, or 0 */
+    char reason[32]; /* that of the Kubernetes Status behind it, or "" */
     char text[1024];
 } gr_error;
 
-/* Arguments may point into err. Text is cut between characters. Wrapping keeps the kind. */
+/* Arguments may point into err. Text is cut between characters. Wrapping changes only the text. */
 void gr_error_set(gr_error *err, gr_kind kind, const char *fmt, ...) GR_PRINTF(3, 4);
 void gr_error_wrap(gr_error *err, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what);

@@ -2,6 +2,7 @@
  * caller is known to have the right that the row names. */
 #pragma once
 
+#include <grapnel/config/node.h>
 #include <grapnel/kube/client.h>
 
 struct gr_call {
@@ -15,4 +16,5 @@ struct gr_operation_row {
     const char *method, *route; /* one segment of the route may be a * */
     const char *verb, *group, *resource, *subresource;
     bool (*run)(struct gr_call *call, gr_error *err);
+    const struct gr_option *fields; /* all that the body may hold, beside dryRun */
 };

@@ -18,6 +18,7 @@ static bool create(struct gr_call *call, gr_error *err)
         !gr_is_one_of(gr_api_version_of(call->body), "", CNR_API))
         return refuse(call, "the object must be a " CNR_KIND " of " CNR_API, err);
     json_auto_t *object = gr_json_copy(call->body);
+    gr_remove(object, "dryRun");
     gr_put_text(object, CNR_API, "apiVersion");
     gr_put_text(object, CNR_KIND, "kind");
     call->result = gr_kube_create(call->kube, object, err);
@@ -52,10 +53,33 @@ static bool patch_status(struct gr_call *call, gr_error *err)
     return patch(call, GR_SCOPE_STATUS, err);
 }
 
+static const struct gr_option object_fields[] = {
+    {.name = "apiVersion", .shape = GR_ANYTHING},
+    {.name = "kind", .shape = GR_ANYTHING},
+    {.name = "metadata", .shape = GR_ANYTHING},
+    {.name = "spec", .shape = GR_ANYTHING},
+    {.name = "status", .shape = GR_ANYTHING},
+    {0},
+};
+
+/* A Kubernetes client sends DeleteOptions even when it sets none. We honour none, so any that
+ * is set is refused: a precondition that was dropped would delete the wrong object. */
+static const struct gr_option delete_fields[] = {
+    {.name = "apiVersion", .shape = GR_TEXT},
+    {.name = "kind", .shape = GR_TEXT},
+    {0},
+};
+
+static const struct gr_option patch_fields[] = {
+    {.name = "old", .shape = GR_ANYTHING},
+    {.name = "new", .shape = GR_ANYTHING},
+    {0},
+};
+
 const struct gr_operation_row gr_cnr_operations[] = {
-    {"POST", "/v1/cnr", "create", CNR_GROUP, CNR_PLURAL, NULL, create},
-    {"DELETE", "/v1/cnr/*", "delete", CNR_GROUP, CNR_PLURAL, NULL, delete_one},
-    {"POST", "/v1/cnr/*/spec", "patch", CNR_GROUP, CNR_PLURAL, NULL, patch_spec},
-    {"POST", "/v1/cnr/*/status", "patch", CNR_GROUP, CNR_PLURAL, "status", patch_status},
+    {"POST", "/v1/cnr", "create", CNR_GROUP, CNR_PLURAL, NULL, create, object_fields},
+    {"DELETE", "/v1/cnr/*", "delete", CNR_GROUP, CNR_PLURAL, NULL, delete_one, delete_fields},
+    {"POST", "/v1/cnr/*/spec", "patch", CNR_GROUP, CNR_PLURAL, NULL, patch_spec, patch_fields},
+    {"POST", "/v1/cnr/*/status", "patch", CNR_GROUP, CNR_PLURAL, "status", patch_status, patch_fields},
     {0},
 };
