@@ -21,7 +21,7 @@ libgrapnel_a_SOURCES = \
 	src/base/address.c src/base/bounds.c src/base/buf.c src/base/cache.c src/base/clock.c src/base/encoding.c \
 	src/base/error.c src/base/file.c src/base/http.c src/base/log.c src/base/memory.c src/base/metrics.c \
 	src/base/pki.c src/base/pool.c src/base/process.c src/base/recycle.c src/base/silence.c src/base/silence.h \
-	src/base/text.c src/base/thread.c \
+	src/base/reclaim.c src/base/text.c src/base/thread.c \
 	src/capi/cluster.c src/capi/conditions.c src/capi/save.c src/capi/template.c src/capi/workload.c \
 	src/cel/convert.c src/cel/eval.c src/cel/format.c src/cel/internal.h src/cel/lexer.c src/cel/lists.c \
 	src/cel/networks.c src/cel/nodes.c src/cel/operators.c src/cel/parser.c src/cel/parser.h src/cel/project.c \
@@ -62,7 +62,7 @@ libgrapnel_a_SOURCES = \
 	src/kube/cluster.c src/kube/condition.c src/kube/discovery.c src/kube/event.c src/kube/internal.h \
 	src/kube/kubeconfig.c src/kube/login.c src/kube/names.c src/kube/object.c src/kube/offline.c src/kube/read.c \
 	src/kube/request.c src/kube/scope.c src/kube/secret.c src/kube/selector.c src/kube/session.c \
-	src/kube/write.c \
+	src/kube/throttle.c src/kube/throttle.h src/kube/write.c \
 	src/tls/authority.c src/tls/client.c src/tls/keeper.c src/tls/serving.c \
 	src/transport/cgi.c src/transport/door.c src/transport/door.h src/transport/fastcgi.c \
 	src/transport/gateway.c src/transport/gateway.h src/transport/https.c src/transport/intake.c \
@@ -76,7 +76,7 @@ noinst_HEADERS = \
 	include/grapnel/base/file.h include/grapnel/base/http.h include/grapnel/base/log.h \
 	include/grapnel/base/memory.h include/grapnel/base/metrics.h include/grapnel/base/pki.h \
 	include/grapnel/base/process.h include/grapnel/base/recycle.h include/grapnel/base/text.h \
-	include/grapnel/base/thread.h \
+	include/grapnel/base/reclaim.h include/grapnel/base/thread.h \
 	include/grapnel/capi/cluster.h include/grapnel/capi/conditions.h include/grapnel/capi/save.h \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h include/grapnel/cel/template.h \

@@ -169,10 +169,19 @@ static void finish(const struct dispatch *d)
     struct gr_response *response = d->x.response;
     struct meters meters = d->meters ? *d->meters : find_meters(gr_or(d->x.route.path, "unknown"));
     int code = response->code;
+    /* A caller that came back before our own pause has ended would only be refused again. */
+    int64_t pause_ms = d->x.kube.session ? d->x.kube.session->retry_after_ms : 0;
+    if (code >= 400)
+        gr_print(response->retry_after, sizeof response->retry_after, "%d", (int)((pause_ms - 1) / GR_SECOND + 1));
     const struct {
         int code;
         const char *name, *value;
-    } headers[] = {{401, "WWW-Authenticate", "Bearer"}, {405, "Allow", d->x.route.method}, {429, "Retry-After", "1"}};
+    } headers[] = {
+        {401, "WWW-Authenticate", "Bearer"},
+        {405, "Allow", d->x.route.method},
+        {429, "Retry-After", response->retry_after},
+        {503, pause_ms ? "Retry-After" : NULL, response->retry_after},
+    };
     response->header = NULL;
     for (size_t i = 0; i < GR_COUNT(headers); i++)
         if (headers[i].code == code) {

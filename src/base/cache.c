@@ -73,12 +73,23 @@ void *gr_cache_find_new(struct gr_cache *cache, const char *key)
     return entry->value;
 }
 
-static void make_room(struct gr_cache *cache, size_t weight)
+static void drop_expired(struct gr_cache *cache)
 {
     int64_t now = gr_now_ms();
     for (size_t i = cache->count; i > 0; i--)
         if (cache->entries[i - 1].expires <= now)
             drop(cache, &cache->entries[i - 1]);
+}
+
+void gr_cache_drop_expired(struct gr_cache *cache)
+{
+    gr_hold(&cache->lock);
+    drop_expired(cache);
+}
+
+static void make_room(struct gr_cache *cache, size_t weight)
+{
+    drop_expired(cache);
     while (cache->count == cache->policy.max_entries || cache->weight + weight > cache->policy.max_weight) {
         struct entry *oldest = cache->entries;
         for (size_t i = 1; i < cache->count; i++)

@@ -12,11 +12,13 @@ static atomic_size_t all_borrowed;
 /* The calling thread's unit of work. It has one SHARE of its own, and borrows more. */
 static _Thread_local struct {
     size_t held, borrowed;
+    size_t allocated; /* in all, counted or not */
     const char *problem;
 } work;
 
-static void *checked(void *block)
+static void *checked(void *block, size_t size)
 {
+    work.allocated += size;
     if (!block)
         work.problem = "out of memory";
     return block;
@@ -30,17 +32,19 @@ static void *refuse(void)
 
 void *gr_alloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return checked(malloc(size ? size : 1), size);
 }
 
 void *gr_alloc_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return checked(calloc(count ? count : 1, size), count * size);
 }
 
 void *gr_resize(void *block, size_t size)
 {
-    return size > gr_bounds.memory_bytes ? refuse() : checked(realloc(block, size));
+    if (size > gr_bounds.memory_bytes)
+        return refuse();
+    return checked(realloc(block, size), size);
 }
 
 static void give_back(size_t bytes)
@@ -98,6 +102,13 @@ void gr_memory_begin(void)
         give_back(work.borrowed);
     work.held = 0;
     work.problem = NULL;
+}
+
+size_t gr_memory_take_allocated(void)
+{
+    size_t allocated = work.allocated;
+    work.allocated = 0;
+    return allocated;
 }
 
 void *gr_append_item(void *array_address, size_t *count, size_t item_size)

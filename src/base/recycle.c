@@ -23,13 +23,23 @@ static _Thread_local struct {
 
 static pthread_key_t thread_end;
 
-static void empty_bins(GR_UNUSED void *unused)
+void gr_recycle_free_kept(void)
 {
     for (size_t bin = 0; bin < BINS; bin++) {
-        bins.room[bin] = 0;
-        for (struct spare *block; (block = bins.first[bin]); free(block))
+        while (bins.first[bin]) {
+            struct spare *block = bins.first[bin];
             bins.first[bin] = block->next;
+            bins.room[bin]++;
+            gr_free_counted(block);
+        }
     }
+}
+
+static void empty_bins(GR_UNUSED void *unused)
+{
+    gr_recycle_free_kept();
+    for (size_t bin = 0; bin < BINS; bin++)
+        bins.room[bin] = 0;
 }
 
 static void make_key(void)

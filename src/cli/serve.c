@@ -1,6 +1,7 @@
 #include "steward.h"
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
+#include <grapnel/base/reclaim.h>
 
 #include <malloc.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 
 enum {
     POLL_MS = 500,
+    RECLAIM_EVERY_MS = 2000,
     FIRST_CERTIFICATE_POLL_MS = 100,
     MAX_DEFAULT_THREADS = 8
 };
@@ -66,6 +68,7 @@ struct service {
     const char **reviewers;
     struct gr_server *server, *probes;
     sigset_t signals;
+    int64_t next_reclaim;
 };
 
 static void stop(struct service *s)
@@ -172,6 +175,17 @@ static bool start(struct service *s, const struct cli *cli, gr_error *err)
     return s->server && (s->probes || !probes) && gr_engine_start(s->reloader.engine, err);
 }
 
+/* Large work gives its memory back as it ends. This catches the rest: middling work on
+ * many threads, connections that have closed, and lookups that nobody has asked for again. */
+static void reclaim_if_due(struct service *s)
+{
+    if (gr_now_ms() < s->next_reclaim)
+        return;
+    gr_cluster_drop_old_lookups(s->reloader.cli->cluster);
+    gr_reclaim_heaps();
+    s->next_reclaim = gr_now_ms() + RECLAIM_EVERY_MS;
+}
+
 /* Keeps the files fresh until a signal to stop, which it returns, or until the deadline. */
 static int tend(struct service *s, int64_t deadline)
 {
@@ -181,6 +195,7 @@ static int tend(struct service *s, int64_t deadline)
         if (received == SIGTERM || received == SIGINT)
             return received;
         reloader_poll(&s->reloader, received == SIGHUP);
+        reclaim_if_due(s);
     }
     return 0;
 }
@@ -200,7 +215,7 @@ static int run(struct cli *cli)
             return EXIT_OK;
     if (!prepared || !start(&service, cli, &err))
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
-    malloc_trim(0);
+    gr_reclaim_heaps();
     gr_log(GR_LOG_INFO, "ready", "version", PACKAGE_VERSION);
 
     /* Kubernetes takes a while to stop sending to a Pod. Ctrl-C has no such need. */

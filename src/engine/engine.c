@@ -1,5 +1,6 @@
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
+#include <grapnel/base/reclaim.h>
 
 #include "internal.h"
 
@@ -98,6 +99,7 @@ static void *work(void *argument)
         gr_memory_begin();
         gr_queue_done(engine->queue, &job,
                       job.is_check ? gr_run_check(engine, &job) : run_queued_pass(engine, job.key));
+        gr_reclaim_after_work();
     }
     return NULL;
 }

@@ -109,11 +109,11 @@ static bool same_state(const struct gr_state *a, const struct gr_state *b)
     return gr_streq(a->uid, b->uid) && gr_streq(a->version, b->version);
 }
 
-static bool check(struct gr_engine *engine, struct gr_work *work, bool *stored, gr_error *err)
+static bool check(struct gr_engine *engine, struct gr_session *session, struct gr_work *work, bool *stored,
+                  gr_error *err)
 {
     gr_auto_setup *setup = gr_engine_setup_new(engine);
-    gr_auto_session session = {.cancelled = &engine->stopping};
-    struct gr_kube kube = gr_engine_open(engine, &session);
+    struct gr_kube kube = gr_engine_open(engine, session);
     const struct gr_binding *binding = get_first_binding(setup, work->key);
     const json_t *object;
     *stored = !binding;
@@ -136,11 +136,16 @@ static bool check(struct gr_engine *engine, struct gr_work *work, bool *stored, 
 
 struct gr_next gr_run_check(struct gr_engine *engine, struct gr_work *work)
 {
+    /* There is a check for every write, so those of one throttled resource would hold every worker. */
+    gr_auto_session session = {.cancelled = &engine->stopping, .must_not_pause = true};
     bool stored;
     gr_error err;
-    bool ok = check(engine, work, &stored, &err);
+    bool ok = check(engine, &session, work, &stored, &err);
     if (stored)
         return (struct gr_next){0};
+    /* However long the throttling lasts: to give up without a look would leave the write to the next sweep. */
+    if (session.retry_after_ms)
+        return (struct gr_next){.after_ms = session.retry_after_ms, .firm = true};
     if (gr_now_ms() < work->give_up_at && (ok || err.kind != GR_INVALID))
         return (struct gr_next){.back_off = true};
     gr_log(ok ? GR_LOG_DEBUG : GR_LOG_WARN, "stopped waiting for an admitted write",

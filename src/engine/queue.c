@@ -12,7 +12,6 @@ enum {
 };
 #define NEVER INT64_MAX
 #define FIRST_CHECK_MS 4 /* about how long a write takes to be stored */
-#define LONGEST_CHECK_GAP (2 * GR_SECOND)
 #define PATIENCE GR_MINUTE
 
 static struct gr_metric depth = {
@@ -258,7 +257,7 @@ bool gr_queue_claim(struct gr_queue *q, struct gr_key key, int64_t deadline, str
 static int64_t backoff_ms(const struct gr_queue *q, struct gr_entry *entry)
 {
     int64_t first = entry->is_check ? FIRST_CHECK_MS : q->first_backoff_ms;
-    int64_t longest = entry->is_check ? LONGEST_CHECK_GAP : first * MAX_BACKOFF_FACTOR;
+    int64_t longest = entry->is_check ? PATIENCE : first * MAX_BACKOFF_FACTOR;
     int64_t wait = first << (entry->attempts < 16 ? entry->attempts++ : 16);
     return wait < longest ? wait : longest;
 }

@@ -27,8 +27,21 @@ static bool enqueue(const json_t *item, void *context, gr_error *err)
     return true;
 }
 
-static bool sweep_kind(struct gr_engine *engine, const struct gr_plan *plan, gr_error *err)
+struct sweep {
+    struct gr_engine *engine;
+    int64_t paused_until; /* the end of the longest Retry-After that failed a list */
+};
+
+static void note_pause(struct sweep *sweep, const struct gr_session *session)
 {
+    int64_t until = gr_now_ms() + session->retry_after_ms;
+    if (until > sweep->paused_until)
+        sweep->paused_until = until;
+}
+
+static bool sweep_kind(struct sweep *sweep, const struct gr_plan *plan, gr_error *err)
+{
+    struct gr_engine *engine = sweep->engine;
     gr_auto_session session = {.cancelled = &engine->stopping};
     struct gr_kube kube = gr_engine_open(engine, &session);
     struct gr_list list = {
@@ -37,7 +50,9 @@ static bool sweep_kind(struct gr_engine *engine, const struct gr_plan *plan, gr_
         .visit = enqueue,
         .context = &(struct listing){engine->queue, plan},
     };
-    return gr_kube_visit(&kube, &list, err);
+    bool listed = gr_kube_visit(&kube, &list, err);
+    note_pause(sweep, &session);
+    return listed;
 }
 
 struct reminder {
@@ -54,8 +69,9 @@ static bool remind(const json_t *item, void *context, gr_error *err)
 }
 
 /* No collector removes a created object that its trigger cannot own, so each wakes its trigger. */
-static void sweep_created(struct gr_engine *engine, const struct gr_plan *plan, gr_error *all)
+static void sweep_created(struct sweep *sweep, const struct gr_plan *plan, gr_error *all)
 {
+    struct gr_engine *engine = sweep->engine;
     for (size_t i = 0; i < plan->binding_count; i++) {
         const struct gr_binding *binding = plan->bindings[i];
         gr_auto_session session = {.cancelled = &engine->stopping};
@@ -66,27 +82,34 @@ static void sweep_created(struct gr_engine *engine, const struct gr_plan *plan, 
         if (binding->hook->for_created &&
             !gr_kube_visit(&kube, &(struct gr_list){of, binding->match->object_selector, false, remind, &r}, &err))
             gr_error_join(all, &err);
+        note_pause(sweep, &session);
     }
 }
 
-bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err)
+static bool run_sweep(struct sweep *sweep, bool until_idle, gr_error *err)
 {
+    struct gr_engine *engine = sweep->engine;
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
     err->kind = GR_OK;
     gr_memory_begin();
     for (size_t i = 0; i < setup->plans[GR_OBSERVES].count; i++)
-        sweep_created(engine, &setup->plans[GR_OBSERVES].named[i], err);
+        sweep_created(sweep, &setup->plans[GR_OBSERVES].named[i], err);
     for (size_t i = 0; i < plans->count; i++) {
         gr_error failure;
         gr_memory_begin();
-        if (!sweep_kind(engine, &plans->named[i], &failure))
+        if (!sweep_kind(sweep, &plans->named[i], &failure))
             gr_error_join(err, &failure);
         if (until_idle) /* so that a later kind sees what this one's passes made */
             gr_queue_wait_until_idle(engine->queue);
     }
     gr_series_count(gr_get_series(&sweeps, NULL), err->kind != GR_OK);
     return err->kind == GR_OK;
+}
+
+bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err)
+{
+    return run_sweep(&(struct sweep){.engine = engine}, until_idle, err);
 }
 
 static void rest(struct gr_engine *engine, int64_t ms)
@@ -101,16 +124,27 @@ static void rest(struct gr_engine *engine, int64_t ms)
 void *gr_keep_sweeping(void *argument)
 {
     struct gr_engine *engine = argument;
-    int64_t resync = engine->options.resync_ms, wait = 0;
+    int64_t resync = engine->options.resync_ms;
+    int64_t backoff = 0;
     while (!engine->stopping) {
+        struct sweep sweep = {.engine = engine};
         gr_error err;
-        bool ok = gr_engine_sweep(engine, false, &err);
-        if (!ok && !engine->stopping)
+        if (run_sweep(&sweep, false, &err)) {
+            backoff = 0;
+            rest(engine, resync);
+            continue;
+        }
+        if (!engine->stopping)
             gr_log(GR_LOG_ERROR, "sweep failed", "error", err.text);
-        /* After a failure try again soon, then less and less often. */
-        wait = ok ? 0 : (wait ? wait * 2 : engine->options.backoff_ms * 2);
-        wait = wait < resync ? wait : resync;
-        rest(engine, ok ? resync : wait);
+
+        /* Try again soon, then less and less often. Before a pause has ended, another
+         * sweep would fail on the same kind, after going through all the others again. */
+        backoff = 2 * (backoff ? backoff : engine->options.backoff_ms);
+        if (backoff < sweep.paused_until - gr_now_ms())
+            backoff = sweep.paused_until - gr_now_ms();
+        if (backoff > resync)
+            backoff = resync;
+        rest(engine, backoff);
     }
     return NULL;
 }

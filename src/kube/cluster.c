@@ -1,6 +1,7 @@
 #include <grapnel/base/clock.h>
 
 #include "internal.h"
+#include "throttle.h"
 
 static void retain_value(void *value)
 {
@@ -28,6 +29,7 @@ struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context)
     cluster->discovery = gr_json_cache_new(128, 0);
     cluster->lookups = gr_json_cache_new(512, 1 << 20);
     cluster->events = gr_json_cache_new(256, 0);
+    cluster->throttle = gr_throttle_new();
     pthread_mutex_init(&cluster->lock, NULL);
     return gr_memory_failed() ? NULL : gr_steal(cluster);
 }
@@ -53,6 +55,7 @@ static void free_cluster(struct gr_cluster *cluster)
     gr_cache_free(cluster->discovery);
     gr_cache_free(cluster->lookups);
     gr_cache_free(cluster->events);
+    gr_throttle_free(cluster->throttle);
     json_decref(cluster->offline);
     json_decref(cluster->entry);
     json_decref(cluster->login);
@@ -82,6 +85,11 @@ bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err)
 const char *gr_cluster_get_namespace(const struct gr_cluster *cluster)
 {
     return gr_or(cluster->namespace, "default");
+}
+
+void gr_cluster_drop_old_lookups(struct gr_cluster *cluster)
+{
+    gr_cache_drop_expired(cluster->lookups);
 }
 
 /* Picks up new credentials, but not another cluster: its owner may only have switched context. */

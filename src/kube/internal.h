@@ -12,6 +12,7 @@ struct gr_cluster {
     char *kubeconfig, *context;
     json_t *offline;
     struct gr_cache *discovery, *lookups, *events;
+    struct gr_throttle *throttle;
 
     pthread_mutex_t lock; /* guards what follows */
     json_t *entry, *login;
@@ -36,7 +37,7 @@ json_t *gr_cluster_login_new(struct gr_cluster *cluster, const json_t *refused, 
 bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, const char *namespace,
                       const char *name, gr_error *err);
 
-/* gr_kube_send_new that also hands out the Status of a refusal. */
+/* gr_kube_send_new that also hands out the Status of a refusal. *refusal starts as NULL. */
 json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *request, json_t **refusal,
                             gr_error *err);
 

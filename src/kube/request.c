@@ -7,6 +7,7 @@
 #include <grapnel/json/text.h>
 
 #include "internal.h"
+#include "throttle.h"
 
 enum {
     MAX_ATTEMPTS = 4
@@ -85,67 +86,91 @@ static bool send_once(const json_t *login, const struct gr_kube_request *request
     return ok || gr_wrap(err, "%s", gr_get_text(login, "server"));
 }
 
-static int64_t retry_after_ms(const struct gr_http_reply *reply)
+/* Sends the request, and once more if a 401 brings new credentials. */
+static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *request, struct gr_http_reply *reply,
+                            gr_error *err)
 {
-    char header[32];
-    int64_t seconds = 1;
-    gr_parse_int(gr_http_header(reply, "Retry-After", header, sizeof header), 0, 3600, &seconds);
-    return seconds * GR_SECOND;
+    json_auto_t *login = gr_cluster_login_new(kube->cluster, NULL, err);
+    if (!login)
+        return false;
+
+    gr_auto_buf body = {0};
+    if (gr_ends_with(request->content_type, "+yaml"))
+        gr_json_write_flow_yaml(&body, request->body);
+    else if (request->body)
+        gr_json_write(&body, request->body);
+    bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
+    struct gr_http_call call = {.body = request->body ? &body : NULL, .yields = is_workload};
+    /* The time starts here, since a plugin may have taken long, waiting for a person. */
+    if (!gr_session_next_deadline(kube->session, &call.deadline, err))
+        return false;
+    if (!send_once(login, request, call, reply, err))
+        return false;
+    if (reply->code != 401)
+        return true;
+
+    json_auto_t *fresh_login = gr_cluster_login_new(kube->cluster, login, err);
+    if (!fresh_login)
+        return false;
+    if (gr_json_equal(fresh_login, login))
+        return true;
+    return send_once(fresh_login, request, call, reply, err);
 }
 
-/* Tries again only where the server did nothing: after 401 with new credentials, and after 429. */
-static bool exchange(struct gr_kube *kube, const struct gr_kube_request *request, struct gr_http_reply *reply,
-                     gr_error *err)
+/* The object in a reply; or else an error, and the Status in *refusal unless that is NULL. */
+static json_t *answer_new(const struct gr_kube_request *request, const struct gr_http_reply *reply, json_t **refusal,
+                          gr_error *err)
 {
-    int64_t deadline;
-    if (!gr_session_next_deadline(kube->session, &deadline, err))
-        return false;
-    json_auto_t *login = gr_cluster_login_new(kube->cluster, NULL, err);
-    gr_auto_buf body = {0};
-    if (request->body)
-        gr_json_write(&body, request->body);
-    /* A plugin may have taken long, waiting for a person. */
-    if (!login || !gr_session_next_deadline(kube->session, &deadline, err))
-        return false;
+    bool accepted = reply->code / 100 == 2;
+    json_auto_t *answer =
+        gr_json_read_new(gr_buf_text(&reply->body), reply->body.len, accepted ? request->projection : NULL, err);
+    if (accepted && json_is_object(answer))
+        return gr_steal(answer);
 
-    bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
-    struct gr_http_call call = {.body = request->body ? &body : NULL, .deadline = deadline, .yields = is_workload};
-    for (int attempt = 1;; attempt++) {
-        if (!send_once(login, request, call, reply, err))
-            return false;
-        if (reply->code == 401 && attempt == 1) {
-            json_auto_t *refused = gr_steal(login);
-            login = gr_cluster_login_new(kube->cluster, refused, err);
-            if (!login || gr_json_equal(login, refused))
-                return login != NULL;
-        } else if (reply->code != 429) {
-            return true;
-        } else if (attempt < MAX_ATTEMPTS && gr_now_ms() + retry_after_ms(reply) < deadline) {
-            gr_sleep_ms(retry_after_ms(reply));
-        } else {
-            kube->session->retry_after_ms = retry_after_ms(reply);
-            return true;
-        }
+    /* An overloaded API server refuses in plain text. */
+    const char *no_message = reply->code == 429 ? "too many requests" : "with a reply that is not from Kubernetes";
+    gr_fail(err, kind_of_status(reply->code, answer), "%d %s", reply->code,
+            gr_or(gr_get_str(answer, "message"), no_message));
+    err->code = reply->code;
+    gr_print(err->reason, sizeof err->reason, "%s", gr_get_text(answer, "reason"));
+    if (refusal) {
+        json_decref(*refusal);
+        *refusal = gr_steal(answer);
     }
+    return NULL;
+}
+
+/* After a 429 the server has done nothing. After a 5xx a write may have landed. */
+static bool is_safe_to_repeat(const struct gr_kube_request *request, const struct gr_http_reply *reply)
+{
+    return reply->code == 429 || gr_streq(request->method, "GET");
 }
 
 json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *request, json_t **refusal,
                             gr_error *err)
 {
-    gr_auto_reply reply = {0};
-    if (!exchange(kube, request, &reply, err))
+    struct gr_throttle *throttle = kube->cluster->throttle;
+    int64_t wait_until; /* bounds all of this request's pauses together */
+    if (!gr_session_next_deadline(kube->session, &wait_until, err))
         return NULL;
-    bool accepted = reply.code / 100 == 2;
-    json_auto_t *answer =
-        gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, accepted ? request->projection : NULL, err);
-    if (accepted && json_is_object(answer))
-        return json_incref(answer);
-    gr_fail(err, kind_of_status(reply.code, answer), "%d %s", reply.code,
-            gr_or(gr_get_str(answer, "message"), "with a reply that is not from Kubernetes"));
-    err->code = reply.code;
-    if (refusal)
-        *refusal = json_incref(answer);
-    return NULL;
+
+    for (int attempt = 1;; attempt++) {
+        gr_auto_reply reply = {0};
+        if (!gr_throttle_wait(throttle, request, kube->session, wait_until, err))
+            return NULL;
+        if (!send_with_login(kube, request, &reply, err))
+            return NULL;
+        json_t *answer = answer_new(request, &reply, refusal, err);
+        int64_t pause_ms = gr_pause_asked_ms(&reply);
+        if (pause_ms < 0)
+            return answer;
+
+        gr_throttle_pause(throttle, request, pause_ms, err);
+        if (attempt == MAX_ATTEMPTS || !is_safe_to_repeat(request, &reply)) {
+            kube->session->retry_after_ms = pause_ms;
+            return NULL;
+        }
+    }
 }
 
 json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err)

@@ -1,3 +1,4 @@
+#include <grapnel/base/reclaim.h>
 #include <grapnel/base/recycle.h>
 
 #include "intake.h"
@@ -78,6 +79,13 @@ void gr_parcel_add(struct parcel *parcel, const char *data, size_t len)
         parcel->intake->bytes_in_flight += len;
 }
 
+static enum gr_lane handle(struct parcel *parcel)
+{
+    enum gr_lane lane = gr_api_handle(parcel->intake->api, &parcel->request, &parcel->response);
+    gr_reclaim_after_work();
+    return lane;
+}
+
 enum gr_lane gr_parcel_handle(struct parcel *parcel)
 {
     if (parcel->response.code)
@@ -87,7 +95,7 @@ enum gr_lane gr_parcel_handle(struct parcel *parcel)
     parcel->request.body_len = parcel->body.len;
     parcel->request.received_ns = gr_now_ns();
     if (!parcel->body.failed)
-        return gr_api_handle(parcel->intake->api, &parcel->request, &parcel->response);
+        return handle(parcel);
     gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 500, "no memory is left for the body");
     return GR_NO_LANE;
 }
@@ -96,7 +104,7 @@ static void handle_in_lane(struct gr_job *job)
 {
     struct parcel *parcel = (struct parcel *)job;
     parcel->request.may_block = true;
-    gr_api_handle(parcel->intake->api, &parcel->request, &parcel->response);
+    handle(parcel);
     parcel->deliver(parcel);
 }
 

@@ -5,7 +5,8 @@ import socket
 import ssl
 import struct
 import threading
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from .client import Client, Reply
 
@@ -21,6 +22,7 @@ class Request:
     body: bytes
     peer: tuple
     status: int = 0
+    arrived: float = field(default_factory=time.monotonic)
 
     @property
     def json(self):

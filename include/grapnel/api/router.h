@@ -27,7 +27,8 @@ struct gr_request {
 struct gr_response {
     int code;
     const char *content_type;
-    const char *header, *header_value; /* one more, or NULL; static text */
+    const char *header, *header_value; /* one more, or NULL; static text, or retry_after */
+    char retry_after[24];
     struct gr_buf body;
 };
 

@@ -7,5 +7,8 @@
 /* From now on the calling thread keeps some of what it frees: about 150 KB at most, until it ends. */
 void gr_recycle_on_this_thread(void);
 
+/* Frees what the calling thread has kept so far. */
+void gr_recycle_free_kept(void);
+
 void *gr_recycled_alloc(size_t size); /* as gr_alloc_counted */
 void gr_recycled_free(void *block);

@@ -14,6 +14,7 @@ struct gr_session {
     int64_t lookup_life_ms;       /* how old a cached lookup may be; 0 for no cache */
     bool dry_run;                 /* record writes and pretend, but send none */
     bool must_not_block;          /* fail with GR_WOULD_BLOCK rather than use the network */
+    bool must_not_pause;          /* fail with retry_after_ms rather than wait out a Retry-After */
     const atomic_bool *cancelled; /* if set and true, further calls fail */
 
     const char *actor;      /* named in actions; may be NULL */
