@@ -1,9 +1,11 @@
 """Every path honours Retry-After, and a write that was never stored costs few reads."""
+import contextlib
 import time
 from email.utils import formatdate
 
 import pytest
 
+from harness import oci
 from harness.base import eventually
 from harness.client import Reply
 from harness.cluster import new
@@ -125,12 +127,14 @@ def test_a_call_for_a_pass_is_told_how_long_the_pause_is(install, cluster, proxy
     assert len(proxy.seen("GET", "/nodes/n")) == 1
 
 
-def test_events_are_dropped_during_their_pause(install, cluster, namespace, proxy):
+def test_events_are_dropped_during_their_pause(install, cluster, capi, proxy):
+    capi.add_oci_cluster("reef")
+    malformed = {"grapnel/npn-max-pod-count": "many"}
     for i in range(8):
-        cluster.create(new("v1", "ConfigMap", f"w{i}-child", namespace))  # not the rule's, which it reports
-        cluster.create(widget(f"w{i}", namespace))
+        machine = cluster.create(capi.oci_machine(f"m{i}", "reef", malformed, instanceId=f"sample{i}"))
+        cluster.set_status(machine, ready=True)
     proxy.fail("POST", "/events", OVERLOADED)
-    server = install(CREATES, via=proxy).start("--workers=1", "--backoff=1h")
+    server = install(handler("npn"), via=proxy).start("--workers=1", "--backoff=1h")
     eventually(lambda: server.log.count("cannot post an Event") >= 8)
     assert len(proxy.seen("POST", "/events")) == 1
 
@@ -145,6 +149,18 @@ def test_a_workload_cluster_has_its_own_pauses(install, cluster, capi, workload,
     server = install(handler("npn")).start("--workers=1")
     eventually(lambda: server.total("grapnel_hook_results_total", phase="reconcile") >= 6)
     assert len(workload_proxy.requests) == 1
+
+
+@pytest.mark.parametrize("header, seconds", [
+    ("90", 90), ("86400", 3600), (formatdate(time.time() + 86400, usegmt=True), 3600)],
+    ids=["seconds", "a day", "a date"])
+def test_oci_delays_the_object_that_it_refused(install, cluster, namespace, tmp_path, cleanup, header, seconds):
+    plane = cleanup.enter_context(contextlib.closing(oci.ControlPlane(tmp_path)))
+    refusal = oci.refusal(429, "TooManyRequests")
+    refusal.headers["Retry-After"] = header
+    plane.fault = lambda _: refusal
+    answer = install(plane.handler()).reconcile(cluster.create(oci.samples(namespace)["Mesh"]), status=1)
+    assert answer["requeueAfterSeconds"] == seconds
 
 
 def test_polls_of_the_configuration_pause(install, cluster, namespace, proxy):

@@ -90,15 +90,16 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
                          struct oci_fault *fault, gr_error *err)
 {
     char header[256];
-    int64_t seconds;
     const char *code = gr_get_text(answer, "code");
     fault->status = reply->code;
     gr_print(fault->code, sizeof fault->code, "%s",
              gr_is_condition_reason(code) && strlen(code) < sizeof fault->code ? code : "BadErrorResponse");
     gr_print(fault->message, sizeof fault->message, "%s",
              gr_or(gr_get_str(answer, "message"), gr_keep_format(kube, "HTTP status %d", reply->code)));
-    if (gr_parse_int(gr_http_header(reply, "Retry-After", header, sizeof header), 1, 3600, &seconds))
-        kube->session->retry_after_ms = seconds * GR_SECOND;
+    const int64_t longest_ms = 60 * GR_MINUTE;
+    int64_t asked_ms = gr_http_retry_after_ms(reply);
+    if (asked_ms > 0)
+        kube->session->retry_after_ms = asked_ms < longest_ms ? asked_ms : longest_ms;
     return gr_fail(err, reply->code == 429 ? GR_THROTTLED : (reply->code >= 500 ? GR_UNAVAILABLE : GR_INVALID),
                    "%s (opc-request-id: %s )", fault->message,
                    gr_http_header(reply, "opc-request-id", header, sizeof header));
