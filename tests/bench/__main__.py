@@ -14,7 +14,8 @@ from .measure import Nginx, Report, pin
 
 PARTS = {part.__name__.replace("_", "-"): part for part in [
     reviews.one_label, reviews.twenty_rules, reviews.growth, reviews.crowd, cluster.api_server, cluster.stalled_passes,
-    cluster.memory, cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways, starts.start_up]}
+    cluster.memory, reviews.large_reviews, cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways,
+    starts.start_up]}
 
 
 class Bench:

@@ -8,7 +8,8 @@ import types
 import urllib.request
 
 from harness.base import DATA
-from harness.grapnel import on, patch_of, rule, write_config
+from harness.grapnel import Server, on, patch_of, rule, write_config
+from harness.reviews import review, widget
 
 from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, interleaved, load, memory_mb, pin
 
@@ -32,9 +33,9 @@ def one_label(bench):
 
 
 def edited_pod(bench, name, edit):
-    review = json.loads(POD.read_text())
-    edit(review["request"]["object"]["spec"])
-    (bench.folder / name).write_text(json.dumps(review, separators=(",", ":")))
+    edited = json.loads(POD.read_text())
+    edit(edited["request"]["object"]["spec"])
+    (bench.folder / name).write_text(json.dumps(edited, separators=(",", ":")))
     return bench.folder / name
 
 
@@ -80,6 +81,19 @@ def growth(bench):
         small, large = cpu_in_turns(bench, *(Work(s, path, body, connections=1) for s, body in zip(servers, bodies)))
         bench.report.target(f"{name}: CPU for each part", large / small / 10, 1.5,
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
+
+
+def large_reviews(bench):
+    """Empty objects take the most memory for their text. Each connection goes to another thread."""
+    reads_all = rule("reads-all", on("widgets", group="shop.example.com"),
+                     {"labels": {"same": "${object == oldObject}"}})
+    server = bench.own(Server(bench.folder, write_config(bench.folder / "rules.yaml", [reads_all]), "--threads=8"))
+    text = review(widget(spec={"l": [{}] * 466_000}))
+    callers = [server.caller() for _ in range(8)]
+    for caller in callers:
+        assert patch_of(caller.send("POST", "/mutate", text).json)
+    bench.report.target("after eight 1.4 MB reviews: resident MB", memory_mb(server.pid, "VmRSS"), 64, "eight threads")
+    bench.report.target("  at the peak", memory_mb(server.pid, "VmHWM"), 400, "one review at a time")
 
 
 def crowd(bench):

@@ -1,4 +1,5 @@
-"""Memory that large work took goes back to the kernel, whichever thread did the work."""
+"""Memory that large work took goes back to the kernel, whichever thread did it. The benchmark has the targets."""
+import contextlib
 import json
 import re
 import tempfile
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.skipif(b"san_init" in Path(BINARY).read_bytes(), reason
 
 WIDGETS = on("widgets", group="shop.example.com")
 READS_ALL = rule("reads-all", WIDGETS, {"labels": {"same": "${object == oldObject}"}})
-IDLE_MB, PEAK_MB = 64, 400
+KEPT_MB = 16  # for code that has been paged in, open connections, and the part of each stack that stays
 
 
 def filled_with(item, size=1_400_000):
@@ -36,13 +37,15 @@ def megabytes(server, field):
     return int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024
 
 
-def expect_memory_back(server, idle=IDLE_MB):
-    def is_idle():
-        assert megabytes(server, "VmRSS") < idle
+@contextlib.contextmanager
+def memory_comes_back(server):
+    before = megabytes(server, "VmRSS")
+    yield
+
+    def is_back():
+        assert megabytes(server, "VmRSS") < before + KEPT_MB
         return True
-    eventually(is_idle, timeout=20)
-    print("resident", megabytes(server, "VmRSS"), "MB, at most", megabytes(server, "VmHWM"))
-    assert megabytes(server, "VmHWM") < PEAK_MB
+    eventually(is_back)
 
 
 def send_in_turn(front, path, shape, count=8, namespace="shop"):
@@ -51,35 +54,37 @@ def send_in_turn(front, path, shape, count=8, namespace="shop"):
     callers = [front.caller() for _ in range(count)]
     for caller in callers:
         assert caller.send("POST", path, text).json["response"]["allowed"]
-    return callers
+    front.open_connections = callers  # an API server does not hang up either
 
 
 @pytest.mark.parametrize("path, shape", [("/mutate", "objects"), ("/observe", "objects"), ("/mutate", "chains"),
                                          ("/mutate", "strewn")])
 def test_large_reviews(serve, config, path, shape):
     server = serve(config(READS_ALL), "--threads=8")
-    send_in_turn(server, path, SHAPES[shape])
-    expect_memory_back(server)
+    with memory_comes_back(server):
+        send_in_turn(server, path, SHAPES[shape], count=1)
+        peak_of_one = megabytes(server, "VmHWM")
+        send_in_turn(server, path, SHAPES[shape])
+    assert megabytes(server, "VmHWM") < 2 * peak_of_one
 
 
 def test_middling_reviews_on_many_threads(serve, config):
     server = serve(config(READS_ALL), "--threads=16")
-    send_in_turn(server, "/observe", filled_with("{}", 150_000), count=32)
-    expect_memory_back(server)
+    with memory_comes_back(server):
+        send_in_turn(server, "/observe", filled_with("{}", 150_000), count=32)
 
 
 def test_the_stack_that_deep_values_took(serve, config):
     server = serve(config(READS_ALL), "--threads=16")
-    before = megabytes(server, "VmRSS")
-    send_in_turn(server, "/mutate", SHAPES["deep"], count=32)
-    expect_memory_back(server, idle=before + 16)
+    with memory_comes_back(server):
+        send_in_turn(server, "/mutate", SHAPES["deep"], count=32)
 
 
 def test_what_expressions_allocate(serve, config):
     doubling = "object.spec.l.map(text, text + text + text + text).size() > 0"
     server = serve(config(rule("r", WIDGETS, validations=[{"expression": doubling}])), "--threads=16")
-    send_in_turn(server, "/validate", filled_with(json.dumps("x" * 1000)), count=32)
-    expect_memory_back(server)
+    with memory_comes_back(server):
+        send_in_turn(server, "/validate", filled_with(json.dumps("x" * 1000)), count=32)
 
 
 def test_under_fastcgi(config, cleanup):
@@ -90,10 +95,9 @@ def test_under_fastcgi(config, cleanup):
     cleanup.callback(server.finish)
     front = web.nginx(folder, free_port())
     cleanup.callback(front.stop)
-    with ThreadPoolExecutor(4) as pool:  # threads start only when requests overlap
+    with memory_comes_back(server), ThreadPoolExecutor(4) as pool:  # threads start only when requests overlap
         list(pool.map(lambda _: send_in_turn(front, "/mutate", filled_with("{}", 300_000), count=2), range(4)))
-    send_in_turn(front, "/mutate", SHAPES["objects"], count=4)
-    expect_memory_back(server)
+        send_in_turn(front, "/mutate", SHAPES["objects"], count=4)
 
 
 def test_a_large_lookup_leaves_the_cache(install, cluster, namespace):
@@ -101,14 +105,14 @@ def test_a_large_lookup_leaves_the_cache(install, cluster, namespace):
     lookup = {"name": "large", "apiVersion": "shop.example.com/v1", "kind": "Widget", "objectName": "large"}
     server = install(rule("r", WIDGETS, {"labels": {"size": "${string(size(lookups.large.spec.l))}"}},
                           lookups=[lookup])).start()
-    send_in_turn(server, "/mutate", "[]", count=1, namespace=namespace)
-    expect_memory_back(server)
+    with memory_comes_back(server):
+        send_in_turn(server, "/mutate", "[]", count=1, namespace=namespace)
 
 
 def test_passes_over_large_objects(install, cluster, namespace):
-    for i in range(4):
-        cluster.create(widget(f"w{i}", namespace, {"l": [{}] * 200_000}))
     child = new("v1", "ConfigMap", "${object.metadata.name}", data={"size": "${string(size(object.spec.l))}"})
-    server = install(rule("r", WIDGETS, effects=[{"create": child}])).start("--backoff=50ms")
-    eventually(lambda: len(cluster.list("v1", "ConfigMap", namespace)) >= 4)
-    expect_memory_back(server)
+    server = install(rule("r", WIDGETS, effects=[{"create": child}])).serve("--resync=0", "--backoff=50ms")
+    with memory_comes_back(server):
+        for i in range(4):
+            cluster.create(widget(f"w{i}", namespace, {"l": [{}] * 200_000}))
+        eventually(lambda: len(cluster.list("v1", "ConfigMap", namespace)) >= 4)
