@@ -42,3 +42,8 @@ groups:
     expr: increase(grapnel_queue_dropped_total[10m]) > 0
     labels: {severity: warning}
     annotations: {summary: "The queue is full, so some side effects wait for the next sweep."}
+  - alert: GrapnelFighting
+    expr: sum by (handler, rule) (increase(grapnel_fights_total[10m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations: {summary: "Something keeps undoing what {{ $labels.handler }} {{ $labels.rule }} writes. See its Events."}

@@ -11,7 +11,8 @@
 #define LONGEST_REVIEW_TIMEOUT (30 * GR_SECOND) /* the most that Kubernetes allows */
 #define TIME_ON_IO_THREAD_MS 10                 /* other connections wait meanwhile */
 enum {
-    CACHED_CALLERS = 1024
+    CACHED_CALLERS = 1024,
+    LARGEST_BODY_ON_IO_THREAD = 256 << 10 /* the reader cannot be interrupted, and takes milliseconds for this */
 };
 
 static bool admit(struct exchange *x, gr_error *err);
@@ -357,6 +358,10 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
         session.deadline = request->received_ns / 1000000 + api->options.call_timeout_ms;
     else
         limit_review(&session, request);
+    if (lane == GR_LOOKUP_LANE && !request->may_block && request->body_len > LARGEST_BODY_ON_IO_THREAD) {
+        response->code = 0;
+        return GR_COSTLY_LANE;
+    }
 
     gr_error err;
     bool ok = check_form(&d.x, &err) && (lane != GR_LOOKUP_LANE || check_reviewer(&d, &err)) &&
@@ -369,5 +374,8 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
         refuse(&d, err.code ? err.code : gr_status_code(err.kind), err.text);
     else
         response->code = 0;
-    return response->code ? GR_NO_LANE : lane;
+
+    if (response->code)
+        return GR_NO_LANE;
+    return session.deferral == GR_NEEDS_TIME ? GR_COSTLY_LANE : lane;
 }

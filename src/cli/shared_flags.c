@@ -24,7 +24,7 @@ const struct flag log_flags[] = {
 
 const struct flag pass_flags[] = {
     {"own-namespace", 0, TEXT, "NAME", "grapnel-system",
-     .help = "like kube-system, its objects trigger no rule's effects"},
+     .help = "like kube-system and kube-node-lease, its objects trigger no rule's effects"},
     {"pass-timeout", 0, DURATION, "TIME", "30s", .help = "for one pass over one object"},
     {0},
 };

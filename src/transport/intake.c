@@ -4,7 +4,7 @@
 #include "intake.h"
 
 enum {
-    LOOKUPS_PER_THREAD = 64,
+    REVIEWS_PER_THREAD = 64,
     CALLS_PER_THREAD = 8,
     SMALL_BODY = 64 << 10
 };
@@ -12,7 +12,8 @@ enum {
 bool gr_intake_open_lanes(struct intake *intake, gr_error *err)
 {
     unsigned threads = intake->limits.lane_threads;
-    intake->lanes[GR_LOOKUP_LANE] = gr_pool_new(threads, threads * LOOKUPS_PER_THREAD);
+    intake->lanes[GR_LOOKUP_LANE] = gr_pool_new(threads, threads * REVIEWS_PER_THREAD);
+    intake->lanes[GR_COSTLY_LANE] = gr_pool_new(threads, threads * REVIEWS_PER_THREAD);
     intake->lanes[GR_CALL_LANE] = gr_pool_new(threads, threads * CALLS_PER_THREAD);
     return !gr_memory_failed() || gr_fail_memory(err);
 }
@@ -110,10 +111,15 @@ static void handle_in_lane(struct gr_job *job)
 
 void gr_parcel_defer(struct parcel *parcel, enum gr_lane lane)
 {
+    static const char *const contents[] = {
+        [GR_LOOKUP_LANE] = "lookups",
+        [GR_COSTLY_LANE] = "costly reviews",
+        [GR_CALL_LANE] = "calls",
+    };
     parcel->job.run = handle_in_lane;
     if (gr_pool_submit(parcel->intake->lanes[lane], &parcel->job))
         return;
     gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 429,
-                  "too many %s are waiting (--lane-threads)", lane == GR_CALL_LANE ? "calls" : "lookups");
+                  "too many %s are waiting (--lane-threads)", contents[lane]);
     parcel->deliver(parcel);
 }

@@ -114,6 +114,20 @@ def test_filling_a_template_costs_for_each_item(capped, value):
     assert "--max-cost" in reply.json["response"]["status"]["message"]
 
 
+def test_a_costly_review_leaves_its_thread_and_stops_at_its_callers_timeout(serve, config, cleanup):
+    costly = [rule(f"r{n}", WIDGETS, validations=[{"expression": "object.spec.l.all(a, object.spec.l.all(b, b >= 0))"}])
+              for n in range(1000)]
+    server = serve(config(*costly, READS_ALL), "--threads=1")
+    connection = cleanup.enter_context(contextlib.closing(server.client.connect()))
+    connection.request("POST", "/validate?timeout=8s", review(widget(spec={"l": list(range(700))})),
+                       {"Content-Type": "application/json"})
+    for _ in range(20):
+        assert still_answers(server)
+    assert server.total("grapnel_http_requests_total", route="/validate") == 0
+    message = json.load(connection.getresponse())["response"]["status"]["message"]
+    assert message.count("rule r") == 1 and "the time that the caller allows ran out" in message
+
+
 def test_the_cost_and_alias_flags(tmp_path):
     assert run("eval", "lists.range(100).size()", "--max-cost=10000").stdout == "100\n"
     assert "budget of 100 (--max-cost)" in run("eval", "lists.range(100).size()", "--max-cost=100", status=1).stderr

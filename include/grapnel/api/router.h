@@ -3,11 +3,13 @@
 
 #include <grapnel/engine/engine.h>
 
-/* Work that waits on the network runs in lanes with their own threads. A pass's write
- * comes back as a review, so calls must never hold the threads that reviews need. */
+/* Work that waits on the network, or computes for long, runs in lanes with their own threads. A pass's write
+ * comes back as a review, so calls must never hold the threads that reviews need; nor must costly reviews
+ * hold those of the reviews that only wait for a lookup. */
 enum gr_lane {
     GR_NO_LANE,
     GR_LOOKUP_LANE,
+    GR_COSTLY_LANE,
     GR_CALL_LANE,
     GR_LANE_COUNT
 };
