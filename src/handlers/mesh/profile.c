@@ -15,19 +15,21 @@ static const struct {
     {"oraclegovcloud.uk", " uk-gov-london-1 uk-gov-cardiff-1 "},
     {"oraclecloud.eu", " eu-madrid-2 eu-frankfurt-2 "},
     {"oraclecloud8.com", " ap-chiyoda-1 ap-ibaraki-1 "},
-    {"oraclecloud9.com", " me-dcc-muscat-1 "},
+    {"oraclecloud9.com", " me-dcc-muscat-1 me-ibri-1 "},
     {"oraclecloud10.com", " ap-dcc-canberra-1 "},
     {"oraclecloud14.com", " eu-dcc-milan-1 eu-dcc-milan-2 eu-dcc-dublin-1 eu-dcc-dublin-2 "
                           "eu-dcc-rating-1 eu-dcc-rating-2 "},
     {"oraclecloud15.com", " ap-dcc-gazipur-1 "},
     {"oraclecloud20.com", " eu-jovanovac-1 "},
-    {"oraclecloud21.com", " me-dcc-doha-1 "},
+    {"oraclecloud21.com", " me-dcc-doha-1 me-alrayyan-1 "},
     {"oraclecloud23.com", " us-somerset-1 us-thames-1 "},
     {"oraclecloud24.com", " eu-dcc-zurich-1 eu-crissier-1 "},
     {"oraclecloud26.com", " me-abudhabi-3 me-alain-1 "},
     {"oraclecloud29.com", " me-abudhabi-2 me-abudhabi-4 "},
     {"oraclecloud35.com", " ap-seoul-2 ap-suwon-1 ap-chuncheon-2 "},
-    {"oraclecloud42.com", " us-ashburn-2 "},
+    {"oraclecloud42.com", " us-ashburn-2 us-newark-1 "},
+    {"oraclecloud51.com", " eu-budapest-1 "},
+    {"oraclecloud52.com", " sa-riodejaneiro-1 "},
 };
 
 struct gr_name gr_oci_endpoint_of(const char *region)
