@@ -29,11 +29,3 @@ void gr_review_warn(struct gr_review *review, const char *fmt, ...)
         review->warnings = json_array();
     gr_list_add_once(review->warnings, text);
 }
-
-bool gr_review_add_finalizers(struct gr_review *review, GR_UNUSED gr_error *err)
-{
-    gr_each_field(api, review->old_object ? NULL : review->unit->finalizers)
-        gr_each(finalizer, gr_get(api.value, review->target.resource))
-            gr_add_finalizer(review->object, json_string_value(finalizer));
-    return true;
-}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.backup import delete_for_move, lose, restore
 from harness.base import dig, eventually
 from harness.capi import CLUSTER_LABEL, PAUSED, conditions
 from harness.cluster import ApiError, new, owner
@@ -14,6 +15,7 @@ from harness.proxy import RESET, status
 
 FINALIZER = "kkmachine.infrastructure.cluster.x-k8s.io"
 L = "kkcluster.infrastructure.cluster.x-k8s.io/cluster-name"
+MARK = "grapnel/kk-machine"
 FULL = "status", "reason", "severity", "message"
 
 
@@ -51,7 +53,8 @@ def test_the_whole_life_through_the_webhook(setup, cluster, capi, workload, prox
     assert instance["spec"]["auth"] == {"user": "ops", "port": 2222, "password": "hunter2", "timeout": 30_000_000_000}
     assert instance["spec"]["containerManager"]["type"] == "containerd" and instance["spec"]["repository"]["iso"]
     assert instance["metadata"]["labels"] == {CLUSTER_LABEL: "quay", L: "quay-infra"}
-    assert instance["metadata"]["annotations"] == machine["metadata"]["annotations"] == {"note": "kept"}
+    assert machine["metadata"]["annotations"] == {"note": "kept"}
+    assert instance["metadata"]["annotations"] == {"note": "kept", "grapnel/kk-machine": f"{capi.namespace}/w1/host-b"}
     assert instance["metadata"]["ownerReferences"] == [owner(machine, True), owner(quay.infrastructure)]
     assert (machine["spec"]["providerID"], machine["spec"]["instanceID"]) == ("kk:///quay/host-b", "host-b")
     assert (machine["metadata"]["labels"][L], machine["metadata"]["finalizers"]) == ("quay-infra", [FINALIZER])
@@ -298,6 +301,138 @@ def test_a_host_that_another_machine_now_has_is_not_released(setup, cluster, qua
     cluster.delete(first)
     setup.reconcile(first)
     assert not cluster.get(first) and quay.claims() == {"host-b": "w2"}
+
+
+@pytest.fixture
+def roomy(capi):
+    """With a host to spare, so that a second claim would show."""
+    return Quay(capi, [host("h1", 1), host("h2", 2)])
+
+
+def claim_and_lose(setup, cluster, quay, marked=True):
+    """Returns the backups of a KKMachine and its KKInstance."""
+    machine = quay.add_machine()
+    setup.reconcile(machine)
+    if not marked:
+        cluster.set_metadata(quay.instances()["h1"], annotations={MARK: None})
+    return lose(cluster, machine, quay.instances()["h1"])
+
+
+def owners_of_instances(quay):
+    return {name: i["metadata"].get("ownerReferences") for name, i in quay.instances().items()}
+
+
+@pytest.mark.parametrize("marked", [True, False], ids=["marked", "first release"])
+@pytest.mark.parametrize("owners", ["dropped", "stale"])
+@pytest.mark.parametrize("claim", ["settled", "under way"])
+def test_a_restored_instance_gets_its_owners_back(setup, cluster, roomy, marked, owners, claim):
+    machine, instance = claim_and_lose(setup, cluster, roomy, marked)
+    infrastructure = restore(cluster, *lose(cluster, roomy.infrastructure))
+    if claim == "under way":
+        del machine["spec"]["providerID"], machine["spec"]["instanceID"]
+        machine["metadata"]["annotations"]["grapnel/kk-host"] = "h1"
+    restore(cluster, instance, *(["ownerReferences"] if owners == "stale" else []))
+    restored = restore(cluster, machine)
+    assert setup.reconcile(restored)["message"] == "waiting for its owner Machine"
+    assert owner(restored, True) in owners_of_instances(roomy)["h1"]
+
+    cluster.set_metadata(restored, ownerReferences=machine["metadata"]["ownerReferences"])  # as Cluster API does
+    setup.reconcile(restored)
+    assert owners_of_instances(roomy) == {"h1": [owner(restored, True), owner(infrastructure)]}
+    assert cluster.get(restored)["spec"]["providerID"] == "kk:///quay/h1"
+    assert roomy.instances()["h1"]["metadata"]["annotations"][MARK].endswith("/w1/h1")
+    assert setup.reconcile(restored)["actions"] == []
+
+
+def test_a_machine_restored_before_its_instance_keeps_its_host(setup, cluster, roomy):
+    machine, instance = claim_and_lose(setup, cluster, roomy)
+    setup.serve("--resync=0", "--backoff=1h")
+    restored = restore(cluster, machine, "ownerReferences")
+    eventually(lambda: instance_ready(cluster, restored) == ("Unknown", "InstanceNotFound", None))
+    roomy.add_machine("w2")
+    assert eventually(roomy.claims) == {"h2": "w2"}
+    restore(cluster, instance)
+    eventually(lambda: instance_ready(cluster, restored) == ("False", "InstanceNotReady", "Warning"))
+    assert roomy.claims() == {"h1": "w1", "h2": "w2"}
+
+
+def test_a_machine_applied_again_finds_its_instance_by_the_mark(setup, cluster, roomy):
+    machine, instance = claim_and_lose(setup, cluster, roomy)
+    restore(cluster, instance)
+    machine["spec"] = {"roles": ["worker"]}
+    setup.reconcile(restore(cluster, machine, "ownerReferences"))
+    assert roomy.claims() == {"h1": "w1"}
+
+
+def test_a_restored_machine_that_is_deleted_at_once_releases_its_host(setup, cluster, roomy):
+    machine, instance = claim_and_lose(setup, cluster, roomy)
+    restore(cluster, instance, "ownerReferences")
+    cluster.delete(restore(cluster, machine))
+    setup.reconcile(machine)
+    assert not roomy.instances()
+
+
+@pytest.mark.parametrize("marked, why", [(True, "is another machine's"), (False, "another KKMachine names it too")])
+def test_a_copy_of_a_machine_neither_takes_nor_deletes_the_instance(setup, cluster, roomy, marked, why):
+    machine, instance = claim_and_lose(setup, cluster, roomy, marked)
+    restore(cluster, instance)
+    restored = restore(cluster, machine, "ownerReferences")
+    twin = restore(cluster, machine, "ownerReferences", name="twin")
+    assert why in setup.reconcile(twin, status=1)["message"]
+    cluster.delete(twin)
+    setup.reconcile(twin)
+    assert not cluster.get(twin) and owners_of_instances(roomy) == {"h1": None}
+    setup.reconcile(restored)
+    assert roomy.claims() == {"h1": "w1"}
+
+
+def test_a_copy_of_a_namespace_does_not_clean_the_originals_host(setup, cluster, roomy):
+    elsewhere = cluster.namespace()
+    machine, instance = (restore(cluster, o, namespace=elsewhere) for o in claim_and_lose(setup, cluster, roomy))
+    setup.reconcile(machine)
+    cluster.delete(machine)
+    setup.reconcile(machine)
+    assert not cluster.get(machine) and cluster.get(instance) == instance
+
+
+def test_a_move_changes_nothing_at_either_end(setup, cluster, capi, roomy):
+    machine = roomy.add_machine()
+    setup.reconcile(machine)
+    cluster.patch(roomy.capi_cluster, {"spec": {"paused": True}})
+    setup.serve("--resync=0")
+    parent = new(capi.api_version, "Machine", "w1", capi.namespace)
+    source = [cluster.get(o) for o in (roomy.capi_cluster, roomy.infrastructure, parent, machine)]
+    source.append(roomy.instances()["h1"])
+    target, moved = cluster.namespace(), {}
+    for obj in source:
+        owners = [{**o, "uid": moved[o["uid"]]["metadata"]["uid"]} for o in obj["metadata"].get("ownerReferences", [])]
+        moved[obj["metadata"]["uid"]] = restore(cluster, obj, namespace=target, ownerReferences=owners)
+    for obj in reversed(source):
+        delete_for_move(cluster, obj)
+        assert not cluster.get(obj)
+
+    capi_cluster, _, _, machine, instance = moved.values()
+    cluster.patch(capi.set_infrastructure_ready(capi_cluster), {"spec": {"paused": False}})
+    eventually(lambda: instance_ready(cluster, machine) == ("False", "InstanceNotReady", "Warning"))
+    stored, = cluster.list(KK, "KKInstance", target)
+    assert [stored["metadata"][key] for key in ("uid", "ownerReferences")] == [
+        instance["metadata"][key] for key in ("uid", "ownerReferences")]
+    assert stored["metadata"]["annotations"][MARK] == f"{target}/w1/h1"
+
+
+@pytest.mark.parametrize("capi_version", ["v1beta1", "v1beta2"])
+def test_a_kkcluster_of_another_group_is_not_kubekeys(setup, cluster, capi, quay):
+    cluster.patch(quay.capi_cluster,
+                  {"spec": {"infrastructureRef": capi.reference("example.com/v1", "KKCluster", "quay-infra")}})
+    assert setup.reconcile(quay.add_machine())["message"] == "waiting for its KKCluster" and not quay.instances()
+
+
+def test_a_controller_of_another_group_keeps_its_instance(setup, cluster, roomy):
+    machine, instance = claim_and_lose(setup, cluster, roomy)
+    theirs = [{**owner(machine, True), "apiVersion": "example.com/v1"}]
+    restore(cluster, instance, ownerReferences=theirs)
+    setup.reconcile(restore(cluster, machine, "ownerReferences"), status=1)
+    assert owners_of_instances(roomy) == {"h1": theirs}
 
 
 def test_machine_admission(install, cluster, namespace):

@@ -1,52 +1,22 @@
 """The mesh handler's state machine and admission, one pass at a time."""
 import contextlib
-import copy
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 
 from harness import oci, pki
 from harness.base import eventually
-from harness.capi import conditions
 from harness.client import Reply
 from harness.cluster import ApiError, new
 from harness.grapnel import run
+from harness.harbour import ACTIVE, CONF, DEPS, Harbour
 from harness.proxy import status
 
-DEPS, CONF, ACTIVE = "ServiceMeshDependenciesActive", "ServiceMeshConfigured", "ServiceMeshActive"
 FINALIZER = "finalizers.oci.oracle.com/oci-resources"
 
 
-class Harbour:
-    def __init__(self, cluster, namespace, plane, setup):
-        self.cluster, self.plane, self.setup, self.samples = cluster, plane, setup, oci.samples(namespace)
-
-    def variant(self, kind, name=None, **spec):
-        obj = copy.deepcopy(self.samples[kind])
-        obj["metadata"]["name"] = name or obj["metadata"]["name"]
-        obj["spec"] = {k: v for k, v in {**obj["spec"], **spec}.items() if v is not None}
-        return obj
-
-    def add(self, kind, name=None, **spec):
-        return self.cluster.create(self.variant(kind, name, **spec))
-
-    def step(self, obj, status=0):
-        """One pass. Returns each condition's status, reason and generation."""
-        self.plane.requests.clear()
-        self.answer = self.setup.reconcile(obj, status=status)
-        self.sent = [r.method for r in self.plane.requests]
-        self.stored = self.cluster.get(obj)
-        return conditions(self.stored or {}, "status", "reason", "observedGeneration")
-
-    def message(self, condition):
-        return conditions(self.stored, "message")[condition][0]
-
-    def settle(self, *kinds):
-        for kind in kinds:
-            obj = self.add(kind)
-            self.step(obj)
-            assert self.step(obj)[ACTIVE] == ("True", "Successful", 1)
-        return self.stored
+def on_post(fault):
+    return lambda request: fault if request.method == "POST" else None
 
 
 @pytest.fixture
@@ -64,12 +34,15 @@ def test_a_child_waits_for_its_new_mesh(harbour, plane, namespace, proxy):
     assert harbour.step(service) == {DEPS: ("False", "DependenciesNotResolved", 1)} and not harbour.sent
     mesh = harbour.add("Mesh")
     assert "ocid1.dryrun" in [a["name"] for a in harbour.setup.reconcile(mesh, "--dry-run")["actions"]]
-    assert not plane.requests
+    assert plane.requests == plane.calls("GET")
     assert harbour.step(mesh) == {DEPS: ("True", "Successful", 1), CONF: ("True", "Successful", 1),
                                   ACTIVE: ("Unknown", "LifecycleStateChanged", 1)}
-    post, = plane.requests
+    search, post = plane.requests
+    assert search.method == "GET" and f"displayName={namespace}%2Fharbour" in search.path
     assert post.json["displayName"] == f"{namespace}/harbour" and harbour.answer["requeueAfterSeconds"] == 1
-    token_write, id_write = (r.json["status"] for r in proxy.writes[-2:])
+    token_write, id_write = (r.json["status"] for r in proxy.writes[-3:-1])
+    assert proxy.writes[-1].json["metadata"]["annotations"] == {
+        "grapnel/mesh-remote": f"{namespace}/harbour:{id_write['meshId']}"}
     assert token_write["opcRetryToken"] == post.headers["opc-retry-token"] and len(token_write["opcRetryToken"]) == 32
     assert id_write["opcRetryToken"] is None and id_write["meshId"]
     assert harbour.step(service)[DEPS][0] == "Unknown" and not harbour.sent
@@ -132,8 +105,11 @@ def test_bodies_and_status_of_every_kind(harbour, cluster, plane):
     (Reply(502, {}, b"<html>"), ("Unknown", "BadErrorResponse"), True, True)], ids=lambda value: str(value)[:16])
 def test_a_failed_create(harbour, plane, fault, conf, keeps_token, retries):
     mesh = harbour.add("Mesh")
-    plane.fault = lambda _: fault
-    assert harbour.step(mesh, 1)[CONF][:2] == conf and harbour.sent == ["POST"]
+    plane.fault = on_post(fault)
+    assert harbour.step(mesh, 1)[CONF][:2] == conf
+    # After a reset of the connection that the search left open, libcurl sends the same request once more.
+    assert harbour.sent == ["GET"] + ["POST"] * (2 if fault == "reset" else 1)
+    assert len({post.headers["opc-retry-token"] for post in plane.calls("POST")}) == 1
     assert ("opc-request-id: " in harbour.message(CONF)) == (conf[1] != "ConnectionError")
     assert ("opcRetryToken" in harbour.stored["status"],
             harbour.answer["requeueAfterSeconds"] > 0) == (keeps_token, retries)
@@ -145,7 +121,7 @@ def test_a_failed_create(harbour, plane, fault, conf, keeps_token, retries):
 def test_a_replay_that_is_not_authorized_keeps_the_token(harbour, plane):
     mesh = harbour.add("Mesh", displayName="港" * 255)
     for fault in "lost reply", oci.refusal(403, "NotAuthorized"), None:
-        plane.fault = lambda _: fault
+        plane.fault = on_post(fault)
         harbour.step(mesh, 1 if fault else 0)
     assert [r["displayName"] for r in plane.resources.values()] == ["港" * 255]
 
@@ -153,7 +129,9 @@ def test_a_replay_that_is_not_authorized_keeps_the_token(harbour, plane):
 def test_a_late_refusal_does_not_undo_another_pass(harbour, cluster, plane):
     mesh = harbour.add("Mesh")
 
-    def overtake(_):
+    def overtake(request):
+        if request.method != "POST":
+            return None
         plane.fault = None
         harbour.setup.reconcile(mesh)
         return oci.refusal(400, "LimitExceeded")
@@ -164,12 +142,12 @@ def test_a_late_refusal_does_not_undo_another_pass(harbour, cluster, plane):
 def test_nothing_is_posted_until_the_token_is_stored(harbour, proxy):
     proxy.fail("PATCH", "/status", status(500))
     harbour.step(harbour.add("Mesh"), 1)
-    assert not harbour.sent
+    assert harbour.sent == ["GET"]
 
 
 def test_a_spec_changed_before_a_replay_still_gets_through(harbour, cluster, plane):
     mesh = harbour.add("Mesh")
-    plane.fault = lambda _: "lost reply"
+    plane.fault = on_post("lost reply")
     harbour.step(mesh, 1)
     plane.fault = None
     cluster.patch(mesh, {"spec": {"description": "newer"}})
@@ -226,7 +204,7 @@ def test_odd_deletions(harbour, cluster, plane):
     never_made, lost = harbour.add("VirtualService", "never"), harbour.add("Mesh", "lost")
     harbour.step(never_made)
     harbour.step(harbour.add("VirtualDeployment"))
-    plane.fault = lambda _: "lost reply"
+    plane.fault = on_post("lost reply")
     harbour.step(lost, 1)
     plane.fault = None
     leftover = cluster.set_metadata(harbour.add("Mesh", "leftover"),

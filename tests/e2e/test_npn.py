@@ -2,6 +2,7 @@
 import pytest
 
 from harness import crds
+from harness.backup import lose, restore
 from harness.base import eventually
 from harness.capi import PAUSED, PROVIDER
 from harness.cluster import ApiError, new
@@ -271,6 +272,46 @@ def test_a_create_of_unknown_outcome_is_waited_out(reef, cluster, workload):
     cluster.set_metadata(machine, annotations={FENCE: "2020-01-01T00:00:00Z"})
     reef.setup.reconcile(machine)
     assert not cluster.get(machine) and not reef.networks()
+
+
+@pytest.mark.parametrize("changes", [{}, {"finalizers": None}], ids=["whole", "without finalizers"])
+def test_a_restored_machine_keeps_its_network(reef, cluster, workload, changes):
+    machine = reef.add_machine()
+    reef.setup.reconcile(machine)
+    before = workload.list(*NPN)
+    saved, = lose(cluster, machine)
+    restore(cluster, saved, **changes)
+    assert reef.setup.reconcile(machine)["message"] == "waiting for its owner Machine"
+    cluster.set_metadata(machine, ownerReferences=saved["metadata"]["ownerReferences"])  # as Cluster API does
+    reef.setup.reconcile(cluster.set_status(machine, ready=True))
+    assert workload.list(*NPN) == before and len(reef.proxy.writes) == 1
+    cluster.delete(machine)
+    reef.setup.reconcile(machine)
+    assert not cluster.get(machine) and not reef.networks()
+
+
+@pytest.mark.parametrize("where", ["name", "namespace"])
+def test_deleting_a_copy_leaves_the_network_to_the_original(reef, cluster, where):
+    machine = reef.add_machine()
+    reef.setup.reconcile(machine)
+    place = {where: cluster.namespace()}
+    if where == "namespace":
+        for obj in reef.capi_cluster, reef.secret:
+            restore(cluster, obj, **place)
+    twin = restore(cluster, cluster.get(machine), **place)
+    for obj, left in (twin, ["anuwcsample01"]), (machine, []):
+        cluster.delete(obj)
+        reef.setup.reconcile(obj)
+        assert not cluster.get(obj) and list(reef.networks()) == left
+
+
+@both_versions
+def test_an_ocicluster_of_another_group_is_refused(reef, cluster, capi):
+    machine = reef.add_machine()
+    cluster.patch(reef.capi_cluster,
+                  {"spec": {"infrastructureRef": capi.reference("example.com/v1", "OCICluster", "reef")}})
+    answer = reef.setup.reconcile(machine, status=1)
+    assert answer["code"] == 422 and 'kind "OCICluster" in "example.com' in answer["message"]
 
 
 def test_a_finalizer_added_meanwhile_survives_ours(reef, cluster, proxy):

@@ -10,6 +10,7 @@ import re
 import secrets
 import threading
 import time
+from urllib.parse import parse_qsl
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
@@ -35,6 +36,8 @@ SHAPES = {
     "ingressGateways": ({"name", "meshId", "hosts"}, {"hosts", "accessLogging"}),
     "ingressGatewayRouteTables": ({"name", "ingressGatewayId", "routeRules"}, {"routeRules", "priority"}),
 }
+SUMMARY = COMMON | {"id", "name", "displayName", "compartmentId", "meshId", "virtualServiceId", "ingressGatewayId",
+                    "lifecycleState", "timeUpdated"}
 FAULTS = "500", "429", "reset", "timeout", "lost reply"
 
 
@@ -149,9 +152,27 @@ class ControlPlane(LoopbackServer):
         self.touch(made, "CREATING", "ACTIVE")
         return reply(200, made)
 
+    def list(self, collection, query):
+        """Deleted resources are listed too. Pages hold one item, after a first that is empty."""
+        filters = dict(parse_qsl(query))
+        page = int(filters.pop("page", "p/0 =").strip("p/ ="))
+        if "compartmentId" not in filters:
+            return refusal(400, "MissingParameter", "missing compartmentId")
+        if unknown := filters.keys() - SHAPES[collection][0] - {"compartmentId"}:
+            return refusal(400, "InvalidParameter", f"unknown {sorted(unknown)}")
+        found = [{key: value for key, value in r.items() if key in SUMMARY} for r in self.resources.values()
+                 if f".{collection}." in r["id"] and all(r.get(key) == value for key, value in filters.items())]
+        answer = reply(200, {"items": found[page - 1:page] if page else []})
+        if page < len(found):
+            answer.headers["opc-next-page"] = f"p/{page + 1} ="
+        return answer
+
     def serve(self, request):
         route = re.fullmatch(r"/20220615/(\w+)(?:/([\w.]+)(/actions/changeCompartment)?)?", request.path)
         live = self.live()
+        listing = re.fullmatch(r"/20220615/(\w+)\?(.*)", request.path)
+        if listing and listing[1] in SHAPES and request.method == "GET":
+            return self.list(*listing.groups())
         if route and route[1] in SHAPES and not route[2] and request.method == "POST":
             return self.create(route[1], request.json, request.headers.get("opc-retry-token"))
         resource = route and f".{route[1]}." in (route[2] or "") and self.resources.get(route[2])

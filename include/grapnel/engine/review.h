@@ -22,7 +22,3 @@ struct gr_review {
 /* Denials add up; the first one's code stands. */
 void gr_review_deny(struct gr_review *review, int code, const char *fmt, ...) GR_PRINTF(3, 4);
 void gr_review_warn(struct gr_review *review, const char *fmt, ...) GR_PRINTF(2, 3);
-
-/* A mutating hook. Gives a new object the finalizers that its unit holds it by, which are none unless that reconciles.
- * The API server can miss a finalizer that is added while it handles a DELETE, but not one that was always there. */
-bool gr_review_add_finalizers(struct gr_review *review, gr_error *err);

@@ -10,16 +10,6 @@ struct gr_ref gr_kk_instance_ref(const struct kk_scope *s, const char *name)
     return (struct gr_ref){KK_API, "KKInstance", s->pass->key.namespace, name};
 }
 
-const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err)
-{
-    const json_t *all = gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), NULL, err);
-    json_t *own = all ? gr_or_no_memory(gr_keep(s->kube, json_array()), err) : NULL;
-    gr_each(instance, all)
-        if (gr_is_controlled_by(instance, s->pass->object))
-            json_array_append(own, instance);
-    return own;
-}
-
 static const char *address_of(const json_t *host)
 {
     return gr_or(gr_get_str(host, "internalAddress"), gr_get_text(host, "address"));
@@ -62,7 +52,7 @@ static json_t *instance_new(const struct kk_scope *s, const json_t *host)
         if (!gr_streq(note.key, KK_INTENT))
             gr_put(instance, gr_share(note.value), "metadata", "annotations", note.key);
     /* Its only owner for now, so that the collector frees the host if this lands after the machine has gone. */
-    gr_ensure_owner(instance, gr_owner_reference_new(machine, GR_CONTROLLER));
+    gr_kk_make_own(s, instance);
 
     gr_put(instance, gr_json_copy(host), "spec");
     gr_put_text(instance, address_of(host), "spec", "internalAddress");
@@ -101,15 +91,42 @@ static const json_t *take_a_host(struct kk_scope *s, json_t *taken, gr_error *er
     return NULL;
 }
 
+/* A restore may bring a machine before its instance. Until that machine has mirrored the instance, which sets
+ * status.ready, its host counts as taken. Afterwards, a missing instance means that the host was cleaned. */
+static bool add_awaited_hosts(struct kk_scope *s, json_t *taken, gr_error *err)
+{
+    const json_t *machines = gr_kk_list_machines(s, err);
+    if (!machines)
+        return false;
+
+    gr_each(other, machines) {
+        const char *host = gr_kk_get_host(other);
+        if (!host || gr_is_deleting(other) || gr_get(other, "status", "ready"))
+            continue;
+        if (gr_streq(gr_name_of(other), s->pass->key.name))
+            return gr_fail(err, GR_CONFLICT, "the machine changed before its claim");
+        json_array_append_new(taken, gr_object_new(gr_kk_instance_ref(s, host)));
+    }
+    return true;
+}
+
 static const json_t *find_or_take(struct kk_scope *s, gr_error *err)
 {
     json_auto_t *taken = gr_json_copy(gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), NULL, err));
     if (!taken)
         return NULL;
-    gr_each(instance, taken)
-        if (gr_is_controlled_by(instance, s->pass->object) && !gr_is_deleting(instance))
-            return gr_keep(s->kube, json_incref(instance));
-    if (gr_is_deleting(s->kk_cluster) && !gr_fail(err, GR_UNAVAILABLE, "the KKCluster is being deleted"))
+    const json_t *own = gr_kk_keep_own(s, taken, err);
+    if (!own)
+        return NULL;
+    gr_each(instance, own)
+        if (!gr_is_deleting(instance))
+            return instance;
+
+    if (gr_is_deleting(s->kk_cluster)) {
+        gr_error_set(err, GR_UNAVAILABLE, "the KKCluster is being deleted");
+        return NULL;
+    }
+    if (!add_awaited_hosts(s, taken, err))
         return NULL;
     return take_a_host(s, taken, err);
 }
@@ -130,7 +147,7 @@ static bool commit(struct kk_scope *s, const json_t *instance, gr_error *err)
     if (!gr_kube_edit(s->kube, &s->pass->object, (struct gr_edit){settle, .argument = provider_id}, err) &&
         err->kind != GR_NOT_FOUND)
         return false;
-    if (gr_streq(gr_capi_get_instance_id(gr_get_str(s->pass->object, "spec", "providerID")), gr_name_of(instance)))
+    if (gr_streq(gr_kk_get_host(s->pass->object), gr_name_of(instance)))
         return true;
     gr_kube_remove(s->kube, instance, err); /* or else a later pass does */
     return gr_fail(err, GR_CONFLICT, "the machine changed during its claim");
@@ -150,12 +167,11 @@ bool gr_kk_add_cluster_owner(struct kk_scope *s, const json_t *instance, gr_erro
 
 bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err)
 {
-    const json_t *own = gr_kk_list_own(s, err);
-    gr_each(instance, own)
+    gr_each(instance, s->own_instances)
         if (!gr_streq(gr_uid_of(instance), gr_uid_of(kept)) && !gr_is_deleting(instance) &&
             !gr_kube_remove(s->kube, instance, err))
             return false;
-    return own != NULL;
+    return true;
 }
 
 const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err)

@@ -26,7 +26,9 @@ static bool wake_machines_of(struct gr_pass *pass, const char *cluster, gr_error
 
 static bool cluster_changed(struct gr_pass *pass, gr_error *err)
 {
-    return !gr_capi_get_infrastructure_name(pass->object, "KKCluster") || wake_machines_of(pass, pass->key.name, err);
+    if (!gr_capi_has_infrastructure(pass->object, "KKCluster"))
+        return true;
+    return wake_machines_of(pass, pass->key.name, err);
 }
 
 static bool wake_labelled(struct gr_pass *pass, const char *kk_cluster, gr_error *err)
@@ -40,12 +42,14 @@ static bool kk_cluster_changed(struct gr_pass *pass, gr_error *err)
     return cluster ? wake_machines_of(pass, cluster, err) : wake_labelled(pass, pass->key.name, err);
 }
 
-/* A host that has come free concerns every machine that waits for one. */
+/* A host that has come free concerns every machine that waits for one. So does a restored instance with no owner. */
 static bool instance_changed(struct gr_pass *pass, gr_error *err)
 {
     const json_t *owner = gr_get_owner(pass->object, GR_CAPI_INFRASTRUCTURE, "KKMachine");
     gr_pass_wake(pass, machines_beside(pass, gr_get_str(owner, "name")));
-    return !pass->gone || wake_labelled(pass, gr_get_label(pass->object, KK_CLUSTER_LABEL), err);
+    if (owner && !pass->gone)
+        return true;
+    return wake_labelled(pass, gr_get_label(pass->object, KK_CLUSTER_LABEL), err);
 }
 
 static bool mutate_machine(struct gr_review *review, gr_error *err)
@@ -54,7 +58,7 @@ static bool mutate_machine(struct gr_review *review, gr_error *err)
 }
 
 static const struct gr_hook hooks[] = {
-    {GR_MUTATES, KK_API, "kkmachines", .admit = mutate_machine},
+    {GR_MUTATES, KK_API, "kkmachines", .admit = mutate_machine, .project = gr_project_for_finalizers},
     {GR_MUTATES, KK_API, "kkmachinetemplates", .admit = gr_kk_default_machine},
     {GR_MUTATES, KK_API, "kkclusters", .admit = gr_kk_default_cluster},
     {GR_VALIDATES, KK_API, "kkmachines", .admit = gr_kk_validate_machine},

@@ -4,13 +4,14 @@
 
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/conditions.h>
-#include <grapnel/engine/pass.h>
-#include <grapnel/engine/review.h>
+#include <grapnel/capi/infrastructure.h>
+#include <grapnel/engine/finalizers.h>
 
 #define KK_API GR_CAPI_INFRASTRUCTURE "/v1beta1"
 #define KK_FINALIZER "kkmachine." GR_CAPI_INFRASTRUCTURE
 #define KK_CLUSTER_LABEL "kkcluster." GR_CAPI_INFRASTRUCTURE "/cluster-name"
-#define KK_INTENT "grapnel/kk-host" /* the host that is about to be claimed */
+#define KK_INTENT "grapnel/kk-host"  /* the host that is about to be claimed */
+#define KK_MARK "grapnel/kk-machine" /* on a KKInstance: whose it is */
 #define INSTANCE_READY "InstanceReady"
 
 /* One pass's view. Objects are lent by the session, and NULL where missing. */
@@ -18,7 +19,8 @@ struct kk_scope {
     struct gr_pass *pass;
     struct gr_kube *kube;
     const json_t *machine, *cluster, *kk_cluster;
-    json_t *draft; /* the KKMachine, as it is to be saved */
+    const json_t *own_instances; /* an array, as they were when the pass began */
+    json_t *draft;               /* the KKMachine, as it is to be saved */
 };
 
 /* Derives Ready, and saves the draft. */
@@ -33,11 +35,30 @@ const json_t *gr_kk_claim(struct kk_scope *s, gr_error *err);
 /* Makes the KKCluster an owner of the instance that the provider ID names, as KubeKey does. */
 bool gr_kk_add_cluster_owner(struct kk_scope *s, const json_t *instance, gr_error *err);
 
-/* The KKInstances of the namespace that this machine controls, as an array. */
+/* Deletes any other of its own, which a pass that lost a race may have left. */
+bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err);
+
+/* ownership.c */
+
+/* The host in a KKMachine's provider ID, or NULL. */
+const char *gr_kk_get_host(const json_t *machine);
+
+/* The KKMachines of the namespace, as an array. */
+const json_t *gr_kk_list_machines(struct kk_scope *s, gr_error *err);
+
+/* Whether an instance is this machine's, also after a restore. If it is not, the second says why. */
+bool gr_kk_is_own(struct kk_scope *s, const json_t *instance, bool *is_own, gr_error *err);
+bool gr_kk_fail_as_not_own(const json_t *instance, gr_error *err);
+
+/* This machine's KKInstances, as an array: of those given, and of the namespace. */
+const json_t *gr_kk_keep_own(struct kk_scope *s, const json_t *instances, gr_error *err);
 const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err);
 
-/* Deletes any other that it controls, which a pass that lost a race may have left. */
-bool gr_kk_give_back_others(struct kk_scope *s, const json_t *kept, gr_error *err);
+/* Marks an instance, and makes this machine its controller. No I/O. */
+void gr_kk_make_own(const struct kk_scope *s, json_t *instance);
+
+/* Fills in own_instances, and stores the mark and the controller on each that lacks them. */
+bool gr_kk_recover_instances(struct kk_scope *s, gr_error *err);
 
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err);
 

@@ -111,17 +111,29 @@ static const json_t *claim(struct kk_scope *s, gr_error *err)
     return instance;
 }
 
+static const json_t *get_own_instance(struct kk_scope *s, const char *provider_id, gr_error *err)
+{
+    const char *name = gr_capi_get_instance_id(provider_id);
+    if (!name) {
+        gr_error_set(err, GR_INVALID, "the provider ID \"%s\" is malformed", provider_id);
+        return NULL;
+    }
+    const json_t *instance = gr_kube_get(s->kube, gr_kk_instance_ref(s, name), err);
+    bool is_own;
+    if (!instance || !gr_kk_is_own(s, instance, &is_own, err))
+        return NULL;
+    if (!is_own) {
+        gr_kk_fail_as_not_own(instance, err);
+        return NULL;
+    }
+    return instance;
+}
+
 /* Once a machine has a provider ID, its instance is never made again. */
 static const json_t *get_claimed(struct kk_scope *s, const char *provider_id, gr_error *err)
 {
-    const char *name = gr_capi_get_instance_id(provider_id);
-    const json_t *instance = name ? gr_kube_get(s->kube, gr_kk_instance_ref(s, name), err) : NULL;
-    const json_t *controller = gr_get_controller(instance);
-    if (!name)
-        gr_fail(err, GR_INVALID, "the provider ID \"%s\" is malformed", provider_id);
-    else if (controller && !gr_is_controlled_by(instance, s->draft))
-        gr_fail(err, GR_NOT_FOUND, "KKInstance %s now belongs to %s", name, gr_get_text(controller, "name"));
-    else if (instance)
+    const json_t *instance = get_own_instance(s, provider_id, err);
+    if (instance)
         return instance;
     gr_capi_set(s->draft, (struct gr_condition){INSTANCE_READY, "Unknown", "InstanceNotFound", .message = err->text});
     return NULL;
@@ -156,23 +168,11 @@ static bool provision(struct kk_scope *s, gr_error *err)
     return gr_error_also(mirror(s, instance, err), err, is_owned, &owning);
 }
 
-/* Those it controls, and the one that its provider ID names if nobody controls that. */
-static const json_t *list_to_release(struct kk_scope *s, gr_error *err)
-{
-    const char *name = gr_capi_get_instance_id(gr_get_str(s->draft, "spec", "providerID"));
-    const json_t *own = gr_kk_list_own(s, err), *named = NULL;
-    if (!own || (gr_is_dns_name(name) && !gr_kube_find(s->kube, gr_kk_instance_ref(s, name), &named, err)))
-        return NULL;
-    if (named && !gr_get_controller(named))
-        return gr_or_no_memory(gr_keep(s->kube, json_pack("[O]", named)), err);
-    return own;
-}
-
 static bool release(struct kk_scope *s, gr_error *err)
 {
     if (!gr_has_finalizer(s->draft, KK_FINALIZER))
         return true;
-    const json_t *instances = list_to_release(s, err);
+    const json_t *instances = gr_kk_list_own(s, err);
     if (!instances)
         return false;
     mark_unready(s, json_array_size(instances) ? "Deleting" : "Deleted", "Info", NULL);
@@ -199,20 +199,32 @@ static bool find_relatives(struct kk_scope *s, gr_error *err)
     if (!gr_capi_find_owner(s->kube, object, "Machine", &s->machine, err) ||
         !gr_capi_find_cluster(s->kube, s->machine ? s->machine : object, &s->cluster, err))
         return false;
-    const json_t *reference = gr_get(s->cluster, "spec", "infrastructureRef");
-    struct gr_ref ref = {KK_API, "KKCluster", gr_namespace_of(object), gr_get_text(reference, "name")};
-    return gr_is_deleting(object) || !gr_streq(gr_kind_of(reference), ref.kind) ||
-           gr_kube_find(s->kube, ref, &s->kk_cluster, err);
+    if (gr_is_deleting(object) || !gr_capi_has_infrastructure(s->cluster, "KKCluster"))
+        return true;
+
+    const char *name = gr_get_text(s->cluster, "spec", "infrastructureRef", "name");
+    struct gr_ref ref = {
+        .api_version = KK_API, .kind = "KKCluster", .namespace = gr_namespace_of(object), .name = name};
+    return gr_kube_find(s->kube, ref, &s->kk_cluster, err);
 }
 
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err)
 {
+    if (!gr_pass_manage_finalizers(pass, err))
+        return false;
+
     struct kk_scope s = {.pass = pass, .kube = pass->kube, .draft = gr_kube_draft(pass->kube, pass->object)};
-    bool deleting = gr_is_deleting(pass->object);
     if (!find_relatives(&s, err))
         return false;
     if (gr_capi_is_paused(s.cluster, pass->object))
         return gr_pass_wait(pass, 0, "paused");
+    if (gr_is_moving_away(pass->object))
+        return gr_pass_let_move(pass, err);
+
+    /* Before any waiting: the collector deletes an instance whose owners have stale uids. */
+    bool deleting = gr_is_deleting(pass->object);
+    if (!deleting && !gr_kk_recover_instances(&s, err))
+        return false;
     if (!deleting && !s.machine)
         return gr_pass_wait(pass, 0, "waiting for its owner Machine");
     if (!deleting && !s.kk_cluster)

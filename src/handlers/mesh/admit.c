@@ -1,4 +1,6 @@
 /* The checks that all seven kinds share. Each fails with GR_FORBIDDEN to deny. */
+#include <grapnel/engine/finalizers.h>
+
 #include "mesh.h"
 
 enum {
@@ -63,6 +65,8 @@ static bool check_update(const struct gr_review *review, const struct mesh_kind 
 static bool check(struct gr_review *review, const struct mesh_kind *kind, gr_error *err)
 {
     const json_t *old = review->old_object;
+    if (!review->object && gr_is_moving_away(old))
+        return true; /* its remote is not touched, whatever state that is in */
     if (!review->object)
         return !(gr_mesh_is(old, DEPENDENCIES, "True") && gr_mesh_is(old, CONFIGURED, "True") &&
                  gr_mesh_is(old, ACTIVE, "Unknown")) ||

@@ -65,14 +65,16 @@ static bool learn_id(struct mesh *m, gr_error *err)
         return (gr_oci_spends_token(&m->fault) && !gr_oci_is_about_rights(&m->fault)) || gr_mesh_fail(m, ACTIVE, err);
     gr_put_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
     gr_remove(m->draft, "status", TOKEN);
-    return gr_mesh_save(m, err);
+    if (!gr_mesh_save(m, err))
+        return false;
+    return gr_mesh_confirm_identity(m, err); /* the token may have come with a copied status */
 }
 
 static bool delete_remote(struct mesh *m, gr_error *err)
 {
     if (!gr_mesh_get_id(m->draft, m->kind) || gr_mesh_send(m, "DELETE", NULL, NULL, err))
         return true;
-    return (m->fault.status == 404 && gr_oci_spends_token(&m->fault)) || gr_mesh_fail(m, ACTIVE, err);
+    return gr_oci_is_absent(&m->fault) || gr_mesh_fail(m, ACTIVE, err);
 }
 
 static bool release(struct mesh *m, const char *finalizer, gr_error *err)
@@ -82,14 +84,29 @@ static bool release(struct mesh *m, const char *finalizer, gr_error *err)
     return ok;
 }
 
+static bool clean_up(struct mesh *m, bool *blocked, gr_error *err)
+{
+    /* A copy must not delete the original's remote, and a restored object must not leave its own behind. */
+    if (!gr_mesh_confirm_identity(m, err) || !gr_mesh_recover(m, err))
+        return false;
+
+    if (gr_has_finalizer(m->draft, m->kind->finalizer)) {
+        if (!check_blockers(m, blocked, err) || *blocked)
+            return false;
+        if (!release(m, m->kind->finalizer, err))
+            return false;
+    }
+    if (!learn_id(m, err) || !delete_remote(m, err))
+        return false;
+    return release(m, MESH_FINALIZER, err);
+}
+
 bool gr_mesh_delete(struct mesh *m, gr_error *err)
 {
     if (!gr_has_finalizer(m->draft, MESH_FINALIZER))
         return gr_kube_remove_finalizer(m->kube, &m->pass->object, m->kind->finalizer, err);
     bool blocked = false;
-    bool ok = !gr_has_finalizer(m->draft, m->kind->finalizer) ||
-              (check_blockers(m, &blocked, err) && !blocked && release(m, m->kind->finalizer, err));
-    if (ok && learn_id(m, err) && delete_remote(m, err) && release(m, MESH_FINALIZER, err))
+    if (clean_up(m, &blocked, err))
         return true;
     gr_error ignored; /* the cause is in err, and the retry comes either way */
     gr_mesh_save(m, &ignored);

@@ -1,7 +1,7 @@
 #include <grapnel/base/file.h>
 #include <grapnel/base/http.h>
 #include <grapnel/base/pki.h>
-#include <grapnel/engine/review.h>
+#include <grapnel/engine/finalizers.h>
 
 #include "mesh.h"
 
@@ -63,7 +63,8 @@ static bool wake_relatives(struct gr_pass *pass, gr_error *err)
     return true;
 }
 
-static const struct gr_hook mutates = {GR_MUTATES, .admit = gr_review_add_finalizers};
+static const struct gr_hook mutates = {
+    .role = GR_MUTATES, .admit = gr_review_add_finalizers, .project = gr_project_for_finalizers};
 static const struct gr_hook validates = {GR_VALIDATES, .admit = gr_mesh_validate};
 static const struct gr_hook observes = {GR_OBSERVES, .run = wake_relatives, .status_condition = TURNED_ACTIVE};
 static const struct gr_hook reconciles = {GR_RECONCILES, .run = gr_mesh_reconcile};
@@ -79,7 +80,7 @@ static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
     if (!unit->reconciles)
         return;
     if (unit->admits)
-        gr_unit_bind(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE));
+        gr_unit_bind(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE | GR_UPDATE));
     gr_unit_bind(unit, &observes, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_unit_bind(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_print(status.text, sizeof status.text, "%s %s/status", kind->plural, kind->plural);

@@ -11,6 +11,7 @@
 #define MESH_GROUP "servicemesh.oci.oracle.com"
 #define MESH_API MESH_GROUP "/v1beta1"
 #define MESH_FINALIZER "finalizers.oci.oracle.com/oci-resources"
+#define MESH_RECORD "grapnel/mesh-remote"
 #define DEPENDENCIES "ServiceMeshDependenciesActive"
 #define CONFIGURED "ServiceMeshConfigured"
 #define ACTIVE "ServiceMeshActive"
@@ -108,11 +109,44 @@ void gr_mesh_set_active(struct mesh *m, const char *state);
 bool gr_mesh_fail(struct mesh *m, const char *type, const gr_error *err);
 bool gr_mesh_save(struct mesh *m, gr_error *err);
 
+/* Writes the draft's status under resourceVersion: GR_CONFLICT if the object has changed. Starts a new draft. */
+bool gr_mesh_store_status(struct mesh *m, gr_error *err);
+
+/* Copies into status what its references led to; or if from is NULL, drops that. */
+void gr_mesh_set_related(struct mesh *m, const json_t *from);
+
 /* Sends a request about the object's own remote; with no id, a create. */
 const json_t *gr_mesh_send(struct mesh *m, const char *method, const char *action, const json_t *body, gr_error *err);
 
 /* dependencies.c: fills in m->resolved, and sets its condition. */
 bool gr_mesh_resolve(struct mesh *m, gr_error *err);
+
+/* identity.c */
+
+/* What the annotation MESH_RECORD says. id is NULL if it says nothing. */
+struct mesh_record {
+    const char *id;
+    bool is_own; /* it was written for this namespace and name */
+};
+struct mesh_record gr_mesh_record_of(const json_t *object);
+
+/* The other object in this cluster that has that remote, or NULL. */
+bool gr_mesh_find_holder(struct mesh *m, const char *id, const json_t **holder, gr_error *err);
+
+/* Records the id that is in status, or drops a status that was copied from another object.
+ * The draft must have no unsaved changes. */
+bool gr_mesh_confirm_identity(struct mesh *m, gr_error *err);
+
+/* Reports err as the reason why the object's remote is not known, and ends the pass. Returns false. */
+bool gr_mesh_stop_in_doubt(struct mesh *m, gr_error *err);
+
+/* recover.c */
+
+/* The remote that the object's own record names, or NULL if it has no such record or that remote is gone. */
+bool gr_mesh_find_recorded(struct mesh *m, const json_t **remote, gr_error *err);
+
+/* Puts the id back in status if the object already has a remote. With no id afterwards, it is safe to create. */
+bool gr_mesh_recover(struct mesh *m, gr_error *err);
 
 bool gr_mesh_delete(struct mesh *m, gr_error *err);
 bool gr_mesh_reconcile(struct gr_pass *pass, gr_error *err);

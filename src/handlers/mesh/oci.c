@@ -11,6 +11,12 @@
 
 #include <time.h>
 
+#define NEXT_PAGE "opc-next-page"
+
+enum {
+    MAX_PAGES = 100
+};
+
 /* The header lines that are signed, in order. The first, the request's target, is not sent. */
 static json_t *signed_lines_new(const char *method, const char *url, const struct gr_buf *body)
 {
@@ -70,6 +76,8 @@ static bool exchange(struct gr_kube *kube, const struct oci_options *options, co
     gr_buf_printf(&url, "%s/%s%s", gr_get_text(identity, "endpoint"), request->collection, request->id ? "/" : "");
     gr_buf_add_url_part(&url, request->id);
     gr_buf_printf(&url, "%s%s", request->action ? "/actions/" : "", gr_or(request->action, ""));
+    if (request->query)
+        gr_buf_printf(&url, "?%s", request->query);
     gr_json_write(&body, request->body);
     if (gr_memory_failed())
         return gr_fail_memory(err);
@@ -104,6 +112,14 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
                    gr_http_header(reply, "opc-request-id", header, sizeof header));
 }
 
+/* The header that leads to the next page is handed on as a field of this one. */
+static const json_t *with_next_page(json_t *page, const struct gr_http_reply *reply)
+{
+    char next[4096];
+    gr_put_text(page, gr_http_header(reply, NEXT_PAGE, next, sizeof next), NEXT_PAGE);
+    return page;
+}
+
 static const json_t *send_now(struct gr_kube *kube, const struct oci_options *options,
                               const struct oci_request *request,
                               struct oci_fault *fault, gr_error *err)
@@ -114,12 +130,14 @@ static const json_t *send_now(struct gr_kube *kube, const struct oci_options *op
     char request_id[256];
     gr_log(GR_LOG_DEBUG, "OCI request", "method", request->method, "collection", request->collection, "id", request->id,
            "opc-request-id", gr_http_header(&reply, "opc-request-id", request_id, sizeof request_id));
-    const json_t *answer = gr_keep(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
+    json_t *answer = gr_keep(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
     if (reply.code / 100 != 2 && !read_refusal(kube, &reply, answer, fault, err))
         return NULL;
     if (request->id && !gr_streq(request->method, "GET"))
         return gr_or_no_memory(gr_keep(kube, json_object()), err);
-    if (*gr_get_text(answer, "id"))
+    if (request->query && json_is_array(gr_get(answer, "items")))
+        return with_next_page(answer, &reply);
+    if (!request->query && *gr_get_text(answer, "id"))
         return answer;
     gr_fail(err, GR_UNAVAILABLE, "the reply to %s /%s is unreadable", request->method, request->collection);
     return NULL;
@@ -153,6 +171,36 @@ const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *option
                                          .name = gr_or(request.id, gr_get_str(answer, "id"))},
                          NULL, request.body);
     return answer;
+}
+
+const json_t *gr_oci_list(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
+                          struct oci_fault *fault, gr_error *err)
+{
+    const char *filter = request.query;
+    json_t *items = gr_keep(kube, json_array());
+    for (int pages = 0; pages < MAX_PAGES; pages++) {
+        const json_t *page = gr_oci_send(kube, options, request, fault, err);
+        if (!page)
+            return NULL;
+        gr_each(item, gr_get(page, "items"))
+            json_array_append(items, item);
+
+        /* Only the lack of a next page ends a list: an empty page does not. */
+        const char *next = gr_get_str(page, NEXT_PAGE);
+        if (!next)
+            return gr_or_no_memory(items, err);
+        gr_auto_buf encoded = {0};
+        gr_buf_add_url_part(&encoded, next);
+        request.query = gr_keep_format(kube, "%s&page=%s", filter, gr_buf_text(&encoded));
+    }
+    gr_error_set(err, GR_UNAVAILABLE, "the list of /%s has more than %d pages", request.collection, MAX_PAGES);
+    gr_print(fault->message, sizeof fault->message, "%s", err->text);
+    return NULL;
+}
+
+bool gr_oci_is_absent(const struct oci_fault *fault)
+{
+    return fault->status == 404 && gr_oci_spends_token(fault);
 }
 
 bool gr_oci_is_final(const struct oci_fault *fault)

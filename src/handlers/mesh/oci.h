@@ -22,6 +22,7 @@ struct oci_request {
     const char *method, *kind, *collection;
     const char *id, *action, *retry_token; /* NULL where unused */
     const json_t *body;
+    const char *query; /* of a list; percent-encoded */
 };
 
 /* Why a request failed. */
@@ -35,6 +36,13 @@ struct oci_fault {
  * and in a dry run not sent. After a failure err has the message with the request id. */
 const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
                           struct oci_fault *fault, gr_error *err);
+
+/* The items of every page of a list, as an array that the session lends. */
+const json_t *gr_oci_list(struct gr_kube *kube, const struct oci_options *options, struct oci_request request,
+                          struct oci_fault *fault, gr_error *err);
+
+/* The service itself, and no proxy, answered 404. */
+bool gr_oci_is_absent(const struct oci_fault *fault);
 
 /* The request itself is wrong, and repeating it is useless. */
 bool gr_oci_is_final(const struct oci_fault *fault);

@@ -1,5 +1,6 @@
 /* Create or update. */
 #include <grapnel/base/pki.h>
+#include <grapnel/engine/finalizers.h>
 
 #include "mesh.h"
 
@@ -10,24 +11,12 @@ static int64_t generation_of(const struct mesh *m)
     return gr_get_int(m->draft, "metadata", "generation");
 }
 
-/* Copies into status what its references led to; or if from is NULL, drops that. */
-static void set_related(struct mesh *m, const json_t *from)
-{
-    const struct mesh_kind *parent = m->kind->parent;
-    if (!parent)
-        return;
-    struct gr_name id = gr_mesh_id_field(parent);
-    const char *name = gr_keep_format(m->kube, "%sName", parent->field);
-    gr_each_text(key, id.text, name, "meshId", m->kind->rule_ids)
-        gr_put(m->draft, gr_json_copy(gr_get(from, "status", *key)), "status", *key);
-}
-
 static void note_remote(struct mesh *m, const json_t *remote, const char *state)
 {
     int64_t updated;
     gr_remove(m->draft, "status", TOKEN);
     gr_put_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
-    set_related(m, m->resolved);
+    gr_mesh_set_related(m, m->resolved);
     if (gr_parse_time(gr_get_str(remote, "timeUpdated"), &updated, NULL))
         gr_put_text(m->draft, gr_format_time(updated).text, "status", "lastUpdatedTime");
     for (const char *const *key = m->kind->mtls_fields; key && *key && gr_is_set(gr_get(remote, "mtls")); key++)
@@ -49,10 +38,8 @@ static bool store_token(struct mesh *m, gr_error *err)
             return false;
         gr_put_text(m->draft, token, "status", TOKEN);
     }
-    set_related(m, m->resolved);
-    bool ok = gr_kube_replace(m->kube, &m->pass->object, m->draft, "status", err);
-    m->draft = gr_kube_draft(m->kube, m->pass->object);
-    return ok;
+    gr_mesh_set_related(m, m->resolved);
+    return gr_mesh_store_status(m, err);
 }
 
 static bool create(struct mesh *m, gr_error *err)
@@ -64,7 +51,7 @@ static bool create(struct mesh *m, gr_error *err)
     const json_t *remote = gr_mesh_send(m, "POST", NULL, body, err);
     if (!remote && gr_oci_spends_token(&m->fault) && !(replaying && gr_oci_is_about_rights(&m->fault))) {
         gr_remove(m->draft, "status", TOKEN);
-        set_related(m, NULL);
+        gr_mesh_set_related(m, NULL);
     }
     if (!remote)
         return gr_mesh_fail(m, CONFIGURED, err);
@@ -133,6 +120,9 @@ static bool create_or_update(struct mesh *m, gr_error *err)
 {
     if (!gr_mesh_resolve(m, err))
         return m->pass->back_off;
+    if (!gr_mesh_recover(m, err))
+        return false;
+
     bool was_active = gr_mesh_is(m->draft, ACTIVE, "True");
     bool ok = gr_mesh_get_id(m->draft, m->kind) ? follow_remote(m, err) : create(m, err);
     if (ok && !was_active && gr_mesh_is(m->draft, ACTIVE, "True"))
@@ -140,19 +130,47 @@ static bool create_or_update(struct mesh *m, gr_error *err)
     return ok;
 }
 
+static bool hold(struct mesh *m, gr_error *err)
+{
+    if (!gr_pass_manage_finalizers(m->pass, err))
+        return false;
+    if (gr_is_deleting(m->pass->object))
+        return true;
+    struct gr_edit edit = {.apply = add_finalizers, .argument = m->kind};
+    return gr_kube_edit(m->kube, &m->pass->object, edit, err);
+}
+
+static bool keep_in_step(struct mesh *m, gr_error *err)
+{
+    bool ok = gr_mesh_confirm_identity(m, err);
+    if (ok)
+        ok = create_or_update(m, err);
+
+    gr_error saving;
+    bool saved = gr_mesh_save(m, &saving);
+    if (ok && saved) /* a new remote is recorded at once, for the next backup */
+        saved = gr_mesh_confirm_identity(m, &saving);
+    if (!saved)
+        m->pass->requeue_after_ms = 0;
+    return gr_error_also(ok, err, saved, &saving);
+}
+
 bool gr_mesh_reconcile(struct gr_pass *pass, gr_error *err)
 {
-    struct mesh m = {pass, pass->kube, pass->unit->state, .kind = gr_mesh_kind_of(pass->key.resource)};
-    if (!gr_is_deleting(pass->object) &&
-        !gr_kube_edit(m.kube, &pass->object, (struct gr_edit){add_finalizers, .argument = m.kind}, err))
+    if (gr_is_moving_away(pass->object))
+        return gr_pass_let_move(pass, err);
+
+    struct mesh m = {
+        .pass = pass,
+        .kube = pass->kube,
+        .options = pass->unit->state,
+        .kind = gr_mesh_kind_of(pass->key.resource),
+    };
+    if (!hold(&m, err))
         return gr_pass_retry_in(pass, m.options->retry_ms);
+
     m.draft = gr_kube_draft(m.kube, pass->object);
     if (gr_is_deleting(pass->object))
         return gr_mesh_delete(&m, err);
-    bool ok = create_or_update(&m, err);
-    gr_error saving;
-    bool saved = gr_mesh_save(&m, &saving);
-    if (!saved)
-        pass->requeue_after_ms = 0;
-    return gr_error_also(ok, err, saved, &saving);
+    return keep_in_step(&m, err);
 }

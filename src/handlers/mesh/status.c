@@ -58,6 +58,24 @@ bool gr_mesh_fail(struct mesh *m, const char *type, const gr_error *err)
     return false;
 }
 
+void gr_mesh_set_related(struct mesh *m, const json_t *from)
+{
+    const struct mesh_kind *parent = m->kind->parent;
+    if (!parent)
+        return;
+    struct gr_name id = gr_mesh_id_field(parent);
+    const char *name = gr_keep_format(m->kube, "%sName", parent->field);
+    gr_each_text(key, id.text, name, "meshId", m->kind->rule_ids)
+        gr_put(m->draft, gr_json_copy(gr_get(from, "status", *key)), "status", *key);
+}
+
+bool gr_mesh_store_status(struct mesh *m, gr_error *err)
+{
+    bool stored = gr_kube_replace(m->kube, &m->pass->object, m->draft, "status", err);
+    m->draft = gr_kube_draft(m->kube, m->pass->object);
+    return stored;
+}
+
 static void apply_patch(json_t *object, const void *patch)
 {
     gr_merge_patch_apply(&object, patch);
@@ -82,7 +100,13 @@ const json_t *gr_mesh_send(struct mesh *m, const char *method, const char *actio
 {
     const char *id = gr_mesh_get_id(m->draft, m->kind);
     struct oci_request request = {
-        method, m->kind->kind, m->kind->collection, id, action,
-        id ? NULL : gr_get_str(m->draft, "status", TOKEN), body};
+        .method = method,
+        .kind = m->kind->kind,
+        .collection = m->kind->collection,
+        .id = id,
+        .action = action,
+        .retry_token = id ? NULL : gr_get_str(m->draft, "status", TOKEN),
+        .body = body,
+    };
     return gr_oci_send(m->kube, &m->options->oci, request, &m->fault, err);
 }

@@ -1,4 +1,4 @@
-#include <grapnel/engine/review.h>
+#include <grapnel/engine/finalizers.h>
 
 #include "npn.h"
 
@@ -51,6 +51,8 @@ static bool infrastructure_changed(struct gr_pass *pass, gr_error *err)
 static const struct gr_option options[] = {{GR_CREATE_WINDOW, .shape = GR_DURATION}, {0}};
 
 static const struct gr_hook hooks[] = {
+    {GR_MUTATES, OCI, "ocimachines", .admit = gr_review_keep_finalizers, .project = gr_project_for_finalizers,
+     .operations = GR_UPDATE},
     {GR_VALIDATES, OCI, "ocimachines", .admit = validate, .project = project},
     {GR_VALIDATES, OCI, "ociclusters", .admit = validate, .project = project},
     {GR_VALIDATES, OCI, "ocimanagedclusters", .admit = validate, .project = project},

@@ -1,4 +1,6 @@
 #include <grapnel/base/clock.h>
+#include <grapnel/capi/infrastructure.h>
+#include <grapnel/engine/finalizers.h>
 
 #include "npn.h"
 
@@ -71,12 +73,49 @@ static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error
     return get_or_create(pass, &workload, wanted, err);
 }
 
+struct sharing {
+    const char *instance_id;
+    bool is_shared;
+};
+
+static bool note_sharing(const json_t *machine, void *context, GR_UNUSED gr_error *err)
+{
+    struct sharing *sharing = context;
+    if (gr_is_deleting(machine) || !gr_has_finalizer(machine, NPN_FINALIZER))
+        return true;
+    if (gr_streq(gr_get_str(machine, "spec", "instanceId"), sharing->instance_id))
+        sharing->is_shared = true;
+    return true;
+}
+
+/* A copy of a machine, in any namespace, has the same instance and so the same network. The last to go deletes it. */
+static bool is_network_shared(struct gr_pass *pass, bool *is_shared, gr_error *err)
+{
+    struct sharing sharing = {.instance_id = gr_get_str(pass->object, "spec", "instanceId")};
+    struct gr_list machines = {
+        .of = {.api_version = gr_api_version_of(pass->object), .kind = "OCIMachine"},
+        .visit = note_sharing,
+        .context = &sharing,
+    };
+    if (!gr_kube_visit(pass->kube, &machines, err))
+        return false;
+    *is_shared = sharing.is_shared;
+    return true;
+}
+
 static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
 {
     struct gr_ref network;
     struct gr_kube workload;
     if (!cluster || gr_is_deleting(cluster) || !gr_npn_locate(pass->object, &network, err))
         return true; /* it goes with its cluster, or was never made */
+
+    bool is_shared;
+    if (!is_network_shared(pass, &is_shared, err))
+        return false;
+    if (is_shared)
+        return true;
+
     if (!reach(pass, cluster, &workload, err))
         return err->kind == GR_NOT_FOUND;
     return gr_kube_delete(&workload, network, NULL, err) || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
@@ -98,10 +137,13 @@ static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
 static bool follow_infrastructure(struct gr_pass *pass, const json_t *cluster, gr_error *err)
 {
     const json_t *reference = gr_get(cluster, "spec", "infrastructureRef");
-    if (!gr_is_one_of(gr_kind_of(reference), "OCICluster", "OCIManagedCluster")) {
-        gr_fail(err, GR_INVALID, "the infrastructureRef of Cluster %s is of kind \"%s\", not OCICluster or "
-                                 "OCIManagedCluster",
-                gr_name_of(cluster), gr_kind_of(reference));
+    if (!gr_capi_has_infrastructure(cluster, "OCICluster") &&
+        !gr_capi_has_infrastructure(cluster, "OCIManagedCluster")) {
+        gr_error_set(err, GR_INVALID,
+                     "the infrastructureRef of Cluster %s is of kind \"%s\" in \"%s\", not OCICluster or "
+                     "OCIManagedCluster in " GR_CAPI_INFRASTRUCTURE,
+                     gr_name_of(cluster), gr_kind_of(reference),
+                     gr_or(gr_get_str(reference, "apiGroup"), gr_api_version_of(reference)));
         return report(pass, "InvalidNativePodNetwork", 0, err);
     }
     struct gr_ref ref;
@@ -121,11 +163,16 @@ static bool follow_infrastructure(struct gr_pass *pass, const json_t *cluster, g
 
 bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err)
 {
+    if (!gr_pass_manage_finalizers(pass, err))
+        return false;
+
     const json_t *cluster, *owner;
     if (!gr_capi_find_cluster(pass->kube, pass->object, &cluster, err))
         return false;
     if (gr_capi_is_paused(cluster, pass->object))
         return gr_pass_wait(pass, 0, "paused");
+    if (gr_is_moving_away(pass->object))
+        return gr_pass_let_move(pass, err);
     if (gr_is_deleting(pass->object))
         return finalize(pass, cluster, err);
     if (!gr_capi_find_owner(pass->kube, pass->object, "Machine", &owner, err))
