@@ -30,7 +30,7 @@ libgrapnel_a_SOURCES = \
 	src/config/files.c src/config/node.c \
 	src/engine/engine.c src/engine/internal.h src/engine/match.c src/engine/observe.c src/engine/pass.c \
 	src/engine/plan.c src/engine/plan.h src/engine/queue.c src/engine/review.c src/engine/setup.c \
-	src/engine/sweep.c src/engine/unit.c \
+	src/engine/finalizers.c src/engine/sweep.c src/engine/unit.c \
 	src/handlers/table.c \
 	src/handlers/cnr/cnr.h src/handlers/cnr/diff.c src/handlers/cnr/handler.c src/handlers/cnr/operations.c \
 	src/handlers/etcd/abandon.c src/handlers/etcd/address.c src/handlers/etcd/create.c src/handlers/etcd/decide.c \
@@ -39,11 +39,12 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c src/handlers/etcd/secrets.c \
 	src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
-	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
+	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/ownership.c src/handlers/kkmachine/reconcile.c \
 	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c src/handlers/mesh/delete.c \
 	src/handlers/mesh/dependencies.c src/handlers/mesh/handler.c src/handlers/mesh/kinds.c \
 	src/handlers/mesh/mesh.h src/handlers/mesh/oci.c src/handlers/mesh/oci.h src/handlers/mesh/profile.c \
 	src/handlers/mesh/reconcile.c src/handlers/mesh/references.c src/handlers/mesh/status.c \
+	src/handlers/mesh/identity.c src/handlers/mesh/recover.c \
 	src/handlers/npn/fence.c \
 	src/handlers/npn/handler.c src/handlers/npn/network.c src/handlers/npn/npn.h src/handlers/npn/reconcile.c \
 	src/handlers/rules/admit.c src/handlers/rules/advice.c src/handlers/rules/children.c \
@@ -69,6 +70,7 @@ libgrapnel_a_SOURCES = \
 	src/transport/intake.h src/transport/listener.c src/transport/listener.h
 
 noinst_HEADERS = \
+	include/grapnel/capi/infrastructure.h include/grapnel/engine/finalizers.h \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/rehearsal.h \
 	include/grapnel/api/router.h include/grapnel/api/status.h \
 	include/grapnel/base/address.h include/grapnel/base/bounds.h include/grapnel/base/cache.h \

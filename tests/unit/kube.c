@@ -121,6 +121,9 @@ TEST(a_region_gives_its_realms_endpoint)
     assert_string_equal(gr_oci_endpoint_of("xx-new-1").text, "https://servicemesh.xx-new-1.oci.oraclecloud.com");
     assert_string_equal(gr_oci_endpoint_of("uk-gov-london-1").text,
                         "https://servicemesh.uk-gov-london-1.oci.oraclegovcloud.uk");
+    assert_string_equal(gr_oci_endpoint_of("me-ibri-1").text, "https://servicemesh.me-ibri-1.oci.oraclecloud9.com");
+    assert_string_equal(gr_oci_endpoint_of("eu-budapest-1").text,
+                        "https://servicemesh.eu-budapest-1.oci.oraclecloud51.com");
 }
 
 SUITE(kube, T(a_region_gives_its_realms_endpoint), T(provider_ids_give_their_instance), T(quantities_compare_by_value),
