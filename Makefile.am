@@ -70,7 +70,6 @@ libgrapnel_a_SOURCES = \
 	src/transport/intake.h src/transport/listener.c src/transport/listener.h
 
 noinst_HEADERS = \
-	include/grapnel/capi/infrastructure.h include/grapnel/engine/finalizers.h \
 	include/grapnel/api/admission.h include/grapnel/api/reconcile.h include/grapnel/api/rehearsal.h \
 	include/grapnel/api/router.h include/grapnel/api/status.h \
 	include/grapnel/base/address.h include/grapnel/base/bounds.h include/grapnel/base/cache.h \
@@ -85,7 +84,7 @@ noinst_HEADERS = \
 	include/grapnel/config/files.h include/grapnel/config/node.h \
 	include/grapnel/engine/call.h include/grapnel/engine/engine.h include/grapnel/engine/handler.h \
 	include/grapnel/engine/match.h include/grapnel/engine/pass.h include/grapnel/engine/queue.h \
-	include/grapnel/engine/review.h include/grapnel/engine/setup.h \
+	include/grapnel/engine/finalizers.h include/grapnel/engine/review.h include/grapnel/engine/setup.h \
 	include/grapnel/handlers/table.h \
 	include/grapnel/install/cluster.h include/grapnel/install/install.h \
 	include/grapnel/json/patch.h include/grapnel/json/projection.h include/grapnel/json/quantity.h \

@@ -85,10 +85,23 @@ const char *gr_capi_get_cluster_name(const json_t *object)
     return gr_or(owner, gr_get_label(object, GR_CLUSTER_NAME_LABEL));
 }
 
-const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind)
+bool gr_capi_has_infrastructure(const json_t *object, const char *kind)
 {
     const json_t *reference = gr_get(object, "spec", "infrastructureRef");
-    return gr_streq(gr_kind_of(reference), kind) ? gr_get_str(reference, "name") : NULL;
+    if (!gr_streq(gr_kind_of(reference), kind))
+        return false;
+
+    const char *v1beta2_group = gr_get_str(reference, "apiGroup");
+    if (v1beta2_group)
+        return gr_streq(v1beta2_group, GR_CAPI_INFRASTRUCTURE);
+    return gr_is_in_group(gr_api_version_of(reference), GR_CAPI_INFRASTRUCTURE);
+}
+
+const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind)
+{
+    if (!gr_capi_has_infrastructure(object, kind))
+        return NULL;
+    return gr_get_str(object, "spec", "infrastructureRef", "name");
 }
 
 bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine)

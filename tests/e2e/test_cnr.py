@@ -1,6 +1,7 @@
 """The cnr handler."""
 import pytest
 
+from harness.backup import lose, restore
 from harness.base import eventually
 from harness.cluster import new, owner
 from harness.grapnel import handler
@@ -166,6 +167,20 @@ def test_an_orphan_goes_only_on_a_sure_404(cluster, lifecycle, proxy):
     lifecycle.run("sweep")
     assert not cluster.get(ghost) and "resourceVersion" not in proxy.seen("GET", "nodes/ghost")[-1].path
     assert proxy.writes[0].json == {"preconditions": {"uid": ghost["metadata"]["uid"]}}
+
+
+@pytest.mark.parametrize("owners", ["dropped", "stale"])
+def test_a_restored_cnr_keeps_its_spec_and_gets_its_owner_back(cluster, lifecycle, owners):
+    node = cluster.create(new("v1", "Node", "n"))
+    cnr = cluster.create(new(*CNR, "n", owners=[owner(node, True)], spec={"taints": [A]}))
+    node, cnr = lose(cluster, node, cnr)
+    node = restore(cluster, node)
+    restored = restore(cluster, cnr, *(["ownerReferences"] if owners == "stale" else []))
+    restore(cluster, cnr, name="no-such-node")
+    lifecycle.run("sweep")
+    stored, = cluster.list(*CNR)
+    assert (stored["metadata"]["uid"], stored["spec"]) == (restored["metadata"]["uid"], {"taints": [A]})
+    assert stored["metadata"]["ownerReferences"] == [owner(node, True)]
 
 
 def test_the_garbage_collector_removes_it_with_its_node(cluster, lifecycle, cleanup):

@@ -31,7 +31,11 @@ struct gr_name gr_capi_best_version(const char *versions);
 /* The Cluster that owns an object, or else that its label names; NULL if neither. */
 const char *gr_capi_get_cluster_name(const json_t *object);
 
-/* The name in a Cluster's or Machine's infrastructureRef, or NULL unless it is of that kind. */
+/* Whether a Cluster's or Machine's infrastructureRef is of that kind in Cluster API's infrastructure group.
+ * Another group may have a kind of the same name. */
+bool gr_capi_has_infrastructure(const json_t *object, const char *kind);
+
+/* The name in that reference, or NULL unless it is of that kind. */
 const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind);
 
 bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine);

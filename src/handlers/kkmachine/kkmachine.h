@@ -4,7 +4,6 @@
 
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/conditions.h>
-#include <grapnel/capi/infrastructure.h>
 #include <grapnel/engine/finalizers.h>
 
 #define KK_API GR_CAPI_INFRASTRUCTURE "/v1beta1"

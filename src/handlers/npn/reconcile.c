@@ -1,5 +1,4 @@
 #include <grapnel/base/clock.h>
-#include <grapnel/capi/infrastructure.h>
 #include <grapnel/engine/finalizers.h>
 
 #include "npn.h"
