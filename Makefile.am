@@ -37,6 +37,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/etcd.h src/handlers/etcd/gateway.c src/handlers/etcd/handler.c src/handlers/etcd/health.c \
 	src/handlers/etcd/intent.c src/handlers/etcd/members.c src/handlers/etcd/placement.c \
 	src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c src/handlers/etcd/secrets.c \
+	src/handlers/etcd/claim.c src/handlers/etcd/handover.c src/handlers/etcd/restore.c src/handlers/etcd/roster.c \
 	src/handlers/etcd/status.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \

@@ -13,11 +13,10 @@ from harness import pki
 from harness.base import BINARY, Process, sample
 from harness.capi import CLUSTER_LABEL, PAUSED, conditions
 from harness.cluster import ApiError, new, owner
-from harness.etcd import CONFIG, DOCKER, Etcd
+from harness.etcd import CONFIG, DOCKER, INTENT, Etcd
 from harness.grapnel import handler
 from harness.proxy import RESET, status
 
-INTENT = "grapnel/etcd-intent"
 both_versions = pytest.mark.parametrize("capi_version", ["v1beta1", "v1beta2"])
 
 
@@ -302,6 +301,25 @@ def test_a_member_is_not_given_up_once_another_pass_has_gone_on_with_it(setup, e
     assert giving_up.is_set() and other[0].result() and not notes(etcd)
     setup.reconcile(ec)
     assert_one_member(etcd)
+
+
+def test_a_machine_that_lands_after_its_clone_was_withdrawn_is_removed(setup, cluster, etcd, proxy):
+    ec = etcd.create()
+    proxy.fail("POST", "/machines", status(504), times=1)
+    setup.reconcile(ec, status=1)
+    late = proxy.seen("POST", "/machines")[0].json
+    name = late["metadata"]["name"]
+
+    # Another Machine takes its place, so that it is given up.
+    other = cluster.create({**late, "metadata": {**late["metadata"], "name": "other"}})
+    setup.reconcile(ec)
+    assert etcd.names() == [["other"], [], []] and not etcd.intent()
+    cluster.delete(other)
+    cluster.create(late)
+    for _ in range(2):
+        setup.reconcile(ec)
+    assert_one_member(etcd)
+    assert name not in etcd.machines()
 
 
 def test_a_note_that_cannot_be_followed_up_is_reported_once(setup, cluster, etcd):

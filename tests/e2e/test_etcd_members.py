@@ -8,17 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.base import PATIENCE, dig, eventually
+from harness.base import eventually
 from harness.capi import conditions
 from harness.cluster import b64, new, owner
-from harness.etcd import CONFIG, Etcd, Providers
+from harness.etcd import (CONFIG, FAILURES, INTENT, JOINED, QUICK, RETRIES, UPGRADE_COMPLETE, Etcd, Providers,
+                          annotation, wait_until_ready)
 from harness.grapnel import handler, naming
 from harness.proxy import status
 
-INTENT, FAILURES = "grapnel/etcd-intent", "grapnel/etcd-failures"
-RETRIES = "etcdcluster.cluster.x-k8s.io/healthcheck-retries"
-UPGRADE_COMPLETE = "controlplane.cluster.x-k8s.io/upgrade-complete"
-QUICK = {"healthCheckInterval": "500ms", "retryInterval": "300ms", "settleTime": "0s", "probeTimeout": "2s"}
+MENDED = {"preEtcdadmCommands": ["true"]}
 
 
 @pytest.fixture
@@ -29,21 +27,6 @@ def etcd(capi):
 @pytest.fixture
 def providers(etcd, tmp_path, cleanup):
     return cleanup.enter_context(contextlib.closing(Providers(etcd, tmp_path)))
-
-
-def annotation(obj, key):
-    return dig(obj, "metadata", "annotations", key)
-
-
-def wait_until_ready(etcd, providers, replicas, members=None):
-    def settled():
-        ec = etcd.get()
-        state = ec.get("status", {})
-        assert (state.get("ready"), state.get("replicas")) == (True, replicas), state
-        assert state["observedGeneration"] == ec["metadata"]["generation"] and not annotation(ec, INTENT)
-        assert etcd.names() == [providers.member_names()] * 3
-        return len(etcd.machines()) == (members or replicas)
-    eventually(settled, PATIENCE * 3)
 
 
 @contextlib.contextmanager
@@ -185,10 +168,12 @@ def test_what_holds_a_removal_back(three, install, cluster, etcd, providers, pro
 
     # Scaling down would leave one healthy voter of two.
     providers.members[dead].stop()
-    cluster.set_metadata(ec, annotations={RETRIES: "0"})
-    cluster.set_metadata(etcd.machines()[second], annotations={"cluster.x-k8s.io/delete-machine": ""})
-    eventually(lambda: "only 1 of the 2 other voters" in three.reconcile(ec)["message"])
-    assert failures() == 0
+
+    def refuses_a_recorded_removal():
+        cluster.set_metadata(ec, annotations={RETRIES: "0", INTENT: json.dumps({"remove": second, "why": "surplus"})})
+        return "only 1 of the 2 other voters" in three.reconcile(ec)["message"]
+    eventually(refuses_a_recorded_removal)
+    assert failures() == 0 and len(providers.member_names()) == 3
     etcd.change(replicas=3)
 
     # Failures count time, not passes; a bad limit is the default of five.
@@ -279,3 +264,197 @@ def test_upgrade_complete_does_not_cover_the_next_roll(install, cluster, etcd, p
     wait_until_ready(etcd, providers, 1, members=2)
     assert first not in etcd.machines() and second in etcd.machines()
     assert annotation(etcd.get(), UPGRADE_COMPLETE) is None
+
+
+def wait_for_new_machine(etcd, known):
+    name, = eventually(lambda: not etcd.intent() and etcd.machines().keys() - set(known))
+    return name
+
+
+@pytest.mark.parametrize("fourth", ["has no address", "has an address", "was added and never started"])
+def test_a_surplus_takes_the_member_that_never_joined(three, cluster, etcd, providers, fourth):
+    voters, providers.boots = providers.member_names(), False
+    cluster.set_metadata(etcd.machines()[voters[0]], annotations={"cluster.x-k8s.io/delete-machine": ""})
+    cluster.set_metadata(etcd.object, annotations={RETRIES: "0"})
+    etcd.change(replicas=5)
+    three.start()
+    name = wait_for_new_machine(etcd, voters)
+    eventually(lambda: name in providers.unbooted)
+    if fourth != "has no address":
+        providers.reserve_address(name)
+        providers.report_address(name)
+    if fourth == "was added and never started":
+        providers.add_member(name, f"https://{providers.addresses[name]}:2380")
+
+    etcd.change(replicas=3)
+    eventually(lambda: len(etcd.machines()) == 3)
+    assert sorted(etcd.machines()) == voters
+    wait_until_ready(etcd, providers, 3)
+
+
+def test_a_surplus_takes_a_failing_member_before_a_healthy_one(three, cluster, etcd, providers):
+    marked, _, failing = etcd.machines().values()
+    cluster.set_metadata(marked, annotations={"cluster.x-k8s.io/delete-machine": ""})
+    cluster.set_metadata(etcd.object, annotations={RETRIES: "0"})
+    providers.members[failing["metadata"]["name"]].stop()
+    etcd.change(replicas=1)
+    eventually(lambda: three.reconcile(etcd.object, status=None) and len(etcd.machines()) == 2)
+    assert not cluster.get(failing)
+    three.start()
+    wait_until_ready(etcd, providers, 1)
+    assert not cluster.get(marked)
+
+
+def test_a_roll_does_not_wait_for_a_surplus_member_to_join(three, etcd, providers):
+    voters, providers.boots = providers.member_names(), False
+    etcd.change(replicas=5, etcdadmConfigSpec=MENDED)
+    three.start()
+    name = wait_for_new_machine(etcd, voters)
+    etcd.change(replicas=3)
+    eventually(lambda: name not in etcd.machines())
+    assert providers.member_names() == voters
+
+
+def refuse(proxy, plural):
+    """As a ResourceQuota does."""
+    proxy.fail("POST", f"/{plural}", status(403, reason="Forbidden", message="exceeded quota: objects"))
+
+
+@pytest.mark.parametrize("refused", ["machines", "etcdadmconfigs", "dockermachines"])
+def test_a_member_that_a_quota_refused_is_given_up_with_its_objects(three, etcd, providers, proxy, refused):
+    voters = providers.member_names()
+    refuse(proxy, refused)
+    etcd.change(replicas=5)
+    three.reconcile(etcd.object, status=1)
+    assert etcd.intent()["create"] and "exceeded quota" in etcd.blocked()[1]
+
+    etcd.change(replicas=3)
+    three.reconcile(etcd.object)
+    assert not etcd.intent() and etcd.names() == [voters] * 3
+
+    providers.members[voters[0]].stop()
+    three.start()
+    eventually(lambda: voters[0] not in etcd.machines())
+    proxy.fault = None
+    wait_until_ready(etcd, providers, 3)
+
+
+@pytest.mark.parametrize("obstacle", ["a quota", "a missing template", "a member that never boots", "a roll"])
+def test_a_dead_voter_is_removed_while_a_change_is_stuck(three, cluster, etcd, providers, proxy, obstacle):
+    dead, *alive = providers.member_names()
+    providers.boots = False
+    if obstacle == "a quota":
+        refuse(proxy, "machines")
+    if obstacle == "a missing template":
+        cluster.delete(etcd.template)
+    etcd.change(**({"etcdadmConfigSpec": MENDED} if obstacle == "a roll" else {"replicas": 5}))
+    three.start()
+    eventually(lambda: etcd.blocked()[0])
+    providers.members[dead].stop()
+    eventually(lambda: dead not in etcd.machines())
+    assert providers.member_names() == alive
+
+
+def test_no_member_is_added_beside_a_voter_that_is_down(three, cluster, etcd, providers):
+    down = providers.member_names()[0]
+    cluster.set_metadata(etcd.object, annotations={RETRIES: "0"})
+    providers.members[down].stop()
+    etcd.change(replicas=5)
+    eventually(lambda: f"until {down} is healthy" in three.reconcile(etcd.object)["message"] or
+               len(etcd.machines()) > 3)
+    assert len(etcd.machines()) == 3
+
+
+def test_two_dead_members_of_five_are_replaced(install, etcd, providers):
+    install(handler("etcd", reconcile=True, **QUICK)).serve()
+    etcd.create(5, **{RETRIES: "3"})
+    wait_until_ready(etcd, providers, 5)
+    dead = set(providers.member_names()[:2])
+    for name in dead:
+        providers.members[name].stop()
+    eventually(lambda: not dead & etcd.machines().keys())
+    wait_until_ready(etcd, providers, 5)
+
+
+@pytest.mark.parametrize("then", ["it is promoted", "it is surplus"])
+def test_a_learner_is_no_usable_member(install, cluster, etcd, providers, then):
+    setup = install(handler("etcd", reconcile=True, **QUICK))
+    setup.serve()
+    etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    first, = etcd.machines()
+    providers.as_learner = True
+    etcd.change(replicas=3)
+    learner = wait_for_new_machine(etcd, [first])
+    eventually(lambda: etcd.blocked()[1] == f"waiting for the learner {learner} to be promoted")
+    cluster.set_metadata(etcd.machines()[learner], labels={JOINED: "true"})  # as a check of /health alone would
+    eventually(lambda: JOINED not in etcd.machines()[learner]["metadata"]["labels"])
+    assert len(etcd.machines()) == 2 and etcd.get()["status"]["replicas"] == 1
+    assert etcd.data("etcd-init")["clientUrls"].decode() == f"https://{providers.addresses[first]}:2379"
+
+    providers.as_learner = False
+    if then == "it is promoted":
+        providers.promote(learner)
+        wait_until_ready(etcd, providers, 3)
+        assert learner in etcd.machines()
+    else:
+        etcd.change(replicas=1)
+        wait_until_ready(etcd, providers, 1)
+        assert list(etcd.machines()) == [first]
+
+
+def test_a_learner_does_not_replace_the_only_voter(install, etcd, providers):
+    install(handler("etcd", reconcile=True, removeRetired="WhenReplaced", **QUICK)).serve()
+    ec = etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    first, = etcd.machines()
+    providers.as_learner = True
+    etcd.change(etcdadmConfigSpec=MENDED)
+    learner = wait_for_new_machine(etcd, [first])
+    eventually(lambda: "learner" in (etcd.blocked()[1] or ""))
+    assert etcd.machines()[first]["metadata"]["ownerReferences"] == [owner(ec, controller=True)]
+    providers.promote(learner)
+    eventually(lambda: first not in etcd.machines())
+    wait_until_ready(etcd, providers, 1)
+
+
+@pytest.mark.parametrize("flavour", ["stock", "eks-anywhere"])
+@pytest.mark.parametrize("change", [{"etcdadmConfigSpec": MENDED}, {"replicas": 3}], ids=["roll", "scale"])
+def test_no_member_is_made_before_the_hand_over(install, cluster, etcd, providers, flavour, change):
+    stock, ec = install(handler("etcd", reconcile=True, **QUICK)), etcd.create(1)
+    eventually(lambda: stock.reconcile(ec) and etcd.get()["status"]["ready"])
+    (first, machine), = etcd.machines().items()
+    for lost in ec, machine:
+        cluster.patch(lost, {"status": None}, "status")
+    cluster.set_status(etcd.capi_cluster, conditions=None)
+    etcd.change(**change)
+
+    setup = install(handler("etcd", reconcile=True, clusterAPI=flavour, **QUICK))
+    for _ in range(3):
+        setup.reconcile(ec)
+    assert list(etcd.machines()) == [first] and not etcd.get()["status"]["ready"]
+
+    providers.report_address(first)
+    if flavour == "eks-anywhere":  # its Cluster API marks the EtcdadmCluster, and then the Cluster
+        for initialized in False, True:
+            cluster.set_status(ec, initialized=initialized)
+            setup.reconcile(ec)
+            assert list(etcd.machines()) == [first] and etcd.blocked()[0] == "WaitingForHandOver"
+        cluster.set_status(etcd.capi_cluster, conditions=[
+            {"type": "ManagedEtcdInitialized", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}])
+    setup.start()
+    wait_until_ready(etcd, providers, change.get("replicas", 1), members=change.get("replicas", 2))
+    assert first in providers.member_names()
+
+
+def test_a_machine_that_starts_its_own_etcd_is_not_counted(install, etcd, providers):
+    install(handler("etcd", reconcile=True, **QUICK)).serve()
+    etcd.create(1)
+    wait_until_ready(etcd, providers, 1)
+    before = etcd.get()["status"]["endpoints"]
+    providers.is_initialized = lambda: False
+    etcd.change(replicas=3)
+    eventually(lambda: etcd.blocked()[0] == "UnknownMember")
+    state = etcd.get()["status"]
+    assert (state["ready"], state["replicas"], state["endpoints"], len(etcd.machines())) == (False, 1, before, 2)
+    assert etcd.data("etcd-init")["clientUrls"].decode() == before

@@ -1,39 +1,79 @@
-/* Gives up on a member that has no clone yet. A request to create that clone may still be on its way, so a
- * note takes the intent's place, {apiVersion, kind, name, until}, and is acted on when its time is up. */
+/* Gives up on a member that has no Machine yet. A request to create one of its objects may still be on its way,
+ * so a note takes the intent's place, {apiVersion, kind, name, until}, and is acted on when its time is up. */
 #include "etcd.h"
 
 #include <inttypes.h>
 
 #define ABANDONED "grapnel/etcd-abandoned-"
 
-bool gr_etcd_abandon(struct etcd *e, const json_t *intent, struct gr_ref clone, gr_error *err)
+static const char *note_key(const struct etcd *e, const char *name)
 {
-    json_auto_t *note = json_pack("{s:s, s:s, s:s, s:s}", "apiVersion", clone.api_version, "kind", clone.kind,
-                                  "name", clone.name, "until", gr_format_time(gr_pass_landing_time(e->pass)).text);
-    const char *key = gr_keep_format(e->kube, ABANDONED "%016" PRIx64, gr_hash(clone.name, strlen(clone.name)));
-    return gr_etcd_exchange(e, intent, key, note, err);
+    return gr_keep_format(e->kube, ABANDONED "%016" PRIx64, gr_hash(name, strlen(name)));
 }
 
-bool gr_etcd_withdraw(struct etcd *e, const json_t *clone, gr_error *err)
+bool gr_etcd_abandon(struct etcd *e, const json_t *intent, gr_error *err)
 {
-    const json_t *machine;
-    e->changed = true;
-    return gr_kube_find(e->kube, (struct gr_ref){GR_CAPI, "Machine", gr_namespace_of(clone), gr_name_of(clone)},
-                        &machine, err) &&
-           (machine || gr_kube_remove(e->kube, clone, err));
+    struct gr_ref clone = gr_etcd_clone_ref(e, intent);
+    json_auto_t *note = json_pack("{s:s, s:s, s:s, s:s}", "apiVersion", clone.api_version, "kind", clone.kind,
+                                  "name", clone.name, "until", gr_format_time(gr_pass_landing_time(e->pass)).text);
+    const char *key = note_key(e, clone.name);
+    if (!gr_etcd_exchange(e, intent, key, note, err))
+        return false;
+    if (!gr_get_annotation(e->pass->object, key)) /* another pass went on with the member first */
+        return true;
+
+    gr_pass_wait(e->pass, 0, "gave up creating Machine %s", clone.name);
+    return gr_etcd_withdraw(e, clone, err);
 }
 
 /* Whoever can edit the EtcdadmCluster can write a note, so it reaches only what that owns and no Machine took up. */
-static bool withdraw_if_landed(struct etcd *e, const json_t *note, gr_error *err)
+static bool delete_if_stray(struct etcd *e, struct gr_ref ref, gr_error *err)
 {
-    struct gr_ref ref = {
-        gr_api_version_of(note), gr_kind_of(note), gr_namespace_of(e->as_read), gr_get_text(note, "name")};
-    const json_t *clone;
-    if (!gr_kube_find(e->kube, ref, &clone, err))
+    const json_t *object;
+    if (!gr_kube_find(e->kube, ref, &object, err))
         return err->kind == GR_NO_KIND;
-    bool is_stray = gr_is_owned_by(clone, e->as_read) && !gr_get_controller(clone) &&
-                    gr_streq(gr_get_label(clone, ETCD_LABEL), gr_name_of(e->as_read));
-    return !is_stray || gr_etcd_withdraw(e, clone, err);
+    if (!gr_is_owned_by(object, e->as_read) || gr_get_controller(object) || !gr_etcd_has_our_labels(e, object))
+        return true;
+
+    e->changed = true;
+    return gr_kube_remove(e->kube, object, err);
+}
+
+bool gr_etcd_withdraw(struct etcd *e, struct gr_ref clone, gr_error *err)
+{
+    const json_t *machine;
+    if (!gr_kube_find(e->kube, (struct gr_ref){GR_CAPI, "Machine", clone.namespace, clone.name}, &machine, err))
+        return false;
+    if (machine)
+        return true;
+
+    if (!delete_if_stray(e, clone, err))
+        return false;
+    return delete_if_stray(e, (struct gr_ref){ETCD_CONFIG_API, "EtcdadmConfig", clone.namespace, clone.name}, err);
+}
+
+static bool is_latecomer(const struct etcd *e, const struct member *m)
+{
+    return is(m, OWNED | INCOMPLETE, JOINED | DELETING) &&
+           gr_get_annotation(e->as_read, note_key(e, gr_name_of(m->machine)));
+}
+
+struct member *gr_etcd_get_latecomer(const struct etcd *e)
+{
+    each_member(m, e)
+        if (is_latecomer(e, m))
+            return m;
+    return NULL;
+}
+
+static bool is_due(const struct etcd *e, const json_t *note)
+{
+    int64_t until;
+    if (!gr_parse_time(gr_get_str(note, "until"), &until, NULL) || until > gr_unix_now())
+        return false;
+    /* The note is what condemns a late Machine, so it stays until that is removed. */
+    const struct member *m = gr_etcd_get_named(e, gr_get_text(note, "name"));
+    return !m || !is_latecomer(e, m);
 }
 
 bool gr_etcd_clear_abandoned(struct etcd *e, gr_error *err)
@@ -42,10 +82,12 @@ bool gr_etcd_clear_abandoned(struct etcd *e, gr_error *err)
         if (!gr_starts_with(annotation.key, ABANDONED))
             continue;
         json_auto_t *note = gr_etcd_note_new(e->as_read, annotation.key);
-        int64_t until;
-        if (!gr_parse_time(gr_get_str(note, "until"), &until, NULL) || until > gr_unix_now())
+        if (!is_due(e, note))
             continue;
-        if (!withdraw_if_landed(e, note, err)) {
+
+        struct gr_ref clone = {
+            gr_api_version_of(note), gr_kind_of(note), gr_namespace_of(e->as_read), gr_get_text(note, "name")};
+        if (!gr_etcd_withdraw(e, clone, err)) {
             if (err->kind != GR_FORBIDDEN && err->kind != GR_INVALID)
                 return gr_wrap(err, "%s", annotation.key);
             gr_kube_event(e->kube, e->as_read, GR_WARNING, "CloneMayRemain", err->text); /* a retry would not help */

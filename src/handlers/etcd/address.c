@@ -1,3 +1,4 @@
+/* How a Machine is reached, and which of etcd's members is its own. */
 #include <grapnel/base/address.h>
 
 #include "etcd.h"
@@ -5,7 +6,7 @@
 #include <strings.h>
 
 /* Anything else could change the meaning of the URL that it is put in. */
-static bool is_host(const char *text)
+bool gr_etcd_is_host(const char *text)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
     return gr_parse_ip(text, &(struct gr_address){0}) || (*text && !text[strspn(text, allowed)]);
@@ -16,7 +17,7 @@ const char *gr_etcd_get_address(const json_t *machine)
     gr_each_text(type, "ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP") {
         const char *last = NULL;
         gr_each(entry, gr_get(machine, "status", "addresses"))
-            if (gr_streq(gr_get_str(entry, "type"), *type) && is_host(gr_get_text(entry, "address")))
+            if (gr_streq(gr_get_str(entry, "type"), *type) && gr_etcd_is_host(gr_get_text(entry, "address")))
                 last = gr_get_str(entry, "address");
         if (last)
             return last;
@@ -44,4 +45,19 @@ bool gr_etcd_url_is_of(const char *url, const json_t *machine)
         if (same_host(host, gr_get_text(entry, "address")))
             return true;
     return false;
+}
+
+bool gr_etcd_is_entry_of(const json_t *entry, const json_t *machine)
+{
+    gr_each(url, gr_get(entry, "peerURLs"))
+        if (gr_etcd_url_is_of(json_string_value(url), machine))
+            return true;
+    if (gr_etcd_get_address(machine))
+        return false;
+
+    /* A host that died does not get its address back once the Machine's status is lost. */
+    const char *id = gr_get_annotation(machine, MEMBER_ID);
+    if (id)
+        return gr_streq(gr_get_str(entry, "ID"), id);
+    return gr_streq(gr_get_str(entry, "name"), gr_name_of(machine));
 }

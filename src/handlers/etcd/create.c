@@ -35,7 +35,7 @@ static const json_t *ensure(struct etcd *e, json_t *object, gr_error *err)
     const json_t *stored = gr_kube_create(e->kube, wanted, err);
     if (!stored && err->kind == GR_CONFLICT)
         stored = gr_kube_get(e->kube, gr_ref_of(wanted), err);
-    if (!stored || gr_streq(gr_get_label(stored, ETCD_LABEL), gr_name_of(e->as_read)))
+    if (!stored || gr_etcd_has_our_labels(e, stored))
         return stored;
     gr_fail(err, GR_INVALID, "%s exists and is not ours", gr_describe(gr_ref_of(stored)).text);
     return NULL;
@@ -56,7 +56,10 @@ static bool create_the_rest(struct etcd *e, const json_t *intent, const json_t *
     gr_put(machine, gr_capi_reference_new(capi, infrastructure), "spec", "infrastructureRef");
     gr_put(machine, gr_capi_reference_new(capi, config), "spec", "bootstrap", "configRef");
     gr_put_text(machine, gr_get_str(intent, "failureDomain"), "spec", "failureDomain");
-    return ensure(e, machine, err) != NULL;
+    const json_t *stored = ensure(e, machine, err);
+    if (!stored)
+        return false;
+    return gr_etcd_add_member(e, stored, err); /* so that this pass puts it in the roster */
 }
 
 static const json_t *begin(struct etcd *e, gr_error *err)
@@ -87,7 +90,7 @@ static bool complete(struct etcd *e, const json_t *intent, const json_t *infrast
     if (!gr_get_bool(intent, "cloned") && !gr_etcd_exchange(e, intent, INTENT, marked, err))
         return false;
     if (!gr_etcd_confirm(e, marked, err)) /* another pass made the Machine, or gave up before our clone came */
-        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, infrastructure, err);
+        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, gr_ref_of(infrastructure), err);
     if (!create_the_rest(e, marked, infrastructure, err))
         return gr_etcd_report(e, "MachineCreationFailed", err);
     gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
@@ -95,36 +98,79 @@ static bool complete(struct etcd *e, const json_t *intent, const json_t *infrast
     return gr_etcd_drop(e, marked, err) && gr_pass_wait(e->pass, 0, "created Machine %s", name);
 }
 
+static bool has_template_changed(const struct etcd *e, const json_t *intent)
+{
+    struct gr_ref recorded = template_of(e, intent);
+    struct gr_ref current = gr_etcd_template_ref(e);
+    return !gr_streq(recorded.name, current.name) || !gr_streq(recorded.kind, current.kind);
+}
+
 static bool finish(struct etcd *e, const json_t *intent, gr_error *err)
 {
-    const char *name = gr_get_text(intent, "create");
-    struct gr_ref template = template_of(e, intent), current = gr_etcd_template_ref(e);
-    struct gr_ref clone = {
-        gr_get_text(intent, "clone", "apiVersion"), gr_get_text(intent, "clone", "kind"), template.namespace, name};
-    const json_t *infrastructure;
-    bool readable = gr_kube_find(e->kube, clone, &infrastructure, err);
-    bool abandoned = !gr_streq(template.name, current.name) || !gr_streq(template.kind, current.kind);
-    abandoned |= gr_etcd_count(e, OWNED, DELETING | OUTDATED) >= e->replicas;
-    if (!infrastructure && abandoned && (readable || err->kind == GR_NO_KIND))
-        return gr_etcd_abandon(e, intent, clone, err); /* the clone comes first, so nothing else was made */
-    if (readable && !infrastructure) {
-        json_t *wanted = clone_new(e, template, name, err);
-        infrastructure = wanted ? ensure(e, wanted, err) : NULL;
+    struct gr_ref ref = gr_etcd_clone_ref(e, intent);
+    const json_t *clone;
+    if (!gr_kube_find(e->kube, ref, &clone, err)) {
+        bool is_lasting = err->kind == GR_NO_KIND || err->kind == GR_FORBIDDEN;
+        if (is_lasting && has_template_changed(e, intent))
+            return gr_etcd_abandon(e, intent, err);
+        return gr_etcd_report(e, "MachineCreationFailed", err);
     }
-    return infrastructure ? complete(e, intent, infrastructure, err) : gr_etcd_report(e, "MachineCreationFailed", err);
+    if (clone && !gr_etcd_has_our_labels(e, clone)) /* the intent was copied from another EtcdadmCluster */
+        return gr_etcd_abandon(e, intent, err);
+    if (clone)
+        return complete(e, intent, clone, err);
+    if (has_template_changed(e, intent))
+        return gr_etcd_abandon(e, intent, err);
+
+    json_t *wanted = clone_new(e, template_of(e, intent), ref.name, err);
+    if (wanted)
+        clone = ensure(e, wanted, err);
+    if (!clone)
+        return gr_etcd_report(e, "MachineCreationFailed", err);
+    return complete(e, intent, clone, err);
+}
+
+/* Every new member comes through here, whether for a scale, a roll or a resumed intent.
+ * Returns whether it has to wait, and then says why in a condition. */
+static bool must_wait(struct etcd *e)
+{
+    const struct member *joining = gr_etcd_get_oldest(e, OWNED, JOINED | DELETING);
+    if (joining)
+        return gr_etcd_block(e, "WaitingForMember", "waiting for %s to join", gr_name_of(joining->machine));
+
+    size_t members = gr_etcd_count(e, 0, DELETING);
+    if (members && gr_etcd_count(e, HEALTHY, 0) <= members / 2)
+        return gr_etcd_block(e, "NoQuorum", "no member can join while a majority is not healthy");
+
+    /* A member votes from the moment it is added. Beside a voter that is down, a slow start would cost the quorum. */
+    const struct member *down = gr_etcd_get_oldest(e, JOINED, HEALTHY | DELETING);
+    if (down)
+        return gr_etcd_block(e, "WaitingForMember", "no member can join until %s is healthy or has been removed",
+                             gr_name_of(down->machine));
+
+    if (e->member_count && !gr_etcd_is_handed_over(e))
+        return gr_etcd_block(e, "WaitingForHandOver", "a new member would start an etcd cluster of its own, "
+                                                      "since the Cluster's etcd is not marked as initialised");
+    return false;
 }
 
 bool gr_etcd_create(struct etcd *e, const json_t *intent, gr_error *err)
 {
-    each_member(m, e)
-        if (gr_streq(gr_name_of(m->machine), gr_get_str(intent, "create")))
-            return gr_etcd_drop(e, intent, err);
-    const struct member *joining = gr_etcd_get_oldest(e, OWNED, JOINED | DELETING);
-    if (joining && !intent)
-        return gr_etcd_block(e, "WaitingForMember", "waiting for %s to join", gr_name_of(joining->machine));
-    size_t members = gr_etcd_count(e, 0, DELETING);
-    if (members && gr_etcd_count(e, HEALTHY, 0) <= members / 2)
-        return gr_etcd_block(e, "NoQuorum", "no member can join while a majority is not healthy");
-    intent = intent ? intent : begin(e, err);
-    return intent && finish(e, intent, err);
+    if (must_wait(e))
+        return true;
+
+    /* An EtcdadmCluster that is applied anew looks like a new one, though its Machines may be about to be restored. */
+    const char *running = NULL;
+    if (!e->member_count && !gr_etcd_find_published(e, &running, err))
+        return false;
+    if (running)
+        return gr_etcd_block(e, "EtcdExists", "this Cluster's etcd still answers at %s; restore its Machines, "
+                                              "or delete Secret %s-etcd-init to start an empty one",
+                             running, e->cluster_name);
+
+    if (!intent)
+        intent = begin(e, err);
+    if (!intent)
+        return false;
+    return finish(e, intent, err);
 }

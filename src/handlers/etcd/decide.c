@@ -12,20 +12,74 @@ bool gr_etcd_may_remove_retired(const struct etcd *e)
     return replaced && (e->options->removes_when_replaced || gr_get_annotation(e->as_read, UPGRADE_COMPLETE));
 }
 
+/* A member that has to leave, before any other is made. */
+struct removal {
+    struct member *target; /* NULL if there is none */
+    const char *why;
+};
+
+/* Someone else deleted its Machine, which would leave a dead voter. */
+static struct member *get_deleted(struct etcd *e)
+{
+    each_member(m, e)
+        if (is(m, DELETING, 0) && gr_etcd_is_still_member(e, m))
+            return m;
+    return NULL;
+}
+
 /* A voter that has died comes before a replacement, which cannot join until it is gone. */
 static struct member *get_dead(const struct etcd *e)
 {
-    struct member *voter = gr_etcd_get_oldest(e, OWNED | DEAD | JOINED, DELETING);
-    return voter ? voter : gr_etcd_get_oldest(e, OWNED | DEAD, DELETING);
+    struct member *voter = gr_etcd_get_oldest(e, DEAD | JOINED, DELETING);
+    if (voter || count_owned(e) < e->replicas)
+        return voter;
+    return gr_etcd_get_oldest(e, OWNED | DEAD, DELETING);
+}
+
+static struct member *get_removable_retired(const struct etcd *e)
+{
+    if (!gr_etcd_may_remove_retired(e))
+        return NULL;
+    struct member *unhealthy = gr_etcd_get_oldest(e, 0, OWNED | DELETING | HEALTHY);
+    if (unhealthy)
+        return unhealthy;
+    return gr_etcd_get_oldest(e, 0, OWNED | DELETING);
+}
+
+static struct removal find_removal(struct etcd *e)
+{
+    const struct removal by_urgency[] = {
+        {.target = get_deleted(e), .why = "deleted"},
+        {.target = get_dead(e), .why = "dead"},
+        {.target = gr_etcd_get_latecomer(e), .why = "unjoined"},
+        {.target = get_removable_retired(e), .why = "retired"},
+    };
+    gr_each_of(removal, &by_urgency[0], GR_COUNT(by_urgency))
+        if (removal->target)
+            return *removal;
+    return (struct removal){0};
 }
 
 static bool replace_dead(struct etcd *e, struct member *dead, gr_error *err)
 {
-    size_t members = gr_etcd_count(e, 0, DELETING), failing = gr_etcd_count(e, FAILING, 0);
-    if (members - failing < members / 2 + 1)
-        return gr_etcd_block(e, "NoQuorum", "%s stays, since %zu of %zu members are failing", gr_name_of(dead->machine),
-                             failing, members);
+    const char *name = gr_name_of(dead->machine);
+    size_t voters = gr_etcd_count(e, JOINED, DELETING);
+    size_t failing = gr_etcd_count(e, JOINED | FAILING, DELETING);
+    if (voters - failing <= voters / 2)
+        return gr_etcd_block(e, "NoQuorum", "%s stays, since %zu of %zu members are failing", name, failing, voters);
+
+    /* Probes run in turn. If an outage of all members ended between two of them, the first only looks dead. */
+    const char *host = gr_etcd_get_address(dead->machine);
+    if (host && gr_etcd_is_healthy(e, host))
+        return gr_etcd_block(e, "WaitingForMember", "%s stays, since it answers again", name);
     return gr_etcd_remove(e, dead, "dead", err);
+}
+
+static bool remove_member(struct etcd *e, struct removal removal, gr_error *err)
+{
+    if (gr_streq(removal.why, "dead"))
+        return replace_dead(e, removal.target, err);
+    return gr_etcd_remove(e, removal.target, removal.why, err);
 }
 
 static bool retire(struct etcd *e, gr_error *err)
@@ -57,18 +111,16 @@ static bool is_crowded(const struct etcd *e)
 
 static bool roll(struct etcd *e, gr_error *err)
 {
-    size_t owned = count_owned(e);
     if (is_crowded(e)) {
         gr_capi_mark_false(e->draft, UP_TO_DATE, "MaxNumberOfEtcdMachinesReached", "Warning",
                            "Etcd cluster has %zu total machines, maximum number of machines is %zu", e->member_count,
                            2 * e->replicas);
         return gr_etcd_block(e, "TooManyMachines", "retired members must be removed before the update goes on");
     }
-    /* A roll suspends the replacement of dead members, and none can join beside one. */
-    const struct member *failing = gr_etcd_get_oldest(e, OWNED | JOINED | FAILING, 0);
-    if (failing && owned >= e->replicas && !gr_capi_is(e->as_read, UP_TO_DATE, "False"))
+    const struct member *down = gr_etcd_get_oldest(e, JOINED, HEALTHY | DELETING);
+    if (down)
         return gr_etcd_block(e, "WaitingForMember", "the update waits for %s to recover or be replaced",
-                             gr_name_of(failing->machine));
+                             gr_name_of(down->machine));
     mark_rolling(e, gr_etcd_count(e, OWNED | OUTDATED, DELETING));
 
     struct member *stray = gr_etcd_get_oldest(e, OWNED | OUTDATED, JOINED | DELETING);
@@ -78,10 +130,11 @@ static bool roll(struct etcd *e, gr_error *err)
         if (m == stray || (is(m, OWNED, OUTDATED | DELETING) && !(is(m, HEALTHY, 0) && gr_etcd_has_settled(e, m))))
             return gr_etcd_block(e, "WaitingForMember", "waiting for %s to be healthy and settle",
                                  gr_name_of(m->machine));
-    bool room_for_another = e->replicas == 1 ? owned == 1 : owned < e->replicas;
-    if (!room_for_another && gr_get_annotation(e->as_read, UPGRADE_COMPLETE)) /* it must not cover later retirees */
+    if (gr_etcd_needs_member(e))
+        return gr_etcd_create(e, NULL, err);
+    if (gr_get_annotation(e->as_read, UPGRADE_COMPLETE)) /* it must not cover later retirees */
         return gr_etcd_block(e, "WaitingForDeletion", "the last update's retired members are not yet gone");
-    return room_for_another ? gr_etcd_create(e, NULL, err) : retire(e, err);
+    return retire(e, err);
 }
 
 static bool scale(struct etcd *e, gr_error *err)
@@ -91,32 +144,72 @@ static bool scale(struct etcd *e, gr_error *err)
     if (leaving && (owned > e->replicas || !gr_etcd_count(e, 0, DELETING)))
         return gr_etcd_block(e, "WaitingForDeletion", "waiting for %s to be deleted", gr_name_of(leaving->machine));
     if (owned > e->replicas)
-        return gr_etcd_remove(e, gr_etcd_choose_leaver(e), "surplus", err);
-    if (owned == e->replicas)
-        return true;
-    if (e->member_count && !gr_get_bool(e->draft, "status", "initialized"))
-        return gr_etcd_block(e, "WaitingForMember", "waiting for the first member to be initialised");
-    return gr_etcd_create(e, NULL, err);
+        return gr_etcd_remove(e, gr_etcd_choose_surplus(e), "surplus", err);
+    if (owned < e->replicas)
+        return gr_etcd_create(e, NULL, err);
+    return true;
+}
+
+/* A roll waits for each new member to join, so one that `replicas` no longer asks for has to go first. */
+static bool has_unjoined_surplus(const struct etcd *e)
+{
+    size_t allowed = e->replicas;
+    if (e->replicas == 1 && gr_etcd_is_rolling(e))
+        allowed = 2; /* a single member, and its replacement */
+    return count_owned(e) > allowed && gr_etcd_get_oldest(e, OWNED, JOINED | DELETING);
+}
+
+/* An intent is no permission. One that cannot be finished, as under a quota, must not stand in the way for ever. */
+static bool resume_creation(struct etcd *e, const json_t *intent, gr_error *err)
+{
+    if (gr_etcd_get_named(e, gr_get_str(intent, "create")))
+        return gr_etcd_drop(e, intent, err);
+    if (!gr_etcd_needs_member(e) || find_removal(e).target)
+        return gr_etcd_abandon(e, intent, err);
+    return gr_etcd_create(e, intent, err);
+}
+
+static bool block_on_separate(struct etcd *e, const struct member *m)
+{
+    return gr_etcd_block(e, "UnknownMember", "%s runs another etcd cluster than the older members; "
+                                             "delete the Machines of the one that is not in use",
+                         gr_name_of(m->machine));
+}
+
+static bool change_size_or_spec(struct etcd *e, gr_error *err)
+{
+    const struct member *separate = gr_etcd_get_oldest(e, SEPARATE, 0);
+    if (separate)
+        return block_on_separate(e, separate);
+    if (has_unjoined_surplus(e))
+        return scale(e, err);
+
+    const struct member *learner = gr_etcd_get_oldest(e, OWNED | LEARNER, OUTDATED);
+    if (learner)
+        return gr_etcd_block(e, "WaitingForMember", "waiting for the learner %s to be promoted",
+                             gr_name_of(learner->machine));
+    if (gr_etcd_is_rolling(e))
+        return roll(e, err);
+    return scale(e, err);
 }
 
 bool gr_etcd_decide(struct etcd *e, gr_error *err)
 {
+    /* Members of two etcd clusters have been given to clients. Only a person can know which holds the data. */
+    const struct member *rival = gr_etcd_get_oldest(e, SEPARATE | JOINED, 0);
+    if (rival)
+        return block_on_separate(e, rival);
+
     const json_t *intent = gr_etcd_get_intent(e);
     if (gr_get_str(intent, "create"))
-        return gr_etcd_create(e, intent, err);
+        return resume_creation(e, intent, err);
     if (gr_get_str(intent, "remove"))
         return gr_etcd_resume_removal(e, intent, err);
     if (gr_get_annotation(e->as_read, INTENT))
         return gr_etcd_block(e, "UnreadableIntent", "the annotation " INTENT " is not understood; remove it");
 
-    each_member(m, e) /* someone else deleted its Machine, which would leave a dead voter */
-        if (is(m, DELETING, 0) && gr_etcd_is_still_member(e, m))
-            return gr_etcd_remove(e, m, "deleted", err);
-    struct member *dead = get_dead(e), *retired = gr_etcd_get_oldest(e, 0, OWNED | DELETING | HEALTHY);
-    if (dead && count_owned(e) >= e->replicas)
-        return replace_dead(e, dead, err);
-    retired = retired ? retired : gr_etcd_get_oldest(e, 0, OWNED | DELETING);
-    if (retired && gr_etcd_may_remove_retired(e))
-        return gr_etcd_remove(e, retired, "retired", err);
-    return gr_etcd_count(e, OWNED | OUTDATED, DELETING) ? roll(e, err) : scale(e, err);
+    struct removal removal = find_removal(e);
+    if (removal.target)
+        return remove_member(e, removal, err);
+    return change_size_or_spec(e, err);
 }

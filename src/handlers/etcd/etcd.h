@@ -17,6 +17,7 @@
 #define UPGRADE_COMPLETE "controlplane.cluster.x-k8s.io/upgrade-complete"
 #define INTENT "grapnel/etcd-intent"
 #define FAILURES "grapnel/etcd-failures"
+#define MEMBER_ID "grapnel/etcd-member-id"
 
 #define UP_TO_DATE "EtcdMachinesSpecUpToDate"
 #define CERTIFICATES "EtcdCertificatesAvailable"
@@ -39,16 +40,32 @@ enum {
     OWNED = 1, /* otherwise retired: replaced, but still serving */
     DELETING = 2,
     OUTDATED = 4,
-    JOINED = 8, /* it has been healthy once */
-    HEALTHY = 16,
-    FAILING = 32, /* it has an address, and is not healthy */
-    DEAD = 64,    /* it has been failing for long enough to be replaced */
-    MARKED = 128, /* its user wants it to go first */
+    JOINED = 8,       /* it has been healthy once */
+    HEALTHY = 16,     /* a voter of this etcd cluster, which answers */
+    FAILING = 32,     /* it was probed, and did not answer well */
+    DEAD = 64,        /* it has been failing for long enough to be replaced */
+    MARKED = 128,     /* its user wants it to go first */
+    LEARNER = 256,    /* it answers, but has no vote and serves no clients */
+    SEPARATE = 512,   /* it answers, but for another etcd cluster */
+    INCOMPLETE = 1024 /* its EtcdadmConfig or its clone is missing */
 };
 
 struct member {
     const json_t *machine;
+    const json_t *config, *clone; /* NULL if missing */
+    const char *id;               /* etcd's id for it, if it told us in this pass */
+    const char *etcd_id;          /* and that of its etcd cluster */
     unsigned traits;
+};
+
+/* What the EtcdadmCluster remembers of itself. See roster.c. */
+struct roster {
+    bool exists;
+    const char *uid; /* the EtcdadmCluster's own, when the roster was written */
+    const char *cluster_name;
+    const char *etcd_id;
+    bool was_complete;
+    const json_t *owned, *retired; /* each Machine's uid, by name */
 };
 
 /* One pass's view. Objects are lent by the session. */
@@ -64,7 +81,12 @@ struct etcd {
     struct gr_key_pair ca, client;
     struct member *members; /* oldest first */
     size_t member_count;
-    bool changed; /* this pass changed the membership */
+    json_t *unproven;    /* Machines that have our labels and no owner, and nothing else to show */
+    const char *etcd_id; /* the id of the etcd cluster, if it is known */
+    struct roster roster;
+    bool is_restored;    /* this pass found it restored, and not yet recovered */
+    bool awaits_restore; /* and some of it is still missing */
+    bool changed;        /* this pass changed the membership */
 };
 
 #define each_member(m, e) gr_each_of(m, (e)->members, (e)->member_count)
@@ -84,26 +106,115 @@ struct gr_name gr_etcd_client_url(const char *host);
 /* Whether the host of a URL is one of the Machine's addresses. */
 bool gr_etcd_url_is_of(const char *url, const json_t *machine);
 
+/* Whether an entry of etcd's member list is the Machine's. */
+bool gr_etcd_is_entry_of(const json_t *entry, const json_t *machine);
+
+/* Whether text is an IP address or a DNS name, and so can be put in a URL. */
+bool gr_etcd_is_host(const char *text);
+
 /* members.c */
 json_t *gr_etcd_labels_new(const struct etcd *e);
+bool gr_etcd_has_our_labels(const struct etcd *e, const json_t *object);
 bool gr_etcd_list_members(struct etcd *e, gr_error *err);
+bool gr_etcd_add_member(struct etcd *e, const json_t *machine, gr_error *err); /* moves the others */
 bool gr_etcd_find_outdated(struct etcd *e, gr_error *err);
+struct member *gr_etcd_get_named(const struct etcd *e, const char *name);
 size_t gr_etcd_count(const struct etcd *e, unsigned with, unsigned without);
 struct member *gr_etcd_get_oldest(const struct etcd *e, unsigned with, unsigned without);
+bool gr_etcd_is_rolling(const struct etcd *e);
 bool gr_etcd_has_settled(const struct etcd *e, const struct member *m);
 struct gr_ref gr_etcd_template_ref(const struct etcd *e);
 
+/* The Machine that an entry of etcd's member list belongs to, or NULL. */
+const struct member *gr_etcd_get_member_of(const struct etcd *e, const json_t *entry);
+
+/* Whether any member has ever served. */
+bool gr_etcd_holds_data(const struct etcd *e);
+
+/* Whether another Machine is needed, to reach `replicas` or to roll a single member. */
+bool gr_etcd_needs_member(const struct etcd *e);
+
 /* The client URLs of the healthy, owned members, sorted, as an array. */
 json_t *gr_etcd_endpoints_new(const struct etcd *e);
+const char *gr_etcd_join_endpoints(const struct etcd *e); /* with commas; lent by the session */
+
+/* roster.c */
+void gr_etcd_read_roster(struct etcd *e);
+
+/* Gives a new EtcdadmCluster its finalizer and an empty roster, in one write. */
+bool gr_etcd_add_finalizer(struct etcd *e, gr_error *err);
+
+/* Stores that a restore is under way, so that later passes know. Replaces as_read and the draft. */
+bool gr_etcd_record_restore(struct etcd *e, gr_error *err);
+
+/* Puts the members of this pass in the draft's roster, unless a restore is under way. */
+void gr_etcd_update_roster(struct etcd *e);
+bool gr_etcd_is_roster_restored(const struct etcd *e);
+bool gr_etcd_is_roster_empty(const struct etcd *e);
+
+/* The uid that the roster has for a Machine of this name, or NULL. */
+const char *gr_etcd_get_recorded_uid(const struct etcd *e, const json_t *machine);
+
+/* claim.c */
+enum claim {
+    OURS,
+    UNPROVEN,
+    NOT_OURS
+};
+
+/* For a Machine that has our labels. */
+enum claim gr_etcd_judge(const struct etcd *e, const json_t *machine);
+
+/* Makes members of the unproven Machines that etcd lists, under our CA. */
+bool gr_etcd_claim_listed(struct etcd *e, gr_error *err);
+
+/* Whether the EtcdadmCluster itself came from a backup. */
+bool gr_etcd_arrived_restored(const struct etcd *e);
+
+/* Whether it has a controller, or an EtcdadmCluster for an owner, that cannot be this one. */
+bool gr_etcd_is_anothers(const struct etcd *e, const json_t *object);
+
+/* Sets the Cluster and its name, from the owner reference or from what is left when that is lost. */
+bool gr_etcd_find_cluster(struct etcd *e, gr_error *err);
+
+/* Adds an owner, in place of a stale reference to it. */
+bool gr_etcd_adopt(struct etcd *e, const json_t **object, const json_t *owner, enum gr_ownership ownership,
+                   gr_error *err);
+
+/* The same for a member's EtcdadmConfig or clone, if it needs that; and for those of all members. */
+bool gr_etcd_adopt_part(struct etcd *e, const json_t **part, gr_error *err);
+bool gr_etcd_adopt_parts(struct etcd *e, gr_error *err);
+
+/* restore.c */
+
+/* Gives the EtcdadmCluster its owner back, and the Cluster its condition. */
+bool gr_etcd_rejoin_cluster(struct etcd *e, gr_error *err);
+
+/* Finds out whether there was a restore, and adopts the Machines that have arrived. */
+bool gr_etcd_recover(struct etcd *e, gr_error *err);
+
+/* Clears awaits_restore if nothing is missing, and otherwise says what is. Needs the members' health. */
+bool gr_etcd_finish_restore(struct etcd *e, gr_error *err);
+
+/* Whether it is being deleted with --cascade=orphan. */
+bool gr_etcd_was_orphaned(const struct etcd *e);
 
 /* placement.c: no I/O */
 
 /* The failure domain for a new member, or NULL if the Cluster has none. Borrowed from it. */
 const char *gr_etcd_choose_domain(const struct etcd *e);
+
+/* The owned Machine that a roll retires next. */
 struct member *gr_etcd_choose_leaver(const struct etcd *e);
+
+/* The owned Machine to remove when there are too many: the one that etcd would miss least. */
+struct member *gr_etcd_choose_surplus(const struct etcd *e);
 
 /* gateway.c: etcd's JSON gateway */
 bool gr_etcd_is_healthy(struct etcd *e, const char *host);
+
+/* A member's account of itself. False if the host did not reply. *status is NULL if its gateway refused. */
+bool gr_etcd_ask_status(struct etcd *e, const char *host, const json_t **status);
 
 /* Each returns the members, as an array. */
 const json_t *gr_etcd_ask_members(struct etcd *e, const char *host, gr_error *err);
@@ -121,13 +232,20 @@ bool gr_etcd_ensure_certificates(struct etcd *e, bool reissue, gr_error *err);
 /* Sets keys of the Secret that tells new members where to join. urls may be NULL. */
 bool gr_etcd_publish(struct etcd *e, const char *address, const char *urls, gr_error *err);
 
+/* A host that the same Secret names, and at which etcd answers under our CA. *host is NULL if there is none. */
+bool gr_etcd_find_published(struct etcd *e, const char **host, gr_error *err);
+
 /* intent.c: one change of membership at a time */
 
 /* The JSON in an annotation; NULL if there is none, or it is not JSON. */
 json_t *gr_etcd_note_new(const json_t *object, const char *annotation);
+void gr_etcd_put_note(json_t *object, const char *annotation, const json_t *note);
 
 /* The recorded change, or NULL. */
 const json_t *gr_etcd_get_intent(struct etcd *e);
+
+/* The clone that an intent to create makes. The EtcdadmConfig and the Machine have the same name. */
+struct gr_ref gr_etcd_clone_ref(const struct etcd *e, const json_t *intent);
 
 /* Takes intent. GR_CONFLICT if the EtcdadmCluster has changed since its Machines were listed. */
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err);
@@ -153,11 +271,14 @@ bool gr_etcd_is_still_member(struct etcd *e, const struct member *m);
 
 /* abandon.c */
 
-/* Drops an intent to create, of which no clone was found, and notes that one may yet land. */
-bool gr_etcd_abandon(struct etcd *e, const json_t *intent, struct gr_ref clone, gr_error *err);
+/* Drops an intent to create, deletes what was made for it, and notes that more may yet land. */
+bool gr_etcd_abandon(struct etcd *e, const json_t *intent, gr_error *err);
 
-/* Deletes a clone whose intent is gone, unless its Machine was made. */
-bool gr_etcd_withdraw(struct etcd *e, const json_t *clone, gr_error *err);
+/* Deletes the clone and the EtcdadmConfig of a member whose intent is gone, unless its Machine was made. */
+bool gr_etcd_withdraw(struct etcd *e, struct gr_ref clone, gr_error *err);
+
+/* A Machine that landed after its member was given up and its other objects were deleted, or NULL. */
+struct member *gr_etcd_get_latecomer(const struct etcd *e);
 
 /* Withdraws what landed for each note whose time is up, and takes the note off the draft. */
 bool gr_etcd_clear_abandoned(struct etcd *e, gr_error *err);
@@ -166,10 +287,19 @@ bool gr_etcd_clear_abandoned(struct etcd *e, gr_error *err);
 bool gr_etcd_decide(struct etcd *e, gr_error *err);
 bool gr_etcd_may_remove_retired(const struct etcd *e);
 
-/* status.c */
+/* handover.c */
+
 /* On stock, the Cluster's condition tells the bootstrap provider to join rather than to start afresh. */
 bool gr_etcd_tell_cluster(struct etcd *e, bool initialized, gr_error *err);
 bool gr_etcd_hand_over(struct etcd *e, gr_error *err);
+
+/* Whether a new Machine would join the members that there are. */
+bool gr_etcd_is_handed_over(const struct etcd *e);
+
+/* Once the cluster has been complete, points new members at the healthy ones. */
+bool gr_etcd_publish_members(struct etcd *e, gr_error *err);
+
+/* status.c */
 bool gr_etcd_update_status(struct etcd *e, gr_error *err);
 bool gr_etcd_save(struct etcd *e, gr_error *err);
 

@@ -5,26 +5,36 @@
 
 #define CONNECT_TIMEOUT (2 * GR_SECOND)
 
-/* The reply's JSON, lent by the session, if its status is 200. A body makes it a POST. */
-static const json_t *ask(struct etcd *e, const char *host, const char *path, const json_t *body, gr_error *err)
+struct question {
+    const char *host;
+    const char *path;
+    const json_t *body; /* makes it a POST */
+    bool is_probe;      /* it may take no longer than probeTimeout */
+    bool replied;       /* out: the host answered, with any status */
+};
+
+/* The reply's JSON, lent by the session, if its status is 200. */
+static const json_t *ask(struct etcd *e, struct question *question, gr_error *err)
 {
     gr_auto_buf text = {0};
     gr_auto_reply reply = {0};
-    gr_json_write(&text, body);
+    gr_json_write(&text, question->body);
     struct gr_http_call call = {
-        .method = body ? "POST" : "GET",
-        .url = gr_keep_format(e->kube, "%s%s", gr_etcd_client_url(host).text, path),
+        .method = question->body ? "POST" : "GET",
+        .url = gr_keep_format(e->kube, "%s%s", gr_etcd_client_url(question->host).text, question->path),
         .headers = GR_STRINGS("Content-Type: application/json"),
-        .body = body ? &text : NULL,
+        .body = question->body ? &text : NULL,
         .tls = {e->ca.certificate.data, e->client.certificate.data, .key = e->client.key.data},
         .proxy = "",
         .connect_timeout_ms = CONNECT_TIMEOUT,
     };
     if (!gr_session_next_deadline(e->kube->session, &call.deadline, err))
         return NULL;
-    if (!body && call.deadline > gr_now_ms() + e->options->probe_timeout_ms)
+    if (question->is_probe && call.deadline > gr_now_ms() + e->options->probe_timeout_ms)
         call.deadline = gr_now_ms() + e->options->probe_timeout_ms;
-    if (gr_http_send(&call, &reply, err)) {
+
+    question->replied = gr_http_send(&call, &reply, err);
+    if (question->replied) {
         const json_t *answer = gr_keep(e->kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
         if (answer && reply.code == 200)
             return answer;
@@ -38,13 +48,24 @@ static const json_t *ask(struct etcd *e, const char *host, const char *path, con
 bool gr_etcd_is_healthy(struct etcd *e, const char *host)
 {
     gr_error ignored;
-    return gr_streq(gr_get_str(ask(e, host, "/health", NULL, &ignored), "health"), "true");
+    struct question question = {.host = host, .path = "/health", .is_probe = true};
+    return gr_streq(gr_get_str(ask(e, &question, &ignored), "health"), "true");
+}
+
+bool gr_etcd_ask_status(struct etcd *e, const char *host, const json_t **status)
+{
+    gr_error ignored;
+    json_auto_t *nothing = json_object();
+    struct question question = {.host = host, .path = "/v3/maintenance/status", .body = nothing, .is_probe = true};
+    *status = ask(e, &question, &ignored);
+    return question.replied;
 }
 
 const json_t *gr_etcd_ask_members(struct etcd *e, const char *host, gr_error *err)
 {
     json_auto_t *nothing = json_object();
-    const json_t *answer = ask(e, host, "/v3/cluster/member/list", nothing, err);
+    struct question question = {.host = host, .path = "/v3/cluster/member/list", .body = nothing, .is_probe = true};
+    const json_t *answer = ask(e, &question, err);
     if (json_array_size(gr_get(answer, "members")))
         return gr_get(answer, "members");
     if (answer)
@@ -56,7 +77,8 @@ const json_t *gr_etcd_ask_removal(struct etcd *e, const char *host, const char *
 {
     json_auto_t *body = json_pack("{s:s}", "ID", id);
     bool dry_run = e->kube->session->dry_run;
-    if (!dry_run && !ask(e, host, "/v3/cluster/member/remove", body, err) && err->kind != GR_NOT_FOUND)
+    struct question question = {.host = host, .path = "/v3/cluster/member/remove", .body = body};
+    if (!dry_run && !ask(e, &question, err) && err->kind != GR_NOT_FOUND)
         return NULL;
     gr_record_action(e->kube, "delete", (struct gr_ref){"etcdserverpb/v3", "Member", .name = id}, NULL, NULL);
     /* A gateway that is turned off also answers 404, so only the list is proof. */

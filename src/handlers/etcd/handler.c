@@ -45,7 +45,9 @@ static bool cluster_changed(struct gr_pass *pass, gr_error *err)
     const json_t *all = gr_kube_list(pass->kube, ref, NULL, err);
     gr_each(item, all) {
         ref.name = gr_name_of(item);
-        if (gr_streq(gr_capi_get_cluster_name(item), pass->key.name))
+        /* One that lost its owner in a restore may be this Cluster's. Its pass finds out. */
+        bool lost_owner = !gr_get_owner(item, GR_CAPI_GROUP, "Cluster") && gr_has_finalizer(item, ETCD_GROUP);
+        if (lost_owner || gr_streq(gr_capi_get_cluster_name(item), pass->key.name))
             gr_pass_wake(pass, ref);
     }
     return all != NULL;
@@ -59,7 +61,7 @@ static void grant_infrastructure(struct gr_unit *unit, struct gr_node kinds)
         const char *name = gr_or(json_string_value(kind), "");
         gr_autofree char *template = gr_format_new("%sTemplate", name);
         gr_unit_grant(unit, (struct gr_right){GR_CAPI_INFRASTRUCTURE, gr_guess_plural(name).text,
-                                              .verbs = "get create delete"});
+                                              .verbs = "get create patch delete"});
         gr_unit_grant(unit, (struct gr_right){GR_CAPI_INFRASTRUCTURE, gr_guess_plural(template).text,
                                               .verbs = "get patch delete"});
     }
@@ -118,12 +120,15 @@ static const struct gr_hook hooks[] = {
     {0},
 };
 
+/* Where OwnerReferencesPermissionEnforcement is on, giving an object its owner back takes the right to delete it.
+ * No EtcdadmCluster or Secret is ever deleted. */
 static const struct gr_right rights[] = {
+    {ETCD_GROUP, PLURAL, .verbs = "delete"},
     {ETCD_GROUP, PLURAL " " PLURAL "/status", .verbs = "patch"},
     {ETCD_GROUP, PLURAL "/finalizers", .verbs = "update"},
     {GR_CAPI_GROUP, "machines", .verbs = "list create patch delete"},
-    {"bootstrap.cluster.x-k8s.io", "etcdadmconfigs", .verbs = "get create"},
-    {"", "secrets", .verbs = "get create patch"},
+    {"bootstrap.cluster.x-k8s.io", "etcdadmconfigs", .verbs = "get create patch delete"},
+    {"", "secrets", .verbs = "get create patch delete"},
     {"", "events", .verbs = "create"},
     {0},
 };

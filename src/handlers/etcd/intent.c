@@ -19,7 +19,17 @@ const json_t *gr_etcd_get_intent(struct etcd *e)
     return gr_keep(e->kube, gr_etcd_note_new(e->as_read, INTENT));
 }
 
-static void put_note(json_t *object, const char *annotation, const json_t *note)
+struct gr_ref gr_etcd_clone_ref(const struct etcd *e, const json_t *intent)
+{
+    return (struct gr_ref){
+        .api_version = gr_get_text(intent, "clone", "apiVersion"),
+        .kind = gr_get_text(intent, "clone", "kind"),
+        .namespace = gr_namespace_of(e->as_read),
+        .name = gr_get_text(intent, "create"),
+    };
+}
+
+void gr_etcd_put_note(json_t *object, const char *annotation, const json_t *note)
 {
     gr_auto_buf text = {0};
     gr_json_write(&text, note);
@@ -29,7 +39,7 @@ static void put_note(json_t *object, const char *annotation, const json_t *note)
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err)
 {
     json_auto_t *edited = gr_json_copy(e->as_read);
-    put_note(edited, INTENT, gr_keep(e->kube, intent));
+    gr_etcd_put_note(edited, INTENT, gr_keep(e->kube, intent));
     e->pass->object = e->as_read;
     return gr_kube_replace(e->kube, &e->pass->object, edited, NULL, err) ? intent : NULL;
 }
@@ -57,7 +67,7 @@ static void succeed(json_t *object, const void *argument)
         return;
     gr_remove(object, "metadata", "annotations", INTENT);
     if (s->note)
-        put_note(object, s->annotation, s->note);
+        gr_etcd_put_note(object, s->annotation, s->note);
 }
 
 bool gr_etcd_exchange(struct etcd *e, const json_t *intent, const char *annotation, const json_t *note, gr_error *err)

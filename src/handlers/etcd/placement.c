@@ -38,12 +38,12 @@ const char *gr_etcd_choose_domain(const struct etcd *e)
     return best;
 }
 
-static struct member *choose_among(const struct etcd *e, unsigned with)
+static struct member *choose_among(const struct etcd *e, unsigned with, unsigned without)
 {
     struct member *best = NULL;
     each_member(m, e) {
         const char *domain = domain_of(m);
-        if (!is(m, with, DELETING))
+        if (!is(m, with, DELETING | without))
             continue;
         if (!gr_get(get_domains(e), domain) && !gr_get_item(get_domains(e), "name", domain))
             return m;
@@ -54,11 +54,36 @@ static struct member *choose_among(const struct etcd *e, unsigned with)
     return best;
 }
 
-struct member *gr_etcd_choose_leaver(const struct etcd *e)
+static struct member *choose_preferred(const struct etcd *e, unsigned with, unsigned without)
 {
     static const unsigned preferences[] = {OUTDATED | MARKED, MARKED, OUTDATED, 0};
-    struct member *chosen = NULL;
-    for (size_t i = 0; !chosen && i < GR_COUNT(preferences); i++)
-        chosen = choose_among(e, OWNED | preferences[i]);
-    return chosen;
+    for (size_t i = 0; i < GR_COUNT(preferences); i++) {
+        struct member *chosen = choose_among(e, OWNED | with | preferences[i], without);
+        if (chosen)
+            return chosen;
+    }
+    return NULL;
+}
+
+struct member *gr_etcd_choose_leaver(const struct etcd *e)
+{
+    return choose_preferred(e, 0, 0);
+}
+
+struct member *gr_etcd_choose_surplus(const struct etcd *e)
+{
+    static const struct {
+        unsigned with, without;
+    } ranks[] = {
+        {.without = JOINED},
+        {.with = FAILING},
+        {.without = HEALTHY}, /* it has no address, so nothing is known of it */
+        {.with = HEALTHY},
+    };
+    for (size_t i = 0; i < GR_COUNT(ranks); i++) {
+        struct member *chosen = choose_preferred(e, ranks[i].with, ranks[i].without);
+        if (chosen)
+            return chosen;
+    }
+    return NULL;
 }

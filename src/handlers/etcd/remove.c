@@ -9,23 +9,15 @@ struct survey {
     const char *doubt;             /* a peer URL that cannot be put down to exactly one Machine */
 };
 
-static bool is_member_of(const json_t *member, const struct member *m)
-{
-    gr_each(url, gr_get(member, "peerURLs"))
-        if (gr_etcd_url_is_of(json_string_value(url), m->machine))
-            return true;
-    return false;
-}
-
 static void survey_member(const struct etcd *e, const struct member *target, const json_t *member, struct survey *s)
 {
     const struct member *other = NULL;
     each_member(m, e)
-        if (m != target && is_member_of(member, m) && (!other || is(other, DELETING, 0)))
+        if (m != target && gr_etcd_is_entry_of(member, m->machine) && (!other || is(other, DELETING, 0)))
             other = m;
     /* An address can pass from a Machine that is going to a new one. */
     bool shared = other && !is(other, DELETING, 0);
-    bool ours = is_member_of(member, target) && !(shared && is(target, DELETING, 0));
+    bool ours = gr_etcd_is_entry_of(member, target->machine) && !(shared && is(target, DELETING, 0));
     if ((ours && (shared || s->id)) || (!ours && !other))
         s->doubt = gr_or(json_string_value(json_array_get(gr_get(member, "peerURLs"), 0)), "no URL");
     if (ours && !shared && !s->id) {
@@ -61,14 +53,15 @@ bool gr_etcd_is_still_member(struct etcd *e, const struct member *m)
 static bool is_safe(struct etcd *e, const struct member *target, const struct survey *s)
 {
     const char *name = gr_name_of(target->machine);
-    if (e->member_count == 1 && is(target, 0, JOINED) && !gr_get_bool(e->as_read, "status", "creationComplete"))
+    if (e->member_count == 1 && is(target, 0, JOINED) && !gr_get_bool(e->draft, "status", "creationComplete"))
         return true; /* a first member that never came up holds nothing */
     if (!s->via)
         return !gr_etcd_block(e, "NoQuorum", "%s stays, since no other member is healthy", name);
     if (s->id && s->healthy_voters <= s->voters / 2)
         return !gr_etcd_block(e, "NoQuorum", "%s stays, since only %zu of the %zu other voters are healthy", name,
                               s->healthy_voters, s->voters);
-    if (!s->id && is(target, HEALTHY, 0) && is(target, 0, DELETING))
+    bool is_serving = is(target, HEALTHY, DELETING) || is(target, SEPARATE, DELETING);
+    if (!s->id && is_serving)
         return !gr_etcd_block(e, "UnknownMember", "%s stays, since it is healthy but %s does not list it: they may be "
                                                   "two separate etcd clusters",
                               name, s->via);
@@ -108,19 +101,20 @@ bool gr_etcd_remove(struct etcd *e, struct member *target, const char *why, gr_e
 
 static bool is_still_wanted(const struct etcd *e, const struct member *target, const char *why)
 {
+    if (is(target, DELETING, 0))
+        return true;
     if (gr_streq(why, "surplus"))
-        return gr_etcd_count(e, OWNED, DELETING) > e->replicas;
+        return gr_etcd_count(e, OWNED, DELETING) > e->replicas && gr_etcd_choose_surplus(e) == target;
     if (gr_streq(why, "retired"))
-        return gr_etcd_may_remove_retired(e);
-    return is(target, DELETING, 0) || (gr_is_one_of(why, "dead", "unjoined") && !is(target, HEALTHY, 0));
+        return is(target, 0, OWNED) && gr_etcd_may_remove_retired(e);
+    if (gr_streq(why, "dead"))
+        return is(target, FAILING, 0);
+    return gr_streq(why, "unjoined") && is(target, 0, JOINED);
 }
 
 bool gr_etcd_resume_removal(struct etcd *e, const json_t *intent, gr_error *err)
 {
-    struct member *target = NULL;
-    each_member(m, e)
-        if (gr_streq(gr_name_of(m->machine), gr_get_str(intent, "remove")))
-            target = m;
+    struct member *target = gr_etcd_get_named(e, gr_get_str(intent, "remove"));
     struct survey s;
     if (!target)
         return gr_etcd_drop(e, intent, err);
@@ -129,7 +123,9 @@ bool gr_etcd_resume_removal(struct etcd *e, const json_t *intent, gr_error *err)
     /* With nobody to ask, an earlier attempt may or may not have worked: keep the record. */
     if (!is_safe(e, target, &s))
         return !s.via || gr_etcd_drop(e, intent, err);
-    if (s.id && !is_still_wanted(e, target, gr_get_str(intent, "why")))
+    /* Once a member is out of etcd there is no way back, and its Machine must follow. */
+    bool is_out = !s.id && gr_etcd_get_address(target->machine);
+    if (!is_out && !is_still_wanted(e, target, gr_get_str(intent, "why")))
         return gr_etcd_drop(e, intent, err);
     return carry_out(e, target, intent, &s, err);
 }

@@ -1,0 +1,94 @@
+/* The hand-over: telling the bootstrap provider that etcd exists, and where. Until then, every new Machine
+ * starts an empty etcd cluster of its own. EKS Anywhere's fork of Cluster API does this itself. */
+#include "etcd.h"
+
+#define MANAGED_ETCD_INITIALIZED "ManagedEtcdInitialized"
+
+static void set_initialized(json_t *cluster, const void *status)
+{
+    bool done = gr_streq(status, "True");
+    struct gr_condition condition = {
+        MANAGED_ETCD_INITIALIZED, status, done ? "Initialized" : "WaitingForEtcdadmInit", NULL, "Info"};
+    gr_capi_set(cluster, condition);
+    if (!gr_ends_with(gr_api_version_of(cluster), "/v1beta1"))
+        gr_capi_set_standard(cluster, condition);
+}
+
+bool gr_etcd_tell_cluster(struct etcd *e, bool initialized, gr_error *err)
+{
+    if (!e->options->hands_over || !e->cluster ||
+        gr_capi_is(e->cluster, MANAGED_ETCD_INITIALIZED, "True") == initialized)
+        return true;
+    return gr_kube_edit(e->kube, &e->cluster,
+                        (struct gr_edit){set_initialized, initialized ? "True" : "False", "status"}, err);
+}
+
+bool gr_etcd_is_handed_over(const struct etcd *e)
+{
+    if (!gr_get_bool(e->draft, "status", "initialized"))
+        return false;
+    /* A v1beta2 Cluster has two lists of conditions. */
+    return gr_capi_is(e->cluster, MANAGED_ETCD_INITIALIZED, "True") ||
+           gr_condition_is(gr_get(e->cluster, "status", "conditions"), MANAGED_ETCD_INITIALIZED, "True");
+}
+
+/* Also between two complete states, or a replacement might be sent to the member that it replaces. */
+bool gr_etcd_publish_members(struct etcd *e, gr_error *err)
+{
+    json_auto_t *urls = gr_etcd_endpoints_new(e);
+    gr_autofree char *first = gr_url_host_new(json_string_value(json_array_get(urls, 0)));
+    if (!first || !gr_get_bool(e->draft, "status", "creationComplete"))
+        return true;
+    return gr_etcd_publish(e, first, gr_etcd_join_endpoints(e), err);
+}
+
+/* The host at which a new member can join, or NULL if there is none yet. */
+static const char *get_join_address(const struct etcd *e)
+{
+    const struct member *seed = gr_etcd_get_oldest(e, HEALTHY, DELETING);
+    if (!seed && !gr_etcd_holds_data(e)) /* the first member, still starting */
+        seed = gr_etcd_get_oldest(e, 0, DELETING);
+    if (!seed)
+        return NULL;
+    return gr_etcd_get_address(seed->machine);
+}
+
+/* No member was ever made, or the first was deleted before any other came. The next must start etcd. */
+static bool take_back(struct etcd *e, gr_error *err)
+{
+    if (!gr_etcd_tell_cluster(e, false, err))
+        return false;
+    if (gr_get_bool(e->draft, "status", "initialized")) {
+        gr_put(e->draft, json_false(), "status", "initialized");
+        gr_remove(e->draft, "status", "initMachineAddress");
+    }
+    return true;
+}
+
+bool gr_etcd_hand_over(struct etcd *e, gr_error *err)
+{
+    if (!e->options->hands_over)
+        return true;
+    bool was_complete = gr_get_bool(e->draft, "status", "creationComplete");
+    if (!e->member_count && !was_complete)
+        return take_back(e, err);
+
+    const char *address = get_join_address(e);
+    bool initialized = gr_get_bool(e->draft, "status", "initialized");
+    if (address && !was_complete && !gr_etcd_publish(e, address, NULL, err))
+        return false;
+    if (!initialized && !gr_etcd_publish_members(e, err))
+        return false;
+
+    /* On every pass: were the Cluster to lose its condition, the next member would start empty. */
+    if (!address && !initialized && !gr_etcd_holds_data(e))
+        return true;
+    if (!gr_etcd_tell_cluster(e, true, err))
+        return false;
+
+    if (address && !initialized) {
+        gr_put(e->draft, json_true(), "status", "initialized");
+        gr_put_text(e->draft, gr_keep_format(e->kube, "%s-etcd-init", e->cluster_name), "status", "initMachineAddress");
+    }
+    return true;
+}
