@@ -85,10 +85,20 @@ const char *gr_capi_get_cluster_name(const json_t *object)
     return gr_or(owner, gr_get_label(object, GR_CLUSTER_NAME_LABEL));
 }
 
+bool gr_capi_refers_to(const json_t *reference, const char *group, const char *kind)
+{
+    const char *v1beta2_group = gr_get_str(reference, "apiGroup");
+    if (v1beta2_group)
+        return gr_streq(v1beta2_group, group) && gr_streq(gr_kind_of(reference), kind);
+    return gr_is_of_kind(reference, group, kind);
+}
+
 const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind)
 {
     const json_t *reference = gr_get(object, "spec", "infrastructureRef");
-    return gr_streq(gr_kind_of(reference), kind) ? gr_get_str(reference, "name") : NULL;
+    if (!gr_capi_refers_to(reference, GR_CAPI_INFRASTRUCTURE, kind))
+        return NULL;
+    return gr_get_str(reference, "name");
 }
 
 bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine)

@@ -68,6 +68,26 @@ TEST(the_best_contract_version_is_chosen)
     assert_string_equal(gr_capi_best_version("v1beta2_v1beta10").text, "v1beta10");
 }
 
+TEST(infrastructure_is_known_by_group_and_kind)
+{
+    static const struct {
+        const char *reference;
+        bool matches;
+    } cases[] = {
+        {"{'apiVersion':'" GR_CAPI_INFRASTRUCTURE "/v1beta1','kind':'KKMachine','name':'n'}", true},
+        {"{'apiGroup':'" GR_CAPI_INFRASTRUCTURE "','kind':'KKMachine','name':'n'}", true},
+        {"{'apiGroup':'" GR_CAPI_INFRASTRUCTURE "','kind':'OCIMachine','name':'n'}", false},
+        {"{'apiVersion':'example.com/v1beta1','kind':'KKMachine','name':'n'}", false},
+        {"{'apiGroup':'example.com','kind':'KKMachine','name':'n'}", false},
+        {"{'kind':'KKMachine','name':'n'}", false},
+    };
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        json_auto_t *machine = json_pack("{s:{s:o}}", "spec", "infrastructureRef", parse_new(cases[i].reference));
+        if (gr_streq(gr_capi_get_infrastructure_name(machine, "KKMachine"), "n") != cases[i].matches)
+            fail_msg("row %zu", i);
+    }
+}
+
 TEST(provider_ids_give_their_instance)
 {
     assert_string_equal(gr_capi_get_instance_id("kk:///reef/node-3"), "node-3");
@@ -124,6 +144,6 @@ TEST(a_region_gives_its_realms_endpoint)
 }
 
 SUITE(kube, T(a_region_gives_its_realms_endpoint), T(provider_ids_give_their_instance), T(quantities_compare_by_value),
-      T(a_template_is_cloned),
+      T(a_template_is_cloned), T(infrastructure_is_known_by_group_and_kind),
       T(names_follow_kubernetes_rules), T(selectors_parse_match_and_print),
       T(ensuring_an_owner_keeps_its_place_and_flags), T(the_best_contract_version_is_chosen))

@@ -31,7 +31,11 @@ struct gr_name gr_capi_best_version(const char *versions);
 /* The Cluster that owns an object, or else that its label names; NULL if neither. */
 const char *gr_capi_get_cluster_name(const json_t *object);
 
-/* The name in a Cluster's or Machine's infrastructureRef, or NULL unless it is of that kind. */
+/* Whether a reference, in the form of either version, is to that kind. Any group can have a kind of the same name. */
+bool gr_capi_refers_to(const json_t *reference, const char *group, const char *kind);
+
+/* The name in a Cluster's or Machine's infrastructureRef, or NULL unless it is to that kind
+ * in GR_CAPI_INFRASTRUCTURE. */
 const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind);
 
 bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine);
