@@ -39,7 +39,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/intent.c src/handlers/etcd/members.c src/handlers/etcd/placement.c \
 	src/handlers/etcd/reconcile.c src/handlers/etcd/remove.c src/handlers/etcd/secrets.c \
 	src/handlers/etcd/claim.c src/handlers/etcd/handover.c src/handlers/etcd/restore.c src/handlers/etcd/roster.c \
-	src/handlers/etcd/status.c \
+	src/handlers/etcd/status.c src/handlers/etcd/teardown.c \
 	src/handlers/kkmachine/admit.c src/handlers/kkmachine/claim.c src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/kkmachine.h src/handlers/kkmachine/reconcile.c \
 	src/handlers/mesh/admit.c src/handlers/mesh/body.c src/handlers/mesh/checks.c src/handlers/mesh/delete.c \

@@ -39,7 +39,9 @@ static bool is_named_as_made(const struct etcd *e, const json_t *machine)
         return false;
 
     const json_t *config = gr_get(machine, "spec", "bootstrap", "configRef");
-    return gr_streq(gr_kind_of(config), "EtcdadmConfig") && gr_streq(gr_get_str(config, "name"), name) &&
+    if (!gr_capi_refers_to(config, ETCD_CONFIG_GROUP, "EtcdadmConfig"))
+        return false;
+    return gr_streq(gr_get_str(config, "name"), name) &&
            gr_streq(gr_get_str(machine, "spec", "infrastructureRef", "name"), name);
 }
 
@@ -162,6 +164,9 @@ bool gr_etcd_find_cluster(struct etcd *e, gr_error *err)
 bool gr_etcd_adopt(struct etcd *e, const json_t **object, const json_t *owner, enum gr_ownership ownership,
                    gr_error *err)
 {
+    if (!gr_kube_confirm_owner(e->kube, owner, err))
+        return false;
+
     json_auto_t *edited = gr_json_copy(*object);
     gr_ensure_owner(edited, gr_owner_reference_new(owner, ownership));
     if (gr_kube_replace(e->kube, object, edited, NULL, err))

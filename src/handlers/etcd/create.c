@@ -100,9 +100,7 @@ static bool complete(struct etcd *e, const json_t *intent, const json_t *infrast
 
 static bool has_template_changed(const struct etcd *e, const json_t *intent)
 {
-    struct gr_ref recorded = template_of(e, intent);
-    struct gr_ref current = gr_etcd_template_ref(e);
-    return !gr_streq(recorded.name, current.name) || !gr_streq(recorded.kind, current.kind);
+    return !gr_is_same_object(template_of(e, intent), gr_etcd_template_ref(e));
 }
 
 static bool finish(struct etcd *e, const json_t *intent, gr_error *err)

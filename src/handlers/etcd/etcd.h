@@ -11,7 +11,8 @@
 
 #define ETCD_GROUP "etcdcluster.cluster.x-k8s.io"
 #define ETCD_API ETCD_GROUP "/v1beta1"
-#define ETCD_CONFIG_API "bootstrap.cluster.x-k8s.io/v1beta1"
+#define ETCD_CONFIG_GROUP "bootstrap.cluster.x-k8s.io"
+#define ETCD_CONFIG_API ETCD_CONFIG_GROUP "/v1beta1"
 #define ETCD_LABEL GR_CAPI_GROUP "/etcd-cluster"
 #define ETCD_JOINED_LABEL GR_CAPI_GROUP "/etcd-ready"
 #define UPGRADE_COMPLETE "controlplane.cluster.x-k8s.io/upgrade-complete"
@@ -177,7 +178,7 @@ bool gr_etcd_is_anothers(const struct etcd *e, const json_t *object);
 /* Sets the Cluster and its name, from the owner reference or from what is left when that is lost. */
 bool gr_etcd_find_cluster(struct etcd *e, gr_error *err);
 
-/* Adds an owner, in place of a stale reference to it. */
+/* Adds an owner, in place of a stale reference to it. GR_CONFLICT if the owner has been deleted meanwhile. */
 bool gr_etcd_adopt(struct etcd *e, const json_t **object, const json_t *owner, enum gr_ownership ownership,
                    gr_error *err);
 
@@ -196,8 +197,10 @@ bool gr_etcd_recover(struct etcd *e, gr_error *err);
 /* Clears awaits_restore if nothing is missing, and otherwise says what is. Needs the members' health. */
 bool gr_etcd_finish_restore(struct etcd *e, gr_error *err);
 
-/* Whether it is being deleted with --cascade=orphan. */
-bool gr_etcd_was_orphaned(const struct etcd *e);
+/* teardown.c */
+
+/* Deletes the Machines, unless the deletion orphans them, and then releases the EtcdadmCluster. */
+bool gr_etcd_tear_down(struct etcd *e, gr_error *err);
 
 /* placement.c: no I/O */
 
@@ -249,7 +252,9 @@ struct gr_ref gr_etcd_clone_ref(const struct etcd *e, const json_t *intent);
 
 /* Takes intent. GR_CONFLICT if the EtcdadmCluster has changed since its Machines were listed. */
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err);
-bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err); /* that it is still recorded */
+
+/* GR_CONFLICT if it is no longer recorded, or the EtcdadmCluster is now being deleted. */
+bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err);
 bool gr_etcd_drop(struct etcd *e, const json_t *intent, gr_error *err);
 
 /* Drops it and puts the note in an annotation, in one write. Does neither if it is no longer recorded. */

@@ -127,7 +127,7 @@ static const struct gr_right rights[] = {
     {ETCD_GROUP, PLURAL " " PLURAL "/status", .verbs = "patch"},
     {ETCD_GROUP, PLURAL "/finalizers", .verbs = "update"},
     {GR_CAPI_GROUP, "machines", .verbs = "list create patch delete"},
-    {"bootstrap.cluster.x-k8s.io", "etcdadmconfigs", .verbs = "get create patch delete"},
+    {ETCD_CONFIG_GROUP, "etcdadmconfigs", .verbs = "get create patch delete"},
     {"", "secrets", .verbs = "get create patch delete"},
     {"", "events", .verbs = "create"},
     {0},

@@ -50,8 +50,14 @@ bool gr_etcd_confirm(struct etcd *e, const json_t *intent, gr_error *err)
         return true;
     if (!gr_kube_reread(e->kube, &e->pass->object, err))
         return false;
+    /* With --cascade=orphan the members run on. A new one would join them, and then be collected. */
+    if (gr_is_deleting(e->pass->object))
+        return gr_fail(err, GR_CONFLICT, "it was deleted meanwhile");
+
     json_auto_t *recorded = gr_etcd_note_new(e->pass->object, INTENT);
-    return gr_json_equal(recorded, intent) || gr_fail(err, GR_CONFLICT, "another pass has dealt with this change");
+    if (!gr_json_equal(recorded, intent))
+        return gr_fail(err, GR_CONFLICT, "another pass has dealt with this change");
+    return true;
 }
 
 struct succession {

@@ -5,31 +5,12 @@
 
 #define UPGRADING ETCD_GROUP "/upgrading"
 #define WAIT_FOR_CLUSTER (5 * GR_SECOND)
-#define WAIT_FOR_DELETION (30 * GR_SECOND)
 
 static void end_view(struct etcd *e)
 {
     gr_key_pair_free(&e->ca);
     gr_key_pair_free(&e->client);
     free(e->members);
-}
-
-static bool tear_down(struct etcd *e, gr_error *err)
-{
-    if (!gr_has_finalizer(e->as_read, ETCD_GROUP))
-        return true;
-    if (!gr_etcd_list_members(e, err))
-        return false;
-    if (gr_etcd_was_orphaned(e))
-        return gr_kube_remove_finalizer(e->kube, &e->pass->object, ETCD_GROUP, err);
-    if (!e->member_count)
-        return gr_etcd_tell_cluster(e, false, err) &&
-               gr_kube_remove_finalizer(e->kube, &e->pass->object, ETCD_GROUP, err);
-    each_member(m, e)
-        if (!is(m, DELETING, 0) && !gr_kube_remove(e->kube, m->machine, err))
-            return false;
-    gr_capi_mark_false(e->draft, RESIZED, "Deleting", "Info", "%s", "");
-    return gr_etcd_save(e, err) && gr_pass_wait(e->pass, WAIT_FOR_DELETION, "waiting for its Machines to be deleted");
 }
 
 /* So that it moves and goes with the Cluster. */
@@ -188,7 +169,7 @@ bool gr_etcd_reconcile(struct gr_pass *pass, gr_error *err)
     if (gr_capi_is_paused(e.cluster, pass->object))
         return gr_pass_wait(pass, 0, "paused");
     if (gr_is_deleting(pass->object))
-        return tear_down(&e, err);
+        return gr_etcd_tear_down(&e, err);
     if (!e.cluster)
         return gr_pass_wait(pass, 0, "waiting for an owner Cluster");
 
@@ -206,7 +187,7 @@ bool gr_etcd_reconcile(struct gr_pass *pass, gr_error *err)
 
     begin_draft(&e);
     if (gr_is_deleting(e.as_read)) /* a write above met a conflict, and read it again */
-        return tear_down(&e, err);
+        return gr_etcd_tear_down(&e, err);
     const json_t *replicas = gr_get(e.as_read, "spec", "replicas");
     if (gr_is_set(replicas) && json_integer_value(replicas) < 1)
         return gr_etcd_block(&e, "InvalidReplicas", "spec.replicas must be at least 1") && gr_etcd_save(&e, err);

@@ -185,16 +185,3 @@ bool gr_etcd_finish_restore(struct etcd *e, gr_error *err)
                   gr_keep_format(e->kube, "Recovered %zu Machines", e->member_count));
     return true;
 }
-
-bool gr_etcd_was_orphaned(const struct etcd *e)
-{
-    if (gr_has_finalizer(e->as_read, "orphan"))
-        return true;
-    /* The garbage collector has finished, and has taken its finalizer off again. */
-    if (gr_etcd_is_roster_restored(e) || gr_etcd_count(e, OWNED, 0))
-        return false;
-    each_member(m, e)
-        if (gr_streq(gr_get_str(e->roster.owned, gr_name_of(m->machine)), gr_uid_of(m->machine)))
-            return true;
-    return false;
-}

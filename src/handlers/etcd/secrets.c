@@ -78,6 +78,10 @@ static bool find_secret(struct etcd *e, const struct secret_role *role, const js
     if (!*secret || !is_ours(e, role, *secret))
         return true;
 
+    const json_t *owner = get_rightful_owner(e, role);
+    if (!gr_is_owned_by(*secret, owner) && !gr_kube_confirm_owner(e->kube, owner, err))
+        return false;
+
     json_auto_t *edited = gr_json_copy(*secret);
     make_ours(e, role, edited);
     return gr_kube_replace(e->kube, secret, edited, NULL, err);
