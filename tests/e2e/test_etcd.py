@@ -153,10 +153,10 @@ def test_failed_creates_leave_no_orphans(setup, etcd, proxy):
     assert_one_member(etcd)
 
 
-GENERATION_WRITES = 13
+GENERATION_WRITES = 14
 
 
-@pytest.mark.parametrize("fatal_write", sample(range(1, GENERATION_WRITES + 1), 13))
+@pytest.mark.parametrize("fatal_write", sample(range(1, GENERATION_WRITES + 1), 14))
 def test_killed_after_any_write(setup, etcd, proxy, fatal_write):
     ec, started = etcd.create(), threading.Event()
 

@@ -14,6 +14,7 @@ from harness.etcd import (CONFIG, DOCKER, EC, QUICK, RETRIES, UPGRADE_COMPLETE, 
 from harness.grapnel import handler
 
 MENDED = {"preEtcdadmCommands": ["true"]}
+CA = "Secret", "reef-managed-etcd"
 ROSTER = "grapnel/etcd-roster"
 NOT_IN_THE_FIRST_RELEASE = ROSTER, "grapnel/etcd-member-id", "grapnel/etcd-secret"
 OWNERS_FIRST = ("Cluster", "DockerMachineTemplate", "EtcdadmCluster", "Secret", "Machine", "EtcdadmConfig",
@@ -117,10 +118,17 @@ class Backup:
         if obj["kind"] == "Cluster":  # as Cluster API soon does
             self.etcd.capi.set_infrastructure_ready(created)
 
-    def lose_and_restore(self, providers, **options):
+    def lose_and_restore(self, providers):
         with providers.paused:
             self.lose(*OWNERS_FIRST)
-            self.restore(*OWNERS_FIRST, **options)
+            self.restore(*OWNERS_FIRST)
+
+    def assert_owners_are_back(self, made_by="this release"):
+        expected = self.ownership
+        if (made_by, self.owners) == ("the first release", "dropped"):  # its CA cannot be told from a user's
+            expected = {**expected, CA: []}
+            assert "SecretNotAdopted" in {event["reason"] for event in self.cluster.events(self.etcd.get())}
+        assert ownership(self.etcd) == expected
 
 
 def report_addresses(providers):
@@ -151,7 +159,7 @@ def test_a_restored_cluster_gets_its_members_and_owners_back(setup, etcd, provid
     with running(setup):
         wait_until_ready(etcd, providers, 3)
     assert providers.member_names() == members and etcd.data("managed-etcd") == authority
-    assert ownership(etcd) == backup.ownership
+    backup.assert_owners_are_back(made_by)
     assert setup.reconcile(etcd.object)["actions"] == []
 
     etcd.change(replicas=5)
@@ -202,7 +210,7 @@ def test_passes_during_a_restore_make_nothing(setup, etcd, providers, proxy, ord
     with running(setup):
         wait_until_ready(etcd, providers, 3)
     assert [(r.method, r.path) for r in proxy.writes if r.method != "PATCH"] == []
-    assert ownership(etcd) == backup.ownership
+    backup.assert_owners_are_back(made_by)
 
 
 def test_machines_are_restored_under_an_etcdadmcluster_that_stayed(setup, etcd, providers):
@@ -216,7 +224,8 @@ def test_machines_are_restored_under_an_etcdadmcluster_that_stayed(setup, etcd, 
     report_addresses(providers)
     with running(setup):
         wait_until_ready(etcd, providers, 3)
-    assert providers.member_names() == members and ownership(etcd) == backup.ownership
+    assert providers.member_names() == members
+    backup.assert_owners_are_back()
 
 
 @pytest.mark.parametrize("made_by", ["this release", "the first release"])
@@ -233,7 +242,7 @@ def test_a_retired_machine_stays_retired_through_a_restore(setup, cluster, etcd,
 
     with running(setup):
         wait_until_ready(etcd, providers, 1, members=2)
-        assert ownership(etcd) == backup.ownership
+        backup.assert_owners_are_back(made_by)
         cluster.set_metadata(etcd.object, annotations={UPGRADE_COMPLETE: "true"})
         wait_until_ready(etcd, providers, 1)
     assert retired not in etcd.machines() and len(providers.addresses) == 2
@@ -277,7 +286,7 @@ def test_a_ca_that_a_user_brought_gets_no_owner_from_a_restore(setup, cluster, e
     report_addresses(providers)
     with running(setup):
         wait_until_ready(etcd, providers, 1)
-    assert ownership(etcd)["Secret", "reef-managed-etcd"] == []
+    assert ownership(etcd)[CA] == []
 
 
 def test_no_empty_etcd_is_started_beside_one_that_still_answers(setup, etcd, providers):
@@ -292,7 +301,8 @@ def test_no_empty_etcd_is_started_beside_one_that_still_answers(setup, etcd, pro
     report_addresses(providers)
     with running(setup):
         wait_until_ready(etcd, providers, 1)
-    assert providers.member_names() == members and ownership(etcd) == backup.ownership
+    assert providers.member_names() == members
+    backup.assert_owners_are_back()
 
 
 def test_a_cluster_of_the_first_release_gains_a_roster_and_nothing_else(setup, etcd, providers):
@@ -331,7 +341,7 @@ def assert_nothing_was_collected(etcd, before, gone):
                                for name, owners in before.items() if name != key(gone)}
 
 
-@pytest.mark.parametrize("moment", ["/machines?", "/etcdadmconfigs/", "/secrets/reef-managed-etcd", "/secrets/reef-api"])
+@pytest.mark.parametrize("moment", ["/machines?", "/etcdadmconfigs/", "/secrets/reef-managed", "/secrets/reef-api"])
 def test_what_is_orphaned_during_a_pass_stays(setup, etcd, providers, proxy, orphan, moment):
     build(setup, etcd, providers, 1)
     before = ownership(etcd)

@@ -16,7 +16,8 @@ static int64_t allowed_failures(const struct etcd *e, const struct member *m)
         return 0;
     /* A voter that has died keeps others from joining, so it always counts. One that has yet to join is left
      * alone while the cluster is first built or rolled: the spec may be at fault, and so would fail the next. */
-    bool is_steady = gr_get_bool(e->draft, "status", "creationComplete") && !gr_capi_is(e->as_read, UP_TO_DATE, "False");
+    bool was_complete = gr_get_bool(e->draft, "status", "creationComplete");
+    bool is_steady = was_complete && !gr_capi_is(e->as_read, UP_TO_DATE, "False");
     if (!is(m, JOINED, 0) && !is_steady)
         return 0;
 

@@ -51,6 +51,12 @@ static json_t *secret_new(struct etcd *e, const struct secret_role *role)
     return secret;
 }
 
+/* A backup without a roster is one from before Secrets were marked. */
+static bool is_restored_unmarked(const struct etcd *e)
+{
+    return e->is_restored && gr_etcd_is_roster_empty(e);
+}
+
 /* An owner decides when a Secret is deleted, so one that a user brought never gets one. */
 static bool is_ours(const struct etcd *e, const struct secret_role *role, const json_t *secret)
 {
@@ -61,12 +67,13 @@ static bool is_ours(const struct etcd *e, const struct secret_role *role, const 
     if (gr_streq(gr_get_annotation(secret, MADE_FOR), mark_of(e, secret)))
         return true;
 
-    /* A backup without a roster is one from before Secrets were marked. */
-    if (!e->is_restored || !gr_etcd_is_roster_empty(e))
+    if (!is_restored_unmarked(e))
         return false;
     if (gr_get_owner(secret, ETCD_GROUP, "EtcdadmCluster"))
         return true;
-    return role != &authority && gr_streq(gr_get_str(secret, "type"), SECRET_TYPE) &&
+    if (role == &authority) /* Cluster API tells users to give their own CA the same type and label */
+        return false;
+    return gr_streq(gr_get_str(secret, "type"), SECRET_TYPE) &&
            gr_streq(gr_get_label(secret, GR_CLUSTER_NAME_LABEL), e->cluster_name);
 }
 
@@ -106,6 +113,11 @@ static bool ensure_authority(struct etcd *e, gr_error *err)
         return false;
     if (!secret && (e->member_count || json_array_size(e->unproven))) /* the members would not trust a new one */
         return gr_fail(err, GR_INVALID, "the CA in Secret %s is gone; restore it", name);
+    if (secret && is_restored_unmarked(e) && !gr_is_owned_by(secret, e->as_read))
+        gr_kube_event(e->kube, e->as_read, GR_WARNING, "SecretNotAdopted",
+                      gr_keep_format(e->kube, "The CA in Secret %s is used, but gets no owner, since nothing shows "
+                                              "that it was made for this cluster",
+                                     name));
 
     struct gr_certificate_request request = {GR_USE_CA, "kubernetes", .life_s = CA_LIFE_S, .rsa = true};
     if (!secret && !(gr_pki_issue(&request, NULL, &e->ca, err) && store_pair(e, &authority, &secret, &e->ca, err)))
