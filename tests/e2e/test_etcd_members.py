@@ -447,6 +447,23 @@ def test_no_member_is_made_before_the_hand_over(install, cluster, etcd, provider
     assert first in providers.member_names()
 
 
+def test_a_roll_after_lost_status_waits_for_the_oldest_machine_and_joins_it(three, cluster, etcd, providers):
+    voters = providers.member_names()
+    oldest = min(etcd.machines().values(), key=lambda m: (m["metadata"]["creationTimestamp"], m["metadata"]["name"]))
+    for lost in etcd.object, oldest:
+        cluster.patch(lost, {"status": None}, "status")
+    cluster.set_status(etcd.capi_cluster, conditions=None)
+    etcd.change(etcdadmConfigSpec=MENDED)
+    for _ in range(4):
+        three.reconcile(etcd.object)
+    assert sorted(etcd.machines()) == voters and not etcd.get()["status"]["ready"]
+
+    providers.report_address(oldest["metadata"]["name"])
+    three.start()
+    wait_until_ready(etcd, providers, 3, members=6)
+    assert set(voters) < set(providers.member_names())
+
+
 def test_a_machine_that_starts_its_own_etcd_is_not_counted(install, etcd, providers):
     install(handler("etcd", reconcile=True, **QUICK)).serve()
     etcd.create(1)

@@ -213,6 +213,24 @@ def test_passes_during_a_restore_make_nothing(setup, etcd, providers, proxy, ord
     backup.assert_owners_are_back(made_by)
 
 
+def test_a_running_server_recovers_a_paused_cluster_once_it_is_unpaused(setup, cluster, etcd, providers, proxy):
+    members = build(setup, etcd, providers, 3)
+    cluster.patch(etcd.capi_cluster, {"spec": {"paused": True}})
+    backup = Backup(etcd)
+    with providers.paused:
+        backup.lose(*OWNERS_FIRST)
+        setup.serve("--resync=0")
+        proxy.requests.clear()
+        backup.restore(*OWNERS_FIRST)
+    report_addresses(providers)
+    assert setup.reconcile(etcd.object)["message"] == "paused" and not proxy.writes
+
+    cluster.patch(etcd.capi_cluster, {"spec": {"paused": False}})
+    wait_until_ready(etcd, providers, 3)
+    assert providers.member_names() == members
+    backup.assert_owners_are_back()
+
+
 def test_machines_are_restored_under_an_etcdadmcluster_that_stayed(setup, etcd, providers):
     members = build(setup, etcd, providers, 3)
     backup = Backup(etcd)

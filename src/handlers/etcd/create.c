@@ -89,13 +89,20 @@ static bool complete(struct etcd *e, const json_t *intent, const json_t *infrast
     gr_put(marked, json_true(), "cloned");
     if (!gr_get_bool(intent, "cloned") && !gr_etcd_exchange(e, intent, INTENT, marked, err))
         return false;
-    if (!gr_etcd_confirm(e, marked, err)) /* another pass made the Machine, or gave up before our clone came */
-        return err->kind == GR_CONFLICT && gr_etcd_withdraw(e, gr_ref_of(infrastructure), err);
+    if (!gr_etcd_confirm(e, marked, err)) {
+        if (err->kind != GR_CONFLICT)
+            return false;
+        /* Another pass made the Machine or gave up before our clone came, or the EtcdadmCluster is going. */
+        return gr_etcd_withdraw(e, gr_ref_of(infrastructure), err);
+    }
+
     if (!create_the_rest(e, marked, infrastructure, err))
         return gr_etcd_report(e, "MachineCreationFailed", err);
     gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
                   gr_keep_format(e->kube, "Created Machine %s", name));
-    return gr_etcd_drop(e, marked, err) && gr_pass_wait(e->pass, 0, "created Machine %s", name);
+    if (!gr_etcd_drop(e, marked, err))
+        return false;
+    return gr_pass_wait(e->pass, 0, "created Machine %s", name);
 }
 
 static bool has_template_changed(const struct etcd *e, const json_t *intent)

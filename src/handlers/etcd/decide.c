@@ -109,6 +109,14 @@ static bool is_crowded(const struct etcd *e)
            gr_etcd_count(e, OWNED, OUTDATED | DELETING) <= e->replicas;
 }
 
+/* A member that the roll has made, and that cannot be relied on yet. */
+static bool is_settling(const struct etcd *e, const struct member *m)
+{
+    if (!is(m, OWNED, OUTDATED | DELETING))
+        return false;
+    return !is(m, HEALTHY, 0) || !gr_etcd_has_settled(e, m);
+}
+
 static bool roll(struct etcd *e, gr_error *err)
 {
     if (is_crowded(e)) {
@@ -127,7 +135,7 @@ static bool roll(struct etcd *e, gr_error *err)
     if (stray && gr_etcd_has_settled(e, stray)) /* made from a spec that did not work, and was mended */
         return gr_etcd_remove(e, stray, "unjoined", err);
     each_member(m, e)
-        if (m == stray || (is(m, OWNED, OUTDATED | DELETING) && !(is(m, HEALTHY, 0) && gr_etcd_has_settled(e, m))))
+        if (m == stray || is_settling(e, m))
             return gr_etcd_block(e, "WaitingForMember", "waiting for %s to be healthy and settle",
                                  gr_name_of(m->machine));
     if (gr_etcd_needs_member(e))

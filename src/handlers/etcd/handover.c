@@ -8,7 +8,11 @@ static void set_initialized(json_t *cluster, const void *status)
 {
     bool done = gr_streq(status, "True");
     struct gr_condition condition = {
-        MANAGED_ETCD_INITIALIZED, status, done ? "Initialized" : "WaitingForEtcdadmInit", NULL, "Info"};
+        .type = MANAGED_ETCD_INITIALIZED,
+        .status = status,
+        .reason = done ? "Initialized" : "WaitingForEtcdadmInit",
+        .severity = "Info",
+    };
     gr_capi_set(cluster, condition);
     if (!gr_ends_with(gr_api_version_of(cluster), "/v1beta1"))
         gr_capi_set_standard(cluster, condition);
@@ -16,11 +20,17 @@ static void set_initialized(json_t *cluster, const void *status)
 
 bool gr_etcd_tell_cluster(struct etcd *e, bool initialized, gr_error *err)
 {
-    if (!e->options->hands_over || !e->cluster ||
-        gr_capi_is(e->cluster, MANAGED_ETCD_INITIALIZED, "True") == initialized)
+    if (!e->options->hands_over || !e->cluster)
         return true;
-    return gr_kube_edit(e->kube, &e->cluster,
-                        (struct gr_edit){set_initialized, initialized ? "True" : "False", "status"}, err);
+    if (gr_capi_is(e->cluster, MANAGED_ETCD_INITIALIZED, "True") == initialized)
+        return true;
+
+    struct gr_edit edit = {
+        .apply = set_initialized,
+        .argument = initialized ? "True" : "False",
+        .subresource = "status",
+    };
+    return gr_kube_edit(e->kube, &e->cluster, edit, err);
 }
 
 bool gr_etcd_is_handed_over(const struct etcd *e)

@@ -70,15 +70,23 @@ static bool is_safe(struct etcd *e, const struct member *target, const struct su
     return true;
 }
 
+static bool take_out_of_etcd(struct etcd *e, const json_t *intent, const struct survey *s, gr_error *err)
+{
+    if (!gr_etcd_confirm(e, intent, err))
+        return false;
+    const json_t *left = gr_etcd_ask_removal(e, s->via, s->id, err);
+    if (!left)
+        return false;
+    if (gr_get_item(left, "ID", s->id))
+        return gr_fail(err, GR_UNAVAILABLE, "etcd still lists member %s", s->id);
+    return true;
+}
+
 static bool carry_out(struct etcd *e, struct member *target, const json_t *intent, const struct survey *s,
                       gr_error *err)
 {
-    if (s->id) {
-        const json_t *left = gr_etcd_confirm(e, intent, err) ? gr_etcd_ask_removal(e, s->via, s->id, err) : NULL;
-        if (!left ||
-            (gr_get_item(left, "ID", s->id) && !gr_fail(err, GR_UNAVAILABLE, "etcd still lists member %s", s->id)))
-            return gr_etcd_report(e, "MemberRemovalFailed", err);
-    }
+    if (s->id && !take_out_of_etcd(e, intent, s, err))
+        return gr_etcd_report(e, "MemberRemovalFailed", err);
     if (!is(target, DELETING, 0) && !gr_kube_remove(e->kube, target->machine, err) && err->kind != GR_EXPIRED)
         return false;
     target->traits = (target->traits & ~(unsigned)HEALTHY) | DELETING;
