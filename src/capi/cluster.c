@@ -85,16 +85,17 @@ const char *gr_capi_get_cluster_name(const json_t *object)
     return gr_or(owner, gr_get_label(object, GR_CLUSTER_NAME_LABEL));
 }
 
-bool gr_capi_has_infrastructure(const json_t *object, const char *kind)
+bool gr_capi_refers_to(const json_t *reference, const char *group, const char *kind)
 {
-    const json_t *reference = gr_get(object, "spec", "infrastructureRef");
-    if (!gr_streq(gr_kind_of(reference), kind))
-        return false;
-
     const char *v1beta2_group = gr_get_str(reference, "apiGroup");
     if (v1beta2_group)
-        return gr_streq(v1beta2_group, GR_CAPI_INFRASTRUCTURE);
-    return gr_is_in_group(gr_api_version_of(reference), GR_CAPI_INFRASTRUCTURE);
+        return gr_streq(v1beta2_group, group) && gr_streq(gr_kind_of(reference), kind);
+    return gr_is_of_kind(reference, group, kind);
+}
+
+bool gr_capi_has_infrastructure(const json_t *object, const char *kind)
+{
+    return gr_capi_refers_to(gr_get(object, "spec", "infrastructureRef"), GR_CAPI_INFRASTRUCTURE, kind);
 }
 
 const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind)

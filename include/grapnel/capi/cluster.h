@@ -31,11 +31,13 @@ struct gr_name gr_capi_best_version(const char *versions);
 /* The Cluster that owns an object, or else that its label names; NULL if neither. */
 const char *gr_capi_get_cluster_name(const json_t *object);
 
-/* Whether a Cluster's or Machine's infrastructureRef is of that kind in Cluster API's infrastructure group.
- * Another group may have a kind of the same name. */
+/* Whether a reference, in the form of either version, is to that kind. Any group can have a kind of the same name. */
+bool gr_capi_refers_to(const json_t *reference, const char *group, const char *kind);
+
+/* Whether a Cluster's or Machine's infrastructureRef is to that kind in GR_CAPI_INFRASTRUCTURE. */
 bool gr_capi_has_infrastructure(const json_t *object, const char *kind);
 
-/* The name in that reference, or NULL unless it is of that kind. */
+/* The name in that reference, or NULL unless it is to that kind. */
 const char *gr_capi_get_infrastructure_name(const json_t *object, const char *kind);
 
 bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine);
