@@ -105,6 +105,7 @@ libgrapnel_a_SOURCES = \
 	src/engine/plan.c \
 	src/engine/plan.h \
 	src/engine/queue.c \
+	src/engine/requirements.c \
 	src/engine/review.c \
 	src/engine/setup.c \
 	src/engine/sweep.c \
@@ -291,6 +292,7 @@ noinst_HEADERS = \
 	include/grapnel/engine/match.h \
 	include/grapnel/engine/pass.h \
 	include/grapnel/engine/queue.h \
+	include/grapnel/engine/requirements.h \
 	include/grapnel/engine/review.h \
 	include/grapnel/engine/setup.h \
 	include/grapnel/engine/webhook.h \

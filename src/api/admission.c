@@ -84,7 +84,7 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
 
     /* Whatever the hook made of that failure, its verdict would depend on which thread ran it. */
     if (session->deferral != GR_NOT_DEFERRED)
-        return gr_fail(err, GR_WOULD_BLOCK, "this needs the network");
+        return gr_fail(err, GR_UNAVAILABLE, "this needs the network");
 
     struct tally tally = {.series = binding->results, .result = GR_RESULT_OK};
     if (!ok) {

@@ -32,9 +32,7 @@ static const json_t *ask(const struct callers *callers, struct gr_kube *kube, st
         gr_cache_put(callers->answers, key.data, status, 0, callers->life_ms);
         return gr_or_no_memory(gr_keep(kube, status), err);
     }
-    if (answer || err->kind != GR_WOULD_BLOCK)
-        gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", type.kind,
-                answer ? "no status" : err->text);
+    gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", type.kind, answer ? "no status" : err->text);
     return NULL;
 }
 

@@ -330,8 +330,10 @@ static void limit_review(struct gr_session *session, const struct gr_request *re
 static bool open_call(struct exchange *x, gr_error *err)
 {
     const struct gr_request *request = x->request;
-    if (!request->may_block && (request->peer || request->authorization))
-        return gr_fail(err, GR_WOULD_BLOCK, "calls have their own lane");
+    if (!request->may_block && (request->peer || request->authorization)) {
+        x->kube.session->deferral = GR_NEEDS_NETWORK;
+        return gr_fail(err, GR_UNAVAILABLE, "calls have their own threads");
+    }
     if (!read_query(x, err))
         return false;
     x->user = gr_authenticate(x->callers, &x->kube, request, err);
@@ -366,16 +368,15 @@ enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request,
     gr_error err;
     bool ok = check_form(&d.x, &err) && (lane != GR_LOOKUP_LANE || check_reviewer(&d, &err)) &&
               (lane != GR_CALL_LANE || open_call(&d.x, &err)) && d.x.route.handle(&d.x, &err);
-    if (gr_memory_failed())
+    if (gr_memory_failed()) {
         refuse_for_memory(&d);
-    else if (ok)
-        finish(&d);
-    else if (err.kind != GR_WOULD_BLOCK)
-        refuse(&d, err.code ? err.code : gr_status_code(err.kind), err.text);
-    else
+    } else if (session.deferral != GR_NOT_DEFERRED && !request->may_block) {
         response->code = 0;
-
-    if (response->code)
-        return GR_NO_LANE;
-    return session.deferral == GR_NEEDS_TIME ? GR_COSTLY_LANE : lane;
+        return session.deferral == GR_NEEDS_TIME ? GR_COSTLY_LANE : lane;
+    } else if (ok) {
+        finish(&d);
+    } else {
+        refuse(&d, err.code ? err.code : gr_status_code(err.kind), err.text);
+    }
+    return GR_NO_LANE;
 }

@@ -21,7 +21,7 @@ const char *const *gr_capi_conditions_path(const json_t *object)
 
 void gr_capi_set(json_t *object, struct gr_condition condition)
 {
-    gr_set_old_condition(gr_edit_list_at(object, gr_capi_conditions_path(object)), condition);
+    gr_set_old_condition(gr_edit_list_at(object, gr_path_of(gr_capi_conditions_path(object))), condition);
 }
 
 void gr_capi_mark_true(json_t *object, const char *type)

@@ -16,7 +16,7 @@ static void change_conditions(json_t *latest, const void *argument)
     *c->disputed =
         gr_capi_merge_conditions(list, gr_capi_get_conditions(c->before), gr_capi_get_conditions(c->after), c->owned);
     if (!*c->disputed && (stored || json_array_size(list)))
-        gr_put_at(latest, json_incref(list), gr_capi_conditions_path(latest));
+        gr_put_at(latest, json_incref(list), gr_path_of(gr_capi_conditions_path(latest)));
 }
 
 /* Makes our additions and removals in a list of metadata, whose entries key identifies. */
@@ -52,7 +52,7 @@ static void change_status(json_t *latest, const void *argument)
 {
     const struct change *c = argument;
     json_auto_t *patch = gr_merge_patch_diff_new(c->before, c->after);
-    gr_put_at(patch, NULL, gr_capi_conditions_path(latest));
+    gr_put_at(patch, NULL, gr_path_of(gr_capi_conditions_path(latest)));
     json_auto_t *status_only = json_pack("{s:O}", "status", gr_get(patch, "status"));
     if (!gr_is_blank(gr_get(status_only, "status")))
         gr_merge_patch_apply(&latest, status_only);

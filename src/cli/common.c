@@ -122,7 +122,7 @@ bool cli_load(struct cli *cli)
 
 bool cli_load_with_cluster(struct cli *cli)
 {
-    return cli_load(cli) && cli_connect(cli, json_object_size(cli->setup->rights) > 0);
+    return cli_load(cli) && cli_connect(cli, cli->setup->permissions.count > 0);
 }
 
 bool cli_connect(struct cli *cli, bool needed)

@@ -114,7 +114,7 @@ static void report_gaps(struct steward *s, const json_t *gaps)
 /* A server that needs no cluster must not wander into whichever one ~/.kube/config names. */
 static bool has_cluster(const struct cli *cli, const struct gr_setup *setup)
 {
-    return json_object_size(setup->rights) || steward_polls(cli) ||
+    return setup->permissions.count || steward_polls(cli) ||
            !gr_is_empty(getenv("KUBERNETES_SERVICE_HOST"));
 }
 

@@ -12,11 +12,11 @@ static const struct flag flags[] = {
 };
 
 /* A handler need not be in the configuration any more. A rule must, since only its text names its finalizers. */
-static bool find_finalizers(struct cli *cli, const char *name, json_t **finalizers)
+static bool find_finalizers(struct cli *cli, const char *name, struct gr_resource_set *finalizers)
 {
     for (const struct gr_handler *const *handler = gr_handlers; *handler; handler++)
         if (!(*handler)->document_kind && gr_streq((*handler)->name, name)) {
-            *finalizers = gr_handler_finalizers_new(*handler);
+            gr_handler_list_finalizers(*handler, finalizers);
             return true;
         }
 
@@ -24,7 +24,7 @@ static bool find_finalizers(struct cli *cli, const char *name, json_t **finalize
         return false;
     gr_each_of(unit, cli->setup->units, cli->setup->unit_count)
         if (gr_streq((*unit)->name, name)) {
-            *finalizers = gr_share((*unit)->added_finalizers);
+            gr_resource_set_merge(finalizers, &(*unit)->needs.marked);
             return true;
         }
 
@@ -42,7 +42,7 @@ static int run(struct cli *cli)
         return cli_fail(EXIT_USAGE, &err);
 
     const char *only = cli_text(cli, "only");
-    json_auto_t *finalizers = NULL;
+    gr_cleanup(gr_resource_set_free) struct gr_resource_set finalizers = {0};
     bool is_loaded = only ? find_finalizers(cli, only, &finalizers) : cli_load(cli);
     if (!is_loaded || !cli_connect(cli, true))
         return EXIT_USAGE;
@@ -57,7 +57,7 @@ static int run(struct cli *cli)
     struct gr_kube kube = {cli->cluster, .session = &session};
     bool ok;
     if (only)
-        ok = gr_release_objects(&kube, finalizers, &err);
+        ok = gr_release_objects(&kube, &finalizers, &err);
     else
         ok = gr_uninstall(&kube, cli->setup, &install, cli_switch(cli, "force"), &err);
 

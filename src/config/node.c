@@ -39,7 +39,10 @@ struct gr_node gr_node_field(struct gr_node node, const char *key)
 
 struct gr_node gr_node_item(struct gr_node node, size_t index)
 {
-    return placed(node, json_array_get(node.value, index), json_array_get(json_array_get(node.place, 1), index));
+    const json_t *place = json_array_get(json_array_get(node.place, 1), index);
+    struct gr_node item = placed(node, json_array_get(node.value, index), place);
+    item.index = index;
+    return item;
 }
 
 GR_PRINTF(3, 0)

@@ -7,12 +7,7 @@
 
 static const json_t *get_unit_finalizers(const struct gr_unit *unit, const char *group, const char *resource)
 {
-    gr_each_field(api, unit->finalizers) {
-        const json_t *finalizers = gr_get(api.value, resource);
-        if (finalizers && gr_is_in_group(api.key, group))
-            return finalizers;
-    }
-    return NULL;
+    return gr_resource_set_get_finalizers(&unit->needs.held, group, resource);
 }
 
 /* How managedFields names one entry of a set of strings. */

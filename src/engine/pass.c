@@ -122,7 +122,7 @@ static void report_fight(const struct gr_pass *pass, const char *fought_over)
     const char *rule = unit->handler->document_kind ? unit->name : "";
     gr_series_count(gr_get_series(&fights, GR_STRINGS(unit->handler->name, rule)), 0);
 
-    if (!pass->object || !gr_list_has(gr_get(unit->rights, "", "events"), "create"))
+    if (!pass->object || !gr_permissions_allow(&unit->needs.permissions, "", "events", "create"))
         return;
     gr_kube_event(pass->kube, pass->object, GR_WARNING, "Fight",
                   gr_keep_format(pass->kube, "%s: something keeps changing %s back, so writes to it are slowed down",

@@ -87,7 +87,7 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
     bool admits = unit->admits = get_flag(spec.value, "admission", true);
     unit->reconciles = get_flag(spec.value, "reconcile", handler->reconciles_by_default);
     if (unit->reconciles)
-        unit->finalizers = gr_handler_finalizers_new(handler);
+        gr_handler_list_finalizers(handler, &unit->needs.held);
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++) {
         unsigned usual = hook->admit ? GR_CREATE | GR_UPDATE : GR_CREATE | GR_UPDATE | GR_DELETE;
         if (hook->admit ? admits : unit->reconciles)
@@ -122,8 +122,6 @@ static void load_document(struct loader *l, struct gr_node document)
         .document = gr_share(document.value),
         .name = gr_name_of(document.value),
         .spec = spec.value,
-        .rights = json_object(),
-        .kinds = json_object(),
     };
     if (handler->document_kind)
         gr_node_check(spec, handler->options, NULL);
@@ -131,7 +129,7 @@ static void load_document(struct loader *l, struct gr_node document)
         load_tables(unit, spec);
     if (handler->load)
         handler->load(unit, spec);
-    gr_rights_merge(l->setup->rights, unit->rights);
+    gr_permissions_merge(&l->setup->permissions, &unit->needs.permissions);
 }
 
 static int running_order(const void *a, const void *b, void *handlers)
@@ -163,7 +161,6 @@ struct gr_setup *gr_setup_new(const struct gr_handler *const handlers[], const j
     list_choices(&loader);
     if (setup) {
         setup->references = 1;
-        setup->rights = json_object();
         gr_each(document, documents)
             if (!gr_streq(gr_kind_of(gr_get(document, "value")), "Test")) /* they may share a file with their rules */
                 load_document(&loader, gr_config_node(document, report));
@@ -204,12 +201,7 @@ static void free_unit(struct gr_unit *unit)
         gr_match_free(unit->bindings[i].match);
     free(unit->bindings);
     json_decref(unit->document);
-    json_decref(unit->rights);
-    json_decref(unit->kinds);
-    json_decref(unit->named_rights);
-    json_decref(unit->conditioned);
-    json_decref(unit->finalizers);
-    json_decref(unit->added_finalizers);
+    gr_requirements_free(&unit->needs);
     free(unit);
 }
 
@@ -220,7 +212,7 @@ void gr_setup_release(struct gr_setup *setup)
     gr_plans_free(setup);
     for (size_t i = 0; i < setup->unit_count; i++)
         free_unit(setup->units[i]);
-    json_decref(setup->rights);
+    gr_permissions_free(&setup->permissions);
     free(setup->units);
     free(setup);
 }

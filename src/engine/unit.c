@@ -28,26 +28,7 @@ json_t *gr_constraints_new(const char *api_version, const char *resource, unsign
 
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
 {
-    gr_autofree char *resources = gr_text_copy(right.resources);
-    for (char *next_resource = resources, *resource; (resource = strsep(&next_resource, " "));) {
-        gr_autofree char *verbs = gr_text_copy(right.verbs);
-        for (char *next_verb = verbs, *verb; (verb = strsep(&next_verb, " "));)
-            gr_list_add_once(gr_edit_list(unit->rights, right.group, resource), verb);
-    }
-}
-
-void gr_unit_grant_named(struct gr_unit *unit, struct gr_right right, const char *name)
-{
-    if (!unit->named_rights)
-        unit->named_rights = json_object();
-    gr_list_add_once(gr_edit_list(unit->named_rights, right.group, right.resources, right.verbs), name);
-}
-
-void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource)
-{
-    gr_autofree char *parent = gr_format_new("%.*s", (int)strcspn(resource, "/"), resource);
-    if (parent && *parent != '*' && *api_version != '*')
-        gr_list_add_once(gr_edit_list(unit->kinds, api_version), parent);
+    gr_permissions_grant(&unit->needs.permissions, right);
 }
 
 static const char *get_only(const json_t *choices)
@@ -59,34 +40,18 @@ static void note_kinds(struct gr_unit *unit, const struct gr_resource_rule *rule
 {
     const char *version = get_only(rule->versions);
     const char *group = get_only(rule->groups); /* with several, each resource is usually in just one of them */
+    struct gr_name api_version = gr_join_api_version(group, *group ? version : "v1");
     gr_each(resource, rule->excludes ? NULL : rule->resources)
-        gr_unit_needs(unit, gr_join_api_version(group, *group ? version : "v1").text, json_string_value(resource));
+        gr_resource_set_add(&unit->needs.served, api_version.text, json_string_value(resource), NULL);
 }
 
-void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer)
+void gr_handler_list_finalizers(const struct gr_handler *handler, struct gr_resource_set *held)
 {
-    if (!unit->finalizers)
-        unit->finalizers = json_object();
-    gr_list_add_once(gr_edit_list(unit->finalizers, api_version, resource), finalizer);
-}
-
-json_t *gr_handler_finalizers_new(const struct gr_handler *handler)
-{
-    struct gr_unit unit = {.handler = handler};
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++)
         for (const char *const *name = hook->finalizers; name && *name; name++)
-            gr_unit_holds(&unit, hook->api_version, hook->resource, *name);
-    if (handler->declare_finalizers)
-        handler->declare_finalizers(&unit);
-    return unit.finalizers;
-}
-
-void gr_rights_merge(json_t *into, const json_t *rights)
-{
-    gr_each_field(group, rights)
-        gr_each_field(resource, group.value)
-            gr_each(verb, resource.value)
-                gr_list_add_once(gr_edit_list(into, group.key, resource.key), json_string_value(verb));
+            gr_resource_set_add(held, hook->api_version, hook->resource, *name);
+    if (handler->list_finalizers)
+        handler->list_finalizers(held);
 }
 
 /* The engine reads what it observes, and lists what it sweeps. */

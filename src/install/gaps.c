@@ -141,17 +141,14 @@ static bool survey_right(const struct survey *s, const char *group, const char *
     return answer || gr_wrap(err, "create a %s", kind);
 }
 
-static bool survey_named_rights(const struct survey *s, gr_error *err)
+static bool survey_permissions(const struct survey *s, gr_error *err)
 {
-    json_auto_t *rights = gr_named_rights_new(s->setup);
-    gr_each_field(group, rights)
-        gr_each_field(resource, group.value)
-            gr_each_field(verb, resource.value)
-                gr_each(name, verb.value) {
-                    struct gr_ref object = {.name = json_string_value(name)};
-                    if (!survey_right(s, group.key, resource.key, verb.key, object, err))
-                        return false;
-                }
+    gr_cleanup(gr_permissions_free) struct gr_permissions needed = gr_install_permissions_new(s->setup, s->install);
+    gr_each_of(permission, needed.items, needed.count) {
+        struct gr_ref object = {.name = permission->name};
+        if (!survey_right(s, permission->group, permission->resource, permission->verb, object, err))
+            return false;
+    }
     return true;
 }
 
@@ -193,17 +190,20 @@ static bool survey_workload(const struct survey *s, gr_error *err)
            survey_bundles(s, gr_registration_kinds[1], secret, err);
 }
 
-static bool survey_kinds(const struct survey *s, const json_t *kinds, gr_error *err)
+static bool survey_kinds(const struct survey *s, gr_error *err)
 {
-    gr_each_field(api_version, kinds)
-        gr_each(resource, api_version.value) {
-            struct gr_ref ref = {api_version.key, .kind = json_string_value(resource)};
-            if (gr_kube_discover(s->kube, ref, &(struct gr_resource){0}, err))
-                continue;
-            if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
-                return false;
-            add_gap(s, "crd", gr_string_format_new("%s in %s is not served", ref.kind, ref.api_version));
-        }
+    gr_cleanup(gr_resource_set_free) struct gr_resource_set needed = {0};
+    gr_each_of(unit, s->setup->units, s->setup->unit_count)
+        gr_resource_set_merge(&needed, &(*unit)->needs.served);
+
+    gr_each_of(resource, needed.items, needed.count) {
+        struct gr_ref ref = {resource->api_version, .kind = resource->plural};
+        if (gr_kube_discover(s->kube, ref, &(struct gr_resource){0}, err))
+            continue;
+        if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
+            return false;
+        add_gap(s, "crd", gr_string_format_new("%s in %s is not served", ref.kind, ref.api_version));
+    }
     return true;
 }
 
@@ -211,23 +211,15 @@ json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, 
                             const char *user, gr_error *err)
 {
     json_auto_t *gaps = json_pack("{s:[], s:[], s:[]}", "registration", "right", "crd");
-    json_auto_t *rights = gr_rights_new(setup, install), *kinds = json_object();
     struct survey s = {kube, setup, install, user, gaps};
     for (const char *const *kind = gr_registration_kinds; *kind; kind++)
         if (!survey_registration(&s, *kind, err))
             return NULL;
-    gr_each_field(group, rights)
-        gr_each_field(resource, group.value)
-            gr_each(verb, resource.value)
-                if (!survey_right(&s, group.key, resource.key, json_string_value(verb), (struct gr_ref){0}, err))
-                    return NULL;
-    if (!survey_named_rights(&s, err))
+    if (!survey_permissions(&s, err))
         return NULL;
     if (user && !survey_workload(&s, err))
         return NULL;
-    for (size_t i = 0; i < setup->unit_count; i++)
-        gr_each_field(api_version, setup->units[i]->kinds)
-            gr_each(resource, api_version.value)
-                gr_list_add_once(gr_edit_list(kinds, api_version.key), json_string_value(resource));
-    return survey_kinds(&s, kinds, err) && (!gr_memory_failed() || gr_fail_memory(err)) ? json_incref(gaps) : NULL;
+    if (!survey_kinds(&s, err))
+        return NULL;
+    return gr_or_no_memory(json_incref(gaps), err);
 }

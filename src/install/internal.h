@@ -32,9 +32,8 @@ json_t *gr_install_labels_new(const struct gr_install *install);
 /* With the webhooks that webhooks.h plans. */
 void gr_fill_registration(json_t *object, const struct gr_setup *setup, const struct gr_install *install);
 
-/* All that a setup needs cluster-wide, in the form of gr_unit's rights. */
-json_t *gr_rights_new(const struct gr_setup *setup, const struct gr_install *install);
-json_t *gr_named_rights_new(const struct gr_setup *setup);
+/* All that a setup needs cluster-wide. */
+struct gr_permissions gr_install_permissions_new(const struct gr_setup *setup, const struct gr_install *install);
 
 void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install);
 void gr_fill_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install);

@@ -116,23 +116,23 @@ static bool count_leftover(const json_t *object, void *context, GR_UNUSED gr_err
 
 static bool check_finalizers(const struct search *search, const struct gr_handler *handler, gr_error *err)
 {
-    json_auto_t *finalizers = gr_handler_finalizers_new(handler);
-    gr_each_field(api_version, finalizers)
-        gr_each_field(resource, api_version.value) {
-            struct leftovers leftovers = {.finalizers = resource.value};
-            struct gr_ref kind = {api_version.key, .kind = resource.key};
-            struct gr_list list = {.of = kind, .visit = count_leftover, .context = &leftovers};
-            if (!gr_kube_visit(search->kube, &list, err) && err->kind != GR_NO_KIND && err->kind != GR_FORBIDDEN)
-                return false;
-            if (!leftovers.count)
-                continue;
+    gr_cleanup(gr_resource_set_free) struct gr_resource_set held = {0};
+    gr_handler_list_finalizers(handler, &held);
+    gr_each_of(resource, held.items, held.count) {
+        struct leftovers leftovers = {.finalizers = resource->finalizers};
+        struct gr_ref kind = {resource->api_version, .kind = resource->plural};
+        struct gr_list list = {.of = kind, .visit = count_leftover, .context = &leftovers};
+        if (!gr_kube_visit(search->kube, &list, err) && err->kind != GR_NO_KIND && err->kind != GR_FORBIDDEN)
+            return false;
+        if (!leftovers.count)
+            continue;
 
-            json_array_append_new(search->obstacles,
-                                  gr_string_format_new("handler %s is off, so its finalizer keeps %zu of %s, such as "
-                                                       "%s, from being deleted; turn it on, or run uninstall --only %s",
-                                                       handler->name, leftovers.count, resource.key,
-                                                       leftovers.first.text, handler->name));
-        }
+        json_array_append_new(search->obstacles,
+                              gr_string_format_new("handler %s is off, so its finalizer keeps %zu of %s, such as "
+                                                   "%s, from being deleted; turn it on, or run uninstall --only %s",
+                                                   handler->name, leftovers.count, resource->plural,
+                                                   leftovers.first.text, handler->name));
+    }
     return true;
 }
 
@@ -142,12 +142,11 @@ json_t *gr_install_obstacles_new(struct gr_kube *kube, const struct gr_setup *se
     json_auto_t *obstacles = json_array();
     struct search search = {.kube = kube, .obstacles = obstacles};
     gr_each_of(unit, setup->units, setup->unit_count)
-        gr_each_field(api_version, (*unit)->conditioned)
-            gr_each(resource, api_version.value) {
-                struct gr_ref ref = {api_version.key, .kind = json_string_value(resource)};
-                if (!check_conditions(&search, *unit, ref, err))
-                    return NULL;
-            }
+        gr_each_of(resource, (*unit)->needs.conditioned.items, (*unit)->needs.conditioned.count) {
+            struct gr_ref ref = {resource->api_version, .kind = resource->plural};
+            if (!check_conditions(&search, *unit, ref, err))
+                return NULL;
+        }
 
     for (const struct gr_handler *const *handler = handlers; *handler; handler++) {
         const struct gr_unit *unit = gr_setup_get_unit(setup, *handler, (*handler)->name);

@@ -1,34 +1,31 @@
 /* The least rights for a setup. */
 #include "internal.h"
 
-json_t *gr_rights_new(const struct gr_setup *setup, const struct gr_install *install)
+struct gr_permissions gr_install_permissions_new(const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *rights = gr_json_copy(setup->rights);
+    struct gr_permissions permissions = {0};
+    gr_permissions_merge(&permissions, &setup->permissions);
+
     bool with_calls = install->with_calls;
-    for (size_t i = 0; i < setup->unit_count; i++)
-        with_calls |= setup->units[i]->reconciles || setup->units[i]->is_driven || setup->units[i]->handler->operations;
-    if (with_calls) {
-        gr_list_add_once(gr_edit_list(rights, "authentication.k8s.io", "tokenreviews"), "create");
-        gr_list_add_once(gr_edit_list(rights, "authorization.k8s.io", "subjectaccessreviews"), "create");
-    }
-    return rights;
-}
-
-json_t *gr_named_rights_new(const struct gr_setup *setup)
-{
-    json_t *all = json_object();
     gr_each_of(unit, setup->units, setup->unit_count)
-        gr_each_field(group, (*unit)->named_rights) {
-            gr_put_default(all, json_object(), group.key);
-            gr_rights_merge(gr_edit(all, group.key), group.value);
-        }
-    return all;
+        with_calls |= (*unit)->reconciles || (*unit)->is_driven || (*unit)->handler->operations;
+    if (with_calls) {
+        gr_permissions_grant(&permissions, (struct gr_right){"authentication.k8s.io", "tokenreviews", .verbs = "create"});
+        gr_permissions_grant(&permissions,
+                             (struct gr_right){"authorization.k8s.io", "subjectaccessreviews", .verbs = "create"});
+    }
+    return permissions;
 }
 
-static void add_named_rights(json_t *rules, const struct gr_setup *setup)
+static void add_named_rules(json_t *rules, const struct gr_permissions *permissions)
 {
-    json_auto_t *rights = gr_named_rights_new(setup);
-    gr_each_field(group, rights)
+    json_auto_t *names = json_object();
+    gr_each_of(permission, permissions->items, permissions->count)
+        if (permission->name)
+            gr_list_add_once(gr_edit_list(names, permission->group, permission->resource, permission->verb),
+                             permission->name);
+
+    gr_each_field(group, names)
         gr_each_field(resource, group.value)
             gr_each_field(verb, resource.value)
                 json_array_append_new(rules, json_pack("{s:[s], s:[s], s:O, s:[s]}",
@@ -50,15 +47,25 @@ static void add_right(json_t *rules, const char *group, const char *resource, co
                           json_pack("{s:[s], s:[s], s:O}", "apiGroups", group, "resources", resource, "verbs", verbs));
 }
 
-void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install)
+static void add_general_rules(json_t *rules, const struct gr_permissions *permissions)
 {
-    json_auto_t *rights = gr_rights_new(setup, install);
-    json_t *rules = gr_edit_list(object, "rules");
-    gr_each_field(group, rights)
+    json_auto_t *verbs = json_object();
+    gr_each_of(permission, permissions->items, permissions->count)
+        if (!permission->name)
+            gr_list_add_once(gr_edit_list(verbs, permission->group, permission->resource), permission->verb);
+
+    gr_each_field(group, verbs)
         gr_each_field(resource, group.value)
             add_right(rules, group.key, resource.key, resource.value);
-    add_named_rights(rules, setup);
-    if (install->cgi || (install->url && !json_object_size(rights))) /* it needs no cluster at all */
+}
+
+void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install)
+{
+    gr_cleanup(gr_permissions_free) struct gr_permissions permissions = gr_install_permissions_new(setup, install);
+    json_t *rules = gr_edit_list(object, "rules");
+    add_general_rules(rules, &permissions);
+    add_named_rules(rules, &permissions);
+    if (install->cgi || (install->url && !permissions.count)) /* it needs no cluster at all */
         return;
     /* A server checks its own registrations, and with its own CA, keeps their caBundle. */
     json_array_append_new(rules, json_pack("{s:[s], s:[s, s], s:[s], s:[s, s*]}",

@@ -98,23 +98,22 @@ static bool release_object(const json_t *item, void *context, gr_error *err)
     return gr_kube_edit(release->kube, &item, edit, err) || err->kind == GR_NOT_FOUND;
 }
 
-bool gr_release_objects(struct gr_kube *kube, const json_t *finalizers, gr_error *err)
+bool gr_release_objects(struct gr_kube *kube, const struct gr_resource_set *held, gr_error *err)
 {
-    gr_each_field(api_version, finalizers)
-        gr_each_field(resource, api_version.value) {
-            struct release release = {.kube = kube, .finalizers = resource.value};
-            struct gr_ref kind = {api_version.key, .kind = resource.key};
-            struct gr_list list = {.of = kind, .visit = release_object, .context = &release};
-            if (!gr_kube_visit(kube, &list, err) && err->kind != GR_NO_KIND)
-                return false;
-        }
+    gr_each_of(resource, held->items, held->count) {
+        struct release release = {.kube = kube, .finalizers = resource->finalizers};
+        struct gr_ref kind = {resource->api_version, .kind = resource->plural};
+        struct gr_list list = {.of = kind, .visit = release_object, .context = &release};
+        if (!gr_kube_visit(kube, &list, err) && err->kind != GR_NO_KIND)
+            return false;
+    }
     return true;
 }
 
 static bool release_all(struct removal *r, gr_error *err)
 {
     gr_each_of(unit, r->setup->units, r->setup->unit_count)
-        if (!gr_release_objects(r->kube, (*unit)->finalizers, err))
+        if (!gr_release_objects(r->kube, &(*unit)->needs.held, err))
             return false;
     return true;
 }

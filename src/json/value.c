@@ -7,10 +7,18 @@ void gr_json_start(void)
     json_object_seed(0);
 }
 
-const json_t *gr_get_at(const json_t *root, const char *const keys[])
+struct gr_path gr_path_of(const char *const keys[])
 {
-    for (; root && *keys; keys++)
-        root = json_object_get(root, *keys);
+    struct gr_path path = {.keys = keys};
+    while (keys[path.count])
+        path.count++;
+    return path;
+}
+
+const json_t *gr_get_at(const json_t *root, struct gr_path path)
+{
+    for (size_t i = 0; root && i < path.count; i++)
+        root = json_object_get(root, path.keys[i]);
     return root;
 }
 
@@ -26,27 +34,38 @@ bool gr_is_plain_string(const json_t *value)
     return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
 }
 
-void gr_put_at(json_t *root, json_t *value, const char *const keys[])
+static bool leads_somewhere(struct gr_path path)
 {
-    if (!keys[0]) { /* a key that could not be allocated */
+    for (size_t i = 0; i < path.count; i++)
+        if (!path.keys[i])
+            return false;
+    return path.count > 0;
+}
+
+void gr_put_at(json_t *root, json_t *value, struct gr_path path)
+{
+    if (!leads_somewhere(path)) {
         json_decref(value);
         return;
     }
-    for (; keys[1]; keys++) {
-        if (value && !json_is_object(json_object_get(root, *keys)))
-            json_object_set_new_nocheck(root, *keys, json_object());
-        root = json_object_get(root, *keys);
+
+    for (size_t i = 0; i + 1 < path.count; i++) {
+        if (value && !json_is_object(json_object_get(root, path.keys[i])))
+            json_object_set_new_nocheck(root, path.keys[i], json_object());
+        root = json_object_get(root, path.keys[i]);
     }
+
+    const char *last_key = path.keys[path.count - 1];
     if (value)
-        json_object_set_new_nocheck(root, *keys, value);
+        json_object_set_new_nocheck(root, last_key, value);
     else
-        json_object_del(root, *keys);
+        json_object_del(root, last_key);
 }
 
-void gr_put_default_at(json_t *root, json_t *value, const char *const keys[])
+void gr_put_default_at(json_t *root, json_t *value, struct gr_path path)
 {
-    if (value && gr_is_blank(gr_get_at(root, keys)))
-        gr_put_at(root, value, keys);
+    if (value && gr_is_blank(gr_get_at(root, path)))
+        gr_put_at(root, value, path);
     else
         json_decref(value);
 }
@@ -56,12 +75,12 @@ json_t *gr_text_or_absent_new(const char *text)
     return gr_is_empty(text) ? NULL : gr_string_new(text);
 }
 
-json_t *gr_edit_list_at(json_t *root, const char *const keys[])
+json_t *gr_edit_list_at(json_t *root, struct gr_path path)
 {
-    const json_t *list = gr_get_at(root, keys);
+    const json_t *list = gr_get_at(root, path);
     if (!json_is_array(list))
-        gr_put_at(root, json_array(), keys);
-    return (json_t *)gr_get_at(root, keys);
+        gr_put_at(root, json_array(), path);
+    return (json_t *)gr_get_at(root, path);
 }
 
 void gr_put_fields(json_t *to, const json_t *from)
@@ -225,9 +244,11 @@ json_t *gr_list_index_new(const json_t *array, const char *key)
 
 void gr_list_remove(json_t *array, const char *key, const char *text)
 {
-    for (size_t i = json_array_size(array); i > 0; i--)
-        if (gr_streq(gr_get_str(json_array_get(array, i - 1), key), text))
+    for (size_t i = json_array_size(array); i > 0; i--) {
+        const json_t *item = json_array_get(array, i - 1);
+        if (gr_streq(json_string_value(key ? gr_get(item, key) : item), text))
             json_array_remove(array, i - 1);
+    }
 }
 
 struct ordering {

@@ -49,7 +49,7 @@ bool gr_session_check_time(struct gr_session *session, gr_error *err)
         return gr_fail(err, GR_TIMEOUT, "the time that the caller allows ran out");
     if (session->yield_at && gr_now_ms() >= session->yield_at) {
         session->deferral = GR_NEEDS_TIME;
-        return gr_fail(err, GR_WOULD_BLOCK, "this needs a thread of its own");
+        return gr_fail(err, GR_UNAVAILABLE, "this needs a thread of its own");
     }
     return true;
 }
@@ -58,7 +58,7 @@ bool gr_session_next_deadline(struct gr_session *session, int64_t *deadline, gr_
 {
     if (session->must_not_block) {
         session->deferral = GR_NEEDS_NETWORK;
-        return gr_fail(err, GR_WOULD_BLOCK, "this needs the network");
+        return gr_fail(err, GR_UNAVAILABLE, "this needs the network");
     }
     if (session->cancelled && *session->cancelled)
         return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");

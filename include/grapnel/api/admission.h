@@ -18,8 +18,8 @@ struct gr_admission {
 };
 
 /* Appends the answer. An error in a hook is a denial, unless the hook or its unit says otherwise.
- * Fails with GR_INVALID if text is not a review, and with GR_WOULD_BLOCK, having done
- * nothing, if the session must not block and a hook needs the network or much time. */
+ * Fails with GR_INVALID if text is not a review. It also fails, having done nothing,
+ * once the session is deferred (see session.h). */
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err);
 
 /* Tells the engine of the write, and appends an answer that allows it. */

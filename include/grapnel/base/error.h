@@ -22,7 +22,6 @@ typedef enum {
     GR_THROTTLED,
     GR_UNAVAILABLE, /* no usable reply came; a write may or may not have landed */
     GR_TIMEOUT,     /* likewise */
-    GR_WOULD_BLOCK, /* do it again on a thread that may wait */
     GR_INTERNAL,
 } gr_kind;
 

@@ -6,7 +6,7 @@
 /* Where an object keeps its old-style conditions, as keys. In v1beta2, Cluster API's own
  * kinds moved them; a provider's kinds did not. */
 const char *const *gr_capi_conditions_path(const json_t *object);
-#define gr_capi_get_conditions(object) gr_get_at(object, gr_capi_conditions_path(object))
+#define gr_capi_get_conditions(object) gr_get_at(object, gr_path_of(gr_capi_conditions_path(object)))
 
 void gr_capi_set(json_t *object, struct gr_condition condition);
 void gr_capi_mark_true(json_t *object, const char *type);

@@ -17,6 +17,7 @@ struct gr_node {
     const json_t *value, *place;
     const char *file, *key; /* with no file, messages have no place */
     int line;
+    size_t index; /* of an item in its list */
     struct gr_report *report;
 };
 
@@ -26,8 +27,7 @@ struct gr_node gr_node_item(struct gr_node node, size_t index);
 
 /* gr_each_node(item, list) declares item. */
 #define gr_each_node(item, list) \
-    gr_each(item##_value, (list).value) \
-        for (struct gr_node item = gr_node_item(list, gr_index(item##_value)); (item).report; (item).report = NULL)
+    for (struct gr_node item = gr_node_item(list, 0); (item).value; (item) = gr_node_item(list, (item).index + 1))
 
 /* A mistake returns false. Say what is wrong, and how to mend it. */
 bool gr_mistake(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);

@@ -6,6 +6,7 @@
 
 #include <grapnel/engine/call.h>
 #include <grapnel/engine/match.h>
+#include <grapnel/engine/requirements.h>
 
 struct gr_review;
 struct gr_pass;
@@ -40,13 +41,6 @@ struct gr_hook {
     const char *const *finalizers; /* those that run may add */
 };
 
-/* A right in the management cluster, beyond reading the kinds that its hooks name.
- * resources and verbs are separated by spaces. */
-struct gr_right {
-    const char *group, *resources, *verbs;
-    bool for_admission; /* otherwise needed only to reconcile */
-};
-
 /* Tables end with a zeroed row, and may be NULL. */
 struct gr_handler {
     const char *name, *summary;
@@ -54,15 +48,15 @@ struct gr_handler {
     bool reconciles_by_default;
     const struct gr_option *options; /* the fields of spec */
     const struct gr_hook *hooks;
-    const struct gr_right *rights;
+    const struct gr_right *rights;             /* in the management cluster, beyond reading the kinds that its hooks name */
     const struct gr_operation_row *operations; /* each brings the right that it names */
 
     /* Optional. Checks spec further, sets unit->state, and adds what the tables cannot say. */
     void (*load)(struct gr_unit *unit, struct gr_node spec);
     void (*unload)(void *state);
 
-    /* Optional. Calls gr_unit_holds for the finalizers that the hooks' table cannot name. It reads no spec. */
-    void (*declare_finalizers)(struct gr_unit *unit);
+    /* Optional. Adds the finalizers that the hooks' table cannot name. */
+    void (*list_finalizers)(struct gr_resource_set *held);
 
     /* For a driven unit: the state that should follow from an object, as
      * {object, children: [{object, once}]}. It writes nothing. */
@@ -93,23 +87,15 @@ struct gr_unit {
 
     struct gr_binding *bindings;
     size_t binding_count;
-    json_t *rights;           /* {group: {resource: [verb]}} */
-    json_t *named_rights;     /* {group: {resource: {verb: [name]}}} */
-    json_t *kinds;            /* {apiVersion: [resource]}: what the cluster must serve */
-    json_t *conditioned;      /* the same: what a rule sets conditions on */
-    json_t *finalizers;       /* {apiVersion: {resource: [finalizer]}}: what uninstall removes */
-    json_t *added_finalizers; /* the same: what a rule adds, perhaps for another controller to remove */
+    struct gr_requirements needs;
 };
 
 /* For load. Takes constraints, which say where the hook applies. */
 void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
-void gr_unit_grant_named(struct gr_unit *unit, struct gr_right right, const char *name); /* one resource and verb */
-void gr_unit_needs(struct gr_unit *unit, const char *api_version, const char *resource);
-void gr_unit_holds(struct gr_unit *unit, const char *api_version, const char *resource, const char *finalizer);
 
-/* All that the handler holds objects by when it reconciles, in the form of gr_unit's finalizers; NULL for none. */
-json_t *gr_handler_finalizers_new(const struct gr_handler *handler);
+/* Adds the finalizers that the handler holds objects by when it reconciles. */
+void gr_handler_list_finalizers(const struct gr_handler *handler, struct gr_resource_set *held);
 
 /* Constraints for one resource. */
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations);

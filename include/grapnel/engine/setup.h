@@ -25,7 +25,7 @@ struct gr_setup {
     struct gr_unit **units;
     size_t unit_count;
     struct gr_plans plans[GR_ROLE_COUNT];
-    json_t *rights; /* of all units; empty if no cluster is needed */
+    struct gr_permissions permissions; /* of all units; empty if no cluster is needed */
 };
 
 /* handlers and paths end in NULL. NULL if the report has a mistake. */
@@ -55,9 +55,6 @@ const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role rol
 
 /* The apiVersion in which a binding wants a resource read. */
 struct gr_name gr_binding_api_version(const struct gr_binding *binding, const char *group, const char *resource);
-
-/* Adds rights, in the form of gr_unit's, to others. */
-void gr_rights_merge(json_t *into, const json_t *rights);
 
 /* The slots of a binding's results. */
 enum gr_result {

@@ -19,5 +19,5 @@ json_t *gr_install_obstacles_new(struct gr_kube *kube, const struct gr_setup *se
 bool gr_uninstall(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install, bool force,
                   gr_error *err);
 
-/* Removes those finalizers, given in the form of gr_unit's, from every object, and touches nothing else. */
-bool gr_release_objects(struct gr_kube *kube, const json_t *finalizers, gr_error *err);
+/* Removes the set's finalizers from every object, and touches nothing else. */
+bool gr_release_objects(struct gr_kube *kube, const struct gr_resource_set *held, gr_error *err);

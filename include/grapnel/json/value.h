@@ -1,9 +1,8 @@
 /* Reading and editing jansson values by a path of keys.
  *
- * Ownership shows in the name: `get` and `edit` lend, valid until the root is
- * changed or freed; `new` and `copy` give a reference; `put` and `take` consume
- * their value, even on failure. NULL is accepted everywhere and means absent.
- * Many threads may read one value as long as none changes it. */
+ * What `get` and `edit` lend is valid until the root is changed or freed. `put` consumes its value, even on
+ * failure. NULL is accepted everywhere and means absent: a path with a NULL key leads nowhere, so reading it
+ * gives NULL and writing it does nothing. Many threads may read one value as long as none changes it. */
 #pragma once
 
 #include <grapnel/base/text.h>
@@ -13,8 +12,17 @@
 /* Sends jansson's allocations through memory.h. Call once, before any thread starts. */
 void gr_json_start(void);
 
-const json_t *gr_get_at(const json_t *root, const char *const keys[]);
-#define gr_get(root, ...) gr_get_at(root, GR_STRINGS(__VA_ARGS__))
+struct gr_path {
+    const char *const *keys;
+    size_t count;
+};
+#define GR_PATH(...) ((struct gr_path){GR_STRINGS(__VA_ARGS__), GR_COUNT(GR_STRINGS(__VA_ARGS__)) - 1})
+
+/* For a path that is kept in a table, as a NULL-terminated list. */
+struct gr_path gr_path_of(const char *const keys[]);
+
+const json_t *gr_get_at(const json_t *root, struct gr_path path);
+#define gr_get(root, ...) gr_get_at(root, GR_PATH(__VA_ARGS__))
 #define gr_edit(root, ...) ((json_t *)gr_get((json_t *){root}, __VA_ARGS__))
 
 /* If the value is absent or of another type: NULL, "", 0 and false. */
@@ -41,8 +49,8 @@ bool gr_is_blank(const json_t *value);
 bool gr_is_plain_string(const json_t *value);
 
 /* Sets a value, making objects of the steps before it. A NULL value removes the key. */
-void gr_put_at(json_t *root, json_t *value, const char *const keys[]);
-#define gr_put(root, value, ...) gr_put_at(root, value, GR_STRINGS(__VA_ARGS__))
+void gr_put_at(json_t *root, json_t *value, struct gr_path path);
+#define gr_put(root, value, ...) gr_put_at(root, value, GR_PATH(__VA_ARGS__))
 #define gr_remove(root, ...) gr_put(root, NULL, __VA_ARGS__)
 
 /* Sets a string, or removes the key if text is NULL or empty. */
@@ -50,12 +58,12 @@ void gr_put_at(json_t *root, json_t *value, const char *const keys[]);
 json_t *gr_text_or_absent_new(const char *text);
 
 /* Sets a value only where what is there is blank. */
-void gr_put_default_at(json_t *root, json_t *value, const char *const keys[]);
-#define gr_put_default(root, value, ...) gr_put_default_at(root, value, GR_STRINGS(__VA_ARGS__))
+void gr_put_default_at(json_t *root, json_t *value, struct gr_path path);
+#define gr_put_default(root, value, ...) gr_put_default_at(root, value, GR_PATH(__VA_ARGS__))
 
 /* The array at a path, made if it is absent or of another type. */
-json_t *gr_edit_list_at(json_t *root, const char *const keys[]);
-#define gr_edit_list(root, ...) gr_edit_list_at(root, GR_STRINGS(__VA_ARGS__))
+json_t *gr_edit_list_at(json_t *root, struct gr_path path);
+#define gr_edit_list(root, ...) gr_edit_list_at(root, GR_PATH(__VA_ARGS__))
 
 /* Copies every field of from into the object to. */
 void gr_put_fields(json_t *to, const json_t *from);

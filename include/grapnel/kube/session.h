@@ -9,7 +9,8 @@
 
 #include <stdatomic.h>
 
-/* Why work that must not block has to be done again on a thread that may. */
+/* Why work that must not block has to be done again on a thread that may. Whoever opened the session looks at
+ * this afterwards and discards the result, so the code in between need not treat that failure specially. */
 enum gr_deferral {
     GR_NOT_DEFERRED,
     GR_NEEDS_NETWORK,
@@ -23,7 +24,7 @@ struct gr_session {
     int64_t call_timeout_ms;      /* 0 for the default */
     int64_t lookup_life_ms;       /* how old a cached lookup may be; 0 for no cache */
     bool dry_run;                 /* record writes and pretend, but send none */
-    bool must_not_block;          /* fail with GR_WOULD_BLOCK rather than use the network */
+    bool must_not_block;          /* set deferral and fail, rather than use the network */
     bool must_not_pause;          /* fail with retry_after_ms rather than wait out a Retry-After */
     const atomic_bool *cancelled; /* if set and true, further calls fail */
     struct gr_fights *fights;     /* if set, a write that keeps being undone fails with GR_THROTTLED */

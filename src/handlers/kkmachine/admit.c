@@ -55,9 +55,10 @@ bool gr_kk_default_machine(struct gr_review *review, GR_UNUSED gr_error *err)
         gr_put_text(manager, gr_get_text(manager, "version") + 1, "version");
     if (*gr_get_text(manager, "crictlVersion") != 'v')
         gr_put(manager, gr_string_format_new("v%s", gr_get_text(manager, "crictlVersion")), "crictlVersion");
-    gr_put_at(review->object, manager,
-              is_template(review) ? GR_STRINGS("spec", "template", "spec", "containerManager")
-                                  : GR_STRINGS("spec", "containerManager"));
+    if (is_template(review))
+        gr_put(review->object, manager, "spec", "template", "spec", "containerManager");
+    else
+        gr_put(review->object, manager, "spec", "containerManager");
     return true;
 }
 

@@ -22,7 +22,7 @@ static bool check_alive(struct gr_review *review, const struct reference *r, gr_
         return true;
     const json_t *target = gr_kube_get_metadata(review->kube, gr_mesh_target(r, review->object), err);
     if (!target)
-        return err->kind != GR_WOULD_BLOCK;
+        return true;
     return !gr_is_deleting(target) || gr_fail(err, GR_FORBIDDEN, "spec.%s is being deleted", r->path);
 }
 

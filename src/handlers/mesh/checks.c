@@ -85,7 +85,7 @@ static bool check_mode(struct gr_review *review, const char *mode, gr_error *err
     bool is_remote;
     const json_t *mesh = get_parent(review, &is_remote, err);
     if (!mesh)
-        return err->kind != GR_WOULD_BLOCK && (!is_remote || deny("cannot read the mesh: %s", err->text));
+        return !is_remote || deny("cannot read the mesh: %s", err->text);
     const char *minimum = is_remote ? gr_get_str(mesh, "mtls", "minimum")
                                     : gr_or(gr_get_str(mesh, "status", "meshMtls", "minimum"),
                                             gr_or(gr_get_str(mesh, "spec", "mtls", "minimum"), "STRICT"));
@@ -121,7 +121,7 @@ bool gr_mesh_check_deployment(struct gr_review *review, gr_error *err)
         return true;
     const json_t *service = get_parent(review, &is_remote, err);
     if (!service)
-        return err->kind != GR_WOULD_BLOCK;
+        return true;
     return !gr_is_blank(gr_get(is_remote ? service : gr_get(service, "spec"), "hosts")) ||
            deny("with listeners, its virtual service needs a host");
 }

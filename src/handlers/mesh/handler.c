@@ -87,11 +87,11 @@ static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
     gr_unit_grant(unit, (struct gr_right){MESH_GROUP, status.text, .verbs = "patch"});
 }
 
-static void declare_finalizers(struct gr_unit *unit)
+static void list_finalizers(struct gr_resource_set *held)
 {
     gr_each_of(kind, gr_mesh_kinds, KIND_COUNT) {
-        gr_unit_holds(unit, MESH_API, kind->plural, kind->finalizer);
-        gr_unit_holds(unit, MESH_API, kind->plural, MESH_FINALIZER);
+        gr_resource_set_add(held, MESH_API, kind->plural, kind->finalizer);
+        gr_resource_set_add(held, MESH_API, kind->plural, MESH_FINALIZER);
     }
 }
 
@@ -147,5 +147,5 @@ const struct gr_handler gr_mesh_handler = {
     .rights = rights,
     .load = load,
     .unload = free,
-    .declare_finalizers = declare_finalizers,
+    .list_finalizers = list_finalizers,
 };

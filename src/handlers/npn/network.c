@@ -84,7 +84,7 @@ bool gr_npn_check_annotation(const char *kind, const char *key, const json_t *va
 /* *out stays NULL if neither the field nor the annotation is set. */
 static bool read_input(const struct input *input, const json_t *object, json_t **out, gr_error *err)
 {
-    const json_t *field = gr_get_at(object, input->field);
+    const json_t *field = gr_get_at(object, gr_path_of(input->field));
     const json_t *annotation = gr_get(object, "metadata", "annotations", input->annotation);
     if (!gr_is_blank(field) && !(json_is_integer(field) && json_integer_value(field) == 0))
         *out = gr_share(field);

@@ -68,7 +68,7 @@ void gr_grant_kind(struct gr_unit *unit, struct gr_node about, const char *verbs
     struct gr_name plural = gr_guess_plural(kind);
     const char *resource = gr_or(gr_get_str(about.value, "resource"), plural.text);
     gr_unit_grant(unit, (struct gr_right){type.group, resource, .verbs = verbs});
-    gr_unit_needs(unit, api_version, resource);
+    gr_resource_set_add(&unit->needs.served, api_version, resource, NULL);
 }
 
 static void check_computed_selector(struct compiler *c, struct gr_node selector)

@@ -100,13 +100,13 @@ void gr_confine_mutations(struct gr_review *review)
     for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
         if (!is_update_of(part, &review->target))
             continue;
-        const json_t *submitted = gr_get_at(gr_get(review->request, "object"), part->path);
-        const json_t *mutated = gr_get_at(review->object, part->path);
-        const json_t *stored = gr_get_at(review->old_object, part->path);
+        const json_t *submitted = gr_get_at(gr_get(review->request, "object"), gr_path_of(part->path));
+        const json_t *mutated = gr_get_at(review->object, gr_path_of(part->path));
+        const json_t *stored = gr_get_at(review->old_object, gr_path_of(part->path));
 
         /* Applying the original manifest again needs the mutations to bring back what is stored. */
         if (!gr_json_equal(mutated, submitted) && !gr_json_equal(mutated, stored))
-            gr_put_at(review->object, confined_new(mutated, submitted, stored, 0), part->path);
+            gr_put_at(review->object, confined_new(mutated, submitted, stored, 0), gr_path_of(part->path));
     }
 }
 

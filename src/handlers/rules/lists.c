@@ -79,19 +79,24 @@ static void project_item(const struct mutation *m, struct gr_projection *target,
     gr_project_whole(project_path(target, json_array_get(m->paths, 0)));
 }
 
+static const json_t *get_identity(const json_t *item, const char *key)
+{
+    return key ? gr_get(item, key) : item;
+}
+
 static bool apply_item(const struct mutation *m, const json_t *spec, GR_UNUSED struct scope *scope, json_t **target,
                        gr_error *err)
 {
     const json_t *item = gr_get(spec, "item");
     const char *key = gr_get_str(spec, "key"), *if_present = gr_get_str(spec, "ifPresent");
-    const json_t *identity = gr_get(item, key); /* without a key, the item itself */
+    const json_t *identity = get_identity(item, key);
     json_t *list;
     if (!gr_is_set(identity))
         return gr_fail(err, GR_INVALID, "the item has no %s", gr_or(key, "value"));
     if (!find_list(*target, json_array_get(m->paths, 0), true, &list, err))
         return false;
     gr_each(present, list) {
-        if (!gr_json_equal(gr_get(present, key), identity))
+        if (!gr_json_equal(get_identity(present, key), identity))
             continue;
         if (gr_streq(if_present, "Replace"))
             json_array_set_new(list, gr_index(present), gr_json_copy(item));

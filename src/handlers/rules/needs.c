@@ -23,8 +23,8 @@ void gr_grant_bind(struct gr_unit *unit, const json_t *child)
 {
     const char *resource = gr_is_role_binding(child) ? gr_get_bound_resource(child) : NULL;
     if (resource)
-        gr_unit_grant_named(unit, (struct gr_right){GR_RBAC_GROUP, resource, .verbs = "bind"},
-                            gr_get_text(child, "roleRef", "name"));
+        gr_unit_grant(unit, (struct gr_right){GR_RBAC_GROUP, resource, "bind",
+                                              .name = gr_get_text(child, "roleRef", "name")});
 }
 
 static void add_literal(json_t *names, const json_t *value)
@@ -51,11 +51,10 @@ static void note_resource(struct gr_unit *unit, const char *group, const char *r
 
     struct gr_name api_version = gr_join_api_version(group, "*");
     gr_each(finalizer, finalizers)
-        gr_list_add_once(gr_edit_list(unit->added_finalizers, api_version.text, resource),
-                         json_string_value(finalizer));
+        gr_resource_set_add(&unit->needs.marked, api_version.text, resource, json_string_value(finalizer));
     each_effect(effect, rule)
         if (effect->type == CONDITION)
-            gr_list_add_once(gr_edit_list(unit->conditioned, api_version.text), resource);
+            gr_resource_set_add(&unit->needs.conditioned, api_version.text, resource, NULL);
 }
 
 void gr_note_writes(struct gr_unit *unit, struct gr_node spec)
@@ -66,8 +65,6 @@ void gr_note_writes(struct gr_unit *unit, struct gr_node spec)
     gr_each_node(effect, gr_node_field(spec, "effects"))
         gr_visit_writes(gr_node_field(effect, "mutate"), collect_finalizers, finalizers);
 
-    unit->added_finalizers = json_object();
-    unit->conditioned = json_object();
     gr_each_of(resource_rule, rule->match->rules, rule->match->rule_count)
         gr_each(group, resource_rule->excludes ? NULL : resource_rule->groups)
             gr_each(resource, resource_rule->resources)
