@@ -14,6 +14,7 @@ WIDGETS = on("widgets", group="shop.example.com")
 EVERYTHING = on("*/*", group="*", operations=["*"])
 HOLD = "example.com/hold"
 BROKEN = "object.spec.missing == 1"
+NOT_ADA = "request.userInfo.username != 'ada'"
 
 
 def checking(name, target, *expressions, **spec):
@@ -28,8 +29,9 @@ def job(namespace, **spec):
 @pytest.mark.parametrize("guard", [
     checking("r", on("pods"), "object.spec.containers.all(c, c.image.startsWith('quay.io/'))"),
     checking("r", on("pods"), BROKEN),
+    checking("r", on("pods"), "request.namespace == 'shop'", matchConditions=[{"expression": NOT_ADA}]),
     rule("r", on("pods"), {"labels": {"team": "${object.metadata.labels.missing}"}}),
-], ids=["violation", "error", "mutation-error"])
+], ids=["violation", "error", "namespace", "mutation-error"])
 def test_a_job_that_is_older_than_a_rule_completes(cluster, namespace, install, guard):
     made = cluster.create(job(namespace))
     running = eventually(lambda: cluster.list("v1", "Pod", namespace))[0]
@@ -62,6 +64,18 @@ def test_a_rule_can_protect_a_live_objects_finalizer(cluster, namespace, install
     cluster.delete(held)
     cluster.set_metadata(held, finalizers=None)
     assert not cluster.get(held)
+
+
+@pytest.mark.parametrize("guard", [
+    checking("r", WIDGETS, "request.userInfo.username == 'ada'"),
+    checking("r", WIDGETS, "!variables.stranger", variables=[{"name": "stranger", "expression": NOT_ADA}]),
+    checking("r", WIDGETS, "false", matchConditions=[{"expression": NOT_ADA}]),
+], ids=["validation", "variable", "condition"])
+def test_a_rule_on_who_may_edit_also_guards_finalizers(cluster, namespace, install, guard):
+    held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
+    install(guard).serve()
+    with pytest.raises(ApiError, match="rule r"):
+        cluster.set_metadata(held, finalizers=None)
 
 
 def test_existing_violations_can_be_allowed_and_new_ones_never_are(cluster, namespace, install):

@@ -23,6 +23,20 @@ static void note_use(void *context, size_t variable)
     c->needs |= d->needs;
 }
 
+/* Takes a projection of what something reads of the request. */
+static void take_request_reads(struct compiler *c, struct gr_projection *request)
+{
+    if (!request)
+        return;
+
+    if (request->whole || request->items)
+        c->needs |= NEEDS_REQUESTER;
+    for (const struct gr_projection *field = request->fields; field; field = field->sibling)
+        if (gr_streq(field->key, "userInfo"))
+            c->needs |= NEEDS_REQUESTER;
+    gr_projection_free(request);
+}
+
 struct gr_cel_program *gr_compile_expression(struct compiler *c, struct gr_node node)
 {
     if (!json_is_string(node.value))
@@ -33,6 +47,10 @@ struct gr_cel_program *gr_compile_expression(struct compiler *c, struct gr_node 
         gr_cel_compile_new(source, &(struct gr_cel_names){c->names, note_use, .context = c}, NULL, &err);
     if (!program)
         gr_mistake(node, "%s%s", gr_starts_with(source, "${") ? "write this expression without ${ }: " : "", err.text);
+
+    struct gr_projection *roots[MAX_NAMES] = {[REQUEST] = gr_projection_new()};
+    gr_cel_project(program, roots);
+    take_request_reads(c, roots[REQUEST]);
     return program;
 }
 
@@ -103,6 +121,10 @@ static void compile_lookup(struct compiler *c, struct definition *d)
         check_computed_selector(c, selector);
     if (looks_up_secrets(d->source.value))
         c->needs |= NEEDS_SECRET;
+
+    struct gr_projection *roots[MAX_NAMES] = {[REQUEST] = gr_projection_new()};
+    gr_template_project(d->lookup, roots);
+    take_request_reads(c, roots[REQUEST]);
 }
 
 static void compile_definition(struct compiler *c, struct definition *d)

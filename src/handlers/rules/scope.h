@@ -18,7 +18,8 @@ enum {
 enum {
     NEEDS_REQUEST = 1, /* or oldObject */
     NEEDS_SECRET = 2,
-    NEEDS_OBJECT = 4 /* or oldObject */
+    NEEDS_OBJECT = 4,   /* or oldObject */
+    NEEDS_REQUESTER = 8 /* request.userInfo */
 };
 
 /* A variable or a lookup. Its index among the names is FIRST_DEFINED plus its own. */

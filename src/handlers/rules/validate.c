@@ -65,13 +65,19 @@ static bool is_lasting(const gr_error *err)
     return err->kind == GR_INVALID || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
 }
 
-/* A test of who is asking, such as "only admins may edit this", finds no fault in the object. */
-static bool judges_only_the_request(const struct rule *rule, const struct test *test)
+/* A test of who is asking, such as "only admins may edit this", finds no fault in the object.
+ * A test of request.namespace or request.name does. */
+static bool judges_only_the_requester(const struct rule *rule, const struct test *test)
 {
+    /* A bare false leaves the judging to the match conditions. Otherwise they only exempt some users. */
+    unsigned from_conditions = NEEDS_OBJECT;
+    if (gr_streq(gr_get_str(test->source, "expression"), "false"))
+        from_conditions |= NEEDS_REQUESTER;
+
     unsigned needs = test->needs;
     gr_each_of(condition, rule->conditions.items, rule->conditions.count)
-        needs |= condition->needs & NEEDS_OBJECT;
-    return (needs & NEEDS_REQUEST) && !(needs & NEEDS_OBJECT);
+        needs |= condition->needs & from_conditions;
+    return (needs & NEEDS_REQUESTER) && !(needs & NEEDS_OBJECT);
 }
 
 /* Whether a validation, or with no test the match conditions, would also fail an update that changed nothing. */
@@ -105,7 +111,7 @@ static bool is_excused(struct gr_review *review, const struct test *test)
     const struct rule *rule = review->unit->state;
     if (!rule->denies || review->target.operations != GR_UPDATE)
         return false;
-    if (test && judges_only_the_request(rule, test))
+    if (test && judges_only_the_requester(rule, test))
         return false;
     if (!rule->allows_existing_violations && !gr_only_releases(review->object, review->old_object))
         return false;
