@@ -47,12 +47,14 @@ static void note_failure(struct gr_review *review, const struct gr_hook *hook, c
         gr_review_deny(review, 500, "%s: %s", title.text, err->text);
 }
 
-/* After any other change, validations would no longer see an update that only releases. */
+/* A mutation may put back what the update removes. After any other change, even a new finalizer, validations
+ * would no longer see an update that only releases. */
 static void keep_only_holds(struct gr_review *review)
 {
     json_t *kept = gr_json_copy(gr_get(review->request, "object"));
     gr_each_text(key, "finalizers", "ownerReferences", "managedFields")
         gr_put(kept, gr_share(gr_get(review->object, "metadata", *key)), "metadata", *key);
+    gr_remove_new_holds(kept, review->old_object);
     json_decref(review->object);
     review->object = kept;
 }

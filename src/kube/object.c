@@ -80,19 +80,43 @@ bool gr_loses_finalizer_or_owner(const json_t *object, const json_t *old_object)
     return false;
 }
 
-/* Indexed, since a tenant chooses the length of both lists. */
-static bool is_subset(const json_t *items, const json_t *of)
+/* A hold is a finalizer or an owner reference. */
+static const char *get_hold_identity(const json_t *hold)
 {
-    json_auto_t *by_identity = json_object();
-    gr_each(item, of)
-        gr_put(by_identity, gr_share(item), gr_or(json_string_value(item), gr_get_text(item, "uid")));
+    return gr_or(json_string_value(hold), gr_get_text(hold, "uid"));
+}
 
-    gr_each(item, items) {
-        const json_t *earlier = gr_get(by_identity, gr_or(json_string_value(item), gr_get_text(item, "uid")));
-        if (!gr_json_means_the_same(item, earlier))
+/* Holds are indexed, since a tenant chooses how many there are. */
+static json_t *hold_index_new(const json_t *holds)
+{
+    json_t *by_identity = json_object();
+    gr_each(hold, holds)
+        gr_put(by_identity, gr_share(hold), get_hold_identity(hold));
+    return by_identity;
+}
+
+static bool is_subset(const json_t *holds, const json_t *of)
+{
+    json_auto_t *by_identity = hold_index_new(of);
+    gr_each(hold, holds)
+        if (!gr_json_means_the_same(hold, gr_get(by_identity, get_hold_identity(hold))))
             return false;
-    }
     return true;
+}
+
+void gr_remove_new_holds(json_t *object, const json_t *old_object)
+{
+    gr_each_text(key, "finalizers", "ownerReferences") {
+        const json_t *holds = gr_get(object, "metadata", *key);
+        json_auto_t *earlier = hold_index_new(gr_get(old_object, "metadata", *key));
+        json_auto_t *kept = json_array();
+        gr_each(hold, holds)
+            if (gr_get(earlier, get_hold_identity(hold)))
+                json_array_append(kept, hold);
+
+        if (json_array_size(kept) < json_array_size(holds))
+            gr_put(object, json_array_size(kept) ? gr_share(kept) : NULL, "metadata", *key);
+    }
 }
 
 bool gr_only_releases(const json_t *object, const json_t *old_object)

@@ -42,10 +42,21 @@ def test_a_job_that_is_older_than_a_rule_completes(cluster, namespace, install, 
     eventually(lambda: dig(cluster.get(made), "status", "completionTime"), timeout=30)
 
 
-def test_a_mutation_does_not_turn_a_release_into_an_edit(cluster, namespace, install):
+@pytest.mark.parametrize("mutation", [
+    {"labels": {"seen": "yes"}},
+    {"listItem": {"list": "metadata.finalizers", "item": "example.com/new"}},
+    {"ownerReference": {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default"}},
+], ids=["label", "finalizer", "owner"])
+def test_a_mutation_does_not_turn_a_release_into_an_edit(cluster, namespace, install, mutation):
     held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
-    install(rule("m", WIDGETS, {"labels": {"seen": "yes"}}), checking("v", WIDGETS, "has(object.spec.n)")).serve()
+    install(rule("m", WIDGETS, mutation), checking("v", WIDGETS, "has(object.spec.n)")).serve()
     assert "finalizers" not in cluster.set_metadata(held, finalizers=None)["metadata"]
+
+
+def test_a_mutation_can_put_its_finalizer_back(cluster, namespace, install):
+    held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
+    install(rule("m", WIDGETS, {"listItem": {"list": "metadata.finalizers", "item": HOLD}})).serve()
+    assert cluster.set_metadata(held, finalizers=None)["metadata"]["finalizers"] == [HOLD]
 
 
 def test_an_owner_can_be_orphaned_from_an_object_in_violation(cluster, namespace, install):

@@ -47,6 +47,9 @@ bool gr_loses_finalizer_or_owner(const json_t *object, const json_t *old_object)
 /* Whether it does that and nothing else. */
 bool gr_only_releases(const json_t *object, const json_t *old_object);
 
+/* Removes the finalizers and owners that old_object does not have. */
+void gr_remove_new_holds(json_t *object, const json_t *old_object);
+
 /* A controller reference also blocks the owner's foreground deletion. */
 enum gr_ownership {
     GR_PLAIN_OWNER,
