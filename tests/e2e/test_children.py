@@ -128,6 +128,26 @@ def test_a_child_that_is_orphaned_during_a_pass_stays(cluster, namespace, trigge
     assert cluster.get(config_map(namespace))
 
 
+@pytest.mark.parametrize("change, stays", [("orphaned", True), ("unlabelled", True), ("edited", False)])
+def test_a_child_that_changes_as_it_is_pruned_is_judged_again(cluster, namespace, trigger, install, proxy, change,
+                                                              stays):
+    setup = install(creating(config_map()), via=proxy)
+    setup.reconcile(trigger)
+    cluster.set_metadata(trigger, labels=None)
+
+    def interfere(request, _):
+        if request.method != "DELETE":
+            return
+        proxy.fault = None
+        if change == "orphaned":
+            cluster.kubectl("delete", "widget/w", "-n", namespace, "--cascade=orphan")
+        else:
+            cluster.set_metadata(config_map(namespace), labels=None if change == "unlabelled" else {"a": "b"})
+    proxy.fault = interfere
+    setup.reconcile(trigger)
+    assert proxy.fault is None and bool(cluster.get(config_map(namespace))) == stays
+
+
 @pytest.mark.parametrize("child", [
     new("batch/v1", "Job", "j", spec={"template": POD_TEMPLATE}),
     new("v1", "ReplicationController", "j", spec={"template": {

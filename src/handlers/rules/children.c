@@ -152,6 +152,12 @@ bool gr_is_among_children(const json_t *stored, const json_t *children)
     return false;
 }
 
+/* An orphaning delete or a user may take a child away between the list and the delete. */
+static bool is_still_removable(const json_t *stored, const void *pass)
+{
+    return !gr_is_deleting(stored) && gr_may_remove_child(pass, stored);
+}
+
 static bool prune_kind(struct gr_pass *pass, const json_t *template, const json_t *children, gr_error *err)
 {
     /* A template that names a namespace may compute it, so its children can be anywhere. */
@@ -163,9 +169,9 @@ static bool prune_kind(struct gr_pass *pass, const json_t *template, const json_
         return false;
 
     gr_each(stored, labelled) {
-        if (gr_is_among_children(stored, children) || gr_is_deleting(stored) || !gr_may_remove_child(pass, stored))
+        if (gr_is_among_children(stored, children))
             continue;
-        if (!gr_kube_remove(pass->kube, stored, err))
+        if (!gr_kube_remove_if(pass->kube, stored, is_still_removable, pass, err))
             return false;
     }
     return true;
