@@ -123,12 +123,24 @@ def test_the_priority_plugin_is_as_the_warning_says(cluster, namespace, install)
 
 
 @pytest.mark.controllers
-def test_a_job_that_is_older_than_a_mutation_can_be_resumed(cluster, namespace, install):
+@pytest.mark.parametrize("spec", [{"template": {"spec": {"hostname": "h"}}}, {"completions": 3},
+                                  {"managedBy": "example.com/queue"}, {"backoffLimitPerIndex": 1}], ids=min)
+def test_a_job_that_is_older_than_a_mutation_can_be_resumed(cluster, namespace, install, spec):
     template = {"spec": {**pod("p", None)["spec"], "restartPolicy": "Never"}}
     made = cluster.create(new("batch/v1", "Job", "j", namespace, spec={"template": template, "suspend": True}))
-    install(rule("r", JOBS, merging(template={"spec": {"hostname": "h"}}))).serve()
+    install(rule("r", JOBS, merging(**spec))).serve()
     cluster.patch(made, {"spec": {"suspend": False}})
     eventually(lambda: cluster.list("v1", "Pod", namespace))
+
+
+@pytest.mark.controllers
+@pytest.mark.parametrize("kind, field", [("ConfigMap", "data"), ("Secret", "data"), ("Secret", "stringData")])
+def test_an_immutable_object_that_is_older_than_a_mutation_can_be_labelled(cluster, namespace, install, kind, field):
+    fixed = cluster.create(new("v1", kind, "fixed", namespace, immutable=True))
+    other = cluster.create(new("v1", kind, "other", namespace))
+    install(rule("r", on(f"{kind.lower()}s"), {"defaults": {field: {"a": "Yg=="}}})).serve()
+    assert "data" not in cluster.set_metadata(fixed, labels={"a": "b"})
+    assert "a" in cluster.set_metadata(other, labels={"a": "b"})["data"]
 
 
 @pytest.mark.controllers

@@ -134,7 +134,7 @@ static void advise_on_fixed_parts(struct survey *survey, const struct write *wri
 {
     unsigned operations = survey->is_effect ? GR_ANY_OPERATION : GR_UPDATE;
     for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
-        if (!gr_match_names(survey->match, part->group, part->resource, operations))
+        if (part->is_fixed_in || !gr_match_names(survey->match, part->group, part->resource, operations))
             continue;
 
         gr_auto_buf path = {0};

@@ -7,25 +7,58 @@ enum {
     MAX_LEVELS = 16 /* a Pod's spec has fewer, and each level compares all that is below it */
 };
 
+static bool is_immutable(const json_t *stored)
+{
+    return gr_get_bool(stored, "immutable");
+}
+
+static bool is_not_indexed(const json_t *job)
+{
+    return !gr_streq(gr_get_str(job, "spec", "completionMode"), "Indexed");
+}
+
+/* What those tests read. */
+static void project_tests(struct gr_projection *stored)
+{
+    gr_project_all(stored, "immutable");
+    gr_project_all(stored, "spec", "completionMode");
+}
+
 const struct fixed_part gr_fixed_parts[] = {
-    {"", "pods", GR_STRINGS("spec"), "Pod's spec"},
-    {"", "persistentvolumeclaims", GR_STRINGS("spec", "accessModes"), "PersistentVolumeClaim's accessModes"},
-    {"", "persistentvolumeclaims", GR_STRINGS("spec", "storageClassName"), "PersistentVolumeClaim's storageClassName"},
-    {"", "persistentvolumeclaims", GR_STRINGS("spec", "volumeMode"), "PersistentVolumeClaim's volumeMode"},
-    {"", "secrets", GR_STRINGS("type"), "Secret's type"},
-    {"apps", "daemonsets", GR_STRINGS("spec", "selector"), "DaemonSet's selector"},
-    {"apps", "deployments", GR_STRINGS("spec", "selector"), "Deployment's selector"},
-    {"apps", "replicasets", GR_STRINGS("spec", "selector"), "ReplicaSet's selector"},
-    {"apps", "statefulsets", GR_STRINGS("spec", "podManagementPolicy"), "StatefulSet's podManagementPolicy"},
-    {"apps", "statefulsets", GR_STRINGS("spec", "selector"), "StatefulSet's selector"},
-    {"apps", "statefulsets", GR_STRINGS("spec", "serviceName"), "StatefulSet's serviceName"},
-    {"apps", "statefulsets", GR_STRINGS("spec", "volumeClaimTemplates"), "StatefulSet's volumeClaimTemplates"},
-    {"batch", "jobs", GR_STRINGS("spec", "completionMode"), "Job's completionMode"},
-    {"batch", "jobs", GR_STRINGS("spec", "podFailurePolicy"), "Job's podFailurePolicy"},
-    {"batch", "jobs", GR_STRINGS("spec", "selector"), "Job's selector"},
-    {"batch", "jobs", GR_STRINGS("spec", "template"), "Job's template"},
-    {"rbac.authorization.k8s.io", "clusterrolebindings", GR_STRINGS("roleRef"), "ClusterRoleBinding's roleRef"},
-    {"rbac.authorization.k8s.io", "rolebindings", GR_STRINGS("roleRef"), "RoleBinding's roleRef"},
+    {"", "configmaps", GR_STRINGS("binaryData"), .description = "ConfigMap's binaryData", .is_fixed_in = is_immutable},
+    {"", "configmaps", GR_STRINGS("data"), .description = "ConfigMap's data", .is_fixed_in = is_immutable},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "accessModes"), .description = "PersistentVolumeClaim's accessModes"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "dataSource"), .description = "PersistentVolumeClaim's dataSource"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "dataSourceRef"), .description = "PersistentVolumeClaim's dataSourceRef"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "selector"), .description = "PersistentVolumeClaim's selector"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "storageClassName"), .description = "PersistentVolumeClaim's storageClassName"},
+    {"", "persistentvolumeclaims", GR_STRINGS("spec", "volumeMode"), .description = "PersistentVolumeClaim's volumeMode"},
+    {"", "persistentvolumes", GR_STRINGS("spec", "volumeMode"), .description = "PersistentVolume's volumeMode"},
+    {"", "pods", GR_STRINGS("spec"), .description = "Pod's spec"},
+    {"", "secrets", GR_STRINGS("data"), .description = "Secret's data", .is_fixed_in = is_immutable},
+    {"", "secrets", GR_STRINGS("stringData"), .description = "Secret's stringData", .is_fixed_in = is_immutable},
+    {"", "secrets", GR_STRINGS("type"), .description = "Secret's type"},
+    {"apps", "daemonsets", GR_STRINGS("spec", "selector"), .description = "DaemonSet's selector"},
+    {"apps", "deployments", GR_STRINGS("spec", "selector"), .description = "Deployment's selector"},
+    {"apps", "replicasets", GR_STRINGS("spec", "selector"), .description = "ReplicaSet's selector"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "podManagementPolicy"), .description = "StatefulSet's podManagementPolicy"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "selector"), .description = "StatefulSet's selector"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "serviceName"), .description = "StatefulSet's serviceName"},
+    {"apps", "statefulsets", GR_STRINGS("spec", "volumeClaimTemplates"), .description = "StatefulSet's volumeClaimTemplates"},
+    {"batch", "jobs", GR_STRINGS("spec", "backoffLimitPerIndex"), .description = "Job's backoffLimitPerIndex"},
+    {"batch", "jobs", GR_STRINGS("spec", "completionMode"), .description = "Job's completionMode"},
+    {"batch", "jobs", GR_STRINGS("spec", "completions"), .description = "Job's completions", .is_fixed_in = is_not_indexed},
+    {"batch", "jobs", GR_STRINGS("spec", "managedBy"), .description = "Job's managedBy"},
+    {"batch", "jobs", GR_STRINGS("spec", "podFailurePolicy"), .description = "Job's podFailurePolicy"},
+    {"batch", "jobs", GR_STRINGS("spec", "selector"), .description = "Job's selector"},
+    {"batch", "jobs", GR_STRINGS("spec", "successPolicy"), .description = "Job's successPolicy"},
+    {"batch", "jobs", GR_STRINGS("spec", "template"), .description = "Job's template"},
+    {"rbac.authorization.k8s.io", "clusterrolebindings", GR_STRINGS("roleRef"), .description = "ClusterRoleBinding's roleRef"},
+    {"rbac.authorization.k8s.io", "rolebindings", GR_STRINGS("roleRef"), .description = "RoleBinding's roleRef"},
+    {"storage.k8s.io", "storageclasses", GR_STRINGS("parameters"), .description = "StorageClass's parameters"},
+    {"storage.k8s.io", "storageclasses", GR_STRINGS("provisioner"), .description = "StorageClass's provisioner"},
+    {"storage.k8s.io", "storageclasses", GR_STRINGS("reclaimPolicy"), .description = "StorageClass's reclaimPolicy"},
+    {"storage.k8s.io", "storageclasses", GR_STRINGS("volumeBindingMode"), .description = "StorageClass's volumeBindingMode"},
     {0},
 };
 
@@ -100,6 +133,9 @@ void gr_confine_mutations(struct gr_review *review)
     for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
         if (!is_update_of(part, &review->target))
             continue;
+        if (part->is_fixed_in && !part->is_fixed_in(review->old_object))
+            continue;
+
         const json_t *submitted = gr_get_at(gr_get(review->request, "object"), part->path);
         const json_t *mutated = gr_get_at(review->object, part->path);
         const json_t *stored = gr_get_at(review->old_object, part->path);
@@ -125,5 +161,7 @@ void gr_project_fixed_parts(const struct rule *rule, struct gr_projection *reque
             continue;
         gr_project_whole(gr_project_at(gr_project(request, "object"), part->path));
         gr_project_whole(gr_project_at(gr_project(request, "oldObject"), part->path));
+        if (part->is_fixed_in)
+            project_tests(gr_project(request, "oldObject"));
     }
 }

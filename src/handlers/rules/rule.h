@@ -63,7 +63,8 @@ bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies
 struct fixed_part {
     const char *group, *resource;
     const char *const *path;
-    const char *description; /* for messages */
+    const char *description;                   /* for messages */
+    bool (*is_fixed_in)(const json_t *stored); /* NULL if it is so in every object of the kind */
 };
 extern const struct fixed_part gr_fixed_parts[]; /* it ends with a zeroed row */
 
