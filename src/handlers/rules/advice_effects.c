@@ -1,10 +1,20 @@
 /* Warns of effects that the API server refuses, or that a controller undoes. */
 #include "advice.h"
 
-static const struct {
+struct resource_set {
     const char *group;
     const char *const *resources;
-} without_status[] = {
+};
+
+/* These have a status, but the API server drops any conditions in it. */
+static const struct resource_set without_conditions[] = {
+    {"", GR_STRINGS("persistentvolumes", "resourcequotas")},
+    {"batch", GR_STRINGS("cronjobs")},
+    {"networking.k8s.io", GR_STRINGS("ingresses")},
+    {"storage.k8s.io", GR_STRINGS("volumeattachments")},
+};
+
+static const struct resource_set without_status[] = {
     {"", GR_STRINGS("configmaps", "endpoints", "events", "limitranges", "podtemplates", "secrets", "serviceaccounts")},
     {"coordination.k8s.io", GR_STRINGS("leases")},
     {"discovery.k8s.io", GR_STRINGS("endpointslices")},
@@ -68,6 +78,11 @@ static void advise_on_condition(const struct gr_match *match, struct gr_node con
         for (const char *const *resource = row->resources; *resource; resource++)
             if (gr_match_names(match, row->group, *resource, GR_ANY_OPERATION))
                 gr_caution(condition, "%s have no status, so this cannot be set; use an annotation", *resource);
+
+    gr_each_of(row, without_conditions, GR_COUNT(without_conditions))
+        for (const char *const *resource = row->resources; *resource; resource++)
+            if (gr_match_names(match, row->group, *resource, GR_ANY_OPERATION))
+                gr_caution(condition, "%s have no conditions in their status; use an annotation", *resource);
 }
 
 static void advise_on_mutate(const struct gr_match *match, struct gr_node mutate)

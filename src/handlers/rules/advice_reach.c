@@ -39,6 +39,11 @@ static const struct gr_target needed_to_recover[] = {
     {"certificates.k8s.io", "v1", "certificatesigningrequests", "approval", "", "", .operations = GR_UPDATE},
     {"coordination.k8s.io", "v1", "leases", "", "any", "", .operations = GR_CREATE | GR_UPDATE},
     {"storage.k8s.io", "v1", "csinodes", "", "", "", .operations = GR_CREATE | GR_UPDATE},
+
+    /* The API server's own writes as it starts, which publish its address as the Service default/kubernetes. */
+    {"", "v1", "endpoints", "", "default", "kubernetes", .operations = GR_CREATE | GR_UPDATE},
+    {"discovery.k8s.io", "v1", "endpointslices", "", "default", "kubernetes", .operations = GR_CREATE | GR_UPDATE},
+    {"networking.k8s.io", "v1", "ipaddresses", "", "", "", .operations = GR_CREATE},
 };
 
 static void advise_on_subresource(struct gr_node item, const json_t *groups, unsigned operations)
@@ -60,6 +65,20 @@ static void advise_on_subresource(struct gr_node item, const json_t *groups, uns
     }
 }
 
+static bool names_admission_configuration(const json_t *rule)
+{
+    const json_t *groups = gr_get(rule, "apiGroups");
+    if (gr_list_has(groups, "admissionregistration.k8s.io"))
+        return true;
+    if (!gr_list_has(groups, "*"))
+        return false;
+
+    gr_each_text(resource, "mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings", "validatingwebhookconfigurations")
+        if (gr_list_has(gr_get(rule, "resources"), *resource))
+            return true;
+    return false;
+}
+
 static void advise_on_resource_rule(struct gr_node rule)
 {
     const json_t *groups = gr_get(rule.value, "apiGroups");
@@ -67,7 +86,7 @@ static void advise_on_resource_rule(struct gr_node rule)
     gr_each(operation, gr_get(rule.value, "operations"))
         operations |= gr_operation_named(json_string_value(operation));
 
-    if (gr_list_has(groups, "admissionregistration.k8s.io"))
+    if (names_admission_configuration(rule.value))
         gr_caution(gr_node_field(rule, "apiGroups"),
                    "the API server never sends webhook configurations or admission policies to webhooks; "
                    "only a sweep sees them, so guard them with RBAC");
@@ -145,7 +164,7 @@ static void advise_on_deletes(struct gr_node spec)
                                "Terminating; set optional: true, and allow for null");
     }
 
-    gr_each_text(key, "matchConditions", "validations")
+    gr_each_text(key, "matchConditions", "variables", "validations")
         if (reads_object(gr_get(spec.value, *key)) && !minds_deletes(spec.value))
             gr_caution(gr_node_field(spec, *key), "object is null on DELETE, so this refuses every deletion and the "
                                                   "namespace stays Terminating; use oldObject, or drop DELETE");
