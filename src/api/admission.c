@@ -71,14 +71,16 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
     if (ok && !matches)
         return true;
 
-    /* What a skipped rule had done so far must not stay. */
+    if (ok)
+        ok = gr_session_check_time(session, err);
+
+    /* What a skipped rule had done so far must not stay. Once time is up no rule starts, so nothing is copied. */
     bool may_refuse = !run->only_releases || binding->hook->guards_releases;
-    bool may_undo = binding->hook->role == GR_MUTATES && (binding->unit->ignores_failure || !may_refuse);
+    bool mutates = ok && binding->hook->role == GR_MUTATES;
+    bool may_undo = mutates && (binding->unit->ignores_failure || !may_refuse);
     json_auto_t *before = may_undo ? gr_json_copy(review->object) : NULL;
     size_t denied = review->denial.len;
     int code = review->code;
-    if (ok)
-        ok = gr_session_check_time(session, err);
     if (ok)
         ok = binding->hook->admit(review, err);
     if (gr_memory_failed())
@@ -103,7 +105,7 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
         gr_buf_truncate(&review->denial, denied);
         review->code = code;
     }
-    if (run->only_releases && binding->hook->role == GR_MUTATES)
+    if (run->only_releases && mutates)
         keep_only_holds(review);
 
     gr_buf_add(&run->tallies, &tally, sizeof tally);

@@ -128,6 +128,17 @@ def test_a_costly_review_leaves_its_thread_and_stops_at_its_callers_timeout(serv
     assert message.count("rule r") == 1 and "the time that the caller allows ran out" in message
 
 
+def test_mutations_that_are_skipped_for_time_cost_no_more_time(serve, config):
+    """To copy the object for each of them would take many times the timeout."""
+    costly = [rule(f"r{n}", WIDGETS, {"labels": {"n": "${size(object.spec.l)}"}}, {"defaults": {"spec": {"l": []}}},
+                   {"forEach": {"list": "spec.l", "mutations": [{"defaults": {"a": 1}}]}}, failurePolicy="Ignore")
+              for n in range(2000)]
+    server = serve(config(*costly))
+    answer = server.client.send("POST", "/mutate?timeout=1s", review(widget(spec={"l": [{"n": 1}] * 20_000}))).json
+    assert "the time that the caller allows ran out" in answer["response"]["warnings"][0]
+    assert server.total("grapnel_http_request_duration_seconds_sum", route="/mutate") < 4
+
+
 def test_the_cost_and_alias_flags(tmp_path):
     assert run("eval", "lists.range(100).size()", "--max-cost=10000").stdout == "100\n"
     assert "budget of 100 (--max-cost)" in run("eval", "lists.range(100).size()", "--max-cost=100", status=1).stderr
