@@ -15,9 +15,12 @@ spec:
     expression: >-
       oldObject == null ? [] : oldObject.spec.containers + oldObject.spec.?initContainers.orValue([]) +
       oldObject.spec.?ephemeralContainers.orValue([])
+  - name: mounted # a volume can be an image too, and cannot change later
+    expression: "oldObject == null ? object.spec.?volumes.orValue([]).map(v, has(v.image), v.image.reference) : []"
   - name: images # only new ones, so that a Pod that is older than this rule can still be labelled
     expression: >-
-      variables.containers.filter(c, !variables.before.exists(b, b.name == c.name && b.image == c.image)).map(c, c.image)
+      variables.containers.filter(c, !variables.before.exists(b, b.name == c.name && b.image == c.image))
+      .map(c, c.image) + variables.mounted
   - name: strangers
     expression: variables.images.filter(image, !['registry.example.com/', 'quay.io/'].exists(r, image.startsWith(r)))
   validations:

@@ -43,6 +43,8 @@ def test_no_kubectl_command_gets_round_an_image_rule(cluster, namespace, install
     install(example(name)).serve()
     with pytest.raises(ApiError, match=message):
         cluster.create(pod_with(namespace, bad))
+    with pytest.raises(ApiError, match=message):
+        cluster.create(pod_with(namespace, volumes=[{"name": "v", "image": {"reference": bad}}]))
     cluster.create(pod_with(namespace))
     assert message in set_image(cluster, namespace, bad).stderr
     assert message in debug(cluster, namespace, bad).stderr
