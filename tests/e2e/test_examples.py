@@ -76,6 +76,17 @@ def test_namespace_labels_keeps_a_pod_in_its_replica_set(cluster, install):
         {"example.com/team": "cart", "example.com/tier": "gold"}]
 
 
+def test_namespace_labels_adds_no_label_that_a_selector_rules_out(cluster, install):
+    namespace = cluster.namespace(**{"example.com/team": "pay", "example.com/tier": "gold"})
+    install(example("namespace-labels")).serve()
+    replicas = workload("ReplicaSet", namespace, {"app": "a"}, replicas=1)
+    replicas["spec"]["selector"]["matchExpressions"] = [{"key": "example.com/tier", "operator": "DoesNotExist"}]
+    cluster.create(replicas)
+    eventually(lambda: dig(cluster.get(replicas), "status", "fullyLabeledReplicas") == 1, timeout=20)
+    assert [p["metadata"]["labels"] for p in cluster.list("v1", "Pod", namespace)] == [
+        {"app": "a", "example.com/team": "pay"}]
+
+
 def test_default_resources_stays_within_what_a_pod_allows_itself(cluster, namespace, install):
     install(example("default-resources")).serve()
     made = cluster.create(pod_with(namespace))
