@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from harness import pki
+from harness.backup import lose, restore
 from harness.base import BINARY, DATA, ROOT, eventually, load_yaml
 from harness.cluster import ApiError, b64, new, pod
 from harness.grapnel import handler, on, rule, run
@@ -151,6 +152,29 @@ def test_someone_elses_secret_is_left_alone_and_an_emptied_one_is_filled(cluster
         cluster.patch(setup.stored("Secret"), {"data": None})
         eventually(lambda: setup.bundles() == {setup.secret().get("ca.crt")})
         wait_for_label(cluster, namespace)
+
+
+@runs_replicas
+def test_a_restored_secret_is_served_and_restored_registrations_are_corrected(cluster, namespace, in_cluster):
+    setup = in_cluster(LABEL)
+    setup.apply()
+    replica = setup.start().wait_until_ready()
+    wait_for_label(cluster, namespace)
+    backed_up, saved_secret = setup.secret(), setup.stored("Secret")
+
+    lose(cluster, saved_secret)
+    setup.apply()
+    eventually(lambda: setup.bundles() == {setup.secret().get("ca.crt")} - {backed_up["ca.crt"]})
+    replica.finish()
+    saved_registration, = lose(cluster, setup.stored("MutatingWebhookConfiguration"))
+    lose(cluster, saved_secret)
+    restore(cluster, saved_secret)
+    restore(cluster, saved_registration)  # with the bundle of the other CA
+
+    replica = setup.start().wait_until_ready()
+    wait_for_label(cluster, namespace)
+    assert setup.secret() == backed_up and served_certificate(replica) == backed_up["tls.crt"]
+    assert backed_up["ca.crt"] in setup.bundles()
 
 
 @runs_replicas
