@@ -80,7 +80,8 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
         if (user)
             return user;
     }
-    gr_fail(err, GR_UNAUTHORIZED, "the bearer token is not valid for the audience " OWN_AUDIENCE " or the API server's");
+    gr_fail(err, GR_UNAUTHORIZED, "the bearer token is not valid for the audience %s or the API server's",
+            OWN_AUDIENCE);
     return NULL;
 }
 
