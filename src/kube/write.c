@@ -156,7 +156,8 @@ const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const ch
     return send_write(kube, write, err);
 }
 
-static bool send_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, const char *resource_version, gr_error *err)
+static bool send_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, const char *resource_version,
+                        gr_error *err)
 {
     /* Unless told otherwise, the server orphans the Pods of a Job or a ReplicationController. */
     json_auto_t *options = json_pack("{s:s}", "propagationPolicy", "Background");
@@ -176,7 +177,8 @@ bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err)
     return gr_kube_delete(kube, gr_ref_of(object), gr_uid_of(object), err) || err->kind == GR_NOT_FOUND;
 }
 
-bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object, bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err)
+bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object,
+                       bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err)
 {
     for (int attempt = 1; test(object, context); attempt++) {
         if (send_delete(kube, gr_ref_of(object), gr_uid_of(object), gr_version_of(object), err))

@@ -84,7 +84,8 @@ bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr
 bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err);
 
 /* The same, but only if it passes a test. An object that has changed since it was read is tested again. */
-bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object, bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err);
+bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object,
+                       bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err);
 
 /* Posts an Event, unless the same one was posted lately. A failure is only logged. */
 enum gr_event_type {

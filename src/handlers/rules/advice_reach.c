@@ -73,7 +73,9 @@ static bool names_admission_configuration(const json_t *rule)
     if (!gr_list_has(groups, "*"))
         return false;
 
-    gr_each_text(resource, "mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings", "validatingwebhookconfigurations")
+    gr_each_text(resource, "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
+                 "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
+                 "validatingwebhookconfigurations")
         if (gr_list_has(gr_get(rule, "resources"), *resource))
             return true;
     return false;
