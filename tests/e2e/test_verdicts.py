@@ -14,6 +14,7 @@ WIDGETS = on("widgets", group="shop.example.com")
 EVERYTHING = on("*/*", group="*", operations=["*"])
 HOLD = "example.com/hold"
 BROKEN = "object.spec.missing == 1"
+NOT_ADA = "request.userInfo.username != 'ada'"
 
 
 def checking(name, target, *expressions, **spec):
@@ -28,8 +29,9 @@ def job(namespace, **spec):
 @pytest.mark.parametrize("guard", [
     checking("r", on("pods"), "object.spec.containers.all(c, c.image.startsWith('quay.io/'))"),
     checking("r", on("pods"), BROKEN),
+    checking("r", on("pods"), "request.namespace == 'shop'", matchConditions=[{"expression": NOT_ADA}]),
     rule("r", on("pods"), {"labels": {"team": "${object.metadata.labels.missing}"}}),
-], ids=["violation", "error", "mutation-error"])
+], ids=["violation", "error", "namespace", "mutation-error"])
 def test_a_job_that_is_older_than_a_rule_completes(cluster, namespace, install, guard):
     made = cluster.create(job(namespace))
     running = eventually(lambda: cluster.list("v1", "Pod", namespace))[0]
@@ -40,10 +42,21 @@ def test_a_job_that_is_older_than_a_rule_completes(cluster, namespace, install, 
     eventually(lambda: dig(cluster.get(made), "status", "completionTime"), timeout=30)
 
 
-def test_a_mutation_does_not_turn_a_release_into_an_edit(cluster, namespace, install):
+@pytest.mark.parametrize("mutation", [
+    {"labels": {"seen": "yes"}},
+    {"listItem": {"list": "metadata.finalizers", "item": "example.com/new"}},
+    {"ownerReference": {"apiVersion": "v1", "kind": "ServiceAccount", "name": "default"}},
+], ids=["label", "finalizer", "owner"])
+def test_a_mutation_does_not_turn_a_release_into_an_edit(cluster, namespace, install, mutation):
     held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
-    install(rule("m", WIDGETS, {"labels": {"seen": "yes"}}), checking("v", WIDGETS, "has(object.spec.n)")).serve()
+    install(rule("m", WIDGETS, mutation), checking("v", WIDGETS, "has(object.spec.n)")).serve()
     assert "finalizers" not in cluster.set_metadata(held, finalizers=None)["metadata"]
+
+
+def test_a_mutation_can_put_its_finalizer_back(cluster, namespace, install):
+    held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
+    install(rule("m", WIDGETS, {"listItem": {"list": "metadata.finalizers", "item": HOLD}})).serve()
+    assert cluster.set_metadata(held, finalizers=None)["metadata"]["finalizers"] == [HOLD]
 
 
 def test_an_owner_can_be_orphaned_from_an_object_in_violation(cluster, namespace, install):
@@ -62,6 +75,18 @@ def test_a_rule_can_protect_a_live_objects_finalizer(cluster, namespace, install
     cluster.delete(held)
     cluster.set_metadata(held, finalizers=None)
     assert not cluster.get(held)
+
+
+@pytest.mark.parametrize("guard", [
+    checking("r", WIDGETS, "request.userInfo.username == 'ada'"),
+    checking("r", WIDGETS, "!variables.stranger", variables=[{"name": "stranger", "expression": NOT_ADA}]),
+    checking("r", WIDGETS, "false", matchConditions=[{"expression": NOT_ADA}]),
+], ids=["validation", "variable", "condition"])
+def test_a_rule_on_who_may_edit_also_guards_finalizers(cluster, namespace, install, guard):
+    held = cluster.create(widget("w", namespace, finalizers=[HOLD]))
+    install(guard).serve()
+    with pytest.raises(ApiError, match="rule r"):
+        cluster.set_metadata(held, finalizers=None)
 
 
 def test_existing_violations_can_be_allowed_and_new_ones_never_are(cluster, namespace, install):
