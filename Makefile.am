@@ -1,5 +1,5 @@
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
 ARFLAGS = cr
@@ -11,7 +11,6 @@ grapnel_SOURCES = \
 	src/cli/certs.c \
 	src/cli/cgi.c \
 	src/cli/check.c \
-	src/cli/cli.h \
 	src/cli/common.c \
 	src/cli/eval.c \
 	src/cli/flags.c \
@@ -22,12 +21,10 @@ grapnel_SOURCES = \
 	src/cli/patch.c \
 	src/cli/reconcile.c \
 	src/cli/reload.c \
-	src/cli/reload.h \
 	src/cli/review.c \
 	src/cli/serve.c \
 	src/cli/shared_flags.c \
 	src/cli/steward.c \
-	src/cli/steward.h \
 	src/cli/sweep.c \
 	src/cli/test.c \
 	src/cli/try.c \
@@ -37,19 +34,14 @@ noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c \
 	src/api/callers.c \
-	src/api/callers.h \
-	src/api/calls.c \
-	src/api/exchange.h \
-	src/api/held_children.c \
-	src/api/held_children.h \
-	src/api/metacontroller.c \
+	src/api/protocols/admission_review.c \
+	src/api/protocols/calls.c \
+	src/api/protocols/held_children.c \
+	src/api/protocols/metacontroller.c \
 	src/api/reconcile.c \
-	src/api/rehearsal.c \
 	src/api/router.c \
+	src/api/simulation.c \
 	src/api/status.c \
-	src/api/wire.c \
-	src/api/wire.h \
-	src/base/address.c \
 	src/base/bounds.c \
 	src/base/buf.c \
 	src/base/cache.c \
@@ -57,17 +49,13 @@ libgrapnel_a_SOURCES = \
 	src/base/encoding.c \
 	src/base/error.c \
 	src/base/file.c \
-	src/base/http.c \
 	src/base/log.c \
 	src/base/memory.c \
 	src/base/metrics.c \
-	src/base/pki.c \
 	src/base/pool.c \
 	src/base/process.c \
 	src/base/reclaim.c \
 	src/base/recycle.c \
-	src/base/silence.c \
-	src/base/silence.h \
 	src/base/text.c \
 	src/base/thread.c \
 	src/capi/cluster.c \
@@ -75,44 +63,39 @@ libgrapnel_a_SOURCES = \
 	src/capi/save.c \
 	src/capi/template.c \
 	src/capi/workload.c \
-	src/cel/convert.c \
-	src/cel/eval.c \
-	src/cel/format.c \
-	src/cel/internal.h \
-	src/cel/lexer.c \
-	src/cel/lists.c \
-	src/cel/networks.c \
-	src/cel/nodes.c \
-	src/cel/operators.c \
-	src/cel/parser.c \
-	src/cel/parser.h \
-	src/cel/project.c \
-	src/cel/quantities.c \
-	src/cel/regex.c \
-	src/cel/strings.c \
-	src/cel/template.c \
-	src/cel/times.c \
-	src/cel/value.c \
-	src/cel/zone.c \
+	src/cel/eval/eval.c \
+	src/cel/eval/template.c \
+	src/cel/eval/value.c \
+	src/cel/lib/convert.c \
+	src/cel/lib/format.c \
+	src/cel/lib/lists.c \
+	src/cel/lib/networks.c \
+	src/cel/lib/operators.c \
+	src/cel/lib/quantities.c \
+	src/cel/lib/regex.c \
+	src/cel/lib/strings.c \
+	src/cel/lib/times.c \
+	src/cel/lib/zone.c \
+	src/cel/syntax/lexer.c \
+	src/cel/syntax/nodes.c \
+	src/cel/syntax/parser.c \
+	src/cel/syntax/project.c \
 	src/config/files.c \
 	src/config/node.c \
-	src/engine/engine.c \
+	src/engine/admission/match.c \
+	src/engine/admission/plan.c \
+	src/engine/admission/review.c \
+	src/engine/admission/views.c \
+	src/engine/admission/webhook.c \
 	src/engine/finalizers.c \
-	src/engine/internal.h \
-	src/engine/match.c \
-	src/engine/observe.c \
-	src/engine/pass.c \
-	src/engine/plan.c \
-	src/engine/plan.h \
-	src/engine/queue.c \
+	src/engine/reconcile/engine.c \
+	src/engine/reconcile/observe.c \
+	src/engine/reconcile/pass.c \
+	src/engine/reconcile/queue.c \
+	src/engine/reconcile/sweep.c \
 	src/engine/requirements.c \
-	src/engine/review.c \
 	src/engine/setup.c \
-	src/engine/sweep.c \
 	src/engine/unit.c \
-	src/engine/views.c \
-	src/engine/webhook.c \
-	src/handlers/cnr/cnr.h \
 	src/handlers/cnr/diff.c \
 	src/handlers/cnr/handler.c \
 	src/handlers/cnr/operations.c \
@@ -121,7 +104,6 @@ libgrapnel_a_SOURCES = \
 	src/handlers/etcd/claim.c \
 	src/handlers/etcd/create.c \
 	src/handlers/etcd/decide.c \
-	src/handlers/etcd/etcd.h \
 	src/handlers/etcd/gateway.c \
 	src/handlers/etcd/handler.c \
 	src/handlers/etcd/handover.c \
@@ -139,7 +121,6 @@ libgrapnel_a_SOURCES = \
 	src/handlers/kkmachine/admit.c \
 	src/handlers/kkmachine/claim.c \
 	src/handlers/kkmachine/handler.c \
-	src/handlers/kkmachine/kkmachine.h \
 	src/handlers/kkmachine/ownership.c \
 	src/handlers/kkmachine/reconcile.c \
 	src/handlers/mesh/admit.c \
@@ -150,9 +131,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/handler.c \
 	src/handlers/mesh/identity.c \
 	src/handlers/mesh/kinds.c \
-	src/handlers/mesh/mesh.h \
 	src/handlers/mesh/oci.c \
-	src/handlers/mesh/oci.h \
 	src/handlers/mesh/profile.c \
 	src/handlers/mesh/reconcile.c \
 	src/handlers/mesh/recover.c \
@@ -161,117 +140,100 @@ libgrapnel_a_SOURCES = \
 	src/handlers/npn/fence.c \
 	src/handlers/npn/handler.c \
 	src/handlers/npn/network.c \
-	src/handlers/npn/npn.h \
 	src/handlers/npn/reconcile.c \
-	src/handlers/rules/admit.c \
-	src/handlers/rules/advice.c \
-	src/handlers/rules/advice.h \
-	src/handlers/rules/advice_effects.c \
-	src/handlers/rules/advice_mutations.c \
-	src/handlers/rules/advice_reach.c \
-	src/handlers/rules/children.c \
-	src/handlers/rules/compiler.c \
-	src/handlers/rules/confine.c \
-	src/handlers/rules/handler.c \
-	src/handlers/rules/lists.c \
-	src/handlers/rules/metadata.c \
-	src/handlers/rules/mutation.c \
-	src/handlers/rules/mutation.h \
-	src/handlers/rules/needs.c \
-	src/handlers/rules/ownership.c \
-	src/handlers/rules/patches.c \
-	src/handlers/rules/reconcile.c \
-	src/handlers/rules/rule.h \
-	src/handlers/rules/scope.c \
-	src/handlers/rules/scope.h \
-	src/handlers/rules/validate.c \
-	src/handlers/rules/wishes.c \
-	src/handlers/rules/writes.c \
-	src/handlers/rules/writes.h \
 	src/handlers/table.c \
 	src/install/exclusions.c \
-	src/install/exclusions.h \
-	src/install/gaps.c \
-	src/install/internal.h \
+	src/install/missing.c \
 	src/install/obstacles.c \
 	src/install/parts.c \
 	src/install/rbac.c \
 	src/install/registration.c \
 	src/install/uninstall.c \
 	src/install/webhooks.c \
-	src/install/webhooks.h \
 	src/install/workload.c \
 	src/json/diff.c \
 	src/json/merge.c \
 	src/json/patch.c \
 	src/json/pointer.c \
-	src/json/pointer.h \
 	src/json/projection.c \
 	src/json/quantity.c \
 	src/json/read.c \
 	src/json/scalar.c \
-	src/json/scalar.h \
 	src/json/scan.c \
-	src/json/scan.h \
 	src/json/skim.c \
 	src/json/value.c \
 	src/json/write.c \
 	src/json/yaml_read.c \
 	src/json/yaml_write.c \
-	src/kube/cluster.c \
-	src/kube/condition.c \
-	src/kube/discovery.c \
-	src/kube/event.c \
-	src/kube/fights.c \
-	src/kube/internal.h \
-	src/kube/kubeconfig.c \
-	src/kube/login.c \
-	src/kube/names.c \
-	src/kube/object.c \
-	src/kube/offline.c \
-	src/kube/read.c \
-	src/kube/request.c \
-	src/kube/scope.c \
-	src/kube/secret.c \
-	src/kube/selector.c \
-	src/kube/session.c \
-	src/kube/throttle.c \
-	src/kube/throttle.h \
-	src/kube/write.c \
+	src/kube/client/cluster.c \
+	src/kube/client/discovery.c \
+	src/kube/client/event.c \
+	src/kube/client/fights.c \
+	src/kube/client/kubeconfig.c \
+	src/kube/client/login.c \
+	src/kube/client/offline.c \
+	src/kube/client/read.c \
+	src/kube/client/request.c \
+	src/kube/client/session.c \
+	src/kube/client/throttle.c \
+	src/kube/client/write.c \
+	src/kube/objects/condition.c \
+	src/kube/objects/names.c \
+	src/kube/objects/object.c \
+	src/kube/objects/scope.c \
+	src/kube/objects/secret.c \
+	src/kube/objects/selector.c \
+	src/net/address.c \
+	src/net/circuit_breaker.c \
+	src/net/http.c \
+	src/net/pki.c \
+	src/policy/advice/advice.c \
+	src/policy/advice/effects.c \
+	src/policy/advice/mutations.c \
+	src/policy/advice/reach.c \
+	src/policy/bind.c \
+	src/policy/compiler.c \
+	src/policy/effects/children.c \
+	src/policy/effects/desired_state.c \
+	src/policy/effects/ownership.c \
+	src/policy/effects/reconcile.c \
+	src/policy/formats/rule.c \
+	src/policy/mutations/admit.c \
+	src/policy/mutations/confine.c \
+	src/policy/mutations/lists.c \
+	src/policy/mutations/metadata.c \
+	src/policy/mutations/mutation.c \
+	src/policy/mutations/patches.c \
+	src/policy/mutations/writes.c \
+	src/policy/scope.c \
+	src/policy/validations.c \
 	src/tls/authority.c \
 	src/tls/client.c \
-	src/tls/keeper.c \
+	src/tls/rotator.c \
 	src/tls/serving.c \
+	src/transport/acceptor.c \
 	src/transport/cgi.c \
-	src/transport/door.c \
-	src/transport/door.h \
+	src/transport/dispatcher.c \
 	src/transport/fastcgi.c \
 	src/transport/gateway.c \
-	src/transport/gateway.h \
 	src/transport/https.c \
-	src/transport/intake.c \
-	src/transport/intake.h \
-	src/transport/listener.c \
-	src/transport/listener.h
+	src/transport/listener.c
 
 noinst_HEADERS = \
 	include/grapnel/api/admission.h \
 	include/grapnel/api/reconcile.h \
-	include/grapnel/api/rehearsal.h \
 	include/grapnel/api/router.h \
+	include/grapnel/api/simulation.h \
 	include/grapnel/api/status.h \
-	include/grapnel/base/address.h \
 	include/grapnel/base/bounds.h \
 	include/grapnel/base/cache.h \
 	include/grapnel/base/clock.h \
 	include/grapnel/base/encoding.h \
 	include/grapnel/base/error.h \
 	include/grapnel/base/file.h \
-	include/grapnel/base/http.h \
 	include/grapnel/base/log.h \
 	include/grapnel/base/memory.h \
 	include/grapnel/base/metrics.h \
-	include/grapnel/base/pki.h \
 	include/grapnel/base/process.h \
 	include/grapnel/base/reclaim.h \
 	include/grapnel/base/recycle.h \
@@ -314,10 +276,48 @@ noinst_HEADERS = \
 	include/grapnel/kube/scope.h \
 	include/grapnel/kube/secret.h \
 	include/grapnel/kube/session.h \
+	include/grapnel/net/address.h \
+	include/grapnel/net/http.h \
+	include/grapnel/net/pki.h \
 	include/grapnel/tls/authority.h \
-	include/grapnel/tls/keeper.h \
+	include/grapnel/tls/rotator.h \
 	include/grapnel/tls/serving.h \
-	include/grapnel/transport/server.h
+	include/grapnel/transport/server.h \
+	src/api/callers.h \
+	src/api/exchange.h \
+	src/api/protocols/admission_review.h \
+	src/api/protocols/held_children.h \
+	src/cel/internal.h \
+	src/cel/syntax/parser.h \
+	src/cli/cli.h \
+	src/cli/reload.h \
+	src/cli/steward.h \
+	src/engine/admission/plan.h \
+	src/engine/reconcile/internal.h \
+	src/handlers/cnr/cnr.h \
+	src/handlers/etcd/etcd.h \
+	src/handlers/kkmachine/kkmachine.h \
+	src/handlers/mesh/mesh.h \
+	src/handlers/mesh/oci.h \
+	src/handlers/npn/npn.h \
+	src/install/exclusions.h \
+	src/install/internal.h \
+	src/install/webhooks.h \
+	src/json/pointer.h \
+	src/json/scalar.h \
+	src/json/scan.h \
+	src/kube/client/internal.h \
+	src/kube/client/throttle.h \
+	src/net/circuit_breaker.h \
+	src/policy/advice/advice.h \
+	src/policy/mutations/mutation.h \
+	src/policy/mutations/writes.h \
+	src/policy/policy.h \
+	src/policy/scope.h \
+	src/transport/acceptor.h \
+	src/transport/dispatcher.h \
+	src/transport/gateway.h \
+	src/transport/listener.h
 
 if HAVE_CMOCKA
 check_PROGRAMS = tests/unit/unit_test

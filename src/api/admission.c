@@ -4,7 +4,7 @@
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
-#include "wire.h"
+#include "api/protocols/admission_review.h"
 
 /* Results are counted once the review is done, since it may be started again. */
 struct tally {
@@ -53,20 +53,20 @@ static void keep_only_holds(struct gr_review *review)
 {
     json_t *kept = gr_json_copy(gr_get(review->request, "object"));
     gr_each_text(key, "finalizers", "ownerReferences", "managedFields")
-        gr_put(kept, gr_share(gr_get(review->object, "metadata", *key)), "metadata", *key);
+        gr_put(kept, gr_share_new(gr_get(review->object, "metadata", *key)), "metadata", *key);
     gr_remove_new_holds(kept, review->old_object);
     json_decref(review->object);
     review->object = kept;
 }
 
 /* False only if the review cannot go on. */
-static bool run_binding(struct run *run, const struct gr_binding *binding, gr_error *err)
+static bool run_subscription(struct run *run, const struct gr_subscription *subscription, gr_error *err)
 {
     struct gr_review *review = &run->review;
     struct gr_session *session = review->kube->session;
-    review->unit = binding->unit;
+    review->unit = subscription->unit;
     bool matches;
-    bool ok = gr_match_selectors(binding->match, &review->target, review->object, review->old_object, review->kube,
+    bool ok = gr_match_selectors(subscription->match, &review->target, review->object, review->old_object, review->kube,
                                  &matches, err);
     if (ok && !matches)
         return true;
@@ -75,14 +75,14 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
         ok = gr_session_check_time(session, err);
 
     /* What a skipped rule had done so far must not stay. Once time is up no rule starts, so nothing is copied. */
-    bool may_refuse = !run->only_releases || binding->hook->guards_releases;
-    bool mutates = ok && binding->hook->role == GR_MUTATES;
-    bool may_undo = mutates && (binding->unit->ignores_failure || !may_refuse);
+    bool may_refuse = !run->only_releases || subscription->hook->guards_releases;
+    bool mutates = ok && subscription->hook->role == GR_MUTATES;
+    bool may_undo = mutates && (subscription->unit->ignores_failure || !may_refuse);
     json_auto_t *before = may_undo ? gr_json_copy(review->object) : NULL;
     size_t denied = review->denial.len;
     int code = review->code;
     if (ok)
-        ok = binding->hook->admit(review, err);
+        ok = subscription->hook->admit(review, err);
     if (gr_memory_failed())
         return gr_fail_memory(err);
 
@@ -90,10 +90,10 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
     if (session->deferral != GR_NOT_DEFERRED)
         return gr_fail(err, GR_UNAVAILABLE, "this needs the network");
 
-    struct tally tally = {.series = binding->results, .result = GR_RESULT_OK};
+    struct tally tally = {.series = subscription->results, .result = GR_RESULT_OK};
     if (!ok) {
         tally.result = GR_RESULT_ERROR;
-        note_failure(review, binding->hook, err);
+        note_failure(review, subscription->hook, err);
     } else if (may_refuse && review->denial.len > denied) {
         tally.result = GR_RESULT_DENIED;
     }
@@ -114,7 +114,7 @@ static bool run_binding(struct run *run, const struct gr_binding *binding, gr_er
     return true;
 }
 
-/* A binding that matches the request as the client made it runs in the webhook that converts nothing. */
+/* A subscription that matches the request as the client made it runs in the webhook that converts nothing. */
 static bool needs_this_view(const struct run *run, const struct gr_match *match)
 {
     const json_t *asked_for = gr_get(run->review.request, "requestResource");
@@ -129,14 +129,14 @@ static bool needs_this_view(const struct run *run, const struct gr_match *match)
            gr_streq(gr_match_get_view(match, &run->review.target), run->admission->webhook.view);
 }
 
-static bool is_called_for(const struct run *run, const struct gr_binding *binding)
+static bool is_called_for(const struct run *run, const struct gr_subscription *subscription)
 {
     const struct gr_webhook *webhook = &run->admission->webhook;
-    if (!gr_webhook_includes(webhook, binding))
+    if (!gr_webhook_includes(webhook, subscription))
         return false;
     if (webhook->view)
-        return needs_this_view(run, binding->match);
-    return gr_match_target(binding->match, &run->review.target);
+        return needs_this_view(run, subscription->match);
+    return gr_match_target(subscription->match, &run->review.target);
 }
 
 static bool has_final_verdict(const struct run *run)
@@ -150,8 +150,8 @@ static bool has_final_verdict(const struct run *run)
 
 static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
 {
-    for (size_t i = 0; i < plan->binding_count && !has_final_verdict(run); i++)
-        if (is_called_for(run, plan->bindings[i]) && !run_binding(run, plan->bindings[i], err))
+    for (size_t i = 0; i < plan->subscription_count && !has_final_verdict(run); i++)
+        if (is_called_for(run, plan->subscriptions[i]) && !run_subscription(run, plan->subscriptions[i], err))
             return false;
 
     for (size_t at = 0; at < run->tallies.len; at += sizeof(struct tally)) {
@@ -216,8 +216,8 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
     const json_t *submitted = gr_get(run.review.request, "object");
     bool mutating = admission->webhook.role == GR_MUTATES;
     if (gr_is_set(submitted) && run.review.target.operations != GR_DELETE)
-        run.review.object = mutating ? gr_json_copy(submitted) : gr_share(submitted);
-    run.only_releases = gr_only_releases(run.review.object, run.review.old_object);
+        run.review.object = mutating ? gr_json_copy(submitted) : gr_share_new(submitted);
+    run.only_releases = gr_only_removes_finalizers_or_owners(run.review.object, run.review.old_object);
     if (!completes_a_deletion(&run) && !run_plan(&run, plan, err))
         return false;
 

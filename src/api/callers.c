@@ -1,6 +1,6 @@
 #include <grapnel/base/cache.h>
-#include <grapnel/base/pki.h>
 #include <grapnel/json/text.h>
+#include <grapnel/net/pki.h>
 
 #include "callers.h"
 
@@ -23,14 +23,14 @@ static const json_t *ask(const struct callers *callers, struct gr_kube *kube, st
     }
     json_t *status = gr_cache_find_new(callers->answers, key.data);
     if (status)
-        return gr_or_no_memory(gr_keep(kube, status), err);
+        return gr_or_no_memory(gr_put_in_session(kube, status), err);
 
-    const char *path = gr_keep_format(kube, "/apis/%s/%s", type.api_version, gr_guess_plural(type.kind).text);
+    const char *path = gr_kube_format(kube, "/apis/%s/%s", type.api_version, gr_guess_plural(type.kind).text);
     json_auto_t *answer = gr_kube_send_new(kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
-    status = gr_share(gr_get(answer, "status"));
+    status = gr_share_new(gr_get(answer, "status"));
     if (status) {
-        gr_cache_put(callers->answers, key.data, status, 0, callers->life_ms);
-        return gr_or_no_memory(gr_keep(kube, status), err);
+        gr_cache_store(callers->answers, key.data, status, 0, callers->life_ms);
+        return gr_or_no_memory(gr_put_in_session(kube, status), err);
     }
     gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", type.kind, answer ? "no status" : err->text);
     return NULL;
@@ -104,7 +104,7 @@ bool gr_authorize(const struct callers *callers, struct gr_kube *kube, const jso
     if (!status || gr_get_bool(status, "allowed"))
         return status != NULL;
     const char *what = a.subresource
-                           ? gr_keep_format(kube, "%s/%s", a.resource, a.subresource)
+                           ? gr_kube_format(kube, "%s/%s", a.resource, a.subresource)
                            : gr_or(a.resource, a.path);
     return gr_fail(err, GR_FORBIDDEN, "user \"%s\" cannot %s %s", gr_get_text(user, "username"), a.verb,
                    gr_describe((struct gr_ref){"", what, a.namespace, a.name}).text);

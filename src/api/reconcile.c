@@ -10,7 +10,7 @@ bool gr_reconcile_key(struct gr_engine *engine, struct gr_kube *kube, struct gr_
     const struct gr_plans *plans = &setup->plans[GR_RECONCILES];
     gr_auto_buf known = {0};
     gr_each_of(plan, plans->named, plans->count) {
-        struct gr_name api_version = gr_binding_api_version(plan->bindings[0], plan->group, plan->resource);
+        struct gr_name api_version = gr_subscription_api_version(plan->subscriptions[0], plan->group, plan->resource);
         struct gr_resource resource;
         gr_buf_separate(&known, ", ");
         gr_buf_add_text(&known, plan->resource);
@@ -21,7 +21,7 @@ bool gr_reconcile_key(struct gr_engine *engine, struct gr_kube *kube, struct gr_
                 return false;
         } else if (gr_streq(resource.plural, plan->resource)) {
             *key = (struct gr_key){
-                gr_keep_format(kube, "%s", plan->group), resource.plural,
+                gr_kube_format(kube, "%s", plan->group), resource.plural,
                 resource.namespaced ? gr_or(ref.namespace, "") : "", ref.name};
             return !resource.namespaced || *key->namespace ||
                    gr_fail(err, GR_INVALID, "a %s needs a namespace", ref.kind);
@@ -54,7 +54,7 @@ json_t *gr_reconcile_answer_new(struct gr_key key, const struct gr_outcome *outc
     } else {
         answer = json_pack("{s:o}", "message", gr_string_new(gr_buf_text(&outcome->message)));
     }
-    gr_put(answer, outcome->actions ? gr_share(outcome->actions) : json_array(), "actions");
+    gr_put(answer, outcome->actions ? gr_share_new(outcome->actions) : json_array(), "actions");
     gr_put(answer, json_integer((outcome->next.after_ms + 999) / 1000), "requeueAfterSeconds");
     return answer;
 }

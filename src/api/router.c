@@ -338,7 +338,7 @@ static bool open_call(struct exchange *x, gr_error *err)
         return false;
     x->user = gr_authenticate(x->callers, &x->kube, request, err);
     if (x->user && request->body_len)
-        x->body = gr_keep(&x->kube, gr_json_read_new(request->body, request->body_len, NULL, err));
+        x->body = gr_put_in_session(&x->kube, gr_json_read_new(request->body, request->body_len, NULL, err));
     return gr_memory_failed() ? gr_fail_memory(err) : x->user && (x->body || !request->body_len);
 }
 

@@ -103,7 +103,7 @@ void gr_buf_truncate(struct gr_buf *buf, size_t len)
     buf->data[len] = '\0';
 }
 
-char *gr_buf_take(struct gr_buf *buf)
+char *gr_buf_finish_new(struct gr_buf *buf)
 {
     char *text = gr_buf_reserve(buf, 0) ? gr_steal(buf->data) : NULL;
     gr_buf_free(buf);

@@ -99,7 +99,7 @@ static void make_room(struct gr_cache *cache, size_t weight)
     }
 }
 
-void gr_cache_put(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms)
+void gr_cache_store(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms)
 {
     gr_autofree char *own_key = gr_text_copy(key);
     if (!own_key || !value || gr_memory_failed() || weight > cache->policy.max_weight)

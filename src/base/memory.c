@@ -104,7 +104,7 @@ void gr_memory_begin(void)
     work.problem = NULL;
 }
 
-size_t gr_memory_take_allocated(void)
+size_t gr_memory_reset_allocated(void)
 {
     size_t allocated = work.allocated;
     work.allocated = 0;

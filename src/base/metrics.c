@@ -56,7 +56,7 @@ struct gr_series *gr_get_series(struct gr_metric *family, const char *const valu
         gr_alloc_zeroed(1, sizeof *series + count_slots(family) * sizeof(int64_t));
     if (!series)
         return NULL;
-    series->labels = gr_buf_take(&labels);
+    series->labels = gr_buf_finish_new(&labels);
     if (!series->labels)
         return NULL;
     if (!family->series) {

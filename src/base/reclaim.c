@@ -48,7 +48,7 @@ void gr_reclaim_heaps(void)
 
 void gr_reclaim_after_work(void)
 {
-    size_t allocated = gr_memory_take_allocated();
+    size_t allocated = gr_memory_reset_allocated();
     if (allocated >= RELEASE_STACK_AFTER)
         release_stack();
     /* The blocks that this thread kept may be strewn over the heap, each holding a page. */

@@ -38,7 +38,7 @@ char *gr_format_new(const char *fmt, ...)
     va_start(args, fmt);
     gr_buf_vprintf(&buf, fmt, args);
     va_end(args);
-    return gr_buf_take(&buf);
+    return gr_buf_finish_new(&buf);
 }
 
 char *gr_vprint(char *out, size_t size, const char *fmt, va_list args)

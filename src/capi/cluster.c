@@ -44,12 +44,12 @@ bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *r
 
     const char *group = gr_get_text(reference, "apiGroup");
     struct gr_resource served;
-    out->api_version = gr_keep_format(kube, "%s/*", group);
+    out->api_version = gr_kube_format(kube, "%s/*", group);
     if (!gr_kube_discover(kube, *out, &served, err))
         return false;
     struct gr_ref definition = {
         "apiextensions.k8s.io/v1", "CustomResourceDefinition",
-        .name = gr_keep_format(kube, "%s.%s", served.plural, group)};
+        .name = gr_kube_format(kube, "%s.%s", served.plural, group)};
     const json_t *crd = gr_kube_get_metadata(kube, definition, err);
     if (!crd) /* never GR_NOT_FOUND, which would be taken for the object's */
         return gr_fail(err, err->kind == GR_NOT_FOUND ? GR_NO_KIND : err->kind, "%s", err->text);
@@ -57,7 +57,7 @@ bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *r
         gr_or(gr_get_label(crd, GR_CAPI_GROUP "/v1beta2"), gr_get_label(crd, GR_CAPI_GROUP "/v1beta1"));
     out->api_version = gr_is_empty(versions)
                            ? served.api_version
-                           : gr_keep_format(kube, "%s/%s", group, gr_capi_best_version(versions).text);
+                           : gr_kube_format(kube, "%s/%s", group, gr_capi_best_version(versions).text);
     return true;
 }
 
@@ -66,10 +66,10 @@ json_t *gr_capi_reference_new(const char *capi_version, const json_t *object)
     struct gr_ref ref = gr_ref_of(object);
     json_t *reference = json_pack("{s:s, s:s}", "kind", ref.kind, "name", ref.name);
     if (gr_ends_with(capi_version, "/v1beta1")) {
-        gr_put_text(reference, ref.api_version, "apiVersion");
-        gr_put_text(reference, ref.namespace, "namespace");
+        gr_set_text(reference, ref.api_version, "apiVersion");
+        gr_set_text(reference, ref.namespace, "namespace");
     } else {
-        gr_put_text(reference, gr_split_api_version(ref.api_version).group, "apiGroup");
+        gr_set_text(reference, gr_split_api_version(ref.api_version).group, "apiGroup");
     }
     return reference;
 }

@@ -1,6 +1,6 @@
-#include <grapnel/base/pki.h>
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/template.h>
+#include <grapnel/net/pki.h>
 
 #define FROM_NAME GR_CAPI_GROUP "/cloned-from-name"
 #define FROM_GROUP_KIND GR_CAPI_GROUP "/cloned-from-groupkind"
@@ -26,20 +26,20 @@ json_t *gr_capi_clone_new(const json_t *template, struct gr_clone how, gr_error 
     json_t *clone = gr_json_copy(gr_get(template, "spec", "template"));
     gr_each_text(key, "resourceVersion", "uid", "finalizers", "selfLink")
         gr_remove(clone, "metadata", *key);
-    gr_put_text(clone, how.namespace, "metadata", "namespace");
-    gr_put_text(clone, gr_or(how.name, name.text), "metadata", "name");
+    gr_set_text(clone, how.namespace, "metadata", "namespace");
+    gr_set_text(clone, gr_or(how.name, name.text), "metadata", "name");
     gr_each_field(note, how.annotations)
-        gr_put(clone, gr_share(note.value), "metadata", "annotations", note.key);
-    gr_put_text(clone, from.name, "metadata", "annotations", FROM_NAME);
-    gr_put_text(clone, group_kind(from).text, "metadata", "annotations", FROM_GROUP_KIND);
+        gr_put(clone, gr_share_new(note.value), "metadata", "annotations", note.key);
+    gr_set_text(clone, from.name, "metadata", "annotations", FROM_NAME);
+    gr_set_text(clone, group_kind(from).text, "metadata", "annotations", FROM_GROUP_KIND);
     gr_each_field(label, how.labels)
-        gr_put(clone, gr_share(label.value), "metadata", "labels", label.key);
-    gr_put_text(clone, how.cluster_name, "metadata", "labels", GR_CLUSTER_NAME_LABEL);
+        gr_put(clone, gr_share_new(label.value), "metadata", "labels", label.key);
+    gr_set_text(clone, how.cluster_name, "metadata", "labels", GR_CLUSTER_NAME_LABEL);
     if (how.owner)
         gr_put(clone, json_pack("[o]", gr_owner_reference_new(how.owner, GR_PLAIN_OWNER)), "metadata",
                "ownerReferences");
     if (!*gr_api_version_of(clone))
-        gr_put_text(clone, from.api_version, "apiVersion");
+        gr_set_text(clone, from.api_version, "apiVersion");
     size_t kind_len = strlen(from.kind) - (gr_ends_with(from.kind, "Template") ? strlen("Template") : 0);
     if (!*gr_kind_of(clone))
         gr_put(clone, json_stringn(from.kind, kind_len), "kind");

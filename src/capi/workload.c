@@ -21,7 +21,7 @@ static void make_cache(void)
 static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
 {
     gr_auto_buf kubeconfig = {0};
-    gr_secret_get(secret, "value", &kubeconfig);
+    gr_secret_read(secret, "value", &kubeconfig);
     if (kubeconfig.len)
         return gr_cluster_from_untrusted_new(&kubeconfig, err);
     gr_fail(err, GR_INVALID, "it has no key named value");
@@ -34,18 +34,18 @@ bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *na
     pthread_once(&once, make_cache);
     if (!clients)
         return gr_fail_memory(err);
-    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_keep_format(kube, "%s-kubeconfig", name)};
+    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_kube_format(kube, "%s-kubeconfig", name)};
     const json_t *secret = gr_kube_get(kube, ref, err);
     if (!secret)
         return false;
-    const char *key = gr_keep_format(kube, "%s %s", gr_uid_of(secret), gr_version_of(secret));
+    const char *key = gr_kube_format(kube, "%s %s", gr_uid_of(secret), gr_version_of(secret));
     gr_auto_cluster *client = gr_cache_find_new(clients, key);
     if (!client) {
         client = client_new(secret, err);
         if (!client)
             return gr_wrap(err, "the kubeconfig in %s is unusable", gr_describe(gr_ref_of(secret)).text);
-        gr_cache_put(clients, key, client, 0, CLIENT_LIFE);
+        gr_cache_store(clients, key, client, 0, CLIENT_LIFE);
     }
     *workload = (struct gr_kube){client, kube->session, gr_name_of(cluster)};
-    return gr_keep_cluster(kube, client, err);
+    return gr_put_cluster_in_session(kube, client, err);
 }

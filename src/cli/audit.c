@@ -1,5 +1,5 @@
 /* sweep --audit: the stored objects that fail a validation. */
-#include <grapnel/api/rehearsal.h>
+#include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
 
 #include "cli.h"
@@ -16,8 +16,8 @@ static bool inspect(const json_t *item, void *context, gr_error *err)
     gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout"),
                                .lookup_life_ms = GR_MINUTE};
     struct gr_kube kube = {audit->cli->cluster, .session = &session};
-    json_auto_t *result = gr_admit_rehearsal_new(audit->cli->setup, &kube,
-                                                 (struct gr_rehearsal){item, .validate_only = true}, err);
+    json_auto_t *result = gr_simulate_admission_new(audit->cli->setup, &kube,
+                                                    (struct gr_simulation){item, .validate_only = true}, err);
     gr_each(step, gr_get(result, "steps")) {
         if (!gr_list_has(audit->titles, gr_get_text(step, "by")))
             continue;
@@ -52,9 +52,9 @@ static void print_table(const json_t *findings)
 static void audit_plan(struct cli *cli, const struct gr_plan *plan, json_t *findings, gr_error *all)
 {
     json_auto_t *titles_by_version = json_object();
-    gr_each_of(binding, plan->bindings, plan->binding_count) {
-        struct gr_name api_version = gr_binding_api_version(*binding, plan->group, plan->resource);
-        gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), gr_unit_title((*binding)->unit).text);
+    gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
+        struct gr_name api_version = gr_subscription_api_version(*subscription, plan->group, plan->resource);
+        gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), gr_unit_title((*subscription)->unit).text);
     }
 
     gr_each_field(version, titles_by_version) {
@@ -73,7 +73,7 @@ int cli_audit(struct cli *cli)
     json_auto_t *findings = json_array();
     const struct gr_plans *plans = &cli->setup->plans[GR_VALIDATES];
     gr_error all = {.kind = GR_OK};
-    if (plans->others.binding_count)
+    if (plans->others.subscription_count)
         fputs("grapnel: resources that only a wildcard matches are not audited\n", stderr);
     gr_each_of(plan, plans->named, plans->count)
         audit_plan(cli, plan, findings, &all);

@@ -21,9 +21,9 @@ static int check_cluster(struct cli *cli)
     gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
     struct gr_kube kube = {cli->cluster, .session = &session};
     const char *user =
-        gr_or(cli_text(cli, "as"), gr_keep_format(&kube, "system:serviceaccount:%s:%s", install.namespace,
+        gr_or(cli_text(cli, "as"), gr_kube_format(&kube, "system:serviceaccount:%s:%s", install.namespace,
                                                   install.name));
-    json_auto_t *gaps = gr_install_gaps_new(&kube, cli->setup, &install, user, &err);
+    json_auto_t *gaps = gr_install_missing_new(&kube, cli->setup, &install, user, &err);
     if (!gaps)
         return cli_fail(EXIT_FAILED, &err);
     gr_each(gap, gr_get(gaps, "registration"))

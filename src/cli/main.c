@@ -1,5 +1,5 @@
-#include <grapnel/base/http.h>
 #include <grapnel/base/log.h>
+#include <grapnel/net/http.h>
 
 #include "cli.h"
 

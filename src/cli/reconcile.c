@@ -22,8 +22,8 @@ static int run(struct cli *cli)
     struct gr_kube kube = gr_engine_open(engine, &session);
     const char *kind = cli_operand(cli, 0), *dot = strchrnul(kind, '.');
     struct gr_ref ref = {
-        .api_version = *dot ? gr_keep_format(&kube, "%s/*", dot + 1) : NULL,
-        .kind = gr_keep_format(&kube, "%.*s", (int)(dot - kind), kind),
+        .api_version = *dot ? gr_kube_format(&kube, "%s/*", dot + 1) : NULL,
+        .kind = gr_kube_format(&kube, "%.*s", (int)(dot - kind), kind),
         .namespace = gr_or(cli_text(cli, "namespace"), gr_cluster_get_namespace(cli->cluster)),
         .name = cli_operand(cli, 1),
     };

@@ -77,8 +77,8 @@ static void stop(struct service *s)
     if (s->reloader.engine)
         gr_engine_stop(s->reloader.engine);
     s->steward.stopping = true;
-    gr_server_stop(s->server);
-    gr_server_stop(s->probes);
+    gr_server_free(s->server);
+    gr_server_free(s->probes);
     steward_stop(&s->steward);
     gr_api_free(s->api);
     free(s->reviewers);
@@ -169,9 +169,9 @@ static bool start(struct service *s, const struct cli *cli, gr_error *err)
     const char *socket = cli_text(cli, "fastcgi"), *probes = cli_text(cli, "probe-listen");
     struct gr_server_options options = {
         gr_or(socket, cli_text(cli, "listen")), s->reloader.serving, count_threads(cli), cli_limits(cli)};
-    s->server = (socket ? gr_fastcgi_server_start : gr_http_server_start)(s->api, options, err);
+    s->server = (socket ? gr_fastcgi_server_new : gr_http_server_new)(s->api, options, err);
     if (s->server && probes)
-        s->probes = gr_http_server_start(s->api, (struct gr_server_options){probes, NULL, 1, options.limits}, err);
+        s->probes = gr_http_server_new(s->api, (struct gr_server_options){probes, NULL, 1, options.limits}, err);
     return s->server && (s->probes || !probes) && gr_engine_start(s->reloader.engine, err);
 }
 

@@ -3,7 +3,7 @@
 #include <grapnel/base/log.h>
 #include <grapnel/install/cluster.h>
 #include <grapnel/json/text.h>
-#include <grapnel/tls/keeper.h>
+#include <grapnel/tls/rotator.h>
 
 #include "steward.h"
 
@@ -32,7 +32,7 @@ bool steward_polls(const struct cli *cli)
 static struct gr_ref get_place(const struct steward *s, struct gr_kube *kube, const char *flag, const char *kind)
 {
     const char *place = cli_text(s->reloader->cli, flag), *slash = strchrnul(place, '/');
-    return (struct gr_ref){"v1", kind, gr_keep_format(kube, "%.*s", (int)(slash - place), place), slash + 1};
+    return (struct gr_ref){"v1", kind, gr_kube_format(kube, "%.*s", (int)(slash - place), place), slash + 1};
 }
 
 /* A kubelet takes up to a minute to update a mounted ConfigMap. The rights and registrations
@@ -66,7 +66,7 @@ static bool tend_secret(const struct steward *s, struct gr_kube *kube, struct gr
         {GR_REGISTRATION_API, gr_registration_kinds[1], .name = name},
         {0},
     };
-    struct gr_keeper keeper = {
+    struct gr_cert_rotator keeper = {
         .secret = get_place(s, kube, "tls-secret", "Secret"),
         .registrations = registrations,
         .hosts = hosts,
@@ -74,7 +74,7 @@ static bool tend_secret(const struct steward *s, struct gr_kube *kube, struct gr
         .ca_life_s = cli_number(cli, "ca-lifetime") / GR_SECOND,
         .overlap_s = (cli_number(cli, "ca-overlap") + GR_SECOND - 1) / GR_SECOND,
     };
-    return hosts && (!gr_memory_failed() || gr_fail_memory(err)) && gr_keeper_tend(kube, &keeper, pair, err);
+    return hosts && (!gr_memory_failed() || gr_fail_memory(err)) && gr_cert_rotator_tend(kube, &keeper, pair, err);
 }
 
 static void tend_certificate(struct steward *s, struct gr_kube *kube)
@@ -127,7 +127,7 @@ static void survey(struct steward *s, struct gr_kube *kube)
     gr_setup_release(s->surveyed);
     s->surveyed = gr_setup_retain(setup);
     gr_error err;
-    json_auto_t *gaps = gr_install_gaps_new(kube, setup, &s->install, NULL, &err);
+    json_auto_t *gaps = gr_install_missing_new(kube, setup, &s->install, NULL, &err);
     if (gaps)
         report_gaps(s, gaps);
     else if (!s->stopping)

@@ -1,4 +1,4 @@
-#include <grapnel/api/rehearsal.h>
+#include <grapnel/api/simulation.h>
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/table.h>
@@ -128,11 +128,11 @@ static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node
     json_auto_t *resources = json_array();
     json_array_extend(resources, (json_t *)gr_get(suite, "spec", "resources"));
     json_array_extend(resources, (json_t *)gr_get(test.value, "resources"));
-    struct gr_rehearsal what = {gr_get(test.value, "object"), gr_get(test.value, "oldObject"),
-                                .user = gr_get(test.value, "userInfo")};
+    struct gr_simulation what = {gr_get(test.value, "object"), gr_get(test.value, "oldObject"),
+                                 .user = gr_get(test.value, "userInfo")};
     gr_error err;
     gr_auto_buf failures = {0};
-    json_auto_t *result = gr_rehearse_new(setup, resources, what, &err);
+    json_auto_t *result = gr_simulate_new(setup, resources, what, &err);
     if (result)
         judge(&failures, gr_get(test.value, "expect"), result);
     else
@@ -180,7 +180,7 @@ static int run(struct cli *cli)
     gr_each(document, documents)
         if (gr_streq(gr_kind_of(gr_get(document, "value")), "Test"))
             run_suite(gr_config_node(document, &report), &tally);
-    gr_autofree char *cases = gr_buf_take(&tally.junit);
+    gr_autofree char *cases = gr_buf_finish_new(&tally.junit);
     gr_autofree char *xml = gr_format_new(
         "<?xml version=\"1.0\"?>\n<testsuite name=\"grapnel\" tests=\"%zu\" failures=\"%zu\">\n%s</testsuite>\n",
         tally.passed + tally.failed, tally.failed, gr_or(cases, ""));

@@ -1,4 +1,4 @@
-#include <grapnel/api/rehearsal.h>
+#include <grapnel/api/simulation.h>
 #include <grapnel/json/yaml.h>
 
 #include "cli.h"
@@ -106,8 +106,8 @@ static int run(struct cli *cli)
         return EXIT_USAGE;
     int status = EXIT_OK;
     gr_each(manifest, manifests) {
-        struct gr_rehearsal what = {manifest, .user = user, .namespace = cli_text(cli, "namespace")};
-        json_t *result = gr_rehearse_new(cli->setup, resources, what, &err);
+        struct gr_simulation what = {manifest, .user = user, .namespace = cli_text(cli, "namespace")};
+        json_t *result = gr_simulate_new(cli->setup, resources, what, &err);
         if (json_array_append_new(results, result) != 0)
             return cli_fail(EXIT_FAILED, &err);
         if (gr_get_bool(result, "allowed")) /* later manifests can look it up */

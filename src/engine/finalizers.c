@@ -79,7 +79,7 @@ static bool changes_only_finalizers(const json_t *object, const json_t *old_obje
 {
     json_auto_t *rest = gr_json_copy(object);
     gr_each_text(key, "finalizers", "managedFields", "resourceVersion", "generation")
-        gr_put(rest, gr_share(gr_get(old_object, "metadata", *key)), "metadata", *key);
+        gr_put(rest, gr_share_new(gr_get(old_object, "metadata", *key)), "metadata", *key);
     return gr_json_means_the_same(rest, old_object);
 }
 

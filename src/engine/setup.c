@@ -1,7 +1,7 @@
 /* Turns configuration documents into units. */
 #include <grapnel/config/files.h>
 
-#include "plan.h"
+#include "engine/admission/plan.h"
 
 enum {
     MAX_HANDLERS = 16
@@ -91,9 +91,9 @@ static void load_tables(struct gr_unit *unit, struct gr_node spec)
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++) {
         unsigned usual = hook->admit ? GR_CREATE | GR_UPDATE : GR_CREATE | GR_UPDATE | GR_DELETE;
         if (hook->admit ? admits : unit->reconciles)
-            gr_unit_bind(unit, hook,
-                         gr_constraints_new(hook->api_version, hook->resource,
-                                            hook->operations ? hook->operations : usual));
+            gr_unit_put_subscription(unit, hook,
+                                     gr_constraints_new(hook->api_version, hook->resource,
+                                                        hook->operations ? hook->operations : usual));
     }
     for (const struct gr_right *right = handler->rights; right && right->resources; right++)
         if (right->for_admission ? admits : unit->reconciles)
@@ -119,7 +119,7 @@ static void load_document(struct loader *l, struct gr_node document)
     struct gr_node spec = gr_node_field(document, "spec");
     *unit = (struct gr_unit){
         .handler = handler,
-        .document = gr_share(document.value),
+        .document = gr_share_new(document.value),
         .name = gr_name_of(document.value),
         .spec = spec.value,
     };
@@ -197,9 +197,9 @@ static void free_unit(struct gr_unit *unit)
 {
     if (unit->state)
         unit->handler->unload(unit->state);
-    for (size_t i = 0; i < unit->binding_count; i++)
-        gr_match_free(unit->bindings[i].match);
-    free(unit->bindings);
+    for (size_t i = 0; i < unit->subscription_count; i++)
+        gr_match_free(unit->subscriptions[i].match);
+    free(unit->subscriptions);
     json_decref(unit->document);
     gr_requirements_free(&unit->needs);
     free(unit);

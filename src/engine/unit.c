@@ -67,17 +67,17 @@ static void grant_reading(struct gr_unit *unit, const struct gr_match *match, en
                                                       .verbs = verbs});
 }
 
-void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)
+void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)
 {
     static const char *const phases[] = {"mutate", "validate", "observe", "reconcile"};
     struct gr_match *match = gr_match_new(constraints);
-    struct gr_binding *binding = match ? gr_append(unit->bindings, unit->binding_count) : NULL;
-    if (!binding) {
+    struct gr_subscription *subscription = match ? gr_append(unit->subscriptions, unit->subscription_count) : NULL;
+    if (!subscription) {
         gr_match_free(match);
         return;
     }
     const char *rule = unit->handler->document_kind ? unit->name : "";
-    *binding = (struct gr_binding){
+    *subscription = (struct gr_subscription){
         hook, unit, match, gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phases[hook->role]))};
     grant_reading(unit, match, hook->role);
     for (size_t i = 0; i < match->rule_count; i++)

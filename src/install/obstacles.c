@@ -48,7 +48,7 @@ static bool check_conditions(const struct search *search, const struct gr_unit *
     }
 
     struct gr_group_version type = gr_split_api_version(resource.api_version);
-    const char *name = gr_keep_format(search->kube, "%s.%s", resource.plural, type.group);
+    const char *name = gr_kube_format(search->kube, "%s.%s", resource.plural, type.group);
     struct gr_ref definition = {"apiextensions.k8s.io/v1", "CustomResourceDefinition", .name = name};
     const json_t *crd;
     if (!gr_kube_find(search->kube, definition, &crd, err))

@@ -1,5 +1,5 @@
 /* The objects of an install. Both manifests and uninstall read this table. */
-#include <grapnel/tls/keeper.h>
+#include <grapnel/tls/rotator.h>
 
 #include "internal.h"
 

@@ -10,7 +10,7 @@ enum {
     MAX_CONDITION_BYTES = 16 << 10
 }; /* the API server evaluates it for every request */
 
-/* What one webhook must be sent, gathered from its bindings. */
+/* What one webhook must be sent, gathered from its subscriptions. */
 struct needs {
     json_t *rules;
     json_t *status_conditions; /* {group: {resource: [CEL]}} */
@@ -34,7 +34,7 @@ static void free_needs(struct needs *needs)
 /* The API server refuses a list that has anything beside a wildcard. */
 static json_t *simplest_new(const json_t *list)
 {
-    return gr_list_has(list, "*") ? json_pack("[s]", "*") : gr_share(list);
+    return gr_list_has(list, "*") ? json_pack("[s]", "*") : gr_share_new(list);
 }
 
 static void add_rule(struct needs *needs, const struct gr_resource_rule *source, const char *resource,
@@ -44,7 +44,7 @@ static void add_rule(struct needs *needs, const struct gr_resource_rule *source,
     json_t *rule = json_array_get(gr_get(constraints, "resourceRules"), 0);
     gr_put(rule, simplest_new(source->groups), "apiGroups");
     gr_put(rule, simplest_new(source->versions), "apiVersions");
-    gr_put_text(rule, source->scope, "scope");
+    gr_set_text(rule, source->scope, "scope");
     if (!gr_list_holds(needs->rules, rule))
         json_array_append(needs->rules, rule);
 }
@@ -64,11 +64,11 @@ static void add_resource(struct needs *needs, const struct gr_hook *hook, const 
 
 static void keep_common_terms(json_t **common, const json_t *selector)
 {
-    json_auto_t *so_far = *common ? *common : gr_share(selector);
+    json_auto_t *so_far = *common ? *common : gr_share_new(selector);
     *common = json_object();
     gr_each_field(label, gr_get(so_far, "matchLabels"))
         if (gr_json_equal(label.value, gr_get(selector, "matchLabels", label.key)))
-            gr_put(*common, gr_share(label.value), "matchLabels", label.key);
+            gr_put(*common, gr_share_new(label.value), "matchLabels", label.key);
     gr_each(term, gr_get(so_far, "matchExpressions"))
         if (gr_list_holds(gr_get(selector, "matchExpressions"), term))
             json_array_append(gr_edit_list(*common, "matchExpressions"), term);
@@ -88,16 +88,16 @@ static void add_resource_rule(struct needs *needs, const struct gr_hook *hook, c
 }
 
 /* With a view, only those of its resource rules that have that view. */
-static void add_binding(struct needs *needs, const struct gr_binding *binding, const char *view)
+static void add_subscription(struct needs *needs, const struct gr_subscription *subscription, const char *view)
 {
-    const struct gr_match *match = binding->match;
+    const struct gr_match *match = subscription->match;
     bool is_needed = false;
     gr_each_of(rule, match->rules, match->rule_count) {
         if (rule->excludes || (view && !gr_streq(rule->view, view)))
             continue;
         if (view)
             needs->viewer = rule;
-        add_resource_rule(needs, binding->hook, rule);
+        add_resource_rule(needs, subscription->hook, rule);
         is_needed = true;
     }
     if (!is_needed)
@@ -177,7 +177,7 @@ static json_t *client_config_new(const char *path, const struct gr_install *inst
     gr_put(config, gr_string_format_new("%.*s%s", len, install->url, path), "url");
     gr_auto_buf bundle = {0};
     gr_buf_add_base64(&bundle, install->ca_bundle, strlen(gr_or(install->ca_bundle, "")));
-    gr_put_text(config, bundle.data, "caBundle");
+    gr_set_text(config, bundle.data, "caBundle");
     return config;
 }
 
@@ -187,9 +187,9 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct planned_we
 {
     gr_cleanup(free_needs) struct needs needs = {json_array(), json_object(), .named_groups = json_array()};
     gr_each_of(unit, setup->units, setup->unit_count)
-        gr_each_of(binding, (*unit)->bindings, (*unit)->binding_count)
-            if (gr_is_sent_to(planned, binding))
-                add_binding(&needs, binding, planned->hooks.view);
+        gr_each_of(subscription, (*unit)->subscriptions, (*unit)->subscription_count)
+            if (gr_is_sent_to(planned, subscription))
+                add_subscription(&needs, subscription, planned->hooks.view);
     bool observes = planned->hooks.role == GR_OBSERVES;
     if (!json_array_size(needs.rules) || (observes && install->cgi))
         return NULL;
@@ -206,11 +206,11 @@ static json_t *webhook_new(const struct gr_setup *setup, const struct planned_we
                                 "rules", needs.rules,
                                 "namespaceSelector", namespace_selector_new(&needs, install));
     if (!gr_is_blank(needs.object_selector))
-        gr_put(webhook, gr_share(needs.object_selector), "objectSelector");
+        gr_put(webhook, gr_share_new(needs.object_selector), "objectSelector");
     if (!observes && needs.has_exclusions && needs.wanted.len <= MAX_CONDITION_BYTES)
         add_condition(webhook, "not-excluded", gr_string_new(needs.wanted.data));
     if (planned->hooks.role == GR_MUTATES)
-        gr_put_text(webhook, planned->hooks.share == GR_ONCE ? "Never" : "IfNeeded", "reinvocationPolicy");
+        gr_set_text(webhook, planned->hooks.share == GR_ONCE ? "Never" : "IfNeeded", "reinvocationPolicy");
     add_conditions(webhook, &needs);
     return webhook;
 }

@@ -1,37 +1,37 @@
 /* Divides a setup's hooks among webhooks. */
 #include "webhooks.h"
 
-struct binding_list {
-    const struct gr_binding **items;
+struct subscription_list {
+    const struct gr_subscription **items;
     size_t count;
 };
 
-static struct binding_list list_bindings(const struct gr_setup *setup, const struct gr_webhook *hooks)
+static struct subscription_list list_subscriptions(const struct gr_setup *setup, const struct gr_webhook *hooks)
 {
-    struct binding_list list = {0};
+    struct subscription_list list = {0};
     gr_each_of(unit, setup->units, setup->unit_count)
-        gr_each_of(binding, (*unit)->bindings, (*unit)->binding_count) {
-            if (!gr_webhook_includes(hooks, binding))
+        gr_each_of(subscription, (*unit)->subscriptions, (*unit)->subscription_count) {
+            if (!gr_webhook_includes(hooks, subscription))
                 continue;
-            const struct gr_binding **slot = gr_append(list.items, list.count);
+            const struct gr_subscription **slot = gr_append(list.items, list.count);
             if (slot)
-                *slot = binding;
+                *slot = subscription;
         }
     return list;
 }
 
 static bool has_hooks(const struct gr_setup *setup, struct gr_webhook hooks)
 {
-    struct binding_list list = list_bindings(setup, &hooks);
+    struct subscription_list list = list_subscriptions(setup, &hooks);
     free(list.items);
     return list.count > 0;
 }
 
-static bool has_shadowed_binding(const struct binding_list *list)
+static bool has_shadowed_subscription(const struct subscription_list *list)
 {
-    gr_each_of(binding, list->items, list->count)
+    gr_each_of(subscription, list->items, list->count)
         gr_each_of(other, list->items, list->count)
-            if (binding != other && gr_match_is_shadowed((*binding)->match, (*other)->match))
+            if (subscription != other && gr_match_is_shadowed((*subscription)->match, (*other)->match))
                 return true;
     return false;
 }
@@ -43,11 +43,11 @@ static void add_webhook(struct planned_webhooks *plan, struct planned_webhook we
         *slot = webhook;
 }
 
-static void add_views(struct planned_webhooks *plan, struct gr_webhook hooks, const struct binding_list *list)
+static void add_views(struct planned_webhooks *plan, struct gr_webhook hooks, const struct subscription_list *list)
 {
     json_auto_t *seen = json_object();
-    gr_each_of(binding, list->items, list->count)
-        gr_each_of(rule, (*binding)->match->rules, (*binding)->match->rule_count) {
+    gr_each_of(subscription, list->items, list->count)
+        gr_each_of(rule, (*subscription)->match->rules, (*subscription)->match->rule_count) {
             if (!rule->view || gr_get(seen, rule->view))
                 continue;
             gr_put(seen, json_true(), rule->view);
@@ -58,8 +58,8 @@ static void add_views(struct planned_webhooks *plan, struct gr_webhook hooks, co
 
 static void add_share(struct planned_webhooks *plan, const struct gr_setup *setup, struct gr_webhook hooks)
 {
-    struct binding_list list = list_bindings(setup, &hooks);
-    bool needs_views = has_shadowed_binding(&list);
+    struct subscription_list list = list_subscriptions(setup, &hooks);
+    bool needs_views = has_shadowed_subscription(&list);
     add_webhook(plan, (struct planned_webhook){.hooks = hooks, .is_exact = needs_views});
     if (needs_views)
         add_views(plan, hooks, &list);
@@ -68,7 +68,7 @@ static void add_share(struct planned_webhooks *plan, const struct gr_setup *setu
 
 /* The usual share goes under the whole webhook's path for as long as nothing needs the special one. */
 static void add_shares(struct planned_webhooks *plan, const struct gr_setup *setup, struct gr_webhook whole,
-                       enum gr_share usual, enum gr_share special)
+                       enum gr_webhook_share usual, enum gr_webhook_share special)
 {
     struct gr_webhook usual_hooks = whole;
     struct gr_webhook special_hooks = whole;
@@ -98,11 +98,11 @@ struct planned_webhooks gr_plan_webhooks(const struct gr_setup *setup, bool muta
     return plan;
 }
 
-bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_binding *binding)
+bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_subscription *subscription)
 {
     if (webhook->hooks.role == GR_OBSERVES)
-        return binding->hook->role >= GR_OBSERVES && binding->hook->for_created == webhook->for_created;
-    return gr_webhook_includes(&webhook->hooks, binding);
+        return subscription->hook->role >= GR_OBSERVES && subscription->hook->for_created == webhook->for_created;
+    return gr_webhook_includes(&webhook->hooks, subscription);
 }
 
 static struct gr_name join_parts(const char *prefix, struct gr_webhook hooks, const char *separator)

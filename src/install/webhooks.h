@@ -19,7 +19,7 @@ struct planned_webhooks {
 /* In the order of their registration. They borrow from setup; free only the array. Some may have no hooks. */
 struct planned_webhooks gr_plan_webhooks(const struct gr_setup *setup, bool mutating);
 
-bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_binding *binding);
+bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_subscription *subscription);
 
 /* "mutate-fail", and "/mutate/fail". */
 struct gr_name gr_webhook_name(const struct planned_webhook *webhook);

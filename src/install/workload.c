@@ -18,7 +18,7 @@ void gr_fill_config_map(json_t *object, const struct gr_setup *setup, GR_UNUSED 
         gr_buf_separate(&text, "---\n");
         gr_yaml_write(&text, setup->units[i]->document, &ignored);
     }
-    gr_put_text(object, text.data, "data", "config.yaml");
+    gr_set_text(object, text.data, "data", "config.yaml");
 }
 
 void gr_fill_service(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
@@ -103,7 +103,7 @@ static void add_mounts(json_t *pod, const struct gr_install *install)
         add_mount(pod, secret_volume_new(gr_string_new("tls"), gr_string_format_new("%s-serving", install->name)),
                   gr_string_new(MOUNTS "/tls"));
     gr_each(secret, install->secrets)
-        add_mount(pod, secret_volume_new(gr_string_format_new("secret-%zu", gr_index(secret)), gr_share(secret)),
+        add_mount(pod, secret_volume_new(gr_string_format_new("secret-%zu", gr_index(secret)), gr_share_new(secret)),
                   gr_string_format_new(MOUNTS "/secrets/%s", json_string_value(secret)));
 }
 

@@ -83,7 +83,7 @@ json_t *gr_edit_list_at(json_t *root, struct gr_path path)
     return (json_t *)gr_get_at(root, path);
 }
 
-void gr_put_fields(json_t *to, const json_t *from)
+void gr_set_fields(json_t *to, const json_t *from)
 {
     gr_each_field(field, from)
         gr_put_same(to, &field, gr_json_copy(field.value));
@@ -124,7 +124,7 @@ json_t *gr_json_copy(const json_t *value)
 {
     if (json_is_object(value)) {
         json_t *copy = json_object();
-        gr_put_fields(copy, value);
+        gr_set_fields(copy, value);
         return copy;
     }
     if (json_is_array(value)) {
@@ -133,7 +133,7 @@ json_t *gr_json_copy(const json_t *value)
             json_array_append_new(copy, gr_json_copy(item));
         return copy;
     }
-    return gr_share(value);
+    return gr_share_new(value);
 }
 
 static bool numbers_equal(const json_t *a, const json_t *b)

@@ -131,8 +131,8 @@ static bool merge_into(json_t *object, json_t *places, const json_t *from, const
                 return false;
         return true;
     }
-    gr_put_fields(object, from);
-    gr_put_fields(places, parts);
+    gr_set_fields(object, from);
+    gr_set_fields(places, parts);
     return json_is_object(from);
 }
 

@@ -44,7 +44,7 @@ bool gr_authority_ensure_folder(const char *folder, const char *const hosts[], i
         return false;
     bool new_ca = !gr_pki_is_current(&ca, NULL, NULL, GR_RENEW_WITH);
     if (new_ca) {
-        gr_autofree char *trusted = gr_buf_take(&ca.certificate);
+        gr_autofree char *trusted = gr_buf_finish_new(&ca.certificate);
         if (!gr_authority_issue(CA_LIFE_S, &ca, err))
             return false;
         gr_pki_add_unexpired(&ca.certificate, trusted);

@@ -1,6 +1,6 @@
 /* A FastCGI responder, with one request for each connection. libfcgi speaks the protocol,
  * but the door accepts: the library has no deadlines, and cannot be woken to stop. */
-#include "door.h"
+#include "acceptor.h"
 #include "gateway.h"
 
 #include <fcgiapp.h>
@@ -119,7 +119,7 @@ static bool start(struct responder *responder, const struct gr_server_options *o
     return responder->door && gr_door_open(responder->door, err);
 }
 
-struct gr_server *gr_fastcgi_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)
+struct gr_server *gr_fastcgi_server_new(struct gr_api *api, struct gr_server_options options, gr_error *err)
 {
     struct responder *responder = gr_or_no_memory(gr_new(struct responder), err);
     if (!responder)

@@ -1,7 +1,7 @@
 /* What CGI and FastCGI share: a request in variables, and a response after a Status line. */
 #pragma once
 
-#include "intake.h"
+#include "dispatcher.h"
 
 /* variables are "NAME=value", end in NULL, and must outlive the parcel. read returns 0 at the end. */
 struct gateway {

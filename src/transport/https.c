@@ -1,6 +1,6 @@
 /* libmicrohttpd's callbacks: bytes to a request, and a response back to bytes. */
-#include "door.h"
-#include "intake.h"
+#include "acceptor.h"
+#include "dispatcher.h"
 
 #include <gnutls/abstract.h>
 #include <microhttpd.h>
@@ -243,7 +243,7 @@ static void stop(struct gr_server *base)
     free(server);
 }
 
-struct gr_server *gr_http_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err)
+struct gr_server *gr_http_server_new(struct gr_api *api, struct gr_server_options options, gr_error *err)
 {
     struct http_server *server = gr_or_no_memory(gr_new(struct http_server), err);
     if (!server)

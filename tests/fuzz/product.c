@@ -1,6 +1,6 @@
 /* Whole configurations, reviews and passes. The cluster is a list of objects, so nothing is dialled. */
 #include <grapnel/api/admission.h>
-#include <grapnel/api/rehearsal.h>
+#include <grapnel/api/simulation.h>
 #include <grapnel/base/encoding.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/table.h>
@@ -104,7 +104,7 @@ void fuzz_pass(const char *text, size_t len)
     static json_t *secrets;
     secrets = secrets ? secrets : etcd_secrets_new();
     if (object && json_array_extend(objects, secrets) == 0)
-        json_decref(gr_rehearse_new(everything, objects, (struct gr_rehearsal){.object = object}, &err));
+        json_decref(gr_simulate_new(everything, objects, (struct gr_simulation){.object = object}, &err));
 }
 
 static void write_review(struct gr_buf *out, const json_t *object)
@@ -137,6 +137,6 @@ void fuzz_config(const char *text, size_t len)
         gr_auto_buf review = {0};
         write_review(&review, object);
         check_review(setup, review.data, review.len);
-        json_decref(gr_rehearse_new(setup, world, (struct gr_rehearsal){.object = object}, &err));
+        json_decref(gr_simulate_new(setup, world, (struct gr_simulation){.object = object}, &err));
     }
 }

@@ -6,9 +6,9 @@
 #include <grapnel/json/quantity.h>
 #include <grapnel/kube/names.h>
 
-#include "../../src/handlers/mesh/oci.h"
-#include "../../src/kube/internal.h"
 #include "fuzz.h"
+#include "handlers/mesh/oci.h"
+#include "kube/client/internal.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -2,8 +2,8 @@
 #include <grapnel/json/patch.h>
 #include <grapnel/json/yaml.h>
 
-#include "../../src/json/scan.h"
 #include "fuzz.h"
+#include "json/scan.h"
 
 static json_t *reread_new(const json_t *value)
 {
@@ -63,7 +63,7 @@ void fuzz_json(const char *terminated, size_t len)
     struct scanner s = {text, .end = text + len};
     const char *skimmed = len && (*text == '{' || *text == '[') ? gr_skim_container(text, s.end, 0) : NULL;
     require(!skimmed || (gr_scan_value_bytewise(&s, 0) && s.at == skimmed));
-    json_auto_t *again = ours && !has_large_real(ours) ? reread_new(ours) : gr_share(ours);
+    json_auto_t *again = ours && !has_large_real(ours) ? reread_new(ours) : gr_share_new(ours);
     require(gr_json_equal(again, ours));
 }
 

@@ -1,8 +1,8 @@
 #include <grapnel/base/cache.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/encoding.h>
-#include <grapnel/base/pki.h>
 #include <grapnel/kube/client.h>
+#include <grapnel/net/pki.h>
 
 #include "support.h"
 
@@ -63,14 +63,14 @@ TEST(the_cache_is_bounded)
 {
     struct gr_cache *cache = gr_json_cache_new(2, 100);
     json_auto_t *value = json_object();
-    gr_cache_put(cache, "a", value, 10, GR_MINUTE);
-    gr_cache_put(cache, "b", value, 10, GR_MINUTE);
+    gr_cache_store(cache, "a", value, 10, GR_MINUTE);
+    gr_cache_store(cache, "b", value, 10, GR_MINUTE);
     assert_true(holds(cache, "a"));
-    gr_cache_put(cache, "c", value, 10, GR_MINUTE);
+    gr_cache_store(cache, "c", value, 10, GR_MINUTE);
     assert_true(holds(cache, "a") && !holds(cache, "b") && holds(cache, "c"));
-    gr_cache_put(cache, "heavy", value, 95, GR_MINUTE);
+    gr_cache_store(cache, "heavy", value, 95, GR_MINUTE);
     assert_true(!holds(cache, "a") && !holds(cache, "c") && holds(cache, "heavy"));
-    gr_cache_put(cache, "old", value, 0, 0);
+    gr_cache_store(cache, "old", value, 0, 0);
     assert_false(holds(cache, "old"));
     gr_cache_free(cache);
     assert_int_equal(value->refcount, 1);

@@ -1,4 +1,4 @@
-#include "../../src/handlers/etcd/etcd.h"
+#include "handlers/etcd/etcd.h"
 #include "support.h"
 
 static json_t *machine_at_new(const char *addresses)

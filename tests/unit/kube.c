@@ -2,7 +2,7 @@
 #include <grapnel/capi/template.h>
 #include <grapnel/json/quantity.h>
 
-#include "../../src/handlers/mesh/oci.h"
+#include "handlers/mesh/oci.h"
 #include "support.h"
 
 TEST(names_follow_kubernetes_rules)
@@ -54,7 +54,7 @@ TEST(ensuring_an_owner_keeps_its_place_and_flags)
         "{'apiVersion':'other/v1','kind':'K','name':'n','uid':'x'}]}}");
     json_auto_t *owner = parse_new("{'apiVersion':'g/v2','kind':'K','metadata':{'name':'n','uid':'new'}}");
     assert_false(gr_is_owned_by(object, owner));
-    gr_ensure_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
+    gr_put_owner(object, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
     expect_json("owners", gr_get(object, "metadata", "ownerReferences"),
                 "[{'apiVersion':'g/v2','kind':'K','name':'n','uid':'new','controller':true},"
                 "{'apiVersion':'other/v1','kind':'K','name':'n','uid':'x'}]");

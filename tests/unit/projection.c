@@ -63,12 +63,12 @@ static struct gr_setup *random_setup_new(struct gr_buf *text)
             "{'apiVersion':'grapnel/v1','kind':'Rule','spec':{'matchConstraints':{'resourceRules':[{'apiGroups':[''],"
             "'apiVersions':['v1'],'resources':['pods'],'operations':['*']}]}}}");
         gr_put(rule, gr_string_format_new("r%u", i), "metadata", "name");
-        gr_put_text(rule, PICK("Ignore", "Ignore", "Fail"), "spec", "failurePolicy");
+        gr_set_text(rule, PICK("Ignore", "Ignore", "Fail"), "spec", "failurePolicy");
         if (draw(4)) /* a rule for Pod updates has their spec read whole, which would hide mistakes */
             gr_put(json_array_get(gr_get(rule, "spec", "matchConstraints", "resourceRules"), 0),
                    json_pack("[s]", "CREATE"), "operations");
         if (!draw(4))
-            gr_put_text(rule, "x", "spec", "matchConstraints", "objectSelector", "matchLabels", "a");
+            gr_set_text(rule, "x", "spec", "matchConstraints", "objectSelector", "matchLabels", "a");
         for (unsigned m = 1 + draw(2); m > 0; m--)
             json_array_append_new(gr_edit_list(rule, "spec", "mutations"), mutation_new(0));
         gr_buf_add_text(text, "\n---\n");
@@ -100,7 +100,7 @@ static void write_random_review(struct gr_buf *out)
     bool update = !draw(4);
     json_auto_t *review = parse_new("{'apiVersion':'admission.k8s.io/v1','kind':'AdmissionReview','request':"
                                     "{'uid':'u','resource':{'group':'','version':'v1','resource':'pods'}}}");
-    gr_put_text(review, update ? "UPDATE" : "CREATE", "request", "operation");
+    gr_set_text(review, update ? "UPDATE" : "CREATE", "request", "operation");
     gr_put(review, pod_new(), "request", "object");
     gr_put(review, update ? pod_new() : json_null(), "request", "oldObject");
     (draw(8) ? gr_json_write : gr_json_write_pretty)(out, review);

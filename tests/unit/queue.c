@@ -10,7 +10,7 @@
 static int64_t run_next(struct gr_queue *queue, const char *name, struct gr_next next)
 {
     struct gr_work work;
-    assert_true(gr_queue_take(queue, &work));
+    assert_true(gr_queue_pop(queue, &work));
     assert_string_equal(work.key.name, name);
     return gr_queue_done(queue, &work, next);
 }
@@ -74,7 +74,7 @@ TEST(a_full_queue_drops_what_is_due_last)
     gr_queue_add(queue, KEY("c"), GR_URGENT);
     for (int i = 0; i < 2; i++) {
         struct gr_work work;
-        assert_true(gr_queue_take(queue, &work));
+        assert_true(gr_queue_pop(queue, &work));
         assert_true(gr_is_one_of(work.key.name, "a", "b"));
         gr_queue_done(queue, &work, (struct gr_next){0});
     }

@@ -1,5 +1,5 @@
-#include "../../src/json/scan.h"
 #include "support.h"
+#include "json/scan.h"
 
 static bool skips(const char *text, size_t len, gr_error *err)
 {

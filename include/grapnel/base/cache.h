@@ -19,7 +19,7 @@ void gr_cache_free(struct gr_cache *cache);
 void *gr_cache_find_new(struct gr_cache *cache, const char *key);
 
 /* Keeps its own reference, in place of any under key. May keep nothing. */
-void gr_cache_put(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms);
+void gr_cache_store(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms);
 
 /* What is too old otherwise stays in memory until the next put. */
 void gr_cache_drop_expired(struct gr_cache *cache);

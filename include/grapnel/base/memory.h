@@ -24,7 +24,7 @@ bool gr_memory_failed(void);
 void gr_memory_begin(void);
 
 /* The bytes that this thread has asked for since the last call, freed or not. */
-size_t gr_memory_take_allocated(void);
+size_t gr_memory_reset_allocated(void);
 
 /* Passes a new block on, with an error if it is NULL. */
 static inline void *gr_or_no_memory(void *block, gr_error *err)

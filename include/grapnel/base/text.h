@@ -94,4 +94,4 @@ static inline const char *gr_buf_text(const struct gr_buf *buf)
 }
 
 /* The text, now the caller's, or NULL if an allocation failed. */
-char *gr_buf_take(struct gr_buf *buf);
+char *gr_buf_finish_new(struct gr_buf *buf);

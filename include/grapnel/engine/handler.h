@@ -48,7 +48,7 @@ struct gr_handler {
     bool reconciles_by_default;
     const struct gr_option *options; /* the fields of spec */
     const struct gr_hook *hooks;
-    const struct gr_right *rights;             /* in the management cluster, beyond reading the kinds that its hooks name */
+    const struct gr_right *rights;             /* in the management cluster, beyond reading what its hooks name */
     const struct gr_operation_row *operations; /* each brings the right that it names */
 
     /* Optional. Checks spec further, sets unit->state, and adds what the tables cannot say. */
@@ -64,7 +64,7 @@ struct gr_handler {
 };
 
 /* A hook in force for one unit. */
-struct gr_binding {
+struct gr_subscription {
     const struct gr_hook *hook;
     const struct gr_unit *unit;
     struct gr_match *match;
@@ -85,13 +85,13 @@ struct gr_unit {
     bool is_driven;       /* Metacontroller applies it, and we do not */
     bool reveals_secrets; /* to whoever can send a review */
 
-    struct gr_binding *bindings;
-    size_t binding_count;
+    struct gr_subscription *subscriptions;
+    size_t subscription_count;
     struct gr_requirements needs;
 };
 
 /* For load. Takes constraints, which say where the hook applies. */
-void gr_unit_bind(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
+void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
 
 /* Adds the finalizers that the handler holds objects by when it reconciles. */

@@ -51,7 +51,7 @@ void gr_queue_add(struct gr_queue *queue, struct gr_key key, enum gr_urgency urg
 void gr_queue_expect(struct gr_queue *queue, struct gr_key key, const struct gr_expectation *expected);
 
 /* Blocks until work is due. False once the queue is stopped. */
-bool gr_queue_take(struct gr_queue *queue, struct gr_work *work);
+bool gr_queue_pop(struct gr_queue *queue, struct gr_work *work);
 
 /* Takes the pass for a key now, waiting until deadline for one that is running. */
 bool gr_queue_claim(struct gr_queue *queue, struct gr_key key, int64_t deadline, struct gr_work *work, gr_error *err);

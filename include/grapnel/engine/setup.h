@@ -9,8 +9,8 @@
  * handlers as in their table, then rules by name. */
 struct gr_plan {
     char *group, *resource; /* "*" in the plan for resources that only wildcards match */
-    const struct gr_binding **bindings;
-    size_t binding_count;
+    const struct gr_subscription **subscriptions;
+    size_t subscription_count;
     struct gr_projection *projection; /* of an AdmissionReview, for the admission roles */
 };
 
@@ -53,10 +53,10 @@ const struct gr_unit *gr_setup_get_unit(const struct gr_setup *setup, const stru
 const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role role, const char *group,
                                   const char *resource);
 
-/* The apiVersion in which a binding wants a resource read. */
-struct gr_name gr_binding_api_version(const struct gr_binding *binding, const char *group, const char *resource);
+/* The apiVersion in which a subscription wants a resource read. */
+struct gr_name gr_subscription_api_version(const struct gr_subscription *subscription, const char *group, const char *resource);
 
-/* The slots of a binding's results. */
+/* The slots of a subscription's results. */
 enum gr_result {
     GR_RESULT_OK,
     GR_RESULT_DENIED,

@@ -14,7 +14,7 @@ enum gr_policies {
 };
 
 /* A part of the hooks of one phase and failure policy. */
-enum gr_share {
+enum gr_webhook_share {
     GR_ALL_SHARES,
     GR_REPEATABLE, /* mutations that the API server may ask for again */
     GR_ONCE,       /* those that it may not */
@@ -25,12 +25,12 @@ enum gr_share {
 struct gr_webhook {
     enum gr_role role; /* GR_MUTATES or GR_VALIDATES */
     enum gr_policies policies;
-    enum gr_share share;
+    enum gr_webhook_share share;
     const char *view; /* borrowed. If set, only requests that were converted for it (see match.h) */
 };
 
-/* Whether a binding is among its hooks, whatever the view. */
-bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_binding *binding);
+/* Whether a subscription is among its hooks, whatever the view. */
+bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_subscription *subscription);
 
 /* The last segment of its path, for its share and view, such as "once" or "deny-as-v2"; "" if it has neither. */
 struct gr_name gr_webhook_variant(const struct gr_webhook *webhook);

@@ -5,8 +5,8 @@
 
 /* What the setup needs and the cluster lacks: {registration, right, crd}, each an array of
  * sentences. The rights are those of user, or if that is NULL, of the client itself. */
-json_t *gr_install_gaps_new(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
-                            const char *user, gr_error *err);
+json_t *gr_install_missing_new(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
+                               const char *user, gr_error *err);
 
 /* What would go wrong however the manifests were applied, as an array of sentences: a condition with no place
  * to be stored, and objects that are held by the finalizer of a handler that is off. handlers ends in NULL. */

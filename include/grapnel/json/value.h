@@ -54,7 +54,7 @@ void gr_put_at(json_t *root, json_t *value, struct gr_path path);
 #define gr_remove(root, ...) gr_put(root, NULL, __VA_ARGS__)
 
 /* Sets a string, or removes the key if text is NULL or empty. */
-#define gr_put_text(root, text, ...) gr_put(root, gr_text_or_absent_new(text), __VA_ARGS__)
+#define gr_set_text(root, text, ...) gr_put(root, gr_text_or_absent_new(text), __VA_ARGS__)
 json_t *gr_text_or_absent_new(const char *text);
 
 /* Sets a value only where what is there is blank. */
@@ -66,7 +66,7 @@ json_t *gr_edit_list_at(json_t *root, struct gr_path path);
 #define gr_edit_list(root, ...) gr_edit_list_at(root, GR_PATH(__VA_ARGS__))
 
 /* Copies every field of from into the object to. */
-void gr_put_fields(json_t *to, const json_t *from);
+void gr_set_fields(json_t *to, const json_t *from);
 
 /* A string of any bytes; the writer deals with those that are not UTF-8. */
 json_t *gr_string_new(const char *text);
@@ -77,7 +77,7 @@ json_t *gr_strings_new(const char *const strings[]);
 const char **gr_string_list_new(const json_t *array);
 
 /* Another reference to a value that neither holder will change. */
-static inline json_t *gr_share(const json_t *value)
+static inline json_t *gr_share_new(const json_t *value)
 {
     return json_incref((json_t *)value);
 }

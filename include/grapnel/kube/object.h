@@ -45,7 +45,7 @@ void gr_remove_finalizer(json_t *object, const char *finalizer);
 bool gr_loses_finalizer_or_owner(const json_t *object, const json_t *old_object);
 
 /* Whether it does that and nothing else. */
-bool gr_only_releases(const json_t *object, const json_t *old_object);
+bool gr_only_removes_finalizers_or_owners(const json_t *object, const json_t *old_object);
 
 /* Removes the finalizers and owners that old_object does not have. */
 void gr_remove_new_holds(json_t *object, const json_t *old_object);
@@ -59,7 +59,7 @@ json_t *gr_owner_reference_new(const json_t *owner, enum gr_ownership ownership)
 
 /* Takes reference, and puts it in place of the first with the same group, kind and
  * name, whose flags it inherits unless it has its own; or else appends it. */
-void gr_ensure_owner(json_t *object, json_t *reference);
+void gr_put_owner(json_t *object, json_t *reference);
 
 /* The first reference of a group and kind, and the controller's. */
 const json_t *gr_get_owner(const json_t *object, const char *group, const char *kind);

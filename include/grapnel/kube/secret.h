@@ -1,14 +1,14 @@
 /* The data of a Secret. No I/O; any thread may call. */
 #pragma once
 
-#include <grapnel/base/pki.h>
 #include <grapnel/json/value.h>
+#include <grapnel/net/pki.h>
 
 /* Replaces out with a key's value; empty if it is absent. */
-void gr_secret_get(const json_t *secret, const char *key, struct gr_buf *out);
+void gr_secret_read(const json_t *secret, const char *key, struct gr_buf *out);
 
 /* NULL or empty text removes the key. */
-void gr_secret_put(json_t *secret, const char *key, const char *text);
+void gr_secret_set(json_t *secret, const char *key, const char *text);
 
 /* NAME.crt and NAME.key. */
 void gr_secret_get_pair(const json_t *secret, const char *name, struct gr_key_pair *out);

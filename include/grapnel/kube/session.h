@@ -50,19 +50,19 @@ struct gr_kube {
 };
 
 /* Takes value and lends it back until the session ends. */
-json_t *gr_keep(struct gr_kube *kube, json_t *value);
+json_t *gr_put_in_session(struct gr_kube *kube, json_t *value);
 
 /* A copy to edit that lasts as long. */
 static inline json_t *gr_kube_draft(struct gr_kube *kube, const json_t *object)
 {
-    return gr_keep(kube, gr_json_copy(object));
+    return gr_put_in_session(kube, gr_json_copy(object));
 }
 
 /* Formatted text that lasts as long. "" if memory failed, which also stops every later call. */
-const char *gr_keep_format(struct gr_kube *kube, const char *fmt, ...) GR_PRINTF(2, 3);
+const char *gr_kube_format(struct gr_kube *kube, const char *fmt, ...) GR_PRINTF(2, 3);
 
 /* Holds a reference to another cluster until the session ends. */
-bool gr_keep_cluster(struct gr_kube *kube, struct gr_cluster *cluster, gr_error *err);
+bool gr_put_cluster_in_session(struct gr_kube *kube, struct gr_cluster *cluster, gr_error *err);
 
 /* When the next call must end; fails if none may start. */
 bool gr_session_next_deadline(struct gr_session *session, int64_t *deadline, gr_error *err);

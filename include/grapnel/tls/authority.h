@@ -1,7 +1,7 @@
 /* grapnel's own CA and serving certificate, kept in a folder. */
 #pragma once
 
-#include <grapnel/base/pki.h>
+#include <grapnel/net/pki.h>
 
 /* The share of its life that a certificate has left when it is renewed. */
 #define GR_RENEW_WITH (1.0 / 3)

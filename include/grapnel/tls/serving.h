@@ -1,8 +1,8 @@
 /* The certificate that the server presents, replaceable while it runs. */
 #pragma once
 
-#include <grapnel/base/pki.h>
 #include <grapnel/json/value.h>
+#include <grapnel/net/pki.h>
 
 #include <gnutls/gnutls.h>
 #include <stdatomic.h>

@@ -30,11 +30,11 @@ struct gr_server {
  *
  * FastCGI listens on the path of a Unix socket, or for "-", on an inherited socket.
  * Whoever can connect is believed about who the caller is. */
-struct gr_server *gr_http_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err);
-struct gr_server *gr_fastcgi_server_start(struct gr_api *api, struct gr_server_options options, gr_error *err);
+struct gr_server *gr_http_server_new(struct gr_api *api, struct gr_server_options options, gr_error *err);
+struct gr_server *gr_fastcgi_server_new(struct gr_api *api, struct gr_server_options options, gr_error *err);
 
 /* Stops accepting, answers every request that has begun, and frees the server. */
-static inline void gr_server_stop(struct gr_server *server)
+static inline void gr_server_free(struct gr_server *server)
 {
     if (server)
         server->stop(server);

@@ -48,7 +48,7 @@ static void align(json_t *target, const json_t *old, const char *key)
     gr_each_field(field, target) {
         const json_t *before = gr_get_same(old, &field);
         if (before && equivalent(before, field.value, key, field.key)) {
-            gr_put_same(target, &field, gr_share(before));
+            gr_put_same(target, &field, gr_share_new(before));
             continue;
         }
         align(field.value, before, field.key);
@@ -70,12 +70,12 @@ json_t *gr_cnr_patch_new(const json_t *old, const json_t *new, enum gr_scope sco
     json_auto_t *target = gr_scoped_change_new(old, new, scope);
     /* Labels are not Katalyst's fields, whatever their keys are called. */
     json_t *metadata = json_incref(gr_edit(target, "metadata"));
-    gr_put(target, gr_share(gr_get(old, "metadata")), "metadata");
+    gr_put(target, gr_share_new(gr_get(old, "metadata")), "metadata");
     align(target, old, NULL);
     gr_put(target, metadata, "metadata");
 
     json_t *patch = gr_merge_patch_diff_new(old, target);
     if (replaces_a_list(patch, old))
-        gr_put_text(patch, gr_version_of(old), "metadata", "resourceVersion");
+        gr_set_text(patch, gr_version_of(old), "metadata", "resourceVersion");
     return patch;
 }

@@ -6,7 +6,7 @@ static void follow_node(json_t *cnr, const void *argument)
 {
     const json_t *node = argument;
     gr_each_field(label, gr_get(node, "metadata", "labels"))
-        gr_put(cnr, gr_share(label.value), "metadata", "labels", label.key);
+        gr_put(cnr, gr_share_new(label.value), "metadata", "labels", label.key);
     json_t *owners = gr_edit_list(cnr, "metadata", "ownerReferences");
     for (size_t i = json_array_size(owners); i > 0; i--) {
         const json_t *owner = json_array_get(owners, i - 1);
@@ -14,7 +14,7 @@ static void follow_node(json_t *cnr, const void *argument)
             !gr_streq(gr_get_str(owner, "uid"), gr_uid_of(node)))
             json_array_remove(owners, i - 1);
     }
-    gr_ensure_owner(cnr, gr_owner_reference_new(node, GR_CONTROLLER));
+    gr_put_owner(cnr, gr_owner_reference_new(node, GR_CONTROLLER));
 }
 
 /* *cnr is NULL if there is none. */

@@ -19,8 +19,8 @@ static bool create(struct gr_call *call, gr_error *err)
         return refuse(call, "the object must be a " CNR_KIND " of " CNR_API, err);
     json_auto_t *object = gr_json_copy(call->body);
     gr_remove(object, "dryRun");
-    gr_put_text(object, CNR_API, "apiVersion");
-    gr_put_text(object, CNR_KIND, "kind");
+    gr_set_text(object, CNR_API, "apiVersion");
+    gr_set_text(object, CNR_KIND, "kind");
     call->result = gr_kube_create(call->kube, object, err);
     return call->result != NULL;
 }

@@ -8,7 +8,7 @@
 
 static const char *note_key(const struct etcd *e, const char *name)
 {
-    return gr_keep_format(e->kube, ABANDONED "%016" PRIx64, gr_hash(name, strlen(name)));
+    return gr_kube_format(e->kube, ABANDONED "%016" PRIx64, gr_hash(name, strlen(name)));
 }
 
 bool gr_etcd_abandon(struct etcd *e, const json_t *intent, gr_error *err)

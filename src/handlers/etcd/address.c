@@ -1,5 +1,5 @@
 /* How a Machine is reached, and which of etcd's members is its own. */
-#include <grapnel/base/address.h>
+#include <grapnel/net/address.h>
 
 #include "etcd.h"
 

@@ -33,7 +33,7 @@ bool gr_etcd_arrived_restored(const struct etcd *e)
 static bool is_named_as_made(const struct etcd *e, const json_t *machine)
 {
     const char *name = gr_name_of(machine);
-    const char *base = gr_keep_format(e->kube, "%s-", gr_name_of(e->as_read));
+    const char *base = gr_kube_format(e->kube, "%s-", gr_name_of(e->as_read));
     size_t prefix = strnlen(base, NAME_PREFIX_MAX);
     if (strlen(name) != prefix + NAME_SUFFIX_LENGTH || strncmp(name, base, prefix) != 0)
         return false;
@@ -116,7 +116,7 @@ bool gr_etcd_claim_listed(struct etcd *e, gr_error *err)
         return true;
 
     const json_t *entries = ask_any_member(e);
-    json_t *left = gr_keep(e->kube, json_array());
+    json_t *left = gr_put_in_session(e->kube, json_array());
     gr_each(machine, e->unproven) {
         if (!is_listed(e, machine, entries))
             json_array_append(left, machine);
@@ -168,7 +168,7 @@ bool gr_etcd_adopt(struct etcd *e, const json_t **object, const json_t *owner, e
         return false;
 
     json_auto_t *edited = gr_json_copy(*object);
-    gr_ensure_owner(edited, gr_owner_reference_new(owner, ownership));
+    gr_put_owner(edited, gr_owner_reference_new(owner, ownership));
     if (gr_kube_replace(e->kube, object, edited, NULL, err))
         return true;
     return gr_wrap(err, "give %s its owner back", gr_describe(gr_ref_of(*object)).text);

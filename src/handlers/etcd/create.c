@@ -24,7 +24,7 @@ static json_t *labelled_new(const struct etcd *e, const char *api_version, const
 {
     json_t *object = gr_object_new((struct gr_ref){api_version, kind, gr_namespace_of(e->as_read), name});
     gr_put(object, gr_etcd_labels_new(e), "metadata", "labels");
-    gr_ensure_owner(object, gr_owner_reference_new(e->as_read, ownership));
+    gr_put_owner(object, gr_owner_reference_new(e->as_read, ownership));
     return object;
 }
 
@@ -52,10 +52,10 @@ static bool create_the_rest(struct etcd *e, const json_t *intent, const json_t *
     if (!config)
         return false;
     json_t *machine = labelled_new(e, capi, "Machine", name, GR_CONTROLLER);
-    gr_put_text(machine, e->cluster_name, "spec", "clusterName");
+    gr_set_text(machine, e->cluster_name, "spec", "clusterName");
     gr_put(machine, gr_capi_reference_new(capi, infrastructure), "spec", "infrastructureRef");
     gr_put(machine, gr_capi_reference_new(capi, config), "spec", "bootstrap", "configRef");
-    gr_put_text(machine, gr_get_str(intent, "failureDomain"), "spec", "failureDomain");
+    gr_set_text(machine, gr_get_str(intent, "failureDomain"), "spec", "failureDomain");
     const json_t *stored = ensure(e, machine, err);
     if (!stored)
         return false;
@@ -66,7 +66,7 @@ static const json_t *begin(struct etcd *e, gr_error *err)
 {
     struct gr_ref template = gr_etcd_template_ref(e);
     struct gr_name name;
-    if (!gr_generate_name(gr_keep_format(e->kube, "%s-", gr_name_of(e->as_read)), &name, err))
+    if (!gr_generate_name(gr_kube_format(e->kube, "%s-", gr_name_of(e->as_read)), &name, err))
         return NULL;
     json_auto_t *clone = clone_new(e, template, name.text, err);
     if (!clone && !gr_etcd_report(e, "TemplateUnusable", err))
@@ -99,7 +99,7 @@ static bool complete(struct etcd *e, const json_t *intent, const json_t *infrast
     if (!create_the_rest(e, marked, infrastructure, err))
         return gr_etcd_report(e, "MachineCreationFailed", err);
     gr_kube_event(e->kube, e->as_read, GR_NORMAL, "MachineCreated",
-                  gr_keep_format(e->kube, "Created Machine %s", name));
+                  gr_kube_format(e->kube, "Created Machine %s", name));
     if (!gr_etcd_drop(e, marked, err))
         return false;
     return gr_pass_wait(e->pass, 0, "created Machine %s", name);

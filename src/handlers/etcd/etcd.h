@@ -3,11 +3,11 @@
 #pragma once
 
 #include <grapnel/base/clock.h>
-#include <grapnel/base/http.h>
-#include <grapnel/base/pki.h>
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/conditions.h>
 #include <grapnel/engine/pass.h>
+#include <grapnel/net/http.h>
+#include <grapnel/net/pki.h>
 
 #define ETCD_GROUP "etcdcluster.cluster.x-k8s.io"
 #define ETCD_API ETCD_GROUP "/v1beta1"

@@ -21,7 +21,7 @@ static const json_t *ask(struct etcd *e, struct question *question, gr_error *er
     gr_json_write(&text, question->body);
     struct gr_http_call call = {
         .method = question->body ? "POST" : "GET",
-        .url = gr_keep_format(e->kube, "%s%s", gr_etcd_client_url(question->host).text, question->path),
+        .url = gr_kube_format(e->kube, "%s%s", gr_etcd_client_url(question->host).text, question->path),
         .headers = GR_STRINGS("Content-Type: application/json"),
         .body = question->body ? &text : NULL,
         .tls = {e->ca.certificate.data, e->client.certificate.data, .key = e->client.key.data},
@@ -35,7 +35,7 @@ static const json_t *ask(struct etcd *e, struct question *question, gr_error *er
 
     question->replied = gr_http_send(&call, &reply, err);
     if (question->replied) {
-        const json_t *answer = gr_keep(e->kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
+        const json_t *answer = gr_put_in_session(e->kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
         if (answer && reply.code == 200)
             return answer;
         gr_fail(err, reply.code == 404 ? GR_NOT_FOUND : GR_UNAVAILABLE, "%d %.200s", reply.code,

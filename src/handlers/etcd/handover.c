@@ -98,7 +98,7 @@ bool gr_etcd_hand_over(struct etcd *e, gr_error *err)
 
     if (address && !initialized) {
         gr_put(e->draft, json_true(), "status", "initialized");
-        gr_put_text(e->draft, gr_keep_format(e->kube, "%s-etcd-init", e->cluster_name), "status", "initMachineAddress");
+        gr_set_text(e->draft, gr_kube_format(e->kube, "%s-etcd-init", e->cluster_name), "status", "initMachineAddress");
     }
     return true;
 }

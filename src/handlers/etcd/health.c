@@ -51,12 +51,12 @@ static bool note_health(struct etcd *e, struct member *m, gr_error *err)
 
     if (is(m, HEALTHY, 0)) {
         m->traits |= JOINED;
-        gr_put_text(edited, "true", "metadata", "labels", ETCD_JOINED_LABEL);
+        gr_set_text(edited, "true", "metadata", "labels", ETCD_JOINED_LABEL);
     }
     if (is(m, LEARNER, 0))
         gr_remove(edited, "metadata", "labels", ETCD_JOINED_LABEL);
     if (m->id && !is(m, SEPARATE, 0))
-        gr_put_text(edited, m->id, "metadata", "annotations", MEMBER_ID);
+        gr_set_text(edited, m->id, "metadata", "annotations", MEMBER_ID);
 
     if (gr_kube_replace(e->kube, &m->machine, edited, NULL, err))
         return true;

@@ -16,7 +16,7 @@ json_t *gr_etcd_note_new(const json_t *object, const char *annotation)
 
 const json_t *gr_etcd_get_intent(struct etcd *e)
 {
-    return gr_keep(e->kube, gr_etcd_note_new(e->as_read, INTENT));
+    return gr_put_in_session(e->kube, gr_etcd_note_new(e->as_read, INTENT));
 }
 
 struct gr_ref gr_etcd_clone_ref(const struct etcd *e, const json_t *intent)
@@ -33,13 +33,13 @@ void gr_etcd_put_note(json_t *object, const char *annotation, const json_t *note
 {
     gr_auto_buf text = {0};
     gr_json_write(&text, note);
-    gr_put_text(object, text.data, "metadata", "annotations", annotation);
+    gr_set_text(object, text.data, "metadata", "annotations", annotation);
 }
 
 const json_t *gr_etcd_record(struct etcd *e, json_t *intent, gr_error *err)
 {
     json_auto_t *edited = gr_json_copy(e->as_read);
-    gr_etcd_put_note(edited, INTENT, gr_keep(e->kube, intent));
+    gr_etcd_put_note(edited, INTENT, gr_put_in_session(e->kube, intent));
     e->pass->object = e->as_read;
     return gr_kube_replace(e->kube, &e->pass->object, edited, NULL, err) ? intent : NULL;
 }

@@ -59,7 +59,7 @@ bool gr_etcd_list_members(struct etcd *e, gr_error *err)
     if (!machines)
         return false;
 
-    e->unproven = gr_keep(e->kube, json_array());
+    e->unproven = gr_put_in_session(e->kube, json_array());
     gr_list_sort(machines, compare_age);
     gr_each(machine, machines) {
         enum claim claim = gr_etcd_judge(e, machine);
@@ -88,7 +88,7 @@ static bool read_parts(struct etcd *e, struct member *m, gr_error *err)
         .name = gr_get_text(reference, "name"),
     };
     if (gr_is_empty(clone.api_version)) /* v1beta2 names only the group */
-        clone.api_version = gr_keep_format(e->kube, "%s/*", gr_get_text(reference, "apiGroup"));
+        clone.api_version = gr_kube_format(e->kube, "%s/*", gr_get_text(reference, "apiGroup"));
     return gr_kube_find(e->kube, clone, &m->clone, err);
 }
 
@@ -189,5 +189,5 @@ const char *gr_etcd_join_endpoints(const struct etcd *e)
     gr_auto_buf joined = {0};
     gr_each(url, urls)
         gr_buf_printf(&joined, "%s%s", gr_index(url) ? "," : "", json_string_value(url));
-    return gr_keep_format(e->kube, "%s", gr_buf_text(&joined));
+    return gr_kube_format(e->kube, "%s", gr_buf_text(&joined));
 }

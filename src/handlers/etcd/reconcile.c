@@ -112,7 +112,7 @@ static void report_unproven(struct etcd *e)
         return;
     gr_each(machine, e->unproven)
         gr_kube_event(e->kube, e->as_read, GR_WARNING, "MachineNotAdopted",
-                      gr_keep_format(e->kube, "Machine %s has this cluster's labels, but is not known to be its member",
+                      gr_kube_format(e->kube, "Machine %s has this cluster's labels, but is not known to be its member",
                                      gr_name_of(machine)));
 }
 

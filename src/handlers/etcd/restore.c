@@ -182,6 +182,6 @@ bool gr_etcd_finish_restore(struct etcd *e, gr_error *err)
 
     e->awaits_restore = false;
     gr_kube_event(e->kube, e->as_read, GR_NORMAL, "Restored",
-                  gr_keep_format(e->kube, "Recovered %zu Machines", e->member_count));
+                  gr_kube_format(e->kube, "Recovered %zu Machines", e->member_count));
     return true;
 }

@@ -18,7 +18,7 @@ static bool is_copied(const json_t *stored, const json_t *object)
 
 void gr_etcd_read_roster(struct etcd *e)
 {
-    const json_t *stored = gr_keep(e->kube, gr_etcd_note_new(e->pass->object, ROSTER));
+    const json_t *stored = gr_put_in_session(e->kube, gr_etcd_note_new(e->pass->object, ROSTER));
     e->roster = (struct roster){0};
     if (!json_is_object(stored) || is_copied(stored, e->pass->object))
         return;
@@ -37,14 +37,14 @@ void gr_etcd_read_roster(struct etcd *e)
 static void put_roster(json_t *object, const struct roster *roster)
 {
     json_auto_t *stored = json_object();
-    gr_put_text(stored, gr_name_of(object), "name");
-    gr_put_text(stored, roster->uid, "uid");
-    gr_put_text(stored, roster->cluster_name, "cluster");
-    gr_put_text(stored, roster->etcd_id, "etcdID");
+    gr_set_text(stored, gr_name_of(object), "name");
+    gr_set_text(stored, roster->uid, "uid");
+    gr_set_text(stored, roster->cluster_name, "cluster");
+    gr_set_text(stored, roster->etcd_id, "etcdID");
     if (roster->was_complete)
         gr_put(stored, json_true(), "wasComplete");
-    gr_put(stored, gr_share(roster->owned), "owned");
-    gr_put(stored, gr_share(roster->retired), "retired");
+    gr_put(stored, gr_share_new(roster->owned), "owned");
+    gr_put(stored, gr_share_new(roster->retired), "retired");
 
     json_auto_t *before = gr_etcd_note_new(object, ROSTER);
     if (!gr_json_equal(before, stored))

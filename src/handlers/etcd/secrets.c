@@ -19,7 +19,7 @@ static const struct secret_role join = {.suffix = "etcd-init", .is_clusters = tr
 
 static struct gr_ref secret_ref(struct etcd *e, const struct secret_role *role)
 {
-    const char *name = gr_keep_format(e->kube, "%s-%s", e->cluster_name, role->suffix);
+    const char *name = gr_kube_format(e->kube, "%s-%s", e->cluster_name, role->suffix);
     return (struct gr_ref){"v1", "Secret", gr_namespace_of(e->as_read), name};
 }
 
@@ -31,22 +31,22 @@ static const json_t *get_rightful_owner(const struct etcd *e, const struct secre
 /* It names the Secret too, so that a copy under another name does not match. */
 static const char *mark_of(const struct etcd *e, const json_t *secret)
 {
-    return gr_keep_format(e->kube, "%s/%s", gr_name_of(e->as_read), gr_name_of(secret));
+    return gr_kube_format(e->kube, "%s/%s", gr_name_of(e->as_read), gr_name_of(secret));
 }
 
 static void make_ours(const struct etcd *e, const struct secret_role *role, json_t *secret)
 {
     enum gr_ownership ownership = role->is_clusters ? GR_PLAIN_OWNER : GR_CONTROLLER;
     if (!gr_is_owned_by(secret, get_rightful_owner(e, role)))
-        gr_ensure_owner(secret, gr_owner_reference_new(get_rightful_owner(e, role), ownership));
-    gr_put_text(secret, mark_of(e, secret), "metadata", "annotations", MADE_FOR);
+        gr_put_owner(secret, gr_owner_reference_new(get_rightful_owner(e, role), ownership));
+    gr_set_text(secret, mark_of(e, secret), "metadata", "annotations", MADE_FOR);
 }
 
 static json_t *secret_new(struct etcd *e, const struct secret_role *role)
 {
     json_t *secret = gr_object_new(secret_ref(e, role));
-    gr_put_text(secret, SECRET_TYPE, "type");
-    gr_put_text(secret, e->cluster_name, "metadata", "labels", GR_CLUSTER_NAME_LABEL);
+    gr_set_text(secret, SECRET_TYPE, "type");
+    gr_set_text(secret, e->cluster_name, "metadata", "labels", GR_CLUSTER_NAME_LABEL);
     make_ours(e, role, secret);
     return secret;
 }
@@ -115,7 +115,7 @@ static bool ensure_authority(struct etcd *e, gr_error *err)
         return gr_fail(err, GR_INVALID, "the CA in Secret %s is gone; restore it", name);
     if (secret && is_restored_unmarked(e) && !gr_is_owned_by(secret, e->as_read))
         gr_kube_event(e->kube, e->as_read, GR_WARNING, "SecretNotAdopted",
-                      gr_keep_format(e->kube, "The CA in Secret %s is used, but gets no owner, since nothing shows "
+                      gr_kube_format(e->kube, "The CA in Secret %s is used, but gets no owner, since nothing shows "
                                               "that it was made for this cluster",
                                      name));
 
@@ -145,7 +145,7 @@ static bool ensure_client(struct etcd *e, bool reissue, gr_error *err)
     if (!reissue && gr_pki_is_current(&e->client, &e->ca, NULL, 0.5))
         return true;
     struct gr_certificate_request request = {
-        GR_USE_CLIENT, gr_keep_format(e->kube, "%s-kube-apiserver-etcd-client", e->cluster_name), "system:masters",
+        GR_USE_CLIENT, gr_kube_format(e->kube, "%s-kube-apiserver-etcd-client", e->cluster_name), "system:masters",
         .life_s = CLIENT_LIFE_S, .rsa = true};
     return gr_pki_issue(&request, &e->ca, &e->client, err) && store_pair(e, &client, &secret, &e->client, err);
 }
@@ -166,8 +166,8 @@ bool gr_etcd_publish(struct etcd *e, const char *address, const char *urls, gr_e
     if (!secret && gr_is_deleting(e->cluster))
         return true;
     json_auto_t *wanted = secret ? gr_json_copy(secret) : secret_new(e, &join);
-    gr_secret_put(wanted, "address", address);
-    gr_secret_put(wanted, "clientUrls", urls);
+    gr_secret_set(wanted, "address", address);
+    gr_secret_set(wanted, "clientUrls", urls);
     return gr_kube_store(e->kube, &secret, wanted, err);
 }
 
@@ -185,16 +185,16 @@ bool gr_etcd_find_published(struct etcd *e, const char **host, gr_error *err)
         return false;
 
     gr_auto_buf text = {0};
-    gr_secret_get(secret, "address", &text);
-    *host = gr_keep_format(e->kube, "%s", gr_buf_text(&text));
+    gr_secret_read(secret, "address", &text);
+    *host = gr_kube_format(e->kube, "%s", gr_buf_text(&text));
     if (answers(e, *host))
         return true;
 
-    gr_secret_get(secret, "clientUrls", &text);
+    gr_secret_read(secret, "clientUrls", &text);
     for (char *rest = text.data; rest;) {
         gr_autofree char *listed = gr_url_host_new(strsep(&rest, ","));
         if (answers(e, listed)) {
-            *host = gr_keep_format(e->kube, "%s", listed);
+            *host = gr_kube_format(e->kube, "%s", listed);
             return true;
         }
     }

@@ -10,7 +10,7 @@ static void describe_machines(struct etcd *e)
     json_auto_t *owned = json_array();
     each_member(m, e)
         if (is(m, OWNED, 0))
-            json_array_append_new(owned, gr_share(m->machine));
+            json_array_append_new(owned, gr_share_new(m->machine));
     gr_capi_aggregate(e->draft, owned, (struct gr_aggregate){MACHINES_READY, .name_source = true});
 
     size_t retired = gr_etcd_count(e, 0, OWNED);
@@ -33,14 +33,14 @@ bool gr_etcd_update_status(struct etcd *e, gr_error *err)
     bool complete = healthy == e->replicas && healthy == gr_etcd_count(e, OWNED, DELETING);
     describe_machines(e);
     gr_put(e->draft, json_integer((json_int_t)healthy), "status", "replicas");
-    const char *selector = gr_keep_format(e->kube, GR_CLUSTER_NAME_LABEL "=%s," ETCD_LABEL "=%s", e->cluster_name,
+    const char *selector = gr_kube_format(e->kube, GR_CLUSTER_NAME_LABEL "=%s," ETCD_LABEL "=%s", e->cluster_name,
                                           gr_name_of(e->as_read));
-    gr_put_text(e->draft, selector, "status", "selector");
+    gr_set_text(e->draft, selector, "status", "selector");
     if (complete) {
         gr_capi_mark_true(e->draft, RESIZED);
         gr_capi_mark_true(e->draft, ENDPOINTS);
         gr_put(e->draft, json_true(), "status", "creationComplete");
-        gr_put_text(e->draft, gr_etcd_join_endpoints(e), "status", "endpoints");
+        gr_set_text(e->draft, gr_etcd_join_endpoints(e), "status", "endpoints");
     } else if (healthy != e->replicas) {
         bool up = healthy < e->replicas;
         gr_capi_mark_false(e->draft, RESIZED, up ? "ScalingUp" : "ScalingDown", "Warning",
@@ -58,7 +58,7 @@ bool gr_etcd_update_status(struct etcd *e, gr_error *err)
 
 bool gr_etcd_save(struct etcd *e, gr_error *err)
 {
-    gr_put(e->draft, gr_share(gr_get(e->as_read, "metadata", "generation")), "status", "observedGeneration");
+    gr_put(e->draft, gr_share_new(gr_get(e->as_read, "metadata", "generation")), "status", "observedGeneration");
     gr_capi_summarize(e->draft, GR_STRINGS(SUMMARIZED), false);
     const json_t *saved = e->as_read;
     bool ok = gr_capi_save(e->kube, &saved, &e->draft, GR_STRINGS("Ready", UNBLOCKED, SUMMARIZED), err);

@@ -1,6 +1,6 @@
 /* Defaults and checks for KKMachine, KKMachineTemplate and KKCluster. Messages never quote auth. */
-#include <grapnel/base/address.h>
 #include <grapnel/capi/template.h>
+#include <grapnel/net/address.h>
 
 #include "kkmachine.h"
 
@@ -42,7 +42,7 @@ bool gr_kk_default_machine(struct gr_review *review, GR_UNUSED gr_error *err)
     if (*gr_get_text(given, "criSocket"))
         return true;
     json_t *manager = json_object();
-    gr_put_fields(manager, given);
+    gr_set_fields(manager, given);
     default_text(manager, "type", runtimes[0].type);
     default_text(manager, "crictlVersion", "v1.24.0");
     const struct runtime *runtime = get_runtime(gr_get_str(manager, "type"));
@@ -52,7 +52,7 @@ bool gr_kk_default_machine(struct gr_review *review, GR_UNUSED gr_error *err)
         default_text(manager, "criDockerdVersion", runtime->cri_dockerd_version);
     }
     if (*gr_get_text(manager, "version") == 'v')
-        gr_put_text(manager, gr_get_text(manager, "version") + 1, "version");
+        gr_set_text(manager, gr_get_text(manager, "version") + 1, "version");
     if (*gr_get_text(manager, "crictlVersion") != 'v')
         gr_put(manager, gr_string_format_new("v%s", gr_get_text(manager, "crictlVersion")), "crictlVersion");
     if (is_template(review))
@@ -90,7 +90,7 @@ bool gr_kk_default_cluster(struct gr_review *review, gr_error *err)
 {
     json_t *cluster = review->object;
     if (gr_is_one_of(gr_get_text(cluster, "spec", "distribution"), "", "k8s"))
-        gr_put_text(cluster, "kubernetes", "spec", "distribution");
+        gr_set_text(cluster, "kubernetes", "spec", "distribution");
     gr_put_default(cluster, gr_string_new("root"), "spec", "nodes", "auth", "user");
     gr_put_default(cluster, json_integer(22), "spec", "nodes", "auth", "port");
     gr_put_default(cluster, json_integer(30000000000), "spec", "nodes", "auth", "timeout");

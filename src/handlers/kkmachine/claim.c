@@ -47,17 +47,17 @@ static json_t *instance_new(const struct kk_scope *s, const json_t *host)
     const json_t *machine = s->pass->object;
     json_t *instance = gr_object_new(gr_kk_instance_ref(s, gr_get_text(host, "name")));
     gr_put(instance, gr_json_copy(gr_get(s->machine, "metadata", "labels")), "metadata", "labels");
-    gr_put_text(instance, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
+    gr_set_text(instance, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
     gr_each_field(note, gr_get(machine, "metadata", "annotations"))
         if (!gr_streq(note.key, KK_INTENT))
-            gr_put(instance, gr_share(note.value), "metadata", "annotations", note.key);
+            gr_put(instance, gr_share_new(note.value), "metadata", "annotations", note.key);
     /* Its only owner for now, so that the collector frees the host if this lands after the machine has gone. */
     gr_kk_make_own(s, instance);
 
     gr_put(instance, gr_json_copy(host), "spec");
-    gr_put_text(instance, address_of(host), "spec", "internalAddress");
+    gr_set_text(instance, address_of(host), "spec", "internalAddress");
     gr_each_field(shared, gr_get(s->kk_cluster, "spec", "nodes", "auth"))
-        gr_put_default(instance, gr_share(shared.value), "spec", "auth", shared.key);
+        gr_put_default(instance, gr_share_new(shared.value), "spec", "auth", shared.key);
     gr_each_text(key, "containerManager", "repository")
         gr_put(instance, gr_json_copy(gr_get(machine, "spec", *key)), "spec", *key);
     return instance;
@@ -67,7 +67,7 @@ static json_t *instance_new(const struct kk_scope *s, const json_t *host)
 static bool record_intent(struct kk_scope *s, const char *host, gr_error *err)
 {
     json_auto_t *edited = gr_json_copy(s->pass->object);
-    gr_put_text(edited, host, "metadata", "annotations", KK_INTENT);
+    gr_set_text(edited, host, "metadata", "annotations", KK_INTENT);
     return gr_kube_replace(s->kube, &s->pass->object, edited, NULL, err);
 }
 
@@ -83,7 +83,7 @@ static const json_t *take_a_host(struct kk_scope *s, json_t *taken, gr_error *er
         instance = gr_kube_get(s->kube, gr_ref_of(wanted), err);
         if (!instance || gr_is_controlled_by(instance, s->pass->object))
             return instance;
-        if (json_array_append_new(taken, gr_share(instance)) != 0 && !gr_fail_memory(err))
+        if (json_array_append_new(taken, gr_share_new(instance)) != 0 && !gr_fail_memory(err))
             return NULL;
     }
     if (record_intent(s, NULL, err))
@@ -135,15 +135,15 @@ static void settle(json_t *machine, const void *provider_id)
 {
     if (*gr_get_text(machine, "spec", "providerID") || gr_is_deleting(machine))
         return;
-    gr_put_text(machine, provider_id, "spec", "providerID");
-    gr_put_text(machine, gr_capi_get_instance_id(provider_id), "spec", "instanceID");
+    gr_set_text(machine, provider_id, "spec", "providerID");
+    gr_set_text(machine, gr_capi_get_instance_id(provider_id), "spec", "instanceID");
     gr_remove(machine, "metadata", "annotations", KK_INTENT);
 }
 
 /* Keeps the instance, unless another pass has meanwhile settled on another or let the machine go. */
 static bool commit(struct kk_scope *s, const json_t *instance, gr_error *err)
 {
-    const char *provider_id = gr_keep_format(s->kube, "kk:///%s/%s", gr_name_of(s->cluster), gr_name_of(instance));
+    const char *provider_id = gr_kube_format(s->kube, "kk:///%s/%s", gr_name_of(s->cluster), gr_name_of(instance));
     if (!gr_kube_edit(s->kube, &s->pass->object, (struct gr_edit){settle, .argument = provider_id}, err) &&
         err->kind != GR_NOT_FOUND)
         return false;

@@ -5,14 +5,14 @@
 
 static const char *mark_for(const struct kk_scope *s, const json_t *instance)
 {
-    return gr_keep_format(s->kube, "%s/%s/%s", s->pass->key.namespace, s->pass->key.name, gr_name_of(instance));
+    return gr_kube_format(s->kube, "%s/%s/%s", s->pass->key.namespace, s->pass->key.name, gr_name_of(instance));
 }
 
 void gr_kk_make_own(const struct kk_scope *s, json_t *instance)
 {
-    gr_put_text(instance, mark_for(s, instance), "metadata", "annotations", KK_MARK);
+    gr_set_text(instance, mark_for(s, instance), "metadata", "annotations", KK_MARK);
     if (!gr_is_controlled_by(instance, s->pass->object))
-        gr_ensure_owner(instance, gr_owner_reference_new(s->pass->object, GR_CONTROLLER));
+        gr_put_owner(instance, gr_owner_reference_new(s->pass->object, GR_CONTROLLER));
 }
 
 const char *gr_kk_get_host(const json_t *machine)
@@ -94,7 +94,7 @@ bool gr_kk_fail_as_not_own(const json_t *instance, gr_error *err)
 
 const json_t *gr_kk_keep_own(struct kk_scope *s, const json_t *instances, gr_error *err)
 {
-    json_t *own = gr_keep(s->kube, json_array());
+    json_t *own = gr_put_in_session(s->kube, json_array());
     gr_each(instance, instances) {
         bool is_own;
         if (!gr_kk_is_own(s, instance, &is_own, err))

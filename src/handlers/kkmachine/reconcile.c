@@ -38,8 +38,8 @@ static bool wait_for(struct kk_scope *s, const char *reason)
 
 static void set_failure(struct kk_scope *s, const char *reason, const char *message)
 {
-    gr_put_text(s->draft, reason, "status", "failureReason");
-    gr_put_text(s->draft, message, "status", "failureMessage");
+    gr_set_text(s->draft, reason, "status", "failureReason");
+    gr_set_text(s->draft, message, "status", "failureMessage");
 }
 
 static bool set_node_provider_id(struct kk_scope *s, const json_t *instance, gr_error *err)
@@ -72,8 +72,8 @@ static bool mirror_running(struct kk_scope *s, const json_t *instance, gr_error 
 static bool mirror(struct kk_scope *s, const json_t *instance, gr_error *err)
 {
     const char *state = gr_get_text(instance, "status", "instanceState");
-    gr_put_text(s->draft, gr_name_of(instance), "spec", "instanceID");
-    gr_put_text(s->draft, state, "status", "instanceState");
+    gr_set_text(s->draft, gr_name_of(instance), "spec", "instanceID");
+    gr_set_text(s->draft, state, "status", "instanceState");
     if (gr_streq(state, "running"))
         return mirror_running(s, instance, err);
     gr_put(s->draft, json_false(), "status", "ready");
@@ -84,7 +84,7 @@ static bool mirror(struct kk_scope *s, const json_t *instance, gr_error *err)
         s->pass->back_off = !unready_states[i].retry_ms;
         return gr_pass_wait(s->pass, unready_states[i].retry_ms, "%s is %s", gr_name_of(instance), gr_or(state, "new"));
     }
-    const char *message = gr_keep_format(s->kube, "KKInstance state \"%s\" is unknown", state);
+    const char *message = gr_kube_format(s->kube, "KKInstance state \"%s\" is unknown", state);
     gr_capi_set(s->draft, (struct gr_condition){INSTANCE_READY, .status = "Unknown"});
     set_failure(s, "UpdateError", message);
     gr_kube_event(s->kube, s->draft, GR_WARNING, "InstanceUnhandledState", message);
@@ -149,7 +149,7 @@ static bool provision(struct kk_scope *s, gr_error *err)
         mark_unready(s, BOOTSTRAP_FAILED, "Error", err->text);
         return gr_pass_give_up(s->pass);
     }
-    gr_put_text(s->draft, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
+    gr_set_text(s->draft, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
     if (!gr_capi_is_infrastructure_ready(s->cluster))
         return wait_for(s, "WaitingForClusterInfrastructure");
     if (!*gr_get_text(s->machine, "spec", "bootstrap", "dataSecretName"))
@@ -185,7 +185,7 @@ static bool release(struct kk_scope *s, gr_error *err)
             return gr_pass_retry_in(s->pass, SHORT_WAIT);
         }
         gr_kube_event(s->kube, s->draft, GR_NORMAL, "SuccessfulCleaned",
-                      gr_keep_format(s->kube, "Deleted KKInstance %s", gr_name_of(instance)));
+                      gr_kube_format(s->kube, "Deleted KKInstance %s", gr_name_of(instance)));
     }
     if (json_array_size(instances))
         return gr_pass_wait(s->pass, SHORT_WAIT, "waiting for its KKInstance to go");

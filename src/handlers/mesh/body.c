@@ -29,12 +29,12 @@ static void flatten(json_t *value)
     gr_each_field(field, value)
         flatten(field.value);
     for (const struct wrapper *w = wrappers; w < wrappers + GR_COUNT(wrappers); w++) {
-        json_auto_t *inner = gr_share(gr_get(value, w->key));
+        json_auto_t *inner = gr_share_new(gr_get(value, w->key));
         if (!json_is_object(inner))
             continue;
         gr_remove(value, w->key);
-        gr_put_text(value, w->value, w->tag);
-        gr_put_fields(value, inner);
+        gr_set_text(value, w->value, w->tag);
+        gr_set_fields(value, inner);
     }
 }
 
@@ -46,7 +46,7 @@ static void fill_in_ids(json_t *body, const json_t *ids)
         const struct reference *r = &references[i];
         const json_t *of_rule = json_array_get(ids, r->rule);
         json_object_clear(r->value);
-        gr_put(r->value, gr_share(r->side ? gr_get(of_rule, r->side) : json_array_get(of_rule, r->position)),
+        gr_put(r->value, gr_share_new(r->side ? gr_get(of_rule, r->side) : json_array_get(of_rule, r->position)),
                gr_mesh_id_field(r->kind).text);
     }
 }
@@ -55,8 +55,8 @@ static void fill_in_ids(json_t *body, const json_t *ids)
 static void add_tags(json_t *body, const json_t *spec, const json_t *remote, const char *key)
 {
     json_auto_t *tags = json_object();
-    gr_put_fields(tags, gr_get(remote, key));
-    gr_put_fields(tags, gr_get(spec, key));
+    gr_set_fields(tags, gr_get(remote, key));
+    gr_set_fields(tags, gr_get(spec, key));
     gr_put(body, json_object_size(tags) ? json_incref(tags) : NULL, key);
 }
 
@@ -90,16 +90,16 @@ json_t *gr_mesh_body_new(const struct mesh_kind *kind, const json_t *object, con
     if (kind == &gr_mesh_kinds[VIRTUAL_DEPLOYMENT])
         add_deployment_fields(body, spec);
 
-    gr_put(body, gr_share(gr_get(spec, "description")), "description");
+    gr_put(body, gr_share_new(gr_get(spec, "description")), "description");
     add_tags(body, spec, remote, "freeformTags");
     add_tags(body, spec, remote, "definedTags");
     if (!remote || !kind->parent)
         gr_put(body, gr_mesh_remote_name_new(object), kind->parent ? "name" : "displayName");
     if (remote)
         return body;
-    gr_put(body, gr_share(gr_get(spec, "compartmentId")), "compartmentId");
+    gr_put(body, gr_share_new(gr_get(spec, "compartmentId")), "compartmentId");
     if (kind->parent)
-        gr_put_text(body, gr_mesh_get_id(object, kind->parent), gr_mesh_id_field(kind->parent).text);
+        gr_set_text(body, gr_mesh_get_id(object, kind->parent), gr_mesh_id_field(kind->parent).text);
     else
         gr_put(body, gr_json_copy(gr_get(spec, "certificateAuthorities")), "certificateAuthorities");
     return body;

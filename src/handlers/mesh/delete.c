@@ -63,7 +63,7 @@ static bool learn_id(struct mesh *m, gr_error *err)
     const json_t *remote = gr_mesh_send(m, "POST", NULL, body, err);
     if (!remote)
         return (gr_oci_spends_token(&m->fault) && !gr_oci_is_about_rights(&m->fault)) || gr_mesh_fail(m, ACTIVE, err);
-    gr_put_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
+    gr_set_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
     gr_remove(m->draft, "status", TOKEN);
     if (!gr_mesh_save(m, err))
         return false;

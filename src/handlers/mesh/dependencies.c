@@ -53,7 +53,7 @@ static bool resolve_by_name(struct mesh *m, const struct reference *r, struct ta
     if (!check_conditions(object, r->kind->words, err))
         return wait_for(m, "Unknown", err);
     *out = (struct target){
-        gr_mesh_get_id(object, r->kind), json_string_value(gr_keep(m->kube, gr_mesh_remote_name_new(object))),
+        gr_mesh_get_id(object, r->kind), json_string_value(gr_put_in_session(m->kube, gr_mesh_remote_name_new(object))),
         gr_get_str(object, "status", "meshId")};
     return true;
 }
@@ -90,11 +90,11 @@ static bool resolve_parent(struct mesh *m, gr_error *err)
     struct target parent = {0};
     if (!resolve(m, &reference, &parent, err))
         return false;
-    gr_put_text(m->resolved, parent.id, "status", gr_mesh_id_field(kind).text);
+    gr_set_text(m->resolved, parent.id, "status", gr_mesh_id_field(kind).text);
     if (kind->parent)
-        gr_put_text(m->resolved, parent.name, "status", gr_keep_format(m->kube, "%sName", kind->field));
+        gr_set_text(m->resolved, parent.name, "status", gr_kube_format(m->kube, "%sName", kind->field));
     if (m->kind == &gr_mesh_kinds[VIRTUAL_DEPLOYMENT])
-        gr_put_text(m->resolved, parent.mesh_id, "status", "meshId");
+        gr_set_text(m->resolved, parent.mesh_id, "status", "meshId");
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool resolve_rules(struct mesh *m, gr_error *err)
         if (!resolve(m, &references[i], &target, err))
             return false;
         if (references[i].side)
-            gr_put_text(of_rule, target.id, references[i].side);
+            gr_set_text(of_rule, target.id, references[i].side);
         else
             json_array_append_new(of_rule, gr_string_new(target.id));
     }

@@ -1,7 +1,7 @@
 #include <grapnel/base/file.h>
-#include <grapnel/base/http.h>
-#include <grapnel/base/pki.h>
 #include <grapnel/engine/finalizers.h>
+#include <grapnel/net/http.h>
+#include <grapnel/net/pki.h>
 
 #include "mesh.h"
 
@@ -74,15 +74,15 @@ static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
     const unsigned writes = GR_CREATE | GR_UPDATE | GR_DELETE;
     struct gr_name status;
     if (unit->admits)
-        gr_unit_bind(unit, &validates, gr_constraints_new(MESH_API, kind->plural, writes));
+        gr_unit_put_subscription(unit, &validates, gr_constraints_new(MESH_API, kind->plural, writes));
     if (unit->admits && kind->blockers)
         gr_unit_grant(unit, (struct gr_right){MESH_GROUP, kind->plural, .verbs = "get list"});
     if (!unit->reconciles)
         return;
     if (unit->admits)
-        gr_unit_bind(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE | GR_UPDATE));
-    gr_unit_bind(unit, &observes, gr_constraints_new(MESH_API, kind->plural, writes));
-    gr_unit_bind(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
+        gr_unit_put_subscription(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE | GR_UPDATE));
+    gr_unit_put_subscription(unit, &observes, gr_constraints_new(MESH_API, kind->plural, writes));
+    gr_unit_put_subscription(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_print(status.text, sizeof status.text, "%s %s/status", kind->plural, kind->plural);
     gr_unit_grant(unit, (struct gr_right){MESH_GROUP, status.text, .verbs = "patch"});
 }

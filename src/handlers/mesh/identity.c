@@ -52,7 +52,7 @@ static bool keep_best_holder(const json_t *item, void *context, GR_UNUSED gr_err
         return true;
 
     if (!search->holder || has_better_claim(item, search->holder, search->id))
-        search->holder = gr_keep(search->m->kube, gr_share(item));
+        search->holder = gr_put_in_session(search->m->kube, gr_share_new(item));
     return true;
 }
 
@@ -88,8 +88,8 @@ bool gr_mesh_stop_in_doubt(struct mesh *m, gr_error *err)
 static bool write_record(struct mesh *m, const char *id, gr_error *err)
 {
     json_t *recorded = gr_kube_draft(m->kube, m->pass->object);
-    const char *record = gr_keep_format(m->kube, "%s/%s:%s", gr_namespace_of(recorded), gr_name_of(recorded), id);
-    gr_put_text(recorded, record, "metadata", "annotations", MESH_RECORD);
+    const char *record = gr_kube_format(m->kube, "%s/%s:%s", gr_namespace_of(recorded), gr_name_of(recorded), id);
+    gr_set_text(recorded, record, "metadata", "annotations", MESH_RECORD);
     if (!gr_kube_replace(m->kube, &m->pass->object, recorded, NULL, err))
         return gr_wrap(err, "record its remote");
     m->draft = gr_kube_draft(m->kube, m->pass->object);
@@ -99,7 +99,7 @@ static bool write_record(struct mesh *m, const char *id, gr_error *err)
 /* All of it describes the other remote: the ids of parents, and the conditions too. */
 static bool drop_status(struct mesh *m, const char *id, gr_error *err)
 {
-    const char *message = gr_keep_format(m->kube, "Dropped a status that named %s, which is not its own remote", id);
+    const char *message = gr_kube_format(m->kube, "Dropped a status that named %s, which is not its own remote", id);
     gr_put(m->draft, json_object(), "status");
     if (!gr_mesh_store_status(m, err))
         return false;

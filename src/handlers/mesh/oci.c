@@ -1,11 +1,11 @@
 /* Signs and sends a request, and classifies the reply. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/encoding.h>
-#include <grapnel/base/http.h>
 #include <grapnel/base/log.h>
-#include <grapnel/base/pki.h>
 #include <grapnel/json/text.h>
 #include <grapnel/kube/condition.h>
+#include <grapnel/net/http.h>
+#include <grapnel/net/pki.h>
 
 #include "oci.h"
 
@@ -103,7 +103,7 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
     gr_print(fault->code, sizeof fault->code, "%s",
              gr_is_condition_reason(code) && strlen(code) < sizeof fault->code ? code : "BadErrorResponse");
     gr_print(fault->message, sizeof fault->message, "%s",
-             gr_or(gr_get_str(answer, "message"), gr_keep_format(kube, "HTTP status %d", reply->code)));
+             gr_or(gr_get_str(answer, "message"), gr_kube_format(kube, "HTTP status %d", reply->code)));
     const int64_t longest_ms = 60 * GR_MINUTE;
     int64_t asked_ms = gr_http_retry_after_ms(reply);
     if (asked_ms > 0)
@@ -117,7 +117,7 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
 static const json_t *with_next_page(json_t *page, const struct gr_http_reply *reply)
 {
     char next[4096];
-    gr_put_text(page, gr_http_header(reply, NEXT_PAGE, next, sizeof next), NEXT_PAGE);
+    gr_set_text(page, gr_http_header(reply, NEXT_PAGE, next, sizeof next), NEXT_PAGE);
     return page;
 }
 
@@ -131,11 +131,11 @@ static const json_t *send_now(struct gr_kube *kube, const struct oci_options *op
     char request_id[256];
     gr_log(GR_LOG_DEBUG, "OCI request", "method", request->method, "collection", request->collection, "id", request->id,
            "opc-request-id", gr_http_header(&reply, "opc-request-id", request_id, sizeof request_id));
-    json_t *answer = gr_keep(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
+    json_t *answer = gr_put_in_session(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
     if (reply.code / 100 != 2 && !read_refusal(kube, &reply, answer, fault, err))
         return NULL;
     if (request->id && !gr_streq(request->method, "GET"))
-        return gr_or_no_memory(gr_keep(kube, json_object()), err);
+        return gr_or_no_memory(gr_put_in_session(kube, json_object()), err);
     if (request->query && json_is_array(gr_get(answer, "items")))
         return with_next_page(answer, &reply);
     if (!request->query && *gr_get_text(answer, "id"))
@@ -160,8 +160,8 @@ const json_t *gr_oci_send(struct gr_kube *kube, const struct oci_options *option
     bool writes = !gr_streq(request.method, "GET");
     const json_t *answer =
         writes && kube->session->dry_run
-            ? gr_or_no_memory(gr_keep(kube, json_pack("{s:s, s:s}", "id", "ocid1.dryrun", "lifecycleState",
-                                                      "CREATING")),
+            ? gr_or_no_memory(gr_put_in_session(kube, json_pack("{s:s, s:s}", "id", "ocid1.dryrun", "lifecycleState",
+                                                                "CREATING")),
                               err)
             : send_now(kube, options, &request, fault, err);
     if (!answer && !fault->status)
@@ -178,7 +178,7 @@ const json_t *gr_oci_list(struct gr_kube *kube, const struct oci_options *option
                           struct oci_fault *fault, gr_error *err)
 {
     const char *filter = request.query;
-    json_t *items = gr_keep(kube, json_array());
+    json_t *items = gr_put_in_session(kube, json_array());
     for (int pages = 0; pages < MAX_PAGES; pages++) {
         const json_t *page = gr_oci_send(kube, options, request, fault, err);
         if (!page)
@@ -192,7 +192,7 @@ const json_t *gr_oci_list(struct gr_kube *kube, const struct oci_options *option
             return gr_or_no_memory(items, err);
         gr_auto_buf encoded = {0};
         gr_buf_add_url_part(&encoded, next);
-        request.query = gr_keep_format(kube, "%s&page=%s", filter, gr_buf_text(&encoded));
+        request.query = gr_kube_format(kube, "%s&page=%s", filter, gr_buf_text(&encoded));
     }
     gr_error_set(err, GR_UNAVAILABLE, "the list of /%s has more than %d pages", request.collection, MAX_PAGES);
     gr_print(fault->message, sizeof fault->message, "%s", err->text);

@@ -78,7 +78,7 @@ static void add_setting(json_t *section, char *line)
         value[len - 1] = '\0';
         value++;
     }
-    gr_put_text(section, gr_streq(key, "region") ? lower(value) : value, is_passphrase ? "passphrase" : key);
+    gr_set_text(section, gr_streq(key, "region") ? lower(value) : value, is_passphrase ? "passphrase" : key);
 }
 
 json_t *gr_oci_sections_new(char *text, const char *path, gr_error *err)
@@ -131,8 +131,8 @@ static bool fill_identity(json_t *identity, const json_t *profile, const struct 
     if (!read_named_file(profile, "key_file", config, &key, err) ||
         (by_token && !read_named_file(profile, "security_token_file", config, &token, err)))
         return false;
-    gr_put_text(identity, key.data, "key");
-    gr_put_text(identity, gr_get_str(profile, "passphrase"), "passphrase");
+    gr_set_text(identity, key.data, "key");
+    gr_set_text(identity, gr_get_str(profile, "passphrase"), "passphrase");
     gr_put(identity,
            by_token ? gr_string_format_new("ST$%s", gr_or(gr_trim(token.data), ""))
                     : gr_string_format_new("%s/%s/%s", gr_get_text(profile, "tenancy"), gr_get_text(profile, "user"),
@@ -155,10 +155,10 @@ json_t *gr_oci_identity_new(const struct oci_options *options, gr_error *err)
     if (!sections || (!gr_get(sections, name) && !gr_fail(err, GR_INVALID, "%s has no profile [%s]", path.text, name)))
         return NULL;
     /* DEFAULT fills the gaps, but its token must not turn a profile with a user into a session. */
-    gr_put_fields(profile, gr_get(sections, "DEFAULT"));
+    gr_set_fields(profile, gr_get(sections, "DEFAULT"));
     if (gr_get(sections, name, "user"))
         gr_remove(profile, "security_token_file");
-    gr_put_fields(profile, gr_get(sections, name));
+    gr_set_fields(profile, gr_get(sections, name));
     if (fill_identity(identity, profile, options, path.text, err))
         return json_incref(identity);
     gr_wrap(err, "%s, profile [%s]", path.text, name);

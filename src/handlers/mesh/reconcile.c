@@ -1,6 +1,6 @@
 /* Create or update. */
-#include <grapnel/base/pki.h>
 #include <grapnel/engine/finalizers.h>
+#include <grapnel/net/pki.h>
 
 #include "mesh.h"
 
@@ -15,12 +15,12 @@ static void note_remote(struct mesh *m, const json_t *remote, const char *state)
 {
     int64_t updated;
     gr_remove(m->draft, "status", TOKEN);
-    gr_put_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
+    gr_set_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
     gr_mesh_set_related(m, m->resolved);
     if (gr_parse_time(gr_get_str(remote, "timeUpdated"), &updated, NULL))
-        gr_put_text(m->draft, gr_format_time(updated).text, "status", "lastUpdatedTime");
+        gr_set_text(m->draft, gr_format_time(updated).text, "status", "lastUpdatedTime");
     for (const char *const *key = m->kind->mtls_fields; key && *key && gr_is_set(gr_get(remote, "mtls")); key++)
-        gr_put_text(m->draft, gr_get_str(remote, "mtls", *key), "status", m->kind->mtls_status, *key);
+        gr_set_text(m->draft, gr_get_str(remote, "mtls", *key), "status", m->kind->mtls_status, *key);
     gr_mesh_set(m, CONFIGURED, "True", "Successful", "Resource configured successfully");
     gr_mesh_set_active(m, state);
     gr_mesh_set_observed(m, ACTIVE, generation_of(m));
@@ -36,7 +36,7 @@ static bool store_token(struct mesh *m, gr_error *err)
     if (!gr_get_str(m->draft, "status", TOKEN)) {
         if (!gr_random_text(token, sizeof token, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", err))
             return false;
-        gr_put_text(m->draft, token, "status", TOKEN);
+        gr_set_text(m->draft, token, "status", TOKEN);
     }
     gr_mesh_set_related(m, m->resolved);
     return gr_mesh_store_status(m, err);

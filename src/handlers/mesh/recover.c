@@ -13,7 +13,7 @@ static const char *name_field_of(const struct mesh_kind *kind)
 
 static const char *get_wanted_name(struct mesh *m)
 {
-    return json_string_value(gr_keep(m->kube, gr_mesh_remote_name_new(m->draft)));
+    return json_string_value(gr_put_in_session(m->kube, gr_mesh_remote_name_new(m->draft)));
 }
 
 static bool is_gone(const json_t *remote)
@@ -40,9 +40,9 @@ static bool examine_recorded(struct mesh *m, const json_t *remote, const char **
 
     *objection = NULL;
     if (holder)
-        *objection = gr_keep_format(m->kube, "belongs to %s", gr_describe(gr_ref_of(holder)).text);
+        *objection = gr_kube_format(m->kube, "belongs to %s", gr_describe(gr_ref_of(holder)).text);
     else if (has_other_parent(m, remote))
-        *objection = gr_keep_format(m->kube, "is in another %s", m->kind->parent->words);
+        *objection = gr_kube_format(m->kube, "is in another %s", m->kind->parent->words);
     else if (m->kind->parent && !gr_streq(gr_get_str(remote, "name"), get_wanted_name(m)))
         *objection = "has another name"; /* only a mesh can be renamed */
     return true;
@@ -92,7 +92,7 @@ static bool name_identifies_object(struct mesh *m)
     const char *namespace = gr_namespace_of(m->draft);
     const char *name = gr_name_of(m->draft);
     const char *wanted = get_wanted_name(m);
-    if (gr_streq(wanted, gr_keep_format(m->kube, "%s/%s", namespace, name)))
+    if (gr_streq(wanted, gr_kube_format(m->kube, "%s/%s", namespace, name)))
         return true;
     if (!m->kind->parent || !gr_streq(wanted, name))
         return false;
@@ -172,7 +172,7 @@ static bool find_by_name(struct mesh *m, const json_t **remote, gr_error *err)
     if (gr_streq(gr_get_annotation(m->draft, ALLOW_SAME_NAME), "true"))
         return true;
 
-    json_t *candidates = gr_keep(m->kube, json_array());
+    json_t *candidates = gr_put_in_session(m->kube, json_array());
     if (!add_candidates(m, candidates, err))
         return false;
     if (!json_array_size(candidates))
@@ -198,10 +198,10 @@ bool gr_mesh_recover(struct mesh *m, gr_error *err)
         return true;
 
     const char *id = gr_get_text(remote, "id");
-    gr_put_text(m->draft, id, "status", gr_mesh_id_field(m->kind).text);
+    gr_set_text(m->draft, id, "status", gr_mesh_id_field(m->kind).text);
     gr_mesh_set_related(m, m->resolved);
     if (!gr_mesh_store_status(m, err))
         return false;
-    gr_kube_event(m->kube, m->draft, GR_NORMAL, "Recovered", gr_keep_format(m->kube, "Found its remote, %s", id));
+    gr_kube_event(m->kube, m->draft, GR_NORMAL, "Recovered", gr_kube_format(m->kube, "Found its remote, %s", id));
     return true;
 }

@@ -64,7 +64,7 @@ void gr_mesh_set_related(struct mesh *m, const json_t *from)
     if (!parent)
         return;
     struct gr_name id = gr_mesh_id_field(parent);
-    const char *name = gr_keep_format(m->kube, "%sName", parent->field);
+    const char *name = gr_kube_format(m->kube, "%sName", parent->field);
     gr_each_text(key, id.text, name, "meshId", m->kind->rule_ids)
         gr_put(m->draft, gr_json_copy(gr_get(from, "status", *key)), "status", *key);
 }

@@ -14,7 +14,7 @@ bool gr_npn_waits_at_fence(struct gr_pass *pass)
 bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err)
 {
     json_t *draft = gr_kube_draft(pass->kube, pass->object);
-    gr_put_text(draft, gr_format_time(gr_pass_landing_time(pass)).text, "metadata", "annotations", NPN_FENCE);
+    gr_set_text(draft, gr_format_time(gr_pass_landing_time(pass)).text, "metadata", "annotations", NPN_FENCE);
     return gr_kube_replace(pass->kube, &pass->object, draft, NULL, err);
 }
 

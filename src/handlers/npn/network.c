@@ -87,7 +87,7 @@ static bool read_input(const struct input *input, const json_t *object, json_t *
     const json_t *field = gr_get_at(object, gr_path_of(input->field));
     const json_t *annotation = gr_get(object, "metadata", "annotations", input->annotation);
     if (!gr_is_blank(field) && !(json_is_integer(field) && json_integer_value(field) == 0))
-        *out = gr_share(field);
+        *out = gr_share_new(field);
     else if (annotation)
         *out = annotation_value_new(input, annotation, err);
     return *out || !annotation;
@@ -125,7 +125,7 @@ json_t *gr_npn_new(const json_t *machine, gr_error *err)
     if (!gr_npn_locate(machine, &ref, err))
         return NULL;
     json_auto_t *network = gr_object_new(ref);
-    gr_put_text(network, gr_get_str(machine, "spec", "instanceId"), "spec", "id");
+    gr_set_text(network, gr_get_str(machine, "spec", "instanceId"), "spec", "id");
     for (const struct input *input = inputs; input < inputs + GR_COUNT(inputs); input++) {
         json_auto_t *value = NULL;
         if (!input->on_machine)

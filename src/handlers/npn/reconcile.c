@@ -35,7 +35,7 @@ static bool create(struct gr_pass *pass, struct gr_kube *workload, const json_t 
         return false;
     if (gr_kube_create(workload, wanted, err))
         gr_kube_event(pass->kube, pass->object, GR_NORMAL, "NativePodNetworkCreated",
-                      gr_keep_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
+                      gr_kube_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
     else if (err->kind != GR_CONFLICT)
         return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
     return gr_npn_lower_fence(pass, err);

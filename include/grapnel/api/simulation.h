@@ -1,0 +1,20 @@
+/* What would happen to an object, with nothing written anywhere. */
+#pragma once
+
+#include <grapnel/engine/engine.h>
+
+struct gr_simulation {
+    const json_t *object, *old_object; /* with only the first, a CREATE; only the second, a DELETE */
+    const json_t *user;                /* a request's userInfo, or NULL */
+    const char *namespace;             /* for an object that names none */
+    bool validate_only;
+};
+
+/* {name, allowed, message, warnings, object, steps, secondRun, effects, error}. Each step is what one
+ * handler or rule did: {by, before, after} or {by, finding}. secondRun has the further steps, if any,
+ * that would follow if the API server asked for the mutations again. */
+json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
+                                  gr_error *err);
+
+/* The same with the effects too, and with no cluster: resources are all that exists. */
+json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err);

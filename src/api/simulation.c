@@ -1,0 +1,200 @@
+/* Plays the API server's part: sends an object through the webhooks, in their order, and notes each step. */
+#include <grapnel/api/admission.h>
+#include <grapnel/api/simulation.h>
+#include <grapnel/base/clock.h>
+#include <grapnel/json/text.h>
+
+/* In the order in which they are registered. */
+static const struct gr_webhook mutating_webhooks[] = {
+    {.role = GR_MUTATES, .policies = GR_FAILING, .share = GR_REPEATABLE},
+    {.role = GR_MUTATES, .policies = GR_FAILING, .share = GR_ONCE},
+    {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_REPEATABLE},
+    {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_ONCE},
+};
+
+struct rehearsal {
+    const struct gr_setup *setup;
+    struct gr_kube *kube;
+    json_t *review;
+};
+
+/* How much of one webhook's verdict the steps so far account for. */
+struct tracker {
+    json_t *result;
+    size_t denied;
+    size_t warned;
+};
+
+static void note_change(json_t *result, const struct gr_review *review)
+{
+    const json_t *before = gr_get(result, "object");
+    if (!review->object || gr_json_equal(review->object, before))
+        return;
+
+    json_t *after = gr_json_copy(review->object);
+    struct gr_name by = gr_unit_title(review->unit);
+    json_array_append_new(gr_edit_list(result, "steps"),
+                          json_pack("{s:s, s:O, s:O}", "by", by.text, "before", before, "after", after));
+    gr_put(result, after, "object");
+}
+
+static const char *get_finding(const struct tracker *tracker, const struct gr_review *review)
+{
+    const char *audited = gr_get_str(review->audit, review->unit->name);
+    if (audited)
+        return audited;
+    if (review->denial.len > tracker->denied)
+        return review->denial.data + tracker->denied + (tracker->denied ? strlen("; ") : 0);
+    return json_string_value(json_array_get(review->warnings, tracker->warned));
+}
+
+static void note_step(void *context, const struct gr_review *review)
+{
+    struct tracker *tracker = context;
+    note_change(tracker->result, review);
+
+    struct gr_name by = gr_unit_title(review->unit);
+    const char *finding = get_finding(tracker, review);
+    if (gr_starts_with(finding, by.text) && gr_starts_with(finding + strlen(by.text), ": "))
+        finding += strlen(by.text) + strlen(": ");
+    if (finding)
+        json_array_append_new(gr_edit_list(tracker->result, "steps"),
+                              json_pack("{s:s, s:o}", "by", by.text, "finding", gr_string_new(finding)));
+    tracker->denied = review->denial.len;
+    tracker->warned = json_array_size(review->warnings);
+}
+
+/* Does nothing once the object has been denied. */
+static bool call_webhook(const struct rehearsal *rehearsal, struct gr_webhook webhook, json_t *result, gr_error *err)
+{
+    if (!gr_get_bool(result, "allowed"))
+        return true;
+
+    gr_auto_buf text = {0};
+    gr_put(rehearsal->review, gr_share_new(gr_get(result, "object")), "request", "object");
+    gr_json_write(&text, rehearsal->review);
+
+    gr_auto_buf reply = {0};
+    struct tracker tracker = {.result = result};
+    struct gr_admission admission = {
+        .setup = rehearsal->setup,
+        .kube = rehearsal->kube,
+        .webhook = webhook,
+        .read_whole = true,
+        .trace = note_step,
+        .context = &tracker,
+    };
+    if (!gr_admit(&admission, gr_buf_text(&text), text.len, &reply, err))
+        return false;
+
+    json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply), reply.len, NULL, err);
+    gr_put(result, json_boolean(admission.allowed), "allowed");
+    gr_set_text(result, gr_get_str(answer, "response", "status", "message"), "message");
+    json_array_extend(gr_edit_list(result, "warnings"), gr_edit(answer, "response", "warnings"));
+    return answer != NULL;
+}
+
+/* The API server calls a webhook again if anything has changed the object since: another webhook, or one of its
+ * own plugins. Only a cluster knows whether that happens, so this shows what would follow, apart from the verdict. */
+static bool rehearse_second_run(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+{
+    json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
+    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
+        if (webhook->share == GR_REPEATABLE && !call_webhook(rehearsal, *webhook, again, err))
+            return false;
+
+    /* Rules that undo each other's changes do no harm by doing so twice. */
+    if (gr_get_bool(again, "allowed") && gr_json_equal(gr_get(again, "object"), gr_get(result, "object")))
+        return true;
+    gr_each(step, gr_get(again, "steps"))
+        if (!gr_list_holds(gr_get(result, "steps"), step))
+            json_array_append(gr_edit_list(result, "secondRun"), step);
+    return true;
+}
+
+static bool rehearse_mutations(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+{
+    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
+        if (!call_webhook(rehearsal, *webhook, result, err))
+            return false;
+
+    if (!gr_get_bool(result, "allowed") || !gr_get(result, "object"))
+        return true;
+    return rehearse_second_run(rehearsal, result, err);
+}
+
+static json_t *placed_new(const json_t *object, const char *namespace)
+{
+    json_t *copy = gr_json_copy(object);
+    gr_set_text(copy, namespace, "metadata", "namespace");
+    return copy;
+}
+
+static json_t *anyone(void)
+{
+    return json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated");
+}
+
+json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
+                                  gr_error *err)
+{
+    struct gr_ref ref = gr_ref_of(what.object ? what.object : what.old_object);
+    struct gr_resource resource;
+    if ((!*ref.api_version || !*ref.kind) && !gr_fail(err, GR_INVALID, "an object needs an apiVersion and a kind"))
+        return NULL;
+    if (!gr_kube_discover(kube, ref, &resource, err))
+        return NULL;
+    struct gr_group_version type = gr_split_api_version(ref.api_version);
+    ref.namespace = resource.namespaced ? gr_or(ref.namespace, gr_or(what.namespace, "default")) : NULL;
+    json_auto_t *result = json_pack("{s:s, s:b, s:o*}", "name", gr_describe(ref).text, "allowed", true, "object",
+                                    placed_new(what.object, ref.namespace));
+    json_auto_t *review = json_pack(
+        "{s:s, s:s, s:{s:s, s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s*, s:s*, s:s, s:o, s:o?, s:b}}",
+        "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
+        "request", "uid", "rehearsal",
+        "kind", "group", type.group, "version", type.version, "kind", ref.kind,
+        "resource", "group", type.group, "version", type.version, "resource", resource.plural,
+        "name", gr_or(ref.name, NULL), "namespace", ref.namespace,
+        "operation", !what.object ? "DELETE" : (what.old_object ? "UPDATE" : "CREATE"),
+        "userInfo", what.user ? gr_share_new(what.user) : anyone(),
+        "oldObject", placed_new(what.old_object, ref.namespace), "dryRun", false);
+    gr_put(result, json_array(), "steps");
+
+    struct rehearsal rehearsal = {.setup = setup, .kube = kube, .review = review};
+    if (!what.validate_only && !rehearse_mutations(&rehearsal, result, err))
+        return NULL;
+    if (!call_webhook(&rehearsal, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
+        return NULL;
+    return gr_or_no_memory(json_incref(result), err);
+}
+
+json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err)
+{
+    json_auto_t *world = resources ? gr_json_copy(resources) : json_array();
+    gr_auto_cluster *cluster = gr_cluster_offline_new(world);
+    gr_auto_engine *engine = cluster
+                                 ? gr_engine_new(setup, cluster, (struct gr_engine_options){.queue_length = 1})
+                                 : NULL;
+    if (!gr_or_no_memory(engine, err))
+        return NULL;
+    gr_auto_session session = {0};
+    struct gr_kube kube = gr_engine_open(engine, &session);
+    json_t *result = gr_simulate_admission_new(setup, &kube, what, err);
+    const json_t *admitted = gr_get_bool(result, "allowed") ? gr_get(result, "object") : NULL;
+    struct gr_resource resource;
+    if (!admitted || !gr_kube_discover(&kube, gr_ref_of(admitted), &resource, err))
+        return result;
+
+    json_t *stored = gr_json_copy(admitted);
+    gr_put_default(stored, gr_string_format_new("%sxxxxx", gr_get_text(stored, "metadata", "generateName")),
+                   "metadata", "name");
+    json_array_append_new(world, stored);
+    struct gr_group_version type = gr_split_api_version(resource.api_version);
+    gr_auto_outcome outcome = {0};
+    struct gr_key key = {type.group, resource.plural, gr_namespace_of(stored), gr_name_of(stored)};
+    gr_engine_reconcile(engine, key, true, gr_now_ms() + GR_MINUTE, &outcome);
+    gr_put(result, gr_share_new(outcome.actions), "effects");
+    gr_set_text(result, outcome.error.kind ? outcome.error.text : NULL, "error");
+    gr_set_text(result, outcome.message.data, "note");
+    return result;
+}

@@ -1,0 +1,67 @@
+/* The share of the hooks that each webhook runs, and its name in a path. */
+#include <grapnel/engine/webhook.h>
+
+#define VIEW_PREFIX "as-"
+
+static const struct {
+    const char *name;
+    enum gr_role role;
+} shares[] = {
+    [GR_ALL_SHARES] = {.name = ""},
+    [GR_REPEATABLE] = {"repeat", GR_MUTATES},
+    [GR_ONCE] = {"once", GR_MUTATES},
+    [GR_DENYING] = {"deny", GR_VALIDATES},
+    [GR_ADVISING] = {"advise", GR_VALIDATES},
+};
+
+static enum gr_webhook_share share_of(const struct gr_subscription *subscription)
+{
+    if (subscription->hook->role == GR_MUTATES)
+        return subscription->unit->mutates_once ? GR_ONCE : GR_REPEATABLE;
+    return subscription->unit->only_advises ? GR_ADVISING : GR_DENYING;
+}
+
+bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_subscription *subscription)
+{
+    enum gr_policies policy = subscription->unit->ignores_failure ? GR_IGNORING : GR_FAILING;
+    if (subscription->hook->role != webhook->role)
+        return false;
+    if (webhook->policies != GR_ALL_POLICIES && webhook->policies != policy)
+        return false;
+    return webhook->share == GR_ALL_SHARES || webhook->share == share_of(subscription);
+}
+
+struct gr_name gr_webhook_variant(const struct gr_webhook *webhook)
+{
+    struct gr_name variant;
+    const char *share = shares[webhook->share].name;
+    if (!webhook->view)
+        gr_print(variant.text, sizeof variant.text, "%s", share);
+    else if (!*share)
+        gr_print(variant.text, sizeof variant.text, VIEW_PREFIX "%s", webhook->view);
+    else
+        gr_print(variant.text, sizeof variant.text, "%s-" VIEW_PREFIX "%s", share, webhook->view);
+    return variant;
+}
+
+bool gr_webhook_parse_variant(struct gr_webhook *webhook, const char *variant)
+{
+    for (enum gr_webhook_share share = GR_REPEATABLE; share < GR_COUNT(shares); share++) {
+        if (shares[share].role != webhook->role || !gr_starts_with(variant, shares[share].name))
+            continue;
+
+        webhook->share = share;
+        variant += strlen(shares[share].name);
+        if (!*variant)
+            return true;
+        if (*variant != '-')
+            return false;
+        variant++;
+        break;
+    }
+
+    if (!gr_starts_with(variant, VIEW_PREFIX))
+        return false;
+    webhook->view = variant + strlen(VIEW_PREFIX);
+    return *webhook->view != '\0';
+}

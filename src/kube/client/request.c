@@ -1,0 +1,179 @@
+/* One request to the API server: credentials, throttling, and Status as an error. */
+#include <grapnel/base/clock.h>
+#include <grapnel/base/encoding.h>
+#include <grapnel/base/log.h>
+#include <grapnel/base/metrics.h>
+#include <grapnel/json/text.h>
+#include <grapnel/net/http.h>
+
+#include "internal.h"
+#include "throttle.h"
+
+enum {
+    MAX_ATTEMPTS = 4
+};
+
+static struct gr_metric requests = {
+    .name = "grapnel_kube_requests_total",
+    .help = "Requests to API servers, by method and status (0: no reply).",
+    .labels = GR_STRINGS("method", "code"),
+};
+
+static bool add_segment(struct gr_buf *path, const char *what, const char *text, gr_error *err)
+{
+    if (!gr_is_path_segment(text))
+        return gr_fail(err, GR_INVALID, "\"%s\" cannot be a %s", gr_or(text, ""), what);
+    gr_buf_add_char(path, '/');
+    gr_buf_add_url_part(path, text);
+    return true;
+}
+
+bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, const char *namespace,
+                      const char *name, gr_error *err)
+{
+    gr_buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api", resource->api_version);
+    if (resource->namespaced && (name || !gr_is_empty(namespace))) {
+        gr_buf_add_text(path, "/namespaces");
+        if (!add_segment(path, "namespace", namespace, err))
+            return false;
+    }
+    return add_segment(path, "resource", resource->plural, err) && (!name || add_segment(path, "name", name, err));
+}
+
+static gr_kind kind_of_status(int code, const json_t *status)
+{
+    switch (code) {
+    case 401:
+        return GR_UNAUTHORIZED;
+    case 403:
+        return GR_FORBIDDEN;
+    case 404: /* Only a reply that names an object says that it is absent. */
+        return *gr_get_text(status, "details", "name") ? GR_NOT_FOUND : GR_NO_KIND;
+    case 409:
+        return GR_CONFLICT;
+    case 410:
+        return GR_EXPIRED;
+    case 429:
+        return GR_THROTTLED;
+    case 504:
+        return GR_TIMEOUT;
+    default:
+        return code >= 400 && code < 500 ? GR_INVALID : GR_UNAVAILABLE;
+    }
+}
+
+/* call has its body and deadline. */
+static bool send_once(const json_t *login, const struct gr_kube_request *request, struct gr_http_call call,
+                      struct gr_http_reply *reply, gr_error *err)
+{
+    json_auto_t *lines = json_pack(
+        "[o, o]", gr_string_format_new("Accept: %s", gr_or(request->accept, "application/json")),
+        gr_string_format_new("Content-Type: %s", gr_or(request->content_type, "application/json")));
+    json_array_extend(lines, (json_t *)gr_get(login, "headers"));
+    gr_autofree const char **headers = gr_string_list_new(lines);
+    gr_autofree char *url = gr_format_new("%s%s", gr_get_text(login, "server"), request->path);
+    call.method = request->method;
+    call.url = url;
+    call.headers = headers;
+    call.tls = (struct gr_http_tls){gr_get_str(login, "ca"), gr_get_str(login, "certificate"), gr_get_str(login, "key"),
+                                    gr_get_str(login, "serverName"), gr_get_bool(login, "insecure")};
+    call.proxy = gr_get_str(login, "proxy");
+    bool ok = gr_http_send(&call, reply, err);
+    char code[12];
+    gr_print(code, sizeof code, "%d", ok ? reply->code : 0);
+    gr_series_count(gr_get_series(&requests, GR_STRINGS(request->method, code)), 0);
+    gr_log(GR_LOG_DEBUG, "request", "method", request->method, "path", request->path, "code", code);
+    return ok || gr_wrap(err, "%s", gr_get_text(login, "server"));
+}
+
+/* Sends the request, and once more if a 401 brings new credentials. */
+static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *request, struct gr_http_reply *reply,
+                            gr_error *err)
+{
+    json_auto_t *login = gr_cluster_login_new(kube->cluster, NULL, err);
+    if (!login)
+        return false;
+
+    gr_auto_buf body = {0};
+    if (gr_ends_with(request->content_type, "+yaml"))
+        gr_json_write_flow_yaml(&body, request->body);
+    else if (request->body)
+        gr_json_write(&body, request->body);
+    bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
+    struct gr_http_call call = {.body = request->body ? &body : NULL, .yields = is_workload};
+    /* The time starts here, since a plugin may have taken long, waiting for a person. */
+    if (!gr_session_next_deadline(kube->session, &call.deadline, err))
+        return false;
+    if (!send_once(login, request, call, reply, err))
+        return false;
+    if (reply->code != 401)
+        return true;
+
+    json_auto_t *fresh_login = gr_cluster_login_new(kube->cluster, login, err);
+    if (!fresh_login)
+        return false;
+    if (gr_json_equal(fresh_login, login))
+        return true;
+    return send_once(fresh_login, request, call, reply, err);
+}
+
+/* The object in a reply; or else an error, and the Status in *refusal unless that is NULL. */
+static json_t *answer_new(const struct gr_kube_request *request, const struct gr_http_reply *reply, json_t **refusal,
+                          gr_error *err)
+{
+    bool accepted = reply->code / 100 == 2;
+    json_auto_t *answer =
+        gr_json_read_new(gr_buf_text(&reply->body), reply->body.len, accepted ? request->projection : NULL, err);
+    if (accepted && json_is_object(answer))
+        return gr_steal(answer);
+
+    /* An overloaded API server refuses in plain text. */
+    const char *no_message = reply->code == 429 ? "too many requests" : "with a reply that is not from Kubernetes";
+    gr_fail(err, kind_of_status(reply->code, answer), "%d %s", reply->code,
+            gr_or(gr_get_str(answer, "message"), no_message));
+    err->code = reply->code;
+    gr_print(err->reason, sizeof err->reason, "%s", gr_get_text(answer, "reason"));
+    if (refusal) {
+        json_decref(*refusal);
+        *refusal = gr_steal(answer);
+    }
+    return NULL;
+}
+
+/* After a 429 the server has done nothing. After a 5xx a write may have landed. */
+static bool is_safe_to_repeat(const struct gr_kube_request *request, const struct gr_http_reply *reply)
+{
+    return reply->code == 429 || gr_streq(request->method, "GET");
+}
+
+json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *request, json_t **refusal,
+                            gr_error *err)
+{
+    struct gr_throttle *throttle = kube->cluster->throttle;
+    int64_t wait_until; /* bounds all of this request's pauses together */
+    if (!gr_session_next_deadline(kube->session, &wait_until, err))
+        return NULL;
+
+    for (int attempt = 1;; attempt++) {
+        gr_auto_reply reply = {0};
+        if (!gr_throttle_wait(throttle, request, kube->session, wait_until, err))
+            return NULL;
+        if (!send_with_login(kube, request, &reply, err))
+            return NULL;
+        json_t *answer = answer_new(request, &reply, refusal, err);
+        int64_t pause_ms = gr_pause_asked_ms(&reply);
+        if (pause_ms < 0)
+            return answer;
+
+        gr_throttle_pause(throttle, request, pause_ms, err);
+        if (attempt == MAX_ATTEMPTS || !is_safe_to_repeat(request, &reply)) {
+            kube->session->retry_after_ms = pause_ms;
+            return NULL;
+        }
+    }
+}
+
+json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err)
+{
+    return gr_kube_request_new(kube, request, NULL, err);
+}
