@@ -80,6 +80,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/syntax/nodes.c \
 	src/cel/syntax/parser.c \
 	src/cel/syntax/project.c \
+	src/config/envelope.c \
 	src/config/files.c \
 	src/config/node.c \
 	src/engine/admission/match.c \
@@ -123,6 +124,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/ownership.c \
 	src/handlers/kkmachine/reconcile.c \
+	src/handlers/load.c \
 	src/handlers/mesh/admit.c \
 	src/handlers/mesh/body.c \
 	src/handlers/mesh/checks.c \
@@ -187,24 +189,32 @@ libgrapnel_a_SOURCES = \
 	src/net/circuit_breaker.c \
 	src/net/http.c \
 	src/net/pki.c \
-	src/policy/advice/advice.c \
 	src/policy/advice/effects.c \
+	src/policy/advice/matching.c \
 	src/policy/advice/mutations.c \
-	src/policy/advice/reach.c \
+	src/policy/advice/text.c \
 	src/policy/bind.c \
 	src/policy/compiler.c \
 	src/policy/effects/children.c \
 	src/policy/effects/desired_state.c \
 	src/policy/effects/ownership.c \
+	src/policy/effects/parse.c \
 	src/policy/effects/reconcile.c \
 	src/policy/formats/rule.c \
-	src/policy/mutations/admit.c \
-	src/policy/mutations/confine.c \
-	src/policy/mutations/lists.c \
-	src/policy/mutations/metadata.c \
+	src/policy/load.c \
+	src/policy/mutations/for_each.c \
+	src/policy/mutations/hook.c \
+	src/policy/mutations/immutable.c \
+	src/policy/mutations/json_patch.c \
+	src/policy/mutations/labels.c \
+	src/policy/mutations/list_item.c \
+	src/policy/mutations/list_path.c \
+	src/policy/mutations/merge_patch.c \
 	src/policy/mutations/mutation.c \
-	src/policy/mutations/patches.c \
+	src/policy/mutations/owner_reference.c \
+	src/policy/mutations/parse.c \
 	src/policy/mutations/writes.c \
+	src/policy/policy.c \
 	src/policy/scope.c \
 	src/policy/validations.c \
 	src/tls/authority.c \
@@ -245,6 +255,7 @@ noinst_HEADERS = \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h \
 	include/grapnel/cel/template.h \
+	include/grapnel/config/envelope.h \
 	include/grapnel/config/files.h \
 	include/grapnel/config/node.h \
 	include/grapnel/engine/call.h \
@@ -258,6 +269,7 @@ noinst_HEADERS = \
 	include/grapnel/engine/review.h \
 	include/grapnel/engine/setup.h \
 	include/grapnel/engine/webhook.h \
+	include/grapnel/handlers/load.h \
 	include/grapnel/handlers/table.h \
 	include/grapnel/install/cluster.h \
 	include/grapnel/install/install.h \
@@ -279,6 +291,8 @@ noinst_HEADERS = \
 	include/grapnel/net/address.h \
 	include/grapnel/net/http.h \
 	include/grapnel/net/pki.h \
+	include/grapnel/policy/desired_state.h \
+	include/grapnel/policy/load.h \
 	include/grapnel/tls/authority.h \
 	include/grapnel/tls/rotator.h \
 	include/grapnel/tls/serving.h \
@@ -310,7 +324,15 @@ noinst_HEADERS = \
 	src/kube/client/throttle.h \
 	src/net/circuit_breaker.h \
 	src/policy/advice/advice.h \
+	src/policy/advice/text.h \
+	src/policy/compiler.h \
+	src/policy/effects/effects.h \
+	src/policy/effects/ownership.h \
+	src/policy/formats/format.h \
+	src/policy/mutations/immutable.h \
+	src/policy/mutations/list_path.h \
 	src/policy/mutations/mutation.h \
+	src/policy/mutations/types.h \
 	src/policy/mutations/writes.h \
 	src/policy/policy.h \
 	src/policy/scope.h \

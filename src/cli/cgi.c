@@ -1,5 +1,5 @@
 /* The program as a CGI script. It starts no thread, and reads credentials only if the request needs them. */
-#include <grapnel/handlers/table.h>
+#include <grapnel/handlers/load.h>
 
 #include "cli.h"
 
@@ -13,7 +13,7 @@ static bool load_quietly(struct cli *cli)
         fputs("grapnel: under CGI, stdin is the request, and cannot be the configuration\n", stderr);
         return false;
     }
-    cli->setup = paths ? gr_setup_load_new(gr_handlers, paths, &report) : NULL;
+    cli->setup = paths ? gr_setup_load_new(paths, &report) : NULL;
     fputs(cli->setup ? "" : gr_buf_text(&report.text), stderr);
     return cli->setup && (cli_check_exposure(cli, cli->setup, &err) || cli_fail(false, &err));
 }

@@ -54,7 +54,7 @@ static int run(struct cli *cli)
         return status;
     size_t rules = 0, count = cli->setup->unit_count;
     for (size_t i = 0; i < count; i++)
-        rules += cli->setup->units[i]->handler->document_kind != NULL;
+        rules += cli->setup->units[i]->handler->runs_policies;
     printf("ok: %zu handler%s, %zu rule%s\n", count - rules, count - rules == 1 ? "" : "s", rules,
            rules == 1 ? "" : "s");
     return EXIT_OK;

@@ -1,6 +1,6 @@
 /* The steps that several commands share. */
 #include <grapnel/config/files.h>
-#include <grapnel/handlers/table.h>
+#include <grapnel/handlers/load.h>
 #include <grapnel/json/text.h>
 #include <grapnel/json/yaml.h>
 
@@ -115,7 +115,7 @@ bool cli_load(struct cli *cli)
 {
     gr_auto_report report = {0};
     gr_autofree const char **paths = cli_texts_new(cli, "config");
-    cli->setup = paths ? gr_setup_load_new(gr_handlers, paths, &report) : NULL;
+    cli->setup = paths ? gr_setup_load_new(paths, &report) : NULL;
     fputs(gr_buf_text(&report.text), stderr);
     return cli->setup != NULL;
 }

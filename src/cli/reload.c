@@ -1,6 +1,6 @@
 #include <grapnel/base/file.h>
 #include <grapnel/base/log.h>
-#include <grapnel/handlers/table.h>
+#include <grapnel/handlers/load.h>
 #include <grapnel/tls/authority.h>
 
 #include "reload.h"
@@ -88,7 +88,7 @@ void reloader_load_texts(const struct reloader *reloader, const json_t *texts)
 {
     gr_auto_report report = {0};
     json_auto_t *documents = gr_config_parse_new(texts, &report);
-    gr_auto_setup *setup = gr_setup_new(gr_handlers, documents, "the ConfigMap", &report);
+    gr_auto_setup *setup = gr_setup_parse_new(documents, "the ConfigMap", &report);
     put_in_force(reloader, setup, &report);
 }
 
@@ -99,7 +99,7 @@ static void reload_configuration(const struct reloader *reloader)
     bool is_fixed = !paths || gr_index_of("-", paths) >= 0; /* stdin cannot be read twice */
     if (is_fixed || cli_text(reloader->cli, "config-map"))
         return;
-    gr_auto_setup *setup = gr_setup_load_new(gr_handlers, paths, &report);
+    gr_auto_setup *setup = gr_setup_load_new(paths, &report);
     put_in_force(reloader, setup, &report);
 }
 

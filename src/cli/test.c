@@ -1,7 +1,7 @@
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
-#include <grapnel/handlers/table.h>
+#include <grapnel/handlers/load.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
@@ -165,7 +165,7 @@ static void run_suite(struct gr_node suite, struct tally *tally)
     if (!json_array_size(files))
         gr_list_add_once(files, suite.file);
     gr_autofree const char **paths = gr_string_list_new(files);
-    gr_auto_setup *setup = ok && paths ? gr_setup_load_new(gr_handlers, paths, suite.report) : NULL;
+    gr_auto_setup *setup = ok && paths ? gr_setup_load_new(paths, suite.report) : NULL;
     gr_each_node(test, cases)
         if (setup)
             run_case(setup, suite.value, test, tally);

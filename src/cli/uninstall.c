@@ -15,7 +15,7 @@ static const struct flag flags[] = {
 static bool find_finalizers(struct cli *cli, const char *name, struct gr_resource_set *finalizers)
 {
     for (const struct gr_handler *const *handler = gr_handlers; *handler; handler++)
-        if (!(*handler)->document_kind && gr_streq((*handler)->name, name)) {
+        if (!(*handler)->runs_policies && gr_streq((*handler)->name, name)) {
             gr_handler_list_finalizers(*handler, finalizers);
             return true;
         }

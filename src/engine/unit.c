@@ -13,7 +13,7 @@ static struct gr_metric results = {
 struct gr_name gr_unit_title(const struct gr_unit *unit)
 {
     struct gr_name title;
-    gr_print(title.text, sizeof title.text, "%s %s", unit->handler->document_kind ? "rule" : "handler", unit->name);
+    gr_print(title.text, sizeof title.text, "%s %s", unit->handler->runs_policies ? "rule" : "handler", unit->name);
     return title;
 }
 
@@ -76,7 +76,7 @@ void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, 
         gr_match_free(match);
         return;
     }
-    const char *rule = unit->handler->document_kind ? unit->name : "";
+    const char *rule = unit->handler->runs_policies ? unit->name : "";
     *subscription = (struct gr_subscription){
         hook, unit, match, gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phases[hook->role]))};
     grant_reading(unit, match, hook->role);

@@ -1,72 +1,179 @@
-/* What a rule needs of its cluster because of what it writes: rights, a place for conditions, and finalizers. */
-#include "policy.h"
+/* The last step of loading. Each policy becomes a unit, with a hook for each thing that it does,
+ * and with the rights that those hooks need on the resources that it matches. */
+#include <grapnel/capi/cluster.h>
+#include <grapnel/policy/load.h>
+
+#include "policy/effects/effects.h"
+#include "policy/effects/ownership.h"
 #include "policy/mutations/writes.h"
 
-bool gr_is_role_binding(const json_t *object)
+static const struct gr_hook reconciles = {
+    .role = GR_RECONCILES,
+    .run = gr_policy_reconcile,
+    .runs_when_gone = true,
+};
+
+static const struct gr_hook reconciles_on_status_too = {
+    .role = GR_RECONCILES,
+    .run = gr_policy_reconcile,
+    .runs_when_gone = true,
+    .status_condition = "true",
+};
+
+static const struct gr_hook observes_children = {
+    .role = GR_OBSERVES,
+    .run = gr_wake_trigger_of_child,
+    .for_created = true,
+};
+
+/* So that a child that someone edits or deletes is put right at once. */
+static void observe_children(struct gr_unit *unit, const struct effect *effect)
 {
-    return gr_is_of_kind(object, GR_RBAC_GROUP, "RoleBinding") ||
-           gr_is_of_kind(object, GR_RBAC_GROUP, "ClusterRoleBinding");
+    json_t *constraints =
+        gr_constraints_new(effect->child.api_version, effect->child_resource.text, GR_UPDATE | GR_DELETE);
+    json_t *terms = json_pack("[{s:s, s:s}]", "key", RULE_LABEL, "operator", "Exists");
+    gr_put(constraints, terms, "objectSelector", "matchExpressions");
+    gr_unit_put_subscription(unit, &observes_children, constraints);
 }
 
-const char *gr_get_bound_resource(const json_t *binding)
+static void subscribe(struct gr_unit *unit, const struct gr_hook *hook)
 {
-    const char *kind = gr_get_str(binding, "roleRef", "kind");
-    const char *name = gr_get_str(binding, "roleRef", "name");
-    if (gr_is_empty(name) || gr_is_templated(name))
-        return NULL;
-    if (gr_streq(kind, "ClusterRole"))
-        return "clusterroles";
-    return gr_streq(kind, "Role") ? "roles" : NULL;
+    const struct policy *policy = unit->state;
+    gr_unit_put_subscription(unit, hook, gr_share_new(policy->match->constraints));
 }
 
-void gr_grant_bind(struct gr_unit *unit, const json_t *child)
+static void bind_effects(struct gr_unit *unit)
 {
-    const char *resource = gr_is_role_binding(child) ? gr_get_bound_resource(child) : NULL;
-    if (resource)
-        gr_unit_grant(unit, (struct gr_right){GR_RBAC_GROUP, resource, "bind",
-                                              .name = gr_get_text(child, "roleRef", "name")});
+    const struct policy *policy = unit->state;
+    unit->reconciles = true;
+    gr_unit_grant(unit, (struct gr_right){GR_CAPI_GROUP, "clusters", .verbs = "get"}); /* to honour its pause */
+    gr_unit_grant(unit, (struct gr_right){"", "events", .verbs = "create"});
+    subscribe(unit, policy->reads_status ? &reconciles_on_status_too : &reconciles);
 }
 
-static void add_literal(json_t *names, const json_t *value)
+static bool may_write_status(const struct effect *effect)
 {
-    if (json_is_string(value) && !gr_is_templated(json_string_value(value)))
-        gr_list_add_once(names, json_string_value(value));
+    if (effect->type == EFFECT_MUTATE)
+        return gr_mutations_may_write(&effect->mutations, "status");
+    return effect->type == EFFECT_CONDITION;
+}
+
+static void add_if_literal(json_t *names, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    if (text && !gr_is_templated(text))
+        gr_list_add_once(names, text);
 }
 
 static void collect_finalizers(const struct write *write, void *names)
 {
-    if (!gr_writes_within(write, "metadata.finalizers"))
+    if (!gr_write_is_within(write, "metadata.finalizers"))
         return;
-    add_literal(names, write->value);
+
+    add_if_literal(names, write->value);
     gr_each(item, write->value)
-        add_literal(names, item);
+        add_if_literal(names, item);
 }
 
-/* A wildcard names nothing that could be listed. */
-static void note_resource(struct gr_unit *unit, const char *group, const char *resource, const json_t *finalizers)
+/* Those that the policy's mutations add, as far as their text shows. `uninstall` removes them. */
+static json_t *finalizers_new(const struct policy *policy)
 {
-    const struct rule *rule = unit->state;
+    json_t *names = json_array();
+    gr_visit_writes(&policy->mutations, collect_finalizers, names);
+    gr_each_of(effect, policy->effects, policy->effect_count)
+        gr_visit_writes(&effect->mutations, collect_finalizers, names);
+    return names;
+}
+
+static void require_for_resource(struct gr_unit *unit, const char *group, const char *resource,
+                                 const json_t *finalizers)
+{
+    /* A wildcard or a subresource has no objects that could be listed. A policy with effects matches neither. */
     if (*group == '*' || strpbrk(resource, "*/"))
         return;
 
     struct gr_name api_version = gr_join_api_version(group, "*");
     gr_each(finalizer, finalizers)
         gr_resource_set_add(&unit->needs.marked, api_version.text, resource, json_string_value(finalizer));
-    each_effect(effect, rule)
-        if (effect->type == CONDITION)
+
+    struct gr_name status;
+    gr_print(status.text, sizeof status.text, "%s/status", resource);
+
+    const struct policy *policy = unit->state;
+    gr_each_of(effect, policy->effects, policy->effect_count) {
+        if (effect->type == EFFECT_MUTATE)
+            gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "patch"});
+        if (may_write_status(effect))
+            gr_unit_grant(unit, (struct gr_right){group, status.text, .verbs = "patch"});
+        if (effect->type == EFFECT_CONDITION)
             gr_resource_set_add(&unit->needs.conditioned, api_version.text, resource, NULL);
+    }
 }
 
-void gr_note_writes(struct gr_unit *unit, struct gr_node spec)
+static void require_for_matched_resources(struct gr_unit *unit)
 {
-    const struct rule *rule = unit->state;
-    json_auto_t *finalizers = json_array();
-    gr_visit_writes(gr_node_field(spec, "mutations"), collect_finalizers, finalizers);
-    gr_each_node(effect, gr_node_field(spec, "effects"))
-        gr_visit_writes(gr_node_field(effect, "mutate"), collect_finalizers, finalizers);
-
-    gr_each_of(resource_rule, rule->match->rules, rule->match->rule_count)
-        gr_each(group, resource_rule->excludes ? NULL : resource_rule->groups)
-            gr_each(resource, resource_rule->resources)
-                note_resource(unit, json_string_value(group), json_string_value(resource), finalizers);
+    const struct policy *policy = unit->state;
+    json_auto_t *finalizers = finalizers_new(policy);
+    gr_each_of(rule, policy->match->rules, policy->match->rule_count) {
+        if (rule->excludes)
+            continue;
+        gr_each(group, rule->groups)
+            gr_each(resource, rule->resources)
+                require_for_resource(unit, json_string_value(group), json_string_value(resource), finalizers);
+    }
 }
+
+static void bind_hooks(struct gr_unit *unit)
+{
+    const struct policy *policy = unit->state;
+    gr_each_of(effect, policy->effects, policy->effect_count)
+        if (effect->type == EFFECT_CREATE)
+            observe_children(unit, effect);
+
+    if (policy->mutations.count)
+        subscribe(unit, &gr_policy_mutates);
+    if (policy->validation_count)
+        subscribe(unit, &gr_policy_validates);
+
+    require_for_matched_resources(unit);
+    if (policy->effect_count)
+        bind_effects(unit);
+}
+
+static void put_policy(struct gr_unit *unit, struct policy *policy)
+{
+    unit->state = policy;
+    unit->ignores_failure = policy->ignores_failure;
+    unit->only_advises = !policy->denies && !policy->mutations.count;
+    unit->mutates_once = policy->mutates_once;
+    unit->is_driven = policy->is_driven;
+    unit->reveals_secrets = policy->reveals_secrets;
+
+    unit->needs = policy->needs;
+    policy->needs = (struct gr_requirements){0};
+
+    /* A driven policy matches nothing itself: Metacontroller calls it by name. */
+    if (policy->match)
+        bind_hooks(unit);
+}
+
+void gr_policy_bind(struct gr_policy_set *set, struct gr_setup *setup)
+{
+    gr_each_of(policy, set->items, set->count) {
+        struct gr_unit *unit = gr_setup_add_unit(setup, &gr_policy_handler, (*policy)->source.value);
+        if (unit)
+            put_policy(unit, gr_steal(*policy));
+    }
+}
+
+static void unload(void *policy)
+{
+    gr_policy_free(policy);
+}
+
+const struct gr_handler gr_policy_handler = {
+    .name = "rules",
+    .summary = "whatever Rule documents describe",
+    .runs_policies = true,
+    .unload = unload,
+};

@@ -1,201 +1,284 @@
-/* Compiles a rule's expressions, and follows what each depends on. */
-#include "scope.h"
+/* Compiles a policy's expressions, variables and lookups, and follows what each reads. */
+#include "compiler.h"
 
 #include <ctype.h>
 
-static void compile_definition(struct compiler *c, struct definition *d);
+enum {
+    MAX_NAME_LENGTH = 63
+};
 
-static void note_use(void *context, size_t variable)
+static const struct gr_option variable_fields[] = {
+    {"name", GR_TEXT, .required = true},
+    {"expression", GR_TEXT, .required = true},
+    {0},
+};
+
+static const struct gr_option lookup_fields[] = {
+    {"name", GR_TEXT, .required = true},
+    {"apiVersion", GR_TEXT, .required = true},
+    {"kind", GR_TEXT, .required = true},
+    {"resource", .shape = GR_TEXT},
+    {"namespace", .shape = GR_TEXT},
+    {"objectName", .shape = GR_TEXT},
+    {"labelSelector", .shape = GR_ANYTHING},
+    {"optional", .shape = GR_FLAG},
+    {0},
+};
+
+static const struct gr_option selector_fields[] = {
+    {"matchLabels", .shape = GR_MAP},
+    {"matchExpressions", .shape = GR_LIST},
+    {0},
+};
+
+static void compile_definition(struct compiler *compiler, struct definition *definition);
+
+struct definition *gr_get_definition(const struct definitions *definitions, size_t name)
 {
-    struct compiler *c = context;
-    if (variable == OLD_OBJECT || variable == REQUEST)
-        c->needs |= NEEDS_REQUEST;
-    if (variable == OBJECT || variable == OLD_OBJECT)
-        c->needs |= NEEDS_OBJECT;
-    if (variable == NAMESPACE_OBJECT)
-        gr_unit_grant(c->unit, (struct gr_right){"", "namespaces", .verbs = "get"});
-    if (variable < FIRST_DEFINED || variable >= FIRST_DEFINED + c->definitions->count)
-        return;
-    struct definition *d = &c->definitions->items[variable - FIRST_DEFINED];
-    if (d->progress == COMPILING)
-        gr_mistake(d->source, "%s depends on itself", d->name);
-    compile_definition(c, d);
-    c->needs |= d->needs;
+    if (name < FIRST_DEFINED_NAME || name >= FIRST_DEFINED_NAME + definitions->count)
+        return NULL;
+    return &definitions->items[name - FIRST_DEFINED_NAME];
 }
 
-/* Takes a projection of what something reads of the request. */
-static void take_request_reads(struct compiler *c, struct gr_projection *request)
+/* The CEL compiler calls this for each name that an expression uses. */
+static void note_use(void *context, size_t name)
 {
-    if (!request)
-        return;
+    struct compiler *compiler = context;
+    if (name == NAME_OLD_OBJECT || name == NAME_REQUEST)
+        compiler->inputs |= READS_REQUEST;
+    if (name == NAME_OBJECT || name == NAME_OLD_OBJECT)
+        compiler->inputs |= READS_OBJECT;
+    if (name == NAME_NAMESPACE_OBJECT)
+        gr_permissions_grant(&compiler->needs->permissions, (struct gr_right){"", "namespaces", .verbs = "get"});
 
+    struct definition *definition = gr_get_definition(compiler->definitions, name);
+    if (!definition)
+        return;
+    if (definition->progress == COMPILING)
+        gr_mistake(definition->source, "%s depends on itself", definition->name);
+    compile_definition(compiler, definition);
+    compiler->inputs |= definition->inputs;
+}
+
+static struct gr_cel_names get_names(struct compiler *compiler)
+{
+    return (struct gr_cel_names){.names = compiler->names, .on_use = note_use, .context = compiler};
+}
+
+static bool includes_user_info(const struct gr_projection *request)
+{
     if (request->whole || request->items)
-        c->needs |= NEEDS_REQUESTER;
+        return true;
     for (const struct gr_projection *field = request->fields; field; field = field->sibling)
         if (gr_streq(field->key, "userInfo"))
-            c->needs |= NEEDS_REQUESTER;
+            return true;
+    return false;
+}
+
+/* Names alone do not tell request.userInfo from request.namespace, but a projection does. Either may be NULL. */
+static void note_use_of_requester(struct compiler *compiler, const struct gr_cel_program *program,
+                                  const struct gr_template *template)
+{
+    struct gr_projection *request = gr_projection_new();
+    struct gr_projection *roots[MAX_NAMES] = {[NAME_REQUEST] = request};
+    gr_cel_project(program, roots);
+    gr_template_project(template, roots);
+
+    if (request && includes_user_info(request))
+        compiler->inputs |= READS_REQUESTER;
     gr_projection_free(request);
 }
 
-struct gr_cel_program *gr_compile_expression(struct compiler *c, struct gr_node node)
+struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node)
 {
-    if (!json_is_string(node.value))
+    const char *text = json_string_value(node.value);
+    if (!text)
         return NULL;
-    gr_error err;
-    const char *source = json_string_value(node.value);
-    struct gr_cel_program *program =
-        gr_cel_compile_new(source, &(struct gr_cel_names){c->names, note_use, .context = c}, NULL, &err);
-    if (!program)
-        gr_mistake(node, "%s%s", gr_starts_with(source, "${") ? "write this expression without ${ }: " : "", err.text);
 
-    struct gr_projection *roots[MAX_NAMES] = {[REQUEST] = gr_projection_new()};
-    gr_cel_project(program, roots);
-    take_request_reads(c, roots[REQUEST]);
+    gr_error err;
+    struct gr_cel_names names = get_names(compiler);
+    struct gr_cel_program *program = gr_cel_compile_new(text, &names, NULL, &err);
+    if (!program) {
+        if (gr_starts_with(text, "${"))
+            gr_wrap(&err, "write this expression without ${ }");
+        gr_mistake(node, "%s", err.text);
+        return NULL;
+    }
+
+    note_use_of_requester(compiler, program, NULL);
     return program;
 }
 
-static bool locate(struct gr_node node, const json_t *value, struct gr_node *out)
+/* Searches at and below node for that very value, in order to learn its line. */
+static bool find_node(struct gr_node node, const json_t *value, struct gr_node *found)
 {
-    bool found = node.value == value;
-    if (found)
-        *out = node;
+    if (node.value == value) {
+        *found = node;
+        return true;
+    }
     gr_each_node(item, node)
-        found = found || locate(item, value, out);
+        if (find_node(item, value, found))
+            return true;
     gr_each_field(field, node.value)
-        found = found || locate(gr_node_field(node, field.key), value, out);
-    return found;
+        if (find_node(gr_node_field(node, field.key), value, found))
+            return true;
+    return false;
 }
 
-struct gr_template *gr_compile_template(struct compiler *c, struct gr_node node)
+struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr_node node)
 {
     gr_error err;
-    const json_t *at;
-    struct gr_template *template =
-        gr_template_new(node.value, &(struct gr_cel_names){c->names, note_use, .context = c}, &at, &err);
-    if (!template && locate(node, at, &node))
-        gr_mistake(node, "%s", err.text);
-    return template;
+    const json_t *wrong_value;
+    struct gr_cel_names names = get_names(compiler);
+    struct gr_template *template = gr_template_new(node.value, &names, &wrong_value, &err);
+    if (template)
+        return template;
+
+    struct gr_node wrong_node = node;
+    find_node(node, wrong_value, &wrong_node);
+    gr_mistake(wrong_node, "%s", err.text);
+    return NULL;
 }
 
-void gr_grant_kind(struct gr_unit *unit, struct gr_node about, const char *verbs)
+struct gr_name gr_get_resource(const json_t *node, const char *kind)
 {
-    const char *api_version = gr_api_version_of(about.value), *kind = gr_kind_of(about.value);
-    if (!*api_version || !*kind || gr_is_templated(api_version) || gr_is_templated(kind))
-        gr_mistake(about, "%s needs a literal apiVersion and kind, so that its rights can be worked out", about.key);
+    struct gr_name resource = gr_guess_plural(kind);
+    const char *given = gr_get_str(node, "resource");
+    if (!gr_is_empty(given))
+        gr_print(resource.text, sizeof resource.text, "%s", given);
+    return resource;
+}
+
+static bool is_literal(const char *text)
+{
+    return !gr_is_empty(text) && !gr_is_templated(text);
+}
+
+void gr_require_resource(struct compiler *compiler, struct gr_node node, const char *resource, const char *verbs)
+{
+    const char *api_version = gr_api_version_of(node.value);
+    if (!is_literal(api_version) || !is_literal(gr_kind_of(node.value)))
+        gr_mistake(node, "%s needs a literal apiVersion and kind, so that its rights can be worked out", node.key);
+
     struct gr_group_version type = gr_split_api_version(api_version);
-    struct gr_name plural = gr_guess_plural(kind);
-    const char *resource = gr_or(gr_get_str(about.value, "resource"), plural.text);
-    gr_unit_grant(unit, (struct gr_right){type.group, resource, .verbs = verbs});
-    gr_resource_set_add(&unit->needs.served, api_version, resource, NULL);
+    gr_permissions_grant(&compiler->needs->permissions, (struct gr_right){type.group, resource, .verbs = verbs});
+    gr_resource_set_add(&compiler->needs->served, api_version, resource, NULL);
 }
 
-static void check_computed_selector(struct compiler *c, struct gr_node selector)
+/* In "team=${...}", a value with a comma in it would add terms of its own. */
+static void check_computed_selector(struct compiler *compiler, struct gr_node selector)
 {
-    struct gr_template *alone = gr_compile_template(c, selector);
-    if (!gr_template_is_lone(alone))
+    struct gr_template *template = gr_compile_template_new(compiler, selector);
+    if (!gr_template_is_lone(template))
         gr_mistake(selector, "a selector in text cannot hold an expression; use matchLabels or matchExpressions");
-    gr_template_free(alone);
+    gr_template_free(template);
 }
 
 /* Discovery takes a kind in any case, and also its plural. */
 static bool looks_up_secrets(const json_t *lookup)
 {
+    if (!gr_is_in_group(gr_api_version_of(lookup), ""))
+        return false;
     const char *kind = gr_kind_of(lookup);
-    return gr_is_in_group(gr_api_version_of(lookup), "") &&
-           (strcasecmp(kind, "Secret") == 0 || strcasecmp(kind, "secrets") == 0);
+    return strcasecmp(kind, "Secret") == 0 || strcasecmp(kind, "secrets") == 0;
 }
 
-static void compile_lookup(struct compiler *c, struct definition *d)
+static struct gr_template *compile_lookup_new(struct compiler *compiler, struct gr_node source)
 {
-    struct gr_node selector = gr_node_field(d->source, "labelSelector");
-    bool named = gr_is_set(gr_get(d->source.value, "objectName"));
-    if (named == gr_is_set(selector.value))
-        gr_mistake(d->source, "a lookup has either objectName or labelSelector; use labelSelector: {} for all");
-    static const struct gr_option fields[] = {
-        {"matchLabels", .shape = GR_MAP}, {"matchExpressions", .shape = GR_LIST}, {0}};
+    struct gr_node selector = gr_node_field(source, "labelSelector");
+    bool has_name = gr_is_set(gr_get(source.value, "objectName"));
+    if (has_name == gr_is_set(selector.value))
+        gr_mistake(source, "a lookup has either objectName or labelSelector; use labelSelector: {} for all");
     if (json_is_object(selector.value))
-        gr_node_check(selector, fields, NULL);
-    gr_grant_kind(c->unit, d->source, named ? "get" : "list");
-    d->lookup = gr_compile_template(c, d->source);
-    if (d->lookup && gr_is_templated(json_string_value(selector.value)))
-        check_computed_selector(c, selector);
-    if (looks_up_secrets(d->source.value))
-        c->needs |= NEEDS_SECRET;
+        gr_node_check(selector, selector_fields, NULL);
 
-    struct gr_projection *roots[MAX_NAMES] = {[REQUEST] = gr_projection_new()};
-    gr_template_project(d->lookup, roots);
-    take_request_reads(c, roots[REQUEST]);
+    struct gr_name resource = gr_get_resource(source.value, gr_kind_of(source.value));
+    gr_require_resource(compiler, source, resource.text, has_name ? "get" : "list");
+    if (looks_up_secrets(source.value))
+        compiler->inputs |= READS_SECRETS;
+
+    struct gr_template *lookup = gr_compile_template_new(compiler, source);
+    if (lookup && gr_is_templated(json_string_value(selector.value)))
+        check_computed_selector(compiler, selector);
+    note_use_of_requester(compiler, NULL, lookup);
+    return lookup;
 }
 
-static void compile_definition(struct compiler *c, struct definition *d)
+static void compile_definition(struct compiler *compiler, struct definition *definition)
 {
-    if (d->progress != WAITING)
+    if (definition->progress != NOT_COMPILED)
         return;
-    unsigned outer_needs = c->needs;
-    d->progress = COMPILING;
-    c->needs = 0;
-    if (gr_starts_with(d->name, "variables."))
-        d->variable = gr_compile_expression(c, gr_node_field(d->source, "expression"));
+
+    /* This may interrupt the compiling of an expression that uses the definition. */
+    unsigned interrupted_inputs = compiler->inputs;
+    compiler->inputs = 0;
+    definition->progress = COMPILING;
+
+    if (gr_starts_with(definition->name, "variables."))
+        definition->variable = gr_compile_expression_new(compiler, gr_node_field(definition->source, "expression"));
     else
-        compile_lookup(c, d);
-    d->needs = c->needs;
-    d->progress = COMPILED;
-    c->needs = outer_needs;
+        definition->lookup = compile_lookup_new(compiler, definition->source);
+
+    definition->progress = COMPILED;
+    definition->inputs = compiler->inputs;
+    compiler->inputs = interrupted_inputs;
 }
 
-static void declare(struct definitions *all, struct gr_node list, const struct gr_option *fields)
+static bool is_identifier(const char *name)
+{
+    if (isdigit((unsigned char)*name) || strlen(name) > MAX_NAME_LENGTH)
+        return false;
+    for (const char *c = name; *c; c++)
+        if (!isalnum((unsigned char)*c) && *c != '_')
+            return false;
+    return true;
+}
+
+/* One with a mistake is declared all the same, so that its uses are not reported too. */
+static void declare(struct definitions *definitions, struct gr_node list, const struct gr_option *fields)
 {
     gr_each_node(source, list) {
-        const char *name = gr_get_text(source.value, "name"), *end = name;
-        struct definition d = {.source = source};
-        gr_print(d.name, sizeof d.name, "%s.%s", list.key, name);
-        while (isalnum((unsigned char)*end) || *end == '_')
-            end++;
+        const char *name = gr_get_text(source.value, "name");
+        struct definition definition = {.source = source};
+        gr_print(definition.name, sizeof definition.name, "%s.%s", list.key, name);
+
         if (!gr_node_check(source, fields, NULL))
-            d.progress = COMPILED;
-        else if (*end || isdigit((unsigned char)*name) || end - name > 63)
+            definition.progress = COMPILED;
+        else if (!is_identifier(name))
             gr_mistake(source, "\"%s\" cannot be named in an expression; use letters, digits and _", name);
         else if (gr_get_item(list.value, "name", name) != source.value)
-            gr_mistake(source, "%s is defined twice", d.name);
-        bool has_room = all->count < MAX_DEFINED ||
-                        gr_mistake(source, "a rule has at most %d variables and lookups", MAX_DEFINED);
-        struct definition *slot = has_room ? gr_append(all->items, all->count) : NULL;
+            gr_mistake(source, "%s is defined twice", definition.name);
+
+        if (definitions->count == MAX_DEFINITIONS) {
+            gr_mistake(source, "a rule has at most %d variables and lookups", MAX_DEFINITIONS);
+            continue;
+        }
+        struct definition *slot = gr_append(definitions->items, definitions->count);
         if (slot)
-            *slot = d;
+            *slot = definition;
     }
 }
 
-void gr_compiler_begin(struct compiler *c, struct gr_node spec)
+void gr_compiler_begin(struct compiler *compiler, struct gr_node lookups, struct gr_node variables)
 {
-    static const struct gr_option variable[] = {{"name", GR_TEXT, .required = true},
-                                                {"expression", GR_TEXT, .required = true},
-                                                {0}};
-    static const struct gr_option lookup[] = {
-        {"name", GR_TEXT, .required = true},
-        {"apiVersion", GR_TEXT, .required = true},
-        {"kind", GR_TEXT, .required = true},
-        {"resource", .shape = GR_TEXT},
-        {"namespace", .shape = GR_TEXT},
-        {"objectName", .shape = GR_TEXT},
-        {"labelSelector", .shape = GR_ANYTHING},
-        {"optional", .shape = GR_FLAG},
-        {0},
-    };
-    declare(c->definitions, gr_node_field(spec, "lookups"), lookup);
-    declare(c->definitions, gr_node_field(spec, "variables"), variable);
+    struct definitions *definitions = compiler->definitions;
+    declare(definitions, lookups, lookup_fields);
+    declare(definitions, variables, variable_fields);
+
     gr_each_text(name, "object", "oldObject", "request", "namespaceObject")
-        c->names[c->name_count++] = *name;
-    for (size_t i = 0; i < c->definitions->count; i++)
-        c->names[c->name_count++] = c->definitions->items[i].name;
-    for (size_t i = 0; i < c->definitions->count; i++)
-        compile_definition(c, &c->definitions->items[i]);
+        compiler->names[compiler->name_count++] = *name;
+    gr_each_of(definition, definitions->items, definitions->count)
+        compiler->names[compiler->name_count++] = definition->name;
+
+    gr_each_of(definition, definitions->items, definitions->count)
+        compile_definition(compiler, definition);
 }
 
 void gr_definitions_free(struct definitions *definitions)
 {
-    for (size_t i = 0; i < definitions->count; i++) {
-        gr_cel_free(definitions->items[i].variable);
-        gr_template_free(definitions->items[i].lookup);
+    gr_each_of(definition, definitions->items, definitions->count) {
+        gr_cel_free(definition->variable);
+        gr_template_free(definition->lookup);
     }
     free(definitions->items);
 }

@@ -1,135 +1,94 @@
-/* A Rule document, loaded. It does not change afterwards; any thread may use it. */
+/* The policy model: what every file format loads into, and all that the rest of this layer sees.
+ * A format fills one in on one thread. After that it does not change, and any thread may use it.
+ *
+ * Its strings and JSON are borrowed from the document, which the policy's unit keeps. A field named source says
+ * where a part was written, for mistakes and warnings; only its value may be used once loading has ended. */
 #pragma once
-
-#include <grapnel/engine/pass.h>
-#include <grapnel/json/text.h>
 
 #include "policy/mutations/mutation.h"
 
-/* On every object that an effect creates. */
-#define RULE_LABEL "grapnel/rule"
-#define TRIGGER_LABEL "grapnel/trigger"         /* its uid */
-#define TRIGGER_KEY_LABEL "grapnel/trigger-key" /* a hash of its name, which outlives the uid */
-#define TRIGGER_NOTE "grapnel/trigger"          /* group/resource/namespace/name */
-#define LINEAGE_NOTE "grapnel/lineage"          /* the rules that led to it, each followed by a comma */
-#define CHILD_NOTE "grapnel/child"              /* its own group/kind/namespace/name */
-#define HASH_NOTE "grapnel/hash"                /* of what was applied */
-
-#define FIELD_MANAGER "grapnel-rules"
-
-/* A match condition or a validation. */
-struct test {
-    struct gr_cel_program *expression, *message;
-    const json_t *source;
-    unsigned needs; /* of the expression */
+struct match_condition {
+    const char *name; /* may be NULL */
+    struct gr_cel_program *expression;
+    const char *text; /* of the expression */
+    unsigned inputs;  /* what it reads; see enum input */
 };
 
-struct tests {
-    struct test *items;
-    size_t count;
+struct validation {
+    struct gr_cel_program *expression;
+    const char *text; /* of the expression */
+    unsigned inputs;
+
+    /* The first of these that gives any text words a violation. Either may be NULL. */
+    struct gr_cel_program *message_expression;
+    const char *message;
+    int status_code;
+};
+
+enum effect_type {
+    EFFECT_CREATE,    /* keeps a child object in being */
+    EFFECT_MUTATE,    /* changes the stored trigger */
+    EFFECT_CONDITION, /* sets a condition in the trigger's status */
 };
 
 struct effect {
-    enum {
-        CREATE,
-        MUTATE,
-        CONDITION
-    } type;
-    const json_t *source;
-    struct gr_cel_program *when;
-    struct gr_template *template;
+    enum effect_type type;
+    struct gr_cel_program *when; /* NULL for always */
+    const char *when_text;
+    struct gr_template *template; /* of the child or the condition */
     struct mutations mutations;
+
+    struct gr_ref child;           /* as written, so its name and namespace may hold expressions */
+    struct gr_name child_resource; /* the plural of its kind */
+    bool is_created_once;
+
+    struct gr_node source; /* of the child, the mutations or the condition */
 };
 
-struct rule {
-    struct gr_match *match; /* NULL if Metacontroller drives it, and it has no constraints */
+struct policy {
+    struct gr_node source; /* the whole document */
+
+    /* What it concerns. */
+    struct gr_match *match; /* NULL if it is driven */
+    struct match_condition *conditions;
+    size_t condition_count;
+
+    /* What it does. */
     struct definitions definitions;
-    struct tests conditions, validations;
-    bool denies, warns, audits, writes_metadata;
-    bool allows_existing_violations;
     struct mutations mutations;
+    struct validation *validations;
+    size_t validation_count;
     struct effect *effects;
     size_t effect_count;
+
+    /* What a violation leads to. */
+    bool denies;
+    bool warns;
+    bool audits;
+    bool allows_existing_violations;
+
+    /* These become the unit's fields of the same names. */
+    bool ignores_failure;
+    bool mutates_once;
+    bool is_driven;
+    bool reveals_secrets;
+    struct gr_requirements needs;
+
+    bool mutates_metadata;
+    bool reads_status; /* so a change to a trigger's status needs a pass too */
 };
 
-#define each_effect(e, rule) gr_each_of(e, (rule)->effects, (rule)->effect_count)
+/* Accepts NULL, and a policy that is partly filled in. */
+void gr_policy_free(struct policy *policy);
 
-extern const struct gr_hook gr_rule_mutates, gr_rule_validates;
+/* Whether the match conditions hold. As in Kubernetes, one that is false outweighs an error in another. */
+bool gr_policy_applies(const struct policy *policy, struct scope *scope, bool *applies, gr_error *err);
 
-/* Whether the match conditions hold. One that is false outweighs an error in another. */
-bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies, gr_error *err);
-
-/* A part of a built-in kind that cannot change once it is stored, or hardly. */
-struct fixed_part {
-    const char *group, *resource;
-    const char *const *path;
-    const char *description;                   /* for messages */
-    bool (*is_fixed_in)(const json_t *stored); /* NULL if it is so in every object of the kind */
-};
-extern const struct fixed_part gr_fixed_parts[]; /* it ends with a zeroed row */
-
-/* A mutation there would make the server refuse every update to an object that is older than the rule.
- * This puts back, in the review's object, whatever of those parts the update itself leaves alone. */
-void gr_confine_mutations(struct gr_review *review);
-void gr_project_fixed_parts(const struct rule *rule, struct gr_projection *request);
-
-/* Sets the roots, and marks what its conditions, variables and lookups read.
+/* Fills in roots, and marks what the match conditions, variables and lookups read of a request.
  * subject is the request's key for what expressions call object. */
-void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, const char *subject,
-                            struct gr_projection *roots[]);
+void gr_policy_project_shared(const struct policy *policy, struct gr_projection *request, const char *subject,
+                              struct gr_projection *roots[]);
 
-/* What the effects want for one stored object. */
-struct wishes {
-    json_t *object;       /* with its mutations and conditions */
-    json_t *children;     /* [{object, once}] */
-    const char *obstacle; /* see scope */
-};
-void gr_wishes_free(struct wishes *wishes);
-
-/* With a target, only if the object matches it; otherwise the wishes are to have nothing. */
-bool gr_rule_wishes(const struct gr_unit *unit, struct gr_kube *kube, const struct gr_target *target,
-                    const json_t *object, struct wishes *out, gr_error *err);
-json_t *gr_rule_describe_new(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err);
-
-bool gr_rule_reconcile(struct gr_pass *pass, gr_error *err);
-
-/* Creates or updates the wanted children of the pass's object; and removes the others. */
-bool gr_children_ensure(struct gr_pass *pass, const json_t *children, gr_error *err);
-bool gr_children_prune(struct gr_pass *pass, const json_t *children, gr_error *err);
-bool gr_is_among_children(const json_t *stored, const json_t *children);
-bool gr_child_changed(struct gr_pass *pass, gr_error *err);
-
-/* Fails if two of them name one object, since each would undo the other on every pass. */
-bool gr_children_check_distinct(const json_t *children, gr_error *err);
-
-/* Puts on a child all that shows it to be this rule's, for the pass's object. */
-void gr_mark_child(const struct gr_pass *pass, json_t *child);
-
-/* Only the marks that change when a trigger is made anew, or that release 0.1.0 did not write. */
-void gr_claim_child(const struct gr_pass *pass, json_t *child);
-
-/* Where to look for the children of the pass's object. It also finds copies of them. */
-json_t *gr_children_selector_new(const struct gr_pass *pass);
-
-/* For an object that has a name which the rule wants. */
-bool gr_is_child(const struct gr_pass *pass, const json_t *stored);
-
-/* For any other object, where a mistake would delete someone's data, so more proof is needed. */
-bool gr_may_remove_child(const struct gr_pass *pass, const json_t *stored);
-
-/* The FieldsV1 of what rules have applied to it, or NULL. */
-const json_t *gr_get_applied_fields(const json_t *stored);
-
-/* Adds warnings to spec's report. The unit's rule must have a match. */
-void gr_rule_advise(const struct gr_unit *unit, struct gr_node spec);
-bool gr_mentions(const json_t *value, const char *word);
-
-/* Fills in the unit's added_finalizers and conditioned. Its rule must have a match. */
-void gr_note_writes(struct gr_unit *unit, struct gr_node spec);
-
-/* If the child is a binding with a literal roleRef, grants the right to bind that one role. */
-void gr_grant_bind(struct gr_unit *unit, const json_t *child);
-bool gr_is_role_binding(const json_t *object);
-
-/* "roles" or "clusterroles", or NULL if the binding's roleRef is computed. */
-const char *gr_get_bound_resource(const json_t *binding);
+/* The hooks by which the engine runs a policy at admission. */
+extern const struct gr_hook gr_policy_mutates;
+extern const struct gr_hook gr_policy_validates;

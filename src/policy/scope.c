@@ -1,18 +1,22 @@
-/* The values of a rule's names, each worked out at its first use. */
+/* Gives expressions the values of the names that they use. */
 #include "scope.h"
 
-const char *gr_scope_home(const struct scope *scope)
+const char *gr_scope_default_namespace(const struct scope *scope)
 {
-    if (scope->review)
-        return gr_target_is_namespace(&scope->review->target) ? scope->review->target.name : scope->namespace;
-    return gr_is_of_kind(*scope->object, "", "Namespace") ? gr_name_of(*scope->object) : scope->namespace;
+    if (scope->review && gr_target_is_namespace(&scope->review->target))
+        return scope->review->target.name;
+    if (!scope->review && gr_is_of_kind(*scope->object, "", "Namespace"))
+        return gr_name_of(*scope->object);
+    return scope->namespace;
 }
 
 bool gr_check_names(const json_t *filled, const char *const keys[], gr_error *err)
 {
-    for (; *keys; keys++)
-        if (!gr_is_blank(gr_get(filled, *keys)) && !gr_is_plain_string(gr_get(filled, *keys)))
-            return gr_fail(err, GR_INVALID, "%s must be a string, with no NUL in it", *keys);
+    for (const char *const *key = keys; *key; key++) {
+        const json_t *value = gr_get(filled, *key);
+        if (!gr_is_blank(value) && !gr_is_plain_string(value))
+            return gr_fail(err, GR_INVALID, "%s must be a string, with no NUL in it", *key);
+    }
     return true;
 }
 
@@ -25,65 +29,131 @@ static bool is_selector(const json_t *value)
     return json_is_object(value);
 }
 
-static bool look_up(struct scope *scope, const struct definition *d, gr_cel_value *out, gr_error *err)
+static json_t *selector_new(const struct definition *definition, const json_t *filled, gr_error *err)
 {
-    json_auto_t *spec = gr_template_fill_new(&scope->run, d->lookup, err);
+    /* Only the policy's own text is parsed. Text that came from an object could add terms. */
+    const json_t *written = gr_get(definition->source.value, "labelSelector");
+    if (gr_is_plain_string(filled) && json_equal(filled, written))
+        return gr_selector_parse_new(json_string_value(filled), err);
+
+    if (is_selector(filled))
+        return gr_share_new(filled);
+    gr_fail(err, GR_INVALID, "a computed labelSelector must be a map with matchLabels or matchExpressions");
+    return NULL;
+}
+
+static bool look_up(struct scope *scope, const struct definition *definition, gr_cel_value *out, gr_error *err)
+{
+    json_auto_t *spec = gr_template_fill_new(&scope->run, definition->lookup, err);
     if (!spec)
-        return false;
-    const json_t *given = gr_get(spec, "labelSelector"), *name = gr_get(spec, "objectName");
-    /* Only the rule's own text is parsed: an object's could add terms. */
-    bool is_text = gr_is_plain_string(given) && json_equal(given, gr_get(d->source.value, "labelSelector"));
-    json_auto_t *selector = is_text ? gr_selector_parse_new(json_string_value(given), err) : gr_share_new(given);
-    struct gr_ref ref = {
-        gr_api_version_of(spec), gr_kind_of(spec), gr_or(gr_get_str(spec, "namespace"), gr_scope_home(scope)),
-        json_string_value(name)};
-    if (given && !selector)
         return false;
     if (!gr_check_names(spec, GR_STRINGS("objectName", "namespace"), err))
         return false;
-    if (given && !is_selector(selector))
-        return gr_fail(err, GR_INVALID, "a computed labelSelector must be a map with matchLabels or matchExpressions");
-    bool names_any = given || !gr_is_empty(ref.name);
-    const json_t *found = names_any ? gr_kube_lookup(scope->kube, ref, selector, err) : json_null();
-    *out = gr_cel_of_json(found);
-    return found && (gr_is_set(found) || gr_get_bool(spec, "optional") ||
-                     gr_fail(err, GR_NOT_FOUND, "%s does not exist", gr_describe(ref).text));
-}
 
-static bool compute(struct scope *scope, size_t index, gr_cel_value *out, gr_error *err)
-{
-    const struct definition *d = &scope->definitions->items[index];
-    if (!scope->values)
-        scope->values = gr_or_no_memory(gr_alloc_zeroed(scope->definitions->count, sizeof *scope->values), err);
-    if (!scope->values)
-        return false;
-    if (!scope->values[index].type) {
-        if (!(d->lookup ? look_up(scope, d, out, err) : gr_cel_try(&scope->run, d->variable, out, err)))
-            return gr_wrap(err, "%s", d->name);
-        scope->values[index] = d->lookup ? *out : gr_cel_detach(&scope->run, *out);
+    json_auto_t *selector = NULL;
+    if (gr_get(spec, "labelSelector")) {
+        selector = selector_new(definition, gr_get(spec, "labelSelector"), err);
+        if (!selector)
+            return false;
     }
-    *out = scope->values[index];
+
+    struct gr_ref ref = {
+        .api_version = gr_api_version_of(spec),
+        .kind = gr_kind_of(spec),
+        .namespace = gr_or(gr_get_str(spec, "namespace"), gr_scope_default_namespace(scope)),
+        .name = gr_get_str(spec, "objectName"),
+    };
+
+    /* A name that comes out empty finds nothing. Sent on, it would list the whole kind. */
+    const json_t *found = json_null();
+    if (selector || !gr_is_empty(ref.name))
+        found = gr_kube_lookup(scope->kube, ref, selector, err);
+    if (!found)
+        return false;
+    if (json_is_null(found) && !gr_get_bool(spec, "optional"))
+        return gr_fail(err, GR_NOT_FOUND, "%s does not exist", gr_describe(ref).text);
+
+    *out = gr_cel_of_json(found);
     return true;
 }
 
-static bool resolve(struct gr_cel_run *run, size_t variable, gr_cel_value *out, gr_error *err)
+/* An expression's own error becomes the variable's value, so `||` and `&&` can still forgive it. */
+static bool evaluate_variable(struct scope *scope, const struct definition *definition, gr_cel_value *out,
+                              gr_error *err)
+{
+    gr_cel_value value;
+    if (!gr_cel_try(&scope->run, definition->variable, &value, err))
+        return false;
+
+    /* The value may point into the object, which a later mutation may change. */
+    *out = gr_cel_detach(&scope->run, value);
+    return true;
+}
+
+static bool resolve_definition(struct scope *scope, const struct definition *definition, gr_cel_value *out,
+                               gr_error *err)
+{
+    if (!scope->values)
+        scope->values = gr_alloc_zeroed(scope->definitions->count, sizeof *scope->values);
+    if (!scope->values)
+        return gr_fail_memory(err);
+
+    gr_cel_value *kept = &scope->values[definition - scope->definitions->items];
+    if (kept->type == CEL_UNSET) {
+        bool succeeded;
+        if (definition->lookup)
+            succeeded = look_up(scope, definition, kept, err);
+        else
+            succeeded = evaluate_variable(scope, definition, kept, err);
+        if (!succeeded)
+            return gr_wrap(err, "%s", definition->name);
+    }
+
+    *out = *kept;
+    return true;
+}
+
+static bool resolve_namespace(struct scope *scope, gr_cel_value *out, gr_error *err)
+{
+    const json_t *namespace = json_null();
+    if (*scope->namespace) {
+        struct gr_ref ref = {.api_version = "v1", .kind = "Namespace", .name = scope->namespace};
+        namespace = gr_kube_lookup(scope->kube, ref, NULL, err);
+    }
+    if (!namespace)
+        return false;
+
+    *out = gr_cel_of_json(namespace);
+    return true;
+}
+
+/* For the names that need no work. NULL stands for null. */
+static const json_t *get_value(const struct scope *scope, size_t name)
+{
+    if (name == NAME_OBJECT)
+        return *scope->object;
+    if (name == NAME_OLD_OBJECT && scope->review)
+        return scope->review->old_object;
+    if (name == NAME_REQUEST && scope->review)
+        return scope->review->request;
+
+    for (const struct loop_item *item = scope->innermost_item; item; item = item->outer)
+        if (item->name == name)
+            return *item->value;
+    return NULL;
+}
+
+static bool resolve(struct gr_cel_run *run, size_t name, gr_cel_value *out, gr_error *err)
 {
     struct scope *scope = run->context;
-    const json_t *found = NULL;
-    if (variable >= FIRST_DEFINED && variable < FIRST_DEFINED + scope->definitions->count)
-        return compute(scope, variable - FIRST_DEFINED, out, err);
-    if (variable == OBJECT) {
-        found = *scope->object;
-    } else if (scope->review && (variable == OLD_OBJECT || variable == REQUEST)) {
-        found = variable == REQUEST ? scope->review->request : scope->review->old_object;
-    } else if (variable == NAMESPACE_OBJECT && *scope->namespace) {
-        found = gr_kube_lookup(scope->kube, (struct gr_ref){"v1", "Namespace", .name = scope->namespace}, NULL, err);
-        if (!found)
-            return false;
-    }
-    for (const struct item *item = scope->items; item; item = item->outer)
-        found = item->slot == variable ? *item->value : found;
-    *out = gr_cel_of_json(found);
+    if (name == NAME_NAMESPACE_OBJECT)
+        return resolve_namespace(scope, out, err);
+
+    const struct definition *definition = gr_get_definition(scope->definitions, name);
+    if (definition)
+        return resolve_definition(scope, definition, out, err);
+
+    *out = gr_cel_of_json(get_value(scope, name));
     return true;
 }
 
@@ -95,8 +165,18 @@ static bool may_go_on(struct gr_cel_run *run, gr_error *err)
 
 struct scope gr_scope_for(struct gr_review *review)
 {
-    const char *namespace = gr_target_is_namespace(&review->target) ? "" : review->target.namespace;
-    return (struct scope){review->kube, review->unit, review, &review->object, .namespace = namespace};
+    /* A request about a Namespace carries that name as its namespace, though the object is cluster-scoped. */
+    const char *namespace = review->target.namespace;
+    if (gr_target_is_namespace(&review->target))
+    namespace = "";
+
+    return (struct scope){
+        .kube = review->kube,
+        .unit = review->unit,
+        .review = review,
+        .object = &review->object,
+        .namespace = namespace,
+    };
 }
 
 void gr_scope_begin(struct scope *scope, const struct definitions *definitions)
@@ -113,6 +193,9 @@ void gr_scope_end(struct scope *scope)
 
 bool gr_scope_test(struct scope *scope, const struct gr_cel_program *condition, bool *holds, gr_error *err)
 {
+    if (condition)
+        return gr_cel_test(&scope->run, condition, holds, err);
+
     *holds = true;
-    return !condition || gr_cel_test(&scope->run, condition, holds, err);
+    return true;
 }

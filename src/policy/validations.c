@@ -1,218 +1,209 @@
-/* A rule's match conditions and validations. */
+/* The validating hook: runs a policy's validations on a review, and reports what they find.
+ *
+ * An object may be older than a policy that it violates. Refusing every update to it would also keep controllers
+ * from removing their finalizers, so some updates are excused a violation that the stored object already has. */
 #include "policy.h"
 
-bool gr_rule_applies(const struct rule *rule, struct scope *scope, bool *applies, gr_error *err)
-{
-    bool ok = true;
-    for (size_t i = 0; i < rule->conditions.count; i++) {
-        const struct test *condition = &rule->conditions.items[i];
-        gr_error failure;
-        if (gr_cel_test(&scope->run, condition->expression, applies, &failure)) {
-            if (!*applies)
-                return true;
-        } else if (ok) {
-            ok = gr_fail(err, failure.kind, "matchCondition %s: %s",
-                         gr_or(gr_get_str(condition->source, "name"), gr_get_text(condition->source, "expression")),
-                         failure.text);
-        }
-    }
-    *applies = true;
-    return ok;
-}
-
-static int code_of(const char *reason)
-{
-    static const int codes[] = {422, 401, 403, 413};
-    return codes[1 + gr_index_of(reason, GR_STRINGS("Unauthorized", "Forbidden", "RequestEntityTooLarge"))];
-}
-
-/* What a rule has to say about an object. */
+/* What a policy has to say about an object. */
 struct finding {
     const char *text;
-    int code;
-    bool is_excused; /* the object had it before this update, which may therefore go ahead */
+    int status_code;
+    bool is_excused;
 };
+
+static void add_audit_annotation(struct gr_review *review, const char *text)
+{
+    if (!review->audit)
+        review->audit = json_object();
+
+    const char *key = review->unit->name;
+    const char *earlier = gr_get_text(review->audit, key);
+    const char *separator = *earlier ? "; " : "";
+    gr_put(review->audit, gr_string_format_new("%s%s%s", earlier, separator, text), key);
+}
 
 static void report(struct gr_review *review, struct finding finding)
 {
-    const struct rule *rule = review->unit->state;
+    const struct policy *policy = review->unit->state;
     const char *name = review->unit->name;
-    if (rule->denies && !finding.is_excused)
-        gr_review_deny(review, finding.code, "rule %s: %s", name, finding.text);
+    if (policy->denies && !finding.is_excused)
+        gr_review_deny(review, finding.status_code, "rule %s: %s", name, finding.text);
 
-    if (rule->denies && finding.is_excused)
+    if (policy->denies && finding.is_excused)
         gr_review_warn(review, "rule %s: %s (allowed, since the object already had this)", name, finding.text);
-    else if (rule->warns)
+    else if (policy->warns)
         gr_review_warn(review, "rule %s: %s", name, finding.text);
 
-    if (rule->audits) {
-        if (!review->audit)
-            review->audit = json_object();
-        const char *earlier = gr_get_text(review->audit, name);
-        gr_put(review->audit, gr_string_format_new("%s%s%s", earlier, *earlier ? "; " : "", finding.text), name);
-    }
+    if (policy->audits)
+        add_audit_annotation(review, finding.text);
 }
 
-/* As in Kubernetes, an error counts as a violation, and so follows the rule's actions. */
+/* As in Kubernetes, an error counts as a violation, and so follows the policy's actions. */
 static void report_error(struct gr_review *review, const gr_error *err)
 {
-    report(review, (struct finding){.text = err->text, .code = 500});
+    report(review, (struct finding){.text = err->text, .status_code = 500});
 }
 
-/* An outage says nothing about an object, and must not open a way round a rule. */
-static bool is_lasting(const gr_error *err)
+/* An outage says nothing about an object, and must not open a way round a policy. */
+static bool is_about_the_object(const gr_error *err)
 {
     return err->kind == GR_INVALID || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
 }
 
 /* A test of who is asking, such as "only admins may edit this", finds no fault in the object.
  * A test of request.namespace or request.name does. */
-static bool judges_only_the_requester(const struct rule *rule, const struct test *test)
+static bool judges_only_the_requester(const struct policy *policy, const struct validation *validation)
 {
     /* A bare false leaves the judging to the match conditions. Otherwise they only exempt some users. */
-    unsigned from_conditions = NEEDS_OBJECT;
-    if (gr_streq(gr_get_str(test->source, "expression"), "false"))
-        from_conditions |= NEEDS_REQUESTER;
+    unsigned inherited = READS_OBJECT;
+    if (gr_streq(validation->text, "false"))
+        inherited |= READS_REQUESTER;
 
-    unsigned needs = test->needs;
-    gr_each_of(condition, rule->conditions.items, rule->conditions.count)
-        needs |= condition->needs & from_conditions;
-    return (needs & NEEDS_REQUESTER) && !(needs & NEEDS_OBJECT);
+    unsigned inputs = validation->inputs;
+    gr_each_of(condition, policy->conditions, policy->condition_count)
+        inputs |= condition->inputs & inherited;
+    return (inputs & READS_REQUESTER) && !(inputs & READS_OBJECT);
 }
 
-/* Whether a validation, or with no test the match conditions, would also fail an update that changed nothing. */
-static bool failed_before(struct gr_review *review, const struct test *test)
+/* Whether a validation would also fail an update that changed nothing. With none, whether a match condition would. */
+static bool failed_before(struct gr_review *review, const struct validation *validation)
 {
-    const struct rule *rule = review->unit->state;
+    const struct policy *policy = review->unit->state;
     json_auto_t *unchanged = gr_share_new(review->old_object);
-    gr_cleanup(gr_scope_end) struct scope scope = gr_scope_for(review);
+    gr_auto_scope scope = gr_scope_for(review);
     scope.object = &unchanged;
-    gr_scope_begin(&scope, &rule->definitions);
+    gr_scope_begin(&scope, &policy->definitions);
 
     gr_error err;
-    bool selected;
-    if (!gr_match_selectors(rule->match, &review->target, unchanged, NULL, review->kube, &selected, &err) || !selected)
+    bool was_selected;
+    if (!gr_match_selectors(policy->match, &review->target, unchanged, NULL, review->kube, &was_selected, &err))
+        return false;
+    if (!was_selected)
         return false;
 
-    bool applies;
-    if (!gr_rule_applies(rule, &scope, &applies, &err))
-        return is_lasting(&err);
-    if (!applies || !test)
+    bool applied;
+    if (!gr_policy_applies(policy, &scope, &applied, &err))
+        return is_about_the_object(&err);
+    if (!applied || !validation)
         return false;
 
-    bool holds;
-    if (!gr_cel_test(&scope.run, test->expression, &holds, &err))
-        return is_lasting(&err);
-    return !holds;
+    bool held;
+    if (!gr_cel_test(&scope.run, validation->expression, &held, &err))
+        return is_about_the_object(&err);
+    return !held;
 }
 
-static bool is_excused(struct gr_review *review, const struct test *test)
+static bool is_excused(struct gr_review *review, const struct validation *validation)
 {
-    const struct rule *rule = review->unit->state;
-    if (!rule->denies || review->target.operations != GR_UPDATE)
+    const struct policy *policy = review->unit->state;
+    if (!policy->denies || review->target.operations != GR_UPDATE)
         return false;
-    if (test && judges_only_the_requester(rule, test))
+    if (validation && judges_only_the_requester(policy, validation))
         return false;
-    if (!rule->allows_existing_violations && !gr_only_removes_finalizers_or_owners(review->object, review->old_object))
+    if (!policy->allows_existing_violations &&
+        !gr_only_removes_finalizers_or_owners(review->object, review->old_object))
         return false;
-    return failed_before(review, test);
-}
-
-/* As in Kubernetes, a messageExpression that fails gives way to the plain message. */
-static void word_violation(const struct test *test, struct scope *scope, char *text, size_t size)
-{
-    gr_error ignored;
-    gr_cel_value computed;
-    bool is_computed = test->message && gr_cel_try(&scope->run, test->message, &computed, &ignored);
-    if (is_computed && computed.type == CEL_STRING && computed.len)
-        gr_print(text, size, "%.*s", (int)computed.len, computed.text);
-    else if (*gr_get_text(test->source, "message"))
-        gr_print(text, size, "%s", gr_get_text(test->source, "message"));
-    else
-        gr_print(text, size, "failed expression: %s", gr_get_text(test->source, "expression"));
+    return failed_before(review, validation);
 }
 
 /* Returns whether the error was excused, and so needs no more reporting. */
-static bool excuse_error(struct gr_review *review, const struct test *test, const gr_error *err)
+static bool excuse_error(struct gr_review *review, const struct validation *validation, const gr_error *err)
 {
-    if (!is_lasting(err) || !is_excused(review, test))
+    if (!is_about_the_object(err) || !is_excused(review, validation))
         return false;
+
     report(review, (struct finding){.text = err->text, .is_excused = true});
     return true;
 }
 
-static bool run_validation(const struct test *test, struct scope *scope, gr_error *err)
+/* As in Kubernetes, a messageExpression that fails, or gives no text, gives way to the plain message. */
+static bool compute_message(const struct validation *validation, struct scope *scope, gr_cel_value *message)
+{
+    if (!validation->message_expression)
+        return false;
+
+    gr_error ignored;
+    if (!gr_cel_try(&scope->run, validation->message_expression, message, &ignored))
+        return false;
+    return message->type == CEL_STRING && message->len > 0;
+}
+
+static void report_violation(const struct validation *validation, struct scope *scope)
+{
+    char text[1024];
+    gr_cel_value computed;
+    if (compute_message(validation, scope, &computed))
+        gr_print(text, sizeof text, "%.*s", (int)computed.len, computed.text);
+    else if (!gr_is_empty(validation->message))
+        gr_print(text, sizeof text, "%s", validation->message);
+    else
+        gr_print(text, sizeof text, "failed expression: %s", validation->text);
+
+    struct finding finding = {
+        .text = text,
+        .status_code = validation->status_code,
+        .is_excused = is_excused(scope->review, validation),
+    };
+    report(scope->review, finding);
+}
+
+static bool run_validation(const struct validation *validation, struct scope *scope, gr_error *err)
 {
     bool holds;
-    if (!gr_cel_test(&scope->run, test->expression, &holds, err))
-        return excuse_error(scope->review, test, err);
-    if (holds)
-        return true;
+    if (!gr_cel_test(&scope->run, validation->expression, &holds, err))
+        return excuse_error(scope->review, validation, err);
 
-    char text[1024];
-    word_violation(test, scope, text, sizeof text);
-    report(scope->review, (struct finding){
-                              .text = text,
-                              .code = code_of(gr_get_str(test->source, "reason")),
-                              .is_excused = is_excused(scope->review, test),
-                          });
+    if (!holds)
+        report_violation(validation, scope);
     return true;
 }
 
 static bool validate(struct gr_review *review, gr_error *err)
 {
-    const struct rule *rule = review->unit->state;
-    gr_cleanup(gr_scope_end) struct scope scope = gr_scope_for(review);
-    gr_scope_begin(&scope, &rule->definitions);
+    const struct policy *policy = review->unit->state;
+    gr_auto_scope scope = gr_scope_for(review);
+    gr_scope_begin(&scope, &policy->definitions);
+
     bool applies;
-    if (!gr_rule_applies(rule, &scope, &applies, err))
+    if (!gr_policy_applies(policy, &scope, &applies, err))
         return excuse_error(review, NULL, err);
     if (!applies)
         return true;
 
     /* Every violation is reported, and the first error. */
-    bool ok = true;
-    for (size_t i = 0; i < rule->validations.count; i++) {
+    bool has_failed = false;
+    for (size_t i = 0; i < policy->validation_count; i++) {
         gr_error failure;
-        if (!run_validation(&rule->validations.items[i], &scope, &failure) && ok)
-            ok = gr_fail(err, failure.kind, "validation %zu: %s", i + 1, failure.text);
+        if (run_validation(&policy->validations[i], &scope, &failure))
+            continue;
+        if (!has_failed)
+            gr_fail(err, failure.kind, "validation %zu: %s", i + 1, failure.text);
+        has_failed = true;
     }
-    return ok;
+    return !has_failed;
 }
 
-void gr_rule_project_common(const struct rule *rule, struct gr_projection *request, const char *subject,
-                            struct gr_projection *roots[])
-{
-    roots[OBJECT] = gr_project(request, subject);
-    roots[OLD_OBJECT] = gr_project(request, "oldObject");
-    roots[REQUEST] = request;
-    for (size_t i = 0; i < rule->definitions.count; i++) {
-        gr_cel_project(rule->definitions.items[i].variable, roots);
-        gr_template_project(rule->definitions.items[i].lookup, roots);
-    }
-    for (size_t i = 0; i < rule->conditions.count; i++)
-        gr_cel_project(rule->conditions.items[i].expression, roots);
-}
-
-static void project_subject(const struct rule *rule, struct gr_projection *request, const char *subject)
+static void project_subject(const struct policy *policy, struct gr_projection *request, const char *subject)
 {
     struct gr_projection *roots[MAX_NAMES] = {0};
-    gr_rule_project_common(rule, request, subject, roots);
-    for (size_t i = 0; i < rule->validations.count; i++) {
-        gr_cel_project(rule->validations.items[i].expression, roots);
-        gr_cel_project(rule->validations.items[i].message, roots);
+    gr_policy_project_shared(policy, request, subject, roots);
+    gr_each_of(validation, policy->validations, policy->validation_count) {
+        gr_cel_project(validation->expression, roots);
+        gr_cel_project(validation->message_expression, roots);
     }
 }
 
 static void project(const struct gr_unit *unit, struct gr_projection *request)
 {
-    const struct rule *rule = unit->state;
-    project_subject(rule, request, "object");
-    if (rule->allows_existing_violations)
-        project_subject(rule, request, "oldObject");
+    const struct policy *policy = unit->state;
+    project_subject(policy, request, "object");
+
+    /* failed_before runs the same expressions on the stored object. */
+    if (policy->allows_existing_violations)
+        project_subject(policy, request, "oldObject");
 }
 
-const struct gr_hook gr_rule_validates = {
+const struct gr_hook gr_policy_validates = {
     .role = GR_VALIDATES,
     .admit = validate,
     .project = project,

@@ -3,7 +3,7 @@
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/encoding.h>
 #include <grapnel/config/files.h>
-#include <grapnel/handlers/table.h>
+#include <grapnel/handlers/load.h>
 #include <grapnel/install/install.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/json/yaml.h>
@@ -21,8 +21,7 @@ static void load_fixtures(void)
     gr_auto_report report = {0};
     gr_error err;
     world = gr_yaml_load_new(fuzz_fixture("world.yaml"), &err);
-    everything = gr_setup_load_new(
-        gr_handlers, GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
+    everything = gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
     require(world && everything);
 }
 
@@ -127,7 +126,7 @@ void fuzz_config(const char *text, size_t len)
     gr_auto_report report = {0};
     json_auto_t *texts = json_pack("{s:o}", "f.yaml", gr_string_new(text));
     json_auto_t *documents = gr_config_parse_new(texts, &report);
-    gr_auto_setup *setup = gr_setup_new(gr_handlers, documents, "f.yaml", &report);
+    gr_auto_setup *setup = gr_setup_parse_new(documents, "f.yaml", &report);
     require(setup || gr_starts_with(report.text.data, "f.yaml"));
     if (!setup)
         return;

@@ -44,7 +44,7 @@ struct gr_hook {
 /* Tables end with a zeroed row, and may be NULL. */
 struct gr_handler {
     const char *name, *summary;
-    const char *document_kind; /* NULL: turned on by the Handler document of its name */
+    bool runs_policies; /* its units come from the policy layer, and not from a Handler document of its name */
     bool reconciles_by_default;
     const struct gr_option *options; /* the fields of spec */
     const struct gr_hook *hooks;
@@ -57,10 +57,6 @@ struct gr_handler {
 
     /* Optional. Adds the finalizers that the hooks' table cannot name. */
     void (*list_finalizers)(struct gr_resource_set *held);
-
-    /* For a driven unit: the state that should follow from an object, as
-     * {object, children: [{object, once}]}. It writes nothing. */
-    json_t *(*describe)(const struct gr_unit *unit, struct gr_kube *kube, const json_t *object, gr_error *err);
 };
 
 /* A hook in force for one unit. */

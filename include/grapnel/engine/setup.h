@@ -28,13 +28,14 @@ struct gr_setup {
     struct gr_permissions permissions; /* of all units; empty if no cluster is needed */
 };
 
-/* handlers and paths end in NULL. NULL if the report has a mistake. */
-struct gr_setup *gr_setup_load_new(const struct gr_handler *const handlers[], const char *const paths[],
-                                   struct gr_report *report);
+/* A setup is built on one thread: it starts empty, is given its units, and is finished. handlers/load.h does this. */
+struct gr_setup *gr_setup_new(void);
 
-/* The same from documents that were already read (see config/files.h). source is for messages. */
-struct gr_setup *gr_setup_new(const struct gr_handler *const handlers[], const json_t *documents, const char *source,
-                              struct gr_report *report);
+/* Lends a unit for the document, with no hooks yet. NULL if memory failed. */
+struct gr_unit *gr_setup_add_unit(struct gr_setup *setup, const struct gr_handler *handler, const json_t *document);
+
+/* Sorts the units, by their handler's place in order and then by name, and indexes their hooks. */
+void gr_setup_finish(struct gr_setup *setup, const struct gr_handler *const order[]);
 
 struct gr_setup *gr_setup_retain(struct gr_setup *setup);
 void gr_setup_release(struct gr_setup *setup);

@@ -2,6 +2,7 @@
  * every doubt is an error, and never a 200. */
 #include <grapnel/capi/cluster.h>
 #include <grapnel/json/patch.h>
+#include <grapnel/policy/desired_state.h>
 
 #include "api/exchange.h"
 #include "held_children.h"
@@ -43,96 +44,166 @@ static json_t *flatten_new(const json_t *observed)
     return all;
 }
 
-/* The same object in a list whose items are objects, or hold them under key. A cluster-scoped child is
- * wanted with its parent's namespace, and observed with none. */
-static const json_t *get_counterpart(const json_t *object, const json_t *list, const char *key)
+/* A cluster-scoped child is desired with its parent's namespace, and observed with none. */
+static bool is_same_child(const json_t *desired, const json_t *observed)
 {
-    gr_each(item, list) {
-        const json_t *candidate = gr_get(item, key);
-        struct gr_ref a = gr_ref_of(object);
-        struct gr_ref b = gr_ref_of(candidate);
-        if (!*a.namespace || !*b.namespace)
-            a.namespace = b.namespace;
-        if (gr_is_same_object(a, b))
-            return candidate;
-    }
+    struct gr_ref desired_ref = gr_ref_of(desired);
+    struct gr_ref observed_ref = gr_ref_of(observed);
+    if (!*desired_ref.namespace || !*observed_ref.namespace)
+        desired_ref.namespace = observed_ref.namespace;
+    return gr_is_same_object(desired_ref, observed_ref);
+}
+
+static const json_t *find_observed(const json_t *observed, const json_t *desired)
+{
+    gr_each(child, observed)
+        if (is_same_child(desired, child))
+            return child;
     return NULL;
 }
 
-static json_t *desired_new(const json_t *wishes, const json_t *observed)
+static const json_t *find_desired(const struct gr_desired_state *state, const json_t *observed)
 {
-    json_t *desired = json_array();
-    gr_each(wish, wishes) {
-        const json_t *child = gr_get(wish, "object");
-        const json_t *present = get_counterpart(child, observed, NULL);
-        if (present && gr_get_bool(wish, "once"))
-            json_array_append_new(desired, gr_held_child_new(present, child));
+    gr_each_of(child, state->children, state->child_count)
+        if (is_same_child(child->object, observed))
+            return child->object;
+    return NULL;
+}
+
+/* One call of a hook. A DecoratorController uses other words than a CompositeController, and can change more. */
+struct hook_call {
+    const struct gr_unit *unit;
+    struct gr_kube *kube;
+    bool is_decorator;
+    const char *children_key; /* in the request and in the answer */
+    const json_t *parent;
+    const json_t *observed; /* its children, as one list */
+};
+
+static void add_metadata_changes(json_t *answer, json_t *changes)
+{
+    gr_each_text(map, "labels", "annotations") {
+        gr_put(answer, gr_share_new(gr_get(changes, "metadata", *map)), *map);
+        gr_remove(changes, "metadata", *map);
+    }
+}
+
+/* A hook can say only so much about the parent itself. */
+static bool add_parent_changes(const struct hook_call *call, json_t *answer, const json_t *desired, gr_error *err)
+{
+    json_auto_t *changes = gr_merge_patch_diff_new(call->parent, desired);
+    if (call->is_decorator)
+        add_metadata_changes(answer, changes);
+
+    /* A CompositeController erases a status that the answer leaves out. */
+    if (!call->is_decorator || gr_get(changes, "status"))
+        gr_put(answer, gr_share_new(gr_get(desired, "status")), "status");
+
+    gr_remove(changes, "status");
+    if (gr_is_blank(gr_get(changes, "metadata")))
+        gr_remove(changes, "metadata");
+    if (json_object_size(changes) == 0)
+        return true;
+
+    if (call->is_decorator)
+        return gr_fail(err, GR_INTERNAL, "a DecoratorController can change only labels, annotations and status");
+    return gr_fail(err, GR_INTERNAL, "a CompositeController can change only status");
+}
+
+static bool answer_sync(const struct hook_call *call, json_t *answer, gr_error *err)
+{
+    gr_auto_desired_state state = {0};
+    if (!gr_policy_describe(call->unit, call->kube, call->parent, &state, err))
+        return false;
+    if (!add_parent_changes(call, answer, state.trigger, err))
+        return false;
+
+    json_t *children = gr_edit_list(answer, call->children_key);
+    gr_each_of(child, state.children, state.child_count) {
+        const json_t *present = find_observed(call->observed, child->object);
+        if (present && child->is_created_once)
+            json_array_append_new(children, gr_held_child_new(present, child->object));
         else
-            json_array_append_new(desired, gr_share_new(child));
+            json_array_append_new(children, gr_share_new(child->object));
     }
-    return desired;
+    return true;
 }
 
-/* Every child as it is. The rule is asked only about those that do not record what it wanted. */
-static json_t *paused_children_new(struct exchange *x, const struct gr_unit *unit, const json_t *parent,
-                                   const json_t *observed, gr_error *err)
+static bool all_record_last_answer(const json_t *observed)
 {
-    json_auto_t *held = json_array();
-    json_auto_t *wishes = NULL;
-    gr_each(present, observed) {
-        if (!wishes && !gr_has_last_answer(present)) {
-            wishes = unit->handler->describe(unit, &x->kube, parent, err);
-            if (!wishes)
-                return NULL;
-        }
-        const json_t *wanted = get_counterpart(present, gr_get(wishes, "children"), "object");
-        json_array_append_new(held, gr_held_child_new(present, wanted));
-    }
-    return gr_or_no_memory(json_incref(held), err);
+    gr_each(child, observed)
+        if (!gr_has_last_answer(child))
+            return false;
+    return true;
 }
 
-/* A hook can say only so much about the object itself. */
-static bool add_changes(json_t *answer, const json_t *parent, const json_t *wanted, bool decorates, gr_error *err)
+/* Every child stays as it is. The rule is asked only if one of them does not record what it wanted. */
+static bool answer_paused(const struct hook_call *call, json_t *answer, gr_error *err)
 {
-    json_auto_t *rest = gr_merge_patch_diff_new(parent, wanted);
-    for (const char *const *map = GR_STRINGS("labels", "annotations"); decorates && *map; map++) {
-        gr_put(answer, gr_share_new(gr_get(rest, "metadata", *map)), *map);
-        gr_remove(rest, "metadata", *map);
+    if (!add_parent_changes(call, answer, call->parent, err))
+        return false;
+
+    gr_auto_desired_state state = {0};
+    if (!all_record_last_answer(call->observed)) {
+        if (!gr_policy_describe(call->unit, call->kube, call->parent, &state, err))
+            return false;
     }
-    if (!decorates || gr_get(rest, "status"))
-        gr_put(answer, gr_share_new(gr_get(wanted, "status")), "status");
-    gr_remove(rest, "status");
-    if (gr_is_blank(gr_get(rest, "metadata")))
-        gr_remove(rest, "metadata");
-    return !json_object_size(rest) ||
-           gr_fail(err, GR_INTERNAL, "a %sController can change only %sstatus", decorates ? "Decorator" : "Composite",
-                   decorates ? "labels, annotations and " : "");
+
+    json_t *children = gr_edit_list(answer, call->children_key);
+    gr_each(present, call->observed)
+        json_array_append_new(children, gr_held_child_new(present, find_desired(&state, present)));
+    return true;
+}
+
+/* With no children in the answer, Metacontroller deletes them all. */
+static bool answer_finalize(const struct hook_call *call, json_t *answer, gr_error *err)
+{
+    if (!add_parent_changes(call, answer, call->parent, err))
+        return false;
+
+    gr_put(answer, json_array(), call->children_key);
+    return true;
+}
+
+static bool answer_call(const struct hook_call *call, bool is_finalizing, json_t *answer, gr_error *err)
+{
+    bool is_paused = gr_capi_is_paused(NULL, call->parent);
+    bool succeeded;
+    if (is_paused)
+        succeeded = answer_paused(call, answer, err);
+    else if (is_finalizing)
+        succeeded = answer_finalize(call, answer, err);
+    else
+        succeeded = answer_sync(call, answer, err);
+    if (!succeeded)
+        return gr_fail(err, GR_INTERNAL, "rule %s: %s", call->unit->name, err->text);
+
+    if (is_finalizing)
+        gr_put(answer, json_boolean(!is_paused && json_array_size(call->observed) == 0), "finalized");
+    return true;
 }
 
 bool gr_route_metacontroller(struct exchange *x, gr_error *err)
 {
-    bool decorates = !gr_get(x->body, "parent");
-    bool finalizing = gr_get_bool(x->body, "finalizing") || gr_ends_with(x->route.path, "/finalize");
-    const char *list = decorates ? "attachments" : "children";
-    const json_t *parent = gr_get(x->body, decorates ? "object" : "parent");
-    const struct gr_unit *unit = authorize(x, parent, err) ? find_rule(x, err) : NULL;
-    if (!unit)
+    struct hook_call call = {.kube = &x->kube, .parent = gr_get(x->body, "parent"), .children_key = "children"};
+    if (!call.parent) {
+        call.is_decorator = true;
+        call.parent = gr_get(x->body, "object");
+        call.children_key = "attachments";
+    }
+
+    if (!authorize(x, call.parent, err))
         return false;
-    json_auto_t *observed = flatten_new(gr_get(x->body, list)), *answer = json_object();
-    bool paused = gr_capi_is_paused(NULL, parent);
-    bool wants_nothing = finalizing || paused;
-    json_auto_t *wishes = wants_nothing ? json_pack("{s:O}", "object", parent)
-                                        : unit->handler->describe(unit, &x->kube, parent, err);
-    if (gr_memory_failed())
-        return gr_fail_memory(err);
-    if (!wishes || !add_changes(answer, parent, gr_get(wishes, "object"), decorates, err))
-        return gr_fail(err, GR_INTERNAL, "rule %s: %s", unit->name, err->text);
-    json_t *children = paused ? paused_children_new(x, unit, parent, observed, err)
-                              : desired_new(gr_get(wishes, "children"), observed);
-    if (paused && !children)
-        return gr_fail(err, GR_INTERNAL, "rule %s: %s", unit->name, err->text);
-    gr_put(answer, children, list);
-    if (finalizing)
-        gr_put(answer, json_boolean(!paused && !json_array_size(observed)), "finalized");
+    call.unit = find_rule(x, err);
+    if (!call.unit)
+        return false;
+
+    json_auto_t *observed = flatten_new(gr_get(x->body, call.children_key));
+    call.observed = observed;
+
+    bool is_finalizing = gr_get_bool(x->body, "finalizing") || gr_ends_with(x->route.path, "/finalize");
+    json_auto_t *answer = json_object();
+    if (!answer_call(&call, is_finalizing, answer, err))
+        return false;
     return gr_respond(x, 200, json_incref(answer));
 }

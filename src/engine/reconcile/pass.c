@@ -119,7 +119,7 @@ static bool run_subscription(const struct gr_subscription *subscription, struct 
 static void report_fight(const struct gr_pass *pass, const char *fought_over)
 {
     const struct gr_unit *unit = pass->unit;
-    const char *rule = unit->handler->document_kind ? unit->name : "";
+    const char *rule = unit->handler->runs_policies ? unit->name : "";
     gr_series_count(gr_get_series(&fights, GR_STRINGS(unit->handler->name, rule)), 0);
 
     if (!pass->object || !gr_permissions_allow(&unit->needs.permissions, "", "events", "create"))

@@ -1,20 +1,22 @@
 /* Warns of effects that the API server refuses, or that a controller undoes. */
+#include "policy/effects/effects.h"
 #include "advice.h"
+#include "text.h"
 
-struct resource_set {
+struct resources_of_group {
     const char *group;
     const char *const *resources;
 };
 
 /* These have a status, but the API server drops any conditions in it. */
-static const struct resource_set without_conditions[] = {
+static const struct resources_of_group without_conditions[] = {
     {"", GR_STRINGS("persistentvolumes", "resourcequotas")},
     {"batch", GR_STRINGS("cronjobs")},
     {"networking.k8s.io", GR_STRINGS("ingresses")},
     {"storage.k8s.io", GR_STRINGS("volumeattachments")},
 };
 
-static const struct resource_set without_status[] = {
+static const struct resources_of_group without_status[] = {
     {"", GR_STRINGS("configmaps", "endpoints", "events", "limitranges", "podtemplates", "secrets", "serviceaccounts")},
     {"coordination.k8s.io", GR_STRINGS("leases")},
     {"discovery.k8s.io", GR_STRINGS("endpointslices")},
@@ -55,18 +57,17 @@ static void advise_on_child(struct gr_node object)
     advise_on_rights(object);
 }
 
-static void advise_on_duplicates(struct gr_node effects)
+static void advise_on_duplicates(const struct policy *policy)
 {
     json_auto_t *seen = json_object();
-    gr_each_node(effect, effects) {
-        struct gr_node object = gr_node_field(effect, "create");
-        if (!object.value || gr_is_set(gr_get(effect.value, "when")))
+    gr_each_of(effect, policy->effects, policy->effect_count) {
+        if (effect->type != EFFECT_CREATE || effect->when_text)
             continue;
 
-        struct gr_ref ref = gr_ref_of(object.value);
+        struct gr_ref ref = effect->child;
         struct gr_group_version type = gr_split_api_version(ref.api_version);
         if (gr_get(seen, type.group, ref.kind, ref.namespace, ref.name))
-            gr_caution(object, "an earlier effect creates this %s too, so every pass will fail; merge the two",
+            gr_caution(effect->source, "an earlier effect creates this %s too, so every pass will fail; merge the two",
                        ref.kind);
         gr_put(seen, json_true(), type.group, ref.kind, ref.namespace, ref.name);
     }
@@ -87,24 +88,32 @@ static void advise_on_condition(const struct gr_match *match, struct gr_node con
 
 static void advise_on_mutate(const struct gr_match *match, struct gr_node mutate)
 {
-    gr_each_text(resource, "clusterrolebindings", "clusterroles", "rolebindings", "roles")
-        if (gr_match_names(match, GR_RBAC_GROUP, *resource, GR_ANY_OPERATION))
-            gr_caution(mutate, "grapnel may change %s only if it holds every right that they give; grant it the verb "
-                               "%s, or make this a mutation at admission",
-                       *resource, gr_ends_with(*resource, "bindings") ? "bind on their roles" : "escalate on them");
+    gr_each_text(resource, "clusterrolebindings", "clusterroles", "rolebindings", "roles") {
+        if (!gr_match_names(match, GR_RBAC_GROUP, *resource, GR_ANY_OPERATION))
+            continue;
+
+        const char *verb = gr_ends_with(*resource, "bindings") ? "bind on their roles" : "escalate on them";
+        gr_caution(mutate,
+                   "grapnel may change %s only if it holds every right that they give; grant it the verb %s, "
+                   "or make this a mutation at admission",
+                   *resource, verb);
+    }
 }
 
-void gr_advise_on_effects(const struct gr_unit *unit, struct gr_node spec)
+void gr_advise_on_effects(const struct policy *policy)
 {
-    const struct rule *rule = unit->state;
-    struct gr_node effects = gr_node_field(spec, "effects");
-    advise_on_duplicates(effects);
-    gr_each_node(effect, effects) {
-        if (gr_is_set(gr_get(effect.value, "create")))
-            advise_on_child(gr_node_field(effect, "create"));
-        if (gr_is_set(gr_get(effect.value, "condition")))
-            advise_on_condition(rule->match, gr_node_field(effect, "condition"));
-        if (gr_is_set(gr_get(effect.value, "mutate")))
-            advise_on_mutate(rule->match, gr_node_field(effect, "mutate"));
+    advise_on_duplicates(policy);
+    gr_each_of(effect, policy->effects, policy->effect_count) {
+        switch (effect->type) {
+        case EFFECT_CREATE:
+            advise_on_child(effect->source);
+            break;
+        case EFFECT_MUTATE:
+            advise_on_mutate(policy->match, effect->source);
+            break;
+        case EFFECT_CONDITION:
+            advise_on_condition(policy->match, effect->source);
+            break;
+        }
     }
 }

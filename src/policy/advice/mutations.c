@@ -1,6 +1,8 @@
 /* Warns of mutations that the API server drops, refuses, repeats, or has already had its own say about. */
 #include "advice.h"
+#include "policy/mutations/immutable.h"
 #include "policy/mutations/writes.h"
+#include "text.h"
 
 #define OVERWRITES (WRITE_SETS | WRITE_REMOVES | WRITE_TAKES)
 #define USE_LIST_ITEM "; add to it with listItem"
@@ -41,12 +43,10 @@ static const struct {
 
 /* One list of mutations: the rule's own, or an effect's. */
 struct survey {
-    const struct gr_unit *unit;
-    const struct gr_match *match;
-    const json_t *conditions;
-    bool is_effect;
-    json_t *keys;   /* the set of the last keys of all its writes */
-    json_t *warned; /* the set of the topics that need only one warning */
+    const struct policy *policy;
+    const struct effect *effect; /* NULL for the rule's own */
+    json_t *keys;                /* the set of the last keys of all its writes */
+    json_t *warned;              /* the set of the topics that need only one warning */
 };
 
 static void note_key(const struct write *write, void *context)
@@ -81,10 +81,10 @@ static bool is_guarded(const struct survey *survey, const struct write *write)
     for (const struct guard *guard = write->guard; guard; guard = guard->outer)
         if (could_stop_a_repeat(survey, guard->expression))
             return true;
-    gr_each(condition, survey->conditions)
-        if (could_stop_a_repeat(survey, gr_get_str(condition, "expression")))
+    gr_each_of(condition, survey->policy->conditions, survey->policy->condition_count)
+        if (could_stop_a_repeat(survey, condition->text))
             return true;
-    return false;
+    return survey->effect && could_stop_a_repeat(survey, survey->effect->when_text);
 }
 
 /* Such as "prefix-${c.image}", or "${object.spec.args + ['-v']}". */
@@ -97,7 +97,9 @@ static bool grows(const struct write *write)
     gr_each_text(sign_of_care, " ? ", ".filter(", ".distinct(")
         if (strstr(text, *sign_of_care))
             return false;
-    return !gr_starts_with(text, "${") || !gr_ends_with(text, "}") || strstr(text + 1, "${") || strchr(text, '+');
+
+    bool is_one_expression = gr_starts_with(text, "${") && gr_ends_with(text, "}") && !strstr(text + 1, "${");
+    return !is_one_expression || strchr(text, '+');
 }
 
 static void advise_on_repeating(const struct survey *survey, const struct write *write)
@@ -114,9 +116,9 @@ static void advise_on_repeating(const struct survey *survey, const struct write 
     if (!problem || is_guarded(survey, write))
         return;
 
-    if (survey->is_effect)
+    if (survey->effect)
         gr_caution(write->source, "an effect runs on every pass, and a second run %s", problem);
-    else if (!survey->unit->mutates_once)
+    else if (!survey->policy->mutates_once)
         gr_caution(write->source, "the API server may run a mutation twice, and a second run %s, or set "
                                   "reinvocationPolicy: Never",
                    problem);
@@ -125,53 +127,65 @@ static void advise_on_repeating(const struct survey *survey, const struct write 
 static bool may_change_in_a_stored_pod(const struct write *write)
 {
     gr_each_text(path, "spec.containers.*.image", "spec.initContainers.*.image", "spec.ephemeralContainers")
-        if (gr_writes_within(write, *path))
+        if (gr_write_is_within(write, *path))
             return true;
     return false;
 }
 
-static void advise_on_fixed_parts(struct survey *survey, const struct write *write)
+static void advise_on_immutable_field(struct survey *survey, const struct write *write,
+                                      const struct immutable_field *field)
 {
-    unsigned operations = survey->is_effect ? GR_ANY_OPERATION : GR_UPDATE;
-    for (const struct fixed_part *part = gr_fixed_parts; part->resource; part++) {
-        if (part->is_fixed_in || !gr_match_names(survey->match, part->group, part->resource, operations))
-            continue;
+    gr_auto_buf path = {0};
+    const char *last_key = "";
+    for (const char *const *key = field->path; *key; key++) {
+        gr_buf_separate(&path, ".");
+        gr_buf_add_text(&path, *key);
+        last_key = *key;
+    }
+    if (!gr_write_is_within(write, gr_buf_text(&path)) || may_change_in_a_stored_pod(write))
+        return;
 
-        gr_auto_buf path = {0};
-        for (const char *const *key = part->path; *key; key++) {
-            gr_buf_separate(&path, ".");
-            gr_buf_add_text(&path, *key);
-        }
-        if (!gr_writes_within(write, gr_buf_text(&path)) || may_change_in_a_stored_pod(write) ||
-            !is_first_on(survey, part->description))
-            continue;
+    struct gr_name description;
+    gr_print(description.text, sizeof description.text, "%s's %s", field->kind, last_key);
+    if (!is_first_on(survey, description.text))
+        return;
 
-        const char *outcome = "on UPDATE this does next to nothing; match only CREATE";
-        if (survey->is_effect)
-            outcome = "the API server will refuse this; make it a mutation on CREATE";
-        gr_caution(write->source, "a stored %s cannot change, so %s", part->description, outcome);
+    const char *outcome = "on UPDATE this does next to nothing; match only CREATE";
+    if (survey->effect)
+        outcome = "the API server will refuse this; make it a mutation on CREATE";
+    gr_caution(write->source, "a stored %s cannot change, so %s", description.text, outcome);
+}
+
+static void advise_on_immutable_fields(struct survey *survey, const struct write *write)
+{
+    /* An effect works on a stored object, whichever operation led to it. */
+    unsigned operations = survey->effect ? GR_ANY_OPERATION : GR_UPDATE;
+    for (const struct immutable_field *field = gr_immutable_fields; field->resource; field++) {
+        bool is_always_immutable = !field->is_immutable_in;
+        if (is_always_immutable && gr_match_names(survey->policy->match, field->group, field->resource, operations))
+            advise_on_immutable_field(survey, write, field);
     }
 }
 
 static void advise_on_plugins(const struct survey *survey, const struct write *write)
 {
     gr_each_of(field, plugin_fields, GR_COUNT(plugin_fields)) {
-        bool is_at_field = write->kind & field->kinds && gr_streq(write->path.text, field->path);
-        if (is_at_field && gr_match_names(survey->match, "", field->resource, GR_CREATE) &&
+        bool is_at_field = (write->kind & field->kinds) && gr_streq(write->path.text, field->path);
+        if (is_at_field && gr_match_names(survey->policy->match, "", field->resource, GR_CREATE) &&
             !gr_write_reads_itself(write))
             gr_caution(write->source, "%s", field->problem);
     }
 
     if (gr_streq(write->path.text, "spec.priorityClassName") && !gr_get(survey->keys, "priority") &&
-        gr_match_names(survey->match, "", "pods", GR_CREATE))
+        gr_match_names(survey->policy->match, "", "pods", GR_CREATE))
         gr_caution(write->source, "the Priority plugin has set priority and preemptionPolicy already, and refuses a "
                                   "class that differs; set those two to null as well");
 }
 
 static void advise_on_admission(struct survey *survey, const struct write *write)
 {
-    const struct gr_match *match = survey->match;
-    if (gr_writes_within(write, "status") && !gr_mentions(match->constraints, "/status\"") &&
+    const struct gr_match *match = survey->policy->match;
+    if (gr_write_is_within(write, "status") && !gr_mentions(match->constraints, "/status\"") &&
         is_first_on(survey, "status"))
         gr_caution(write->source, "the API server drops a status that is set here; use a condition effect");
     if (gr_streq(write->path.text, "spec.replicas") && gr_match_names_scalable(match))
@@ -183,18 +197,17 @@ static void advise_on_admission(struct survey *survey, const struct write *write
 static void advise_on_write(const struct write *write, void *context)
 {
     struct survey *survey = context;
-    if (!survey->is_effect)
+    if (!survey->effect)
         advise_on_admission(survey, write);
-    advise_on_fixed_parts(survey, write);
+    advise_on_immutable_fields(survey, write);
     advise_on_repeating(survey, write);
 }
 
-static void advise_on_list(struct survey survey, struct gr_node mutations)
+static void advise_on_list(const struct policy *policy, const struct effect *effect, const struct mutations *mutations)
 {
     json_auto_t *keys = json_object();
     json_auto_t *warned = json_object();
-    survey.keys = keys;
-    survey.warned = warned;
+    struct survey survey = {.policy = policy, .effect = effect, .keys = keys, .warned = warned};
     gr_visit_writes(mutations, note_key, &survey);
     gr_visit_writes(mutations, advise_on_write, &survey);
 }
@@ -207,20 +220,12 @@ static bool matches_only_deletes(const struct gr_match *match)
     return true;
 }
 
-void gr_advise_on_mutations(const struct gr_unit *unit, struct gr_node spec)
+void gr_advise_on_mutations(const struct policy *policy, struct gr_node spec)
 {
-    const struct rule *rule = unit->state;
-    struct gr_node mutations = gr_node_field(spec, "mutations");
-    struct survey survey = {.unit = unit, .match = rule->match, .conditions = gr_get(spec.value, "matchConditions")};
-    if (rule->mutations.count && matches_only_deletes(rule->match))
-        gr_caution(mutations, "a DELETE cannot be mutated; add CREATE or UPDATE to operations");
-    advise_on_list(survey, mutations);
+    if (policy->mutations.count && matches_only_deletes(policy->match))
+        gr_caution(gr_node_field(spec, "mutations"), "a DELETE cannot be mutated; add CREATE or UPDATE to operations");
 
-    survey.is_effect = true;
-    gr_each_node(effect, gr_node_field(spec, "effects")) {
-        json_auto_t *conditions = json_pack("[{s:O*}]", "expression", gr_get(effect.value, "when"));
-        json_array_extend(conditions, (json_t *)gr_get(spec.value, "matchConditions"));
-        survey.conditions = conditions;
-        advise_on_list(survey, gr_node_field(effect, "mutate"));
-    }
+    advise_on_list(policy, NULL, &policy->mutations);
+    gr_each_of(effect, policy->effects, policy->effect_count)
+        advise_on_list(policy, effect, &effect->mutations);
 }

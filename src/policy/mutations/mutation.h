@@ -1,4 +1,5 @@
-/* A rule's mutations: checked and compiled at load, then applied on any thread. */
+/* Mutations: checked and compiled on one thread while a policy loads, then applied on any.
+ * A new type of mutation is a file in this folder, a declaration in types.h, and a row in the table in parse.c. */
 #pragma once
 
 #include "policy/scope.h"
@@ -9,44 +10,60 @@ struct mutations {
 };
 
 struct mutation {
-    const struct mutator *type;
-    const json_t *spec; /* the value under the type's name */
-    json_t *paths;      /* of its lists: arrays of keys */
-    struct gr_template *template;
-    struct gr_cel_program *when;
-    struct mutations inner;
-    size_t item_slot; /* of a forEach's variable; 0 if it has none */
-};
+    const struct mutation_type *type;
+    struct gr_node source;        /* the value under the type's name; after loading, use only source.value */
+    struct gr_template *template; /* of that value, unless the type has nested mutations */
+    struct gr_cel_program *when;  /* NULL for always */
+    const char *when_text;
 
-/* One kind of mutation. */
-struct mutator {
+    json_t *list_paths; /* for a type that works on lists: each as an array of keys */
+    struct mutations nested;
+    size_t item_name; /* the number of the name by which nested mutations know their item, or NO_ITEM_NAME */
+};
+#define NO_ITEM_NAME SIZE_MAX
+
+struct write;
+struct write_visitor;
+
+/* Below, a mutation's target is the object, or inside a forEach, one item of a list. */
+struct mutation_type {
     const char *name;
-    enum gr_shape shape;
-    void (*load)(struct mutation *m, struct gr_node spec, struct compiler *c);
-    void (*project)(const struct mutation *m, struct gr_projection *target, struct gr_projection *roots[]);
-    bool (*apply)(const struct mutation *m, const json_t *spec, struct scope *scope, json_t **target, gr_error *err);
-    bool may_be_computed; /* its whole value may be one expression */
+    enum gr_shape shape;           /* of the value under that name */
+    bool may_be_computed;          /* the whole value may instead be one ${expression} */
+    bool has_nested;               /* the value has the fields `mutations` and `as`, which the parser handles */
+    const char *mistake_if_nested; /* for a type that needs a whole object */
+
+    /* Optional. Checks a value that is not computed, and records the rights that it needs. */
+    void (*parse)(struct mutation *mutation, struct compiler *compiler);
+
+    /* Marks what apply reads or writes in the target. Nothing else of it is sure to be there (see json/projection.h).
+     * roots are for the expressions of nested mutations. */
+    void (*project)(const struct mutation *mutation, struct gr_projection *target, struct gr_projection *roots[]);
+
+    /* Edits *target, or replaces it. spec is the value, with its expressions filled in. */
+    bool (*apply)(const struct mutation *mutation, const json_t *spec, struct scope *scope, json_t **target,
+                  gr_error *err);
+
+    /* Optional. Tells the visitor where the mutation writes, for `check` to warn about (see writes.h). */
+    void (*list_writes)(const struct mutation *mutation, struct write target, const struct write_visitor *visitor);
 };
 
-extern const struct mutator gr_labels_mutator, gr_annotations_mutator, gr_owner_mutator, gr_defaults_mutator,
-    gr_merge_patch_mutator, gr_json_patch_mutator, gr_list_item_mutator, gr_for_each_mutator;
+/* Appends the mutations of a list, which may be absent. One with a mistake in its outline is left out. */
+void gr_mutations_parse(struct mutations *mutations, struct gr_node list, struct compiler *compiler);
+void gr_mutations_free(struct mutations *mutations);
 
-void gr_mutations_load(struct mutations *list, struct gr_node source, struct compiler *c);
-void gr_mutations_free(struct mutations *list);
-void gr_mutations_project(const struct mutations *list, struct gr_projection *target, struct gr_projection *roots[]);
+void gr_mutations_project(const struct mutations *mutations, struct gr_projection *target,
+                          struct gr_projection *roots[]);
 
 /* Whether they might change anything under that key of their target. */
-bool gr_mutations_may_write(const struct mutations *list, const char *key);
+bool gr_mutations_may_write(const struct mutations *mutations, const char *key);
 
 /* Edits *target, or replaces it. After a failure it may be partly changed. */
-bool gr_mutations_apply(const struct mutations *list, struct scope *scope, json_t **target, gr_error *err);
+bool gr_mutations_apply(const struct mutations *mutations, struct scope *scope, json_t **target, gr_error *err);
 
 /* Whether the API server would take the labels and annotations that differ from the
  * original's. Its own refusal would not name the rule, nor heed failurePolicy. */
-bool gr_check_mutated(const json_t *object, const json_t *original, gr_error *err);
-
-/* Marks what a merge patch with expressions in it may touch. */
-void gr_project_patch(const json_t *patch, struct gr_projection *target);
+bool gr_check_labels_and_annotations(const json_t *object, const json_t *original, gr_error *err);
 
 /* A number or a boolean as a string; anything else as it is. */
 json_t *gr_as_text_new(const json_t *value);

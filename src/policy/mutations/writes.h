@@ -28,11 +28,27 @@ struct write {
     struct gr_node source;
 };
 
-/* The write is lent for the call. */
-void gr_visit_writes(struct gr_node mutations, void (*visit)(const struct write *write, void *context), void *context);
+/* Calls visit for each write, which is lent for the call. Only while the policy loads. */
+void gr_visit_writes(const struct mutations *mutations, void (*visit)(const struct write *write, void *context),
+                     void *context);
 
 /* Whether the write is at that path or below it. */
-bool gr_writes_within(const struct write *write, const char *path);
+bool gr_write_is_within(const struct write *write, const char *path);
 
 /* Whether its value is computed from what is there already. */
 bool gr_write_reads_itself(const struct write *write);
+
+/* The rest is for the types of mutation. Each is given a write that is at its target, moves
+ * copies of that to the places that it changes, and shows them to the visitor. */
+struct write_visitor {
+    void (*visit)(const struct write *write, void *context);
+    void *context;
+};
+
+/* Moves a write down by one key, or by a path of keys joined by dots or a JSON pointer. False if it is no path. */
+void gr_write_enter(struct write *write, const char *key);
+bool gr_write_enter_path(struct write *write, const json_t *path);
+
+/* The writes of a merge patch, and of a list of mutations. */
+void gr_list_merge_writes(struct gr_node patch, struct write target, const struct write_visitor *visitor);
+void gr_list_writes(const struct mutations *mutations, struct write target, const struct write_visitor *visitor);

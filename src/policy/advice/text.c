@@ -1,5 +1,7 @@
 /* What the kinds of advice share. */
-#include "advice.h"
+#include <grapnel/json/text.h>
+
+#include "text.h"
 
 bool gr_mentions(const json_t *value, const char *word)
 {
@@ -13,7 +15,7 @@ bool gr_match_names(const struct gr_match *match, const char *group, const char 
     gr_each_of(rule, match->rules, match->rule_count) {
         bool is_named = gr_list_has(rule->resources, resource) &&
                         (gr_list_has(rule->groups, group) || gr_list_has(rule->groups, "*"));
-        if (is_named && !rule->excludes && rule->operations & operations)
+        if (is_named && !rule->excludes && (rule->operations & operations))
             return true;
     }
     return false;
@@ -25,11 +27,4 @@ bool gr_match_names_scalable(const struct gr_match *match)
         if (gr_match_names(match, "apps", *resource, GR_CREATE | GR_UPDATE))
             return true;
     return false;
-}
-
-void gr_rule_advise(const struct gr_unit *unit, struct gr_node spec)
-{
-    gr_advise_on_reach(unit, spec);
-    gr_advise_on_mutations(unit, spec);
-    gr_advise_on_effects(unit, spec);
 }

@@ -1,5 +1,6 @@
 /* Warns of rules that are never sent what they match, and of those that are sent more than is safe. */
 #include "advice.h"
+#include "text.h"
 
 #include <grapnel/kube/cluster.h>
 
@@ -120,7 +121,9 @@ static void advise_on_recovery(const struct gr_match *match, struct gr_node cons
         if (!gr_match_target(match, target))
             continue;
         gr_buf_separate(&names, ", ");
-        gr_buf_printf(&names, "%s%s%s", target->resource, *target->subresource ? "/" : "", target->subresource);
+        gr_buf_add_text(&names, target->resource);
+        if (*target->subresource)
+            gr_buf_printf(&names, "/%s", target->subresource);
     }
     if (names.len)
         gr_caution(constraints, "while grapnel is down this blocks %s, which could keep the cluster from recovering; "
@@ -140,7 +143,7 @@ static bool reads_object(const json_t *tests)
     return false;
 }
 
-static bool minds_deletes(const json_t *spec)
+static bool allows_for_deletes(const json_t *spec)
 {
     gr_each_text(sign, "request.operation", "object == null", "object != null")
         if (gr_mentions(spec, *sign))
@@ -167,7 +170,7 @@ static void advise_on_deletes(struct gr_node spec)
     }
 
     gr_each_text(key, "matchConditions", "variables", "validations")
-        if (reads_object(gr_get(spec.value, *key)) && !minds_deletes(spec.value))
+        if (reads_object(gr_get(spec.value, *key)) && !allows_for_deletes(spec.value))
             gr_caution(gr_node_field(spec, *key), "object is null on DELETE, so this refuses every deletion and the "
                                                   "namespace stays Terminating; use oldObject, or drop DELETE");
 }
@@ -175,29 +178,29 @@ static void advise_on_deletes(struct gr_node spec)
 static bool matches_deletes(const struct gr_match *match)
 {
     gr_each_of(rule, match->rules, match->rule_count)
-        if (!rule->excludes && rule->operations & GR_DELETE)
+        if (!rule->excludes && (rule->operations & GR_DELETE))
             return true;
     return false;
 }
 
-void gr_advise_on_reach(const struct gr_unit *unit, struct gr_node spec)
+void gr_advise_on_matching(const struct policy *policy, struct gr_node spec)
 {
-    const struct rule *rule = unit->state;
     struct gr_node constraints = gr_node_field(spec, "matchConstraints");
     gr_each_node(resource_rule, gr_node_field(constraints, "resourceRules"))
         advise_on_resource_rule(resource_rule);
     advise_on_selector(gr_node_field(constraints, "namespaceSelector"));
 
     struct gr_node validations = gr_node_field(spec, "validations");
-    if (gr_match_names_scalable(rule->match) && gr_mentions(validations.value, "replicas") &&
+    if (gr_match_names_scalable(policy->match) && gr_mentions(validations.value, "replicas") &&
         !gr_mentions(constraints.value, "/scale\""))
         gr_caution(validations, "kubectl scale and autoscalers bypass this; match the /scale subresource too");
 
-    if (unit->ignores_failure)
+    /* The rest is about writes that the rule blocks when it fails. */
+    if (policy->ignores_failure)
         return;
-    bool denies = rule->denies && rule->validations.count;
-    if (denies || rule->mutations.count)
-        advise_on_recovery(rule->match, constraints);
-    if (denies && matches_deletes(rule->match))
+    bool denies = policy->denies && policy->validation_count;
+    if (denies || policy->mutations.count)
+        advise_on_recovery(policy->match, constraints);
+    if (denies && matches_deletes(policy->match))
         advise_on_deletes(spec);
 }

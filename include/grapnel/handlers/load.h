@@ -1,0 +1,11 @@
+/* Loads a configuration: Handler documents, and policies in any format. Any thread may call.
+ * Both functions return NULL if the report has a mistake. */
+#pragma once
+
+#include <grapnel/engine/setup.h>
+
+/* paths ends in NULL. */
+struct gr_setup *gr_setup_load_new(const char *const paths[], struct gr_report *report);
+
+/* The same from documents that were already read (see config/files.h). source names them in messages. */
+struct gr_setup *gr_setup_parse_new(const json_t *documents, const char *source, struct gr_report *report);

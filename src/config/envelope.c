@@ -1,0 +1,53 @@
+/* Checks what grapnel's own documents have around their spec. */
+#include <grapnel/config/envelope.h>
+#include <grapnel/kube/object.h>
+
+static const char *const kinds[] = {"Handler", "Rule", NULL};
+
+static const struct gr_option envelope_fields[] = {
+    {"apiVersion", GR_TEXT, .required = true, .choices = GR_STRINGS("grapnel/v1")},
+    {"kind", GR_TEXT, .required = true, .choices = kinds},
+    {"metadata", GR_MAP, .required = true},
+    {"spec", .shape = GR_ANYTHING},
+    {0},
+};
+
+static const struct gr_option metadata_fields[] = {
+    {"name", GR_TEXT, .required = true},
+    {"labels", .shape = GR_MAP},
+    {"annotations", .shape = GR_MAP},
+    {0},
+};
+
+bool gr_check_envelope(struct gr_node document)
+{
+    gr_node_check(document, envelope_fields, NULL);
+    if (gr_index_of(gr_kind_of(document.value), kinds) < 0)
+        return false;
+
+    struct gr_node metadata = gr_node_field(document, "metadata");
+    if (json_object_size(metadata.value) == 0)
+        return false;
+
+    gr_node_check(metadata, metadata_fields, NULL);
+    return !gr_is_empty(gr_name_of(document.value));
+}
+
+struct gr_node gr_node_name(struct gr_node document)
+{
+    return gr_node_field(gr_node_field(document, "metadata"), "name");
+}
+
+bool gr_check_name_is_unique(struct gr_node document, json_t *seen)
+{
+    const char *kind = gr_kind_of(document.value);
+    const char *name = gr_name_of(document.value);
+    struct gr_node node = gr_node_name(document);
+
+    const char *first_place = gr_get_str(seen, kind, name);
+    if (first_place)
+        return gr_mistake(node, "%s %s is already defined at %s; rename or remove one", kind, name, first_place);
+
+    gr_put(seen, gr_string_format_new("%s:%d", node.file, node.line), kind, name);
+    return true;
+}

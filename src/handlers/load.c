@@ -1,0 +1,167 @@
+/* Turns a configuration's documents into a setup. A Handler document switches on one row of the handlers' table.
+ * Every other document is for the policy layer. */
+#include <grapnel/config/envelope.h>
+#include <grapnel/config/files.h>
+#include <grapnel/handlers/load.h>
+#include <grapnel/handlers/table.h>
+#include <grapnel/policy/load.h>
+
+/* Every handler has these beside its own options. */
+static const struct gr_option switches[] = {
+    {"admission", .shape = GR_FLAG},
+    {"reconcile", .shape = GR_FLAG},
+    {0},
+};
+
+/* Reports a name that no handler has. */
+static const struct gr_handler *find_handler(struct gr_node name)
+{
+    json_auto_t *names = json_array();
+    for (const struct gr_handler *const *row = gr_handlers; *row; row++) {
+        if ((*row)->runs_policies)
+            continue;
+        if (gr_streq((*row)->name, json_string_value(name.value)))
+            return *row;
+        json_array_append_new(names, gr_string_new((*row)->name));
+    }
+
+    gr_autofree const char **choices = gr_string_list_new(names);
+    if (choices)
+        gr_node_unknown(name, "handler", json_string_value(name.value), choices);
+    return NULL;
+}
+
+static bool get_switch(const json_t *spec, const char *key, bool fallback)
+{
+    const json_t *value = gr_get(spec, key);
+    if (!json_is_boolean(value))
+        return fallback;
+    return json_is_true(value);
+}
+
+static void load_switches(struct gr_unit *unit, struct gr_node spec)
+{
+    const struct gr_handler *handler = unit->handler;
+    bool is_well_formed = gr_node_check(spec, switches, handler->options);
+
+    /* Two controllers for one kind would fight, so where another may be running the user has to choose. */
+    if (is_well_formed && !handler->reconciles_by_default && !gr_is_set(gr_get(spec.value, "reconcile")))
+        gr_mistake(spec, "say reconcile: true for grapnel to reconcile these objects, or false where "
+                         "their own controller runs");
+
+    unit->admits = get_switch(spec.value, "admission", true);
+    unit->reconciles = get_switch(spec.value, "reconcile", handler->reconciles_by_default);
+}
+
+static unsigned get_operations(const struct gr_hook *hook)
+{
+    if (hook->operations)
+        return hook->operations;
+    if (hook->admit)
+        return GR_CREATE | GR_UPDATE;
+    return GR_CREATE | GR_UPDATE | GR_DELETE;
+}
+
+static void subscribe_hooks(struct gr_unit *unit)
+{
+    for (const struct gr_hook *hook = unit->handler->hooks; hook && hook->resource; hook++) {
+        bool is_switched_on = hook->admit ? unit->admits : unit->reconciles;
+        if (!is_switched_on)
+            continue;
+        json_t *constraints = gr_constraints_new(hook->api_version, hook->resource, get_operations(hook));
+        gr_unit_put_subscription(unit, hook, constraints);
+    }
+}
+
+static void grant_rights(struct gr_unit *unit)
+{
+    for (const struct gr_right *right = unit->handler->rights; right && right->resources; right++) {
+        bool is_needed = right->for_admission ? unit->admits : unit->reconciles;
+        if (is_needed)
+            gr_unit_grant(unit, *right);
+    }
+
+    /* grapnel carries out an operation with its own credentials, so it needs the right that the caller needs. */
+    for (const struct gr_operation_row *row = unit->handler->operations; row && row->run; row++) {
+        gr_auto_buf resource = {0};
+        gr_buf_add_text(&resource, row->resource);
+        if (row->subresource)
+            gr_buf_printf(&resource, "/%s", row->subresource);
+        gr_unit_grant(unit, (struct gr_right){row->group, gr_buf_text(&resource), .verbs = row->verb});
+    }
+}
+
+static void load_handler(struct gr_setup *setup, struct gr_node document, json_t *seen_names)
+{
+    if (!gr_check_envelope(document))
+        return;
+    gr_check_name_is_unique(document, seen_names);
+
+    const struct gr_handler *handler = find_handler(gr_node_name(document));
+    if (!handler)
+        return;
+    struct gr_unit *unit = gr_setup_add_unit(setup, handler, document.value);
+    if (!unit)
+        return;
+
+    struct gr_node spec = gr_node_field(document, "spec");
+    load_switches(unit, spec);
+    if (unit->reconciles)
+        gr_handler_list_finalizers(handler, &unit->needs.held);
+    subscribe_hooks(unit);
+    grant_rights(unit);
+    if (handler->load)
+        handler->load(unit, spec);
+}
+
+static void load_documents(struct gr_setup *setup, const json_t *documents, struct gr_report *report)
+{
+    gr_auto_policy_set policies = {0};
+    json_auto_t *handler_names = json_object();
+    gr_each(item, documents) {
+        struct gr_node document = gr_config_node(item, report);
+
+        /* Tests may share a file with their rules. Only `grapnel test` reads them. */
+        if (gr_streq(gr_kind_of(document.value), "Test"))
+            continue;
+
+        if (gr_is_policy_document(document.value))
+            gr_policy_parse(&policies, document);
+        else
+            load_handler(setup, document, handler_names); /* which also reports an unknown kind */
+    }
+
+    gr_policy_link(&policies);
+    if (!report->mistakes)
+        gr_policy_bind(&policies, setup);
+}
+
+struct gr_setup *gr_setup_parse_new(const json_t *documents, const char *source, struct gr_report *report)
+{
+    gr_auto_setup *setup = gr_setup_new();
+    if (setup)
+        load_documents(setup, documents, report);
+    if (setup && setup->unit_count && !report->mistakes)
+        gr_setup_finish(setup, gr_handlers);
+
+    gr_error err;
+    if (!setup || gr_memory_failed()) {
+        gr_fail_memory(&err);
+        gr_report_error(report, &err);
+    } else if (!setup->unit_count && !report->mistakes) {
+        /* This is more likely a wrong path or a half-written file than a decision to allow everything. */
+        gr_fail(&err, GR_INVALID, "%s: no Handler or Rule is here", source);
+        gr_report_error(report, &err);
+    }
+
+    if (report->mistakes)
+        return NULL;
+    return gr_steal(setup);
+}
+
+struct gr_setup *gr_setup_load_new(const char *const paths[], struct gr_report *report)
+{
+    gr_memory_begin();
+    json_auto_t *documents = gr_config_read_new(paths, report);
+    return gr_setup_parse_new(documents, paths[0], report);
+}

@@ -1,0 +1,75 @@
+/* Compiles one policy's expressions, and follows what each of them reads.
+ * A mistake goes to the node's report, and gives NULL. One thread. */
+#pragma once
+
+#include <grapnel/cel/template.h>
+#include <grapnel/config/node.h>
+#include <grapnel/engine/requirements.h>
+#include <grapnel/kube/object.h>
+
+/* Expressions know a name by its number. After these come the policy's variables and lookups,
+ * and then the item of each forEach that the expression is inside. */
+enum {
+    NAME_OBJECT,
+    NAME_OLD_OBJECT,
+    NAME_REQUEST,
+    NAME_NAMESPACE_OBJECT,
+    FIRST_DEFINED_NAME,
+
+    MAX_DEFINITIONS = 64,
+    MAX_NAMES = 96,
+};
+
+/* What an expression reads, directly or through variables and lookups. */
+enum input {
+    READS_OBJECT = 1,    /* object or oldObject */
+    READS_REQUEST = 2,   /* request or oldObject, which exist only at admission */
+    READS_REQUESTER = 4, /* request.userInfo */
+    READS_SECRETS = 8,   /* a lookup of them */
+};
+
+/* A variable or a lookup. Definitions may use each other in any order, so each is compiled at its first use. */
+struct definition {
+    char name[80];                   /* with its prefix, such as variables.team */
+    struct gr_cel_program *variable; /* one of these two is set */
+    struct gr_template *lookup;
+    unsigned inputs;
+    enum {
+        NOT_COMPILED,
+        COMPILING,
+        COMPILED
+    } progress;
+    struct gr_node source;
+};
+
+struct definitions {
+    struct definition *items;
+    size_t count;
+};
+void gr_definitions_free(struct definitions *definitions);
+
+/* NULL if the name with that number is not one of them. */
+struct definition *gr_get_definition(const struct definitions *definitions, size_t name);
+
+/* Set the first two fields, zero the rest, and call begin. */
+struct compiler {
+    struct definitions *definitions;
+    struct gr_requirements *needs; /* gets the rights that expressions and lookups need */
+
+    unsigned inputs; /* of all that was compiled since the caller cleared this */
+    const char *names[MAX_NAMES + 1];
+    size_t name_count;
+};
+
+/* Checks and compiles the two lists, either of which may be absent. */
+void gr_compiler_begin(struct compiler *compiler, struct gr_node lookups, struct gr_node variables);
+
+/* An absent expression gives NULL, and is no mistake. */
+struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node);
+struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr_node node);
+
+/* The plural for a node that has a kind: its field resource, if it has one, or else a guess. */
+struct gr_name gr_get_resource(const json_t *node, const char *kind);
+
+/* Checks that a node has a literal apiVersion and kind, and records that the policy needs verbs on that resource. */
+void gr_require_resource(struct compiler *compiler, struct gr_node node, const char *resource, const char *verbs);

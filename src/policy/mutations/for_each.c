@@ -1,0 +1,97 @@
+/* The forEach mutation, which applies nested mutations to each item of one list or of several. */
+#include "list_path.h"
+#include "types.h"
+
+static const struct gr_option fields[] = {
+    {"list", GR_ANYTHING, .required = true},
+    {"as", .shape = GR_TEXT},
+    {"mutations", GR_LIST, .required = true},
+    {0},
+};
+
+static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler)
+{
+    gr_node_check(mutation->source, fields, NULL);
+    mutation->list_paths = json_array();
+
+    struct gr_node list = gr_node_field(mutation->source, "list");
+    if (json_is_array(list.value)) {
+        gr_each_node(path, list)
+            gr_list_path_parse(mutation->list_paths, path);
+    } else if (gr_is_set(list.value)) {
+        gr_list_path_parse(mutation->list_paths, list);
+    }
+}
+
+static void project(const struct mutation *mutation, struct gr_projection *target, struct gr_projection *roots[])
+{
+    gr_each(path, mutation->list_paths) {
+        struct gr_projection *item = gr_project_items(gr_list_path_project(path, target));
+        if (mutation->item_name != NO_ITEM_NAME)
+            roots[mutation->item_name] = item;
+        gr_mutations_project(&mutation->nested, item, roots);
+    }
+}
+
+static bool apply_to_item(const struct mutation *mutation, struct scope *scope, json_t *list, size_t index,
+                          gr_error *err)
+{
+    /* A reference of our own, since a nested mutation may replace the item. */
+    json_auto_t *item = json_incref(json_array_get(list, index));
+
+    struct loop_item current = {.name = mutation->item_name, .value = &item, .outer = scope->innermost_item};
+    scope->innermost_item = &current;
+    bool succeeded = gr_mutations_apply(&mutation->nested, scope, &item, err);
+    scope->innermost_item = current.outer;
+    if (!succeeded)
+        return gr_wrap(err, "item %zu", index);
+
+    json_array_set(list, index, item);
+    return true;
+}
+
+static bool apply(const struct mutation *mutation, GR_UNUSED const json_t *spec, struct scope *scope, json_t **target,
+                  gr_error *err)
+{
+    gr_each(path, mutation->list_paths) {
+        json_t *list;
+        if (!gr_list_path_find(path, *target, SKIP_IF_MISSING, &list, err))
+            return false;
+
+        for (size_t i = 0; i < json_array_size(list); i++)
+            if (!apply_to_item(mutation, scope, list, i, err))
+                return false;
+    }
+    return true;
+}
+
+static void list_item_writes(const struct mutation *mutation, const json_t *path, struct write item,
+                             const struct write_visitor *visitor)
+{
+    if (!gr_write_enter_path(&item, path))
+        return;
+
+    gr_write_enter(&item, "*");
+    const char *item_name = gr_or(gr_get_str(mutation->source.value, "as"), "*");
+    gr_print(item.name.text, sizeof item.name.text, "%s", item_name);
+    gr_list_writes(&mutation->nested, item, visitor);
+}
+
+static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+{
+    const json_t *list = gr_get(mutation->source.value, "list");
+    if (!json_is_array(list))
+        list_item_writes(mutation, list, target, visitor);
+    gr_each(path, list)
+        list_item_writes(mutation, path, target, visitor);
+}
+
+const struct mutation_type gr_for_each_mutation = {
+    .name = "forEach",
+    .shape = GR_MAP,
+    .has_nested = true,
+    .parse = parse,
+    .project = project,
+    .apply = apply,
+    .list_writes = list_writes,
+};

@@ -1,0 +1,119 @@
+/* The labels and annotations mutations. A type's name is also its map's key in metadata. */
+#include "types.h"
+
+static bool check_annotation(const struct gr_field *entry, gr_error *err)
+{
+    bool key_has_nul = strlen(entry->key) != entry->key_len;
+    if (key_has_nul || !gr_is_label_key(entry->key))
+        return gr_fail(err, GR_INVALID,
+                       "\"%s\" cannot be a key; after an optional DNS prefix and /, use " GR_LABEL_SYNTAX, entry->key);
+
+    /* null removes the entry. */
+    if (!json_is_null(entry->value) && !json_is_string(entry->value))
+        return gr_fail(err, GR_INVALID, "%s must be a string, not %s; put it in quotes", entry->key,
+                       gr_json_type_name(entry->value));
+    return true;
+}
+
+/* A label follows an annotation's rules, and has one more for its value. */
+static bool check_label(const struct gr_field *entry, gr_error *err)
+{
+    if (!check_annotation(entry, err))
+        return false;
+    if (json_is_null(entry->value))
+        return true;
+
+    const char *value = json_string_value(entry->value);
+    if (!gr_is_plain_string(entry->value) || !gr_is_label_value(value))
+        return gr_fail(err, GR_INVALID, "\"%.100s\" cannot be the value of label %s; use " GR_LABEL_SYNTAX, value,
+                       entry->key);
+    return true;
+}
+
+static bool check_entry(bool is_label, const struct gr_field *entry, gr_error *err)
+{
+    if (is_label)
+        return check_label(entry, err);
+    return check_annotation(entry, err);
+}
+
+bool gr_check_labels_and_annotations(const json_t *object, const json_t *original, gr_error *err)
+{
+    if (!json_is_object(object))
+        return gr_fail(err, GR_INVALID, "the result is not an object");
+
+    gr_each_text(map, "labels", "annotations") {
+        const json_t *before = gr_get(original, "metadata", *map);
+        gr_each_field(entry, gr_get(object, "metadata", *map)) {
+            if (gr_json_equal(entry.value, gr_get_same(before, &entry)))
+                continue;
+            if (!check_entry(gr_streq(*map, "labels"), &entry, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* What is computed can be checked only once the mutations have run. */
+static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler)
+{
+    gr_each_field(entry, mutation->source.value) {
+        if (gr_is_templated(entry.key))
+            continue;
+
+        gr_error err;
+        bool is_literal_label =
+            mutation->type == &gr_labels_mutation && !gr_is_templated(json_string_value(entry.value));
+        if (!check_entry(is_literal_label, &entry, &err))
+            gr_mistake(gr_node_field(mutation->source, entry.key), "%s", err.text);
+    }
+}
+
+static void project(const struct mutation *mutation, struct gr_projection *target,
+                    GR_UNUSED struct gr_projection *roots[])
+{
+    gr_project_merge_patch(mutation->source.value, gr_project(target, "metadata", mutation->type->name));
+}
+
+static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED struct scope *scope, json_t **target,
+                  gr_error *err)
+{
+    if (!json_is_object(*target))
+        return gr_fail(err, GR_INVALID, "%s has no metadata", gr_json_type_name(*target));
+
+    const char *map = mutation->type->name;
+    gr_each_field(entry, spec) {
+        if (json_is_null(entry.value))
+            gr_remove(*target, "metadata", map, entry.key);
+        else
+            gr_put(*target, gr_as_text_new(entry.value), "metadata", map, entry.key);
+    }
+    return true;
+}
+
+static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+{
+    gr_write_enter(&target, "metadata");
+    gr_write_enter(&target, mutation->type->name);
+    gr_list_merge_writes(mutation->source, target, visitor);
+}
+
+const struct mutation_type gr_labels_mutation = {
+    .name = "labels",
+    .shape = GR_MAP,
+    .may_be_computed = true,
+    .parse = parse,
+    .project = project,
+    .apply = apply,
+    .list_writes = list_writes,
+};
+
+const struct mutation_type gr_annotations_mutation = {
+    .name = "annotations",
+    .shape = GR_MAP,
+    .may_be_computed = true,
+    .parse = parse,
+    .project = project,
+    .apply = apply,
+    .list_writes = list_writes,
+};

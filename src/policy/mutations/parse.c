@@ -1,0 +1,113 @@
+/* The table of mutation types, and the parsing that is the same for all of them. */
+#include "types.h"
+
+static const struct mutation_type *const types[] = {
+    &gr_labels_mutation,
+    &gr_annotations_mutation,
+    &gr_owner_reference_mutation,
+    &gr_defaults_mutation,
+    &gr_merge_patch_mutation,
+    &gr_json_patch_mutation,
+    &gr_list_item_mutation,
+    &gr_for_each_mutation,
+};
+
+static bool is_computed(const struct mutation_type *type, const json_t *value)
+{
+    return type->may_be_computed && gr_is_templated(json_string_value(value));
+}
+
+/* An item of the list may have a field for each type, and `when`. */
+static bool check_fields(struct gr_node item)
+{
+    struct gr_option fields[GR_COUNT(types) + 2] = {0};
+    for (size_t i = 0; i < GR_COUNT(types); i++) {
+        fields[i].name = types[i]->name;
+        fields[i].shape = types[i]->shape;
+        if (is_computed(types[i], gr_get(item.value, types[i]->name)))
+            fields[i].shape = GR_TEXT;
+    }
+    fields[GR_COUNT(types)] = (struct gr_option){"when", .shape = GR_TEXT};
+    return gr_node_check(item, fields, NULL);
+}
+
+static const struct mutation_type *find_type(struct gr_node item)
+{
+    const struct mutation_type *found = NULL;
+    size_t count = 0;
+    gr_each_of(type, types, GR_COUNT(types)) {
+        if (gr_is_set(gr_get(item.value, (*type)->name))) {
+            found = *type;
+            count++;
+        }
+    }
+    if (count == 1)
+        return found;
+
+    gr_mistake(item, "each mutation does exactly one thing, such as labels or mergePatch; start each with \"- \"");
+    return NULL;
+}
+
+/* Lets expressions use the name, and returns its number. */
+static size_t push_item_name(struct compiler *compiler, struct gr_node node)
+{
+    const char *name = json_string_value(node.value);
+    if (!name)
+        return NO_ITEM_NAME;
+    if (gr_index_of(name, compiler->names) >= 0 || compiler->name_count == MAX_NAMES) {
+        gr_mistake(node, "the name %s is taken; choose another", name);
+        return NO_ITEM_NAME;
+    }
+
+    compiler->names[compiler->name_count] = name;
+    return compiler->name_count++;
+}
+
+static void pop_item_name(struct compiler *compiler)
+{
+    compiler->name_count--;
+    compiler->names[compiler->name_count] = NULL;
+}
+
+static void parse_nested(struct mutation *mutation, struct compiler *compiler)
+{
+    mutation->item_name = push_item_name(compiler, gr_node_field(mutation->source, "as"));
+    gr_mutations_parse(&mutation->nested, gr_node_field(mutation->source, "mutations"), compiler);
+    if (mutation->item_name != NO_ITEM_NAME)
+        pop_item_name(compiler);
+
+    gr_each_of(nested, mutation->nested.items, mutation->nested.count)
+        if (nested->type->mistake_if_nested)
+            gr_mistake(mutation->source, "%s", nested->type->mistake_if_nested);
+}
+
+static void parse_mutation(struct mutations *mutations, struct gr_node item, struct compiler *compiler)
+{
+    if (!check_fields(item))
+        return;
+    const struct mutation_type *type = find_type(item);
+    if (!type)
+        return;
+    struct mutation *mutation = gr_append(mutations->items, mutations->count);
+    if (!mutation)
+        return;
+
+    mutation->type = type;
+    mutation->source = gr_node_field(item, type->name);
+    mutation->when_text = gr_get_str(item.value, "when");
+    mutation->when = gr_compile_expression_new(compiler, gr_node_field(item, "when"));
+
+    /* Nested mutations are filled in one by one, as each item is reached. */
+    if (!type->has_nested)
+        mutation->template = gr_compile_template_new(compiler, mutation->source);
+    if (type->parse && !is_computed(type, mutation->source.value))
+        type->parse(mutation, compiler);
+    if (type->has_nested)
+        parse_nested(mutation, compiler);
+}
+
+void gr_mutations_parse(struct mutations *mutations, struct gr_node list, struct compiler *compiler)
+{
+    gr_each_node(item, list)
+        parse_mutation(mutations, item, compiler);
+}

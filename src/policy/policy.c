@@ -1,0 +1,69 @@
+/* What a policy's mutations, validations and effects have in common. */
+#include "policy.h"
+
+bool gr_policy_applies(const struct policy *policy, struct scope *scope, bool *applies, gr_error *err)
+{
+    bool has_failed = false;
+    gr_each_of(condition, policy->conditions, policy->condition_count) {
+        bool holds;
+        gr_error failure;
+        if (gr_cel_test(&scope->run, condition->expression, &holds, &failure)) {
+            if (holds)
+                continue;
+            *applies = false;
+            return true;
+        }
+
+        if (!has_failed)
+            gr_fail(err, failure.kind, "matchCondition %s: %s", gr_or(condition->name, condition->text),
+                    failure.text);
+        has_failed = true;
+    }
+
+    *applies = true;
+    return !has_failed;
+}
+
+void gr_policy_project_shared(const struct policy *policy, struct gr_projection *request, const char *subject,
+                              struct gr_projection *roots[])
+{
+    roots[NAME_OBJECT] = gr_project(request, subject);
+    roots[NAME_OLD_OBJECT] = gr_project(request, "oldObject");
+    roots[NAME_REQUEST] = request;
+
+    gr_each_of(definition, policy->definitions.items, policy->definitions.count) {
+        gr_cel_project(definition->variable, roots);
+        gr_template_project(definition->lookup, roots);
+    }
+    gr_each_of(condition, policy->conditions, policy->condition_count)
+        gr_cel_project(condition->expression, roots);
+}
+
+void gr_policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+
+    gr_each_of(condition, policy->conditions, policy->condition_count)
+        gr_cel_free(condition->expression);
+    free(policy->conditions);
+
+    gr_each_of(validation, policy->validations, policy->validation_count) {
+        gr_cel_free(validation->expression);
+        gr_cel_free(validation->message_expression);
+    }
+    free(policy->validations);
+
+    gr_each_of(effect, policy->effects, policy->effect_count) {
+        gr_cel_free(effect->when);
+        gr_template_free(effect->template);
+        gr_mutations_free(&effect->mutations);
+    }
+    free(policy->effects);
+
+    gr_mutations_free(&policy->mutations);
+    gr_definitions_free(&policy->definitions);
+    gr_match_free(policy->match);
+    gr_requirements_free(&policy->needs);
+    free(policy);
+}
