@@ -29,22 +29,16 @@ struct gr_hook {
     void (*project)(const struct gr_unit *unit, struct gr_projection *request);
     /* Optional. Reports an error that the unit does not ignore, in place of a denial. */
     void (*report_error)(struct gr_review *review, const gr_error *err);
-    bool guards_releases; /* it may refuse an update that only removes finalizers or owners */
-    unsigned operations;  /* 0: CREATE and UPDATE */
 
     /* The other two roles. See pass.h. */
-    bool for_created;    /* observes what its unit made: by its selector, and in sweeps too */
-    bool runs_when_gone; /* reconcile a missing object too, as NULL */
     bool (*run)(struct gr_pass *pass, gr_error *err);
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
     const char *const *finalizers; /* those that run may add */
-};
 
-/* A right in the management cluster, beyond reading the kinds that its hooks name.
- * resources and verbs are separated by spaces. */
-struct gr_right {
-    const char *group, *resources, *verbs;
-    bool for_admission; /* otherwise needed only to reconcile */
+    unsigned operations;  /* 0: CREATE and UPDATE */
+    bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */
+    bool for_created;     /* run observes what its unit made: by its selector, and in sweeps too */
+    bool runs_when_gone;  /* run reconciles a missing object too, as NULL */
 };
 
 /* Tables end with a zeroed row, and may be NULL. */
