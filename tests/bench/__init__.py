@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios within one run. See docs/performance.md for the method."""
+"""Speed and memory, as ratios within one run. See docs/reference/performance.md for the method."""

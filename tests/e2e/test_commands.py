@@ -27,7 +27,7 @@ spec:
 
 def test_every_command_has_help_and_is_documented():
     names = re.findall(r"^  (\w+)", run("--help").stdout.split("Commands:")[1].split("Handlers:")[0], re.M)
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/limits.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text() + (ROOT / "docs/reference/limits.md").read_text()
     assert {"serve", "check", "review", "patch", "reconcile", "sweep", "certs", "manifests"} <= set(names)
     for name in names:
         text = run(name, "--help").stdout

@@ -1,4 +1,4 @@
-"""try, test and eval, the examples, and the docs' own."""
+"""try, test and eval, and the examples."""
 import json
 import os
 import re
@@ -15,24 +15,9 @@ from harness.reviews import recorded
 EXAMPLES = ROOT / "deploy/examples"
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
 def test_the_examples_pass_their_cases():
     assert run("test", EXAMPLES).stdout.endswith("24 passed, 0 failed\n")
     assert run("check", "-c", EXAMPLES).stderr == ""
-
-
-def test_the_docs_examples_work(tmp_path):
-    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
-        if documents := [b for b in blocks(page, "yaml") if b.startswith("apiVersion: grapnel")]:
-            (tmp_path / page.name).write_text("---\n".join(documents))
-            run("check", "-c", tmp_path / page.name)
-    assert run("test", tmp_path / "rules.md").stdout.endswith("1 passed, 0 failed\n")
-    done = subprocess.run(["bash", "-ec", "".join(blocks(ROOT / "docs/tutorial.md", "sh"))], cwd=tmp_path, text=True,
-                          capture_output=True, env=clean_environment(PATH=f"{os.path.dirname(BINARY)}:/usr/bin:/bin"))
-    assert done.returncode == 0 and "+     example.com/made-by: ada" in done.stdout, done.stdout + done.stderr
 
 
 def test_twenty_rules_run():

@@ -1,11 +1,11 @@
-"""Holds real replies against docs/openapi.yaml."""
+"""Holds real replies against docs/reference/openapi.yaml."""
 import re
 
 import jsonschema
 
 from .base import ROOT, load_yaml
 
-SPEC = load_yaml((ROOT / "docs/openapi.yaml").read_text())[0]
+SPEC = load_yaml((ROOT / "docs/reference/openapi.yaml").read_text())[0]
 RESOLVER = jsonschema.RefResolver.from_schema(SPEC)
 
 

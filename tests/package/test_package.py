@@ -58,7 +58,7 @@ def test_an_installed_grapnel_does_the_main_job(tmp_path, fetch):
 
 def test_a_handler_is_added_as_the_manual_says(tmp_path):
     source = from_clone(tmp_path)
-    path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S).groups()
+    path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", (ROOT / "docs/internals/extending.md").read_text(), re.S).groups()
     (source / path).parent.mkdir()
     (source / path).write_text(code)
     for file, old, added in [("src/handlers/table.c", "extern const struct gr_handler ", "gr_widget_handler, "),
