@@ -42,13 +42,6 @@ struct gr_hook {
     bool runs_when_gone;  /* run reconciles a missing object too, as NULL */
 };
 
-/* A right in the management cluster, beyond reading the kinds that its hooks name.
- * resources and verbs are separated by spaces. */
-struct gr_right {
-    const char *group, *resources, *verbs;
-    bool for_admission; /* otherwise needed only to reconcile */
-};
-
 /* Tables end with a zeroed row, and may be NULL. */
 struct gr_handler {
     const char *name, *summary;
