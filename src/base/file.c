@@ -1,7 +1,9 @@
+/* Reads text files however they were saved, and writes them so that no reader sees half of one. */
 #include <grapnel/base/file.h>
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,36 +11,42 @@ enum {
     MAX_FILE_MIB = 256
 };
 
-static uint32_t utf16_unit(const struct gr_buf *raw, size_t at)
-{
-    const unsigned char *bytes = (const unsigned char *)raw->data;
-    bool little_endian = bytes[0] == 0xff;
-    return (uint32_t)(bytes[at + little_endian] << 8 | bytes[at + !little_endian]);
-}
-
-/* What PowerShell's `>` and Notepad's "Unicode" write. */
-static void convert_utf16(struct gr_buf *text)
+/* UTF-16 is what PowerShell's `>` and Notepad's "Unicode" write. Its byte order mark tells iconv which kind. */
+static bool decode_utf16(const char *path, struct gr_buf *text, gr_error *err)
 {
     gr_auto_buf raw = *text;
     *text = (struct gr_buf){0};
-    for (size_t at = 2; at + 1 < raw.len; at += 2) {
-        uint32_t rune = utf16_unit(&raw, at), next = at + 3 < raw.len ? utf16_unit(&raw, at + 2) : 0;
-        if (rune >> 10 == 0x36 && next >> 10 == 0x37) {
-            rune = 0x10000 + ((rune & 0x3ff) << 10 | (next & 0x3ff));
-            at += 2;
-        }
-        gr_buf_add_rune(text, rune);
-    }
+    size_t room = raw.len / 2 * 3; /* two bytes become three at most */
+    if (!gr_buf_reserve(text, room))
+        return gr_fail_memory(err);
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)decoder == -1)
+        return gr_fail(err, GR_INVALID, "%s: this system cannot read UTF-16; save the file as UTF-8 text", path);
+
+    char *from = raw.data;
+    char *to = text->data;
+    size_t left = raw.len;
+    iconv(decoder, &from, &left, &to, &room);
+    iconv_close(decoder);
+    *to = '\0';
+    text->len = (size_t)(to - text->data);
+
+    if (left > 1) /* one odd byte is a line end that some other tool appended */
+        return gr_fail(err, GR_INVALID, "%s: invalid UTF-16 at byte %zu", path, raw.len - left);
+    return true;
 }
 
-static void convert_to_plain_utf8(struct gr_buf *text)
+static bool decode(const char *path, struct gr_buf *text, gr_error *err)
 {
-    if (gr_starts_with(text->data, "\xff\xfe") || gr_starts_with(text->data, "\xfe\xff")) {
-        convert_utf16(text);
-    } else if (gr_starts_with(text->data, "\xef\xbb\xbf")) {
-        memmove(text->data, text->data + 3, text->len - 3);
-        gr_buf_truncate(text, text->len - 3);
+    if (gr_starts_with(text->data, "\xff\xfe") || gr_starts_with(text->data, "\xfe\xff"))
+        return decode_utf16(path, text, err);
+
+    if (gr_starts_with(text->data, GR_BYTE_ORDER_MARK)) {
+        size_t len = text->len - strlen(GR_BYTE_ORDER_MARK);
+        memmove(text->data, text->data + strlen(GR_BYTE_ORDER_MARK), len);
+        gr_buf_truncate(text, len);
     }
+    return true;
 }
 
 static bool read_all(int fd, const char *path, struct gr_buf *out, gr_error *err)
@@ -48,9 +56,12 @@ static bool read_all(int fd, const char *path, struct gr_buf *out, gr_error *err
         ssize_t got = read(fd, chunk, sizeof chunk);
         if (got == 0)
             return true;
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
             return gr_fail_errno(err, GR_INVALID, path);
-        gr_buf_add(out, chunk, got < 0 ? 0 : (size_t)got);
+
+        gr_buf_add(out, chunk, (size_t)got);
         if (out->failed)
             return gr_fail_memory(err);
         if (out->len > (size_t)MAX_FILE_MIB << 20)
@@ -58,30 +69,50 @@ static bool read_all(int fd, const char *path, struct gr_buf *out, gr_error *err
     }
 }
 
+static int open_for_reading(const char *path)
+{
+    if (gr_streq(path, "-"))
+        return dup(STDIN_FILENO);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 bool gr_read_file(const char *path, struct gr_buf *out, gr_error *err)
 {
     gr_buf_free(out);
     if (!path)
         return gr_fail_memory(err);
-    int fd = gr_streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open_for_reading(path);
     if (fd < 0)
         return gr_fail_errno(err, errno == ENOENT ? GR_NOT_FOUND : GR_INVALID, path);
+
     bool ok = read_all(fd, path, out, err);
     close(fd);
-    convert_to_plain_utf8(out);
-    return ok && (!out->failed || gr_fail_memory(err));
+    if (!ok)
+        return false;
+    return decode(path, out, err);
+}
+
+static bool write_durably(int fd, const char *text, mode_t mode)
+{
+    if (dprintf(fd, "%s", text) < 0)
+        return false;
+    if (fchmod(fd, mode) != 0)
+        return false;
+    return fsync(fd) == 0;
 }
 
 bool gr_write_file(const char *path, const char *text, mode_t mode, gr_error *err)
 {
-    gr_autofree char *draft = path ? gr_format_new("%s.XXXXXX", path) : NULL;
-    if (!draft || !text)
+    if (!path || !text)
+        return gr_fail_memory(err);
+    gr_autofree char *draft = gr_format_new("%s.XXXXXX", path);
+    if (!draft)
         return gr_fail_memory(err);
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return gr_fail_errno(err, GR_INVALID, path);
-    bool ok = dprintf(fd, "%s", text) >= 0 && fchmod(fd, mode) == 0 && fsync(fd) == 0 &&
-              rename(draft, path) == 0;
+
+    bool ok = write_durably(fd, text, mode) && rename(draft, path) == 0;
     if (!ok) {
         gr_fail_errno(err, GR_INTERNAL, path);
         unlink(draft);
@@ -95,7 +126,8 @@ bool gr_make_folders(const char *path, gr_error *err)
     gr_autofree char *prefix = gr_format_new("%s/", path);
     if (!prefix)
         return gr_fail_memory(err);
-    for (char *slash = prefix; (slash = strchr(slash + 1, '/'));) {
+
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (!gr_is_folder(prefix) && mkdir(prefix, 0755) != 0)
             return gr_fail_errno(err, GR_INVALID, prefix);

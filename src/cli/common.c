@@ -2,7 +2,7 @@
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/text.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "cli.h"
 
@@ -76,7 +76,7 @@ bool cli_read_objects(const json_t *paths, json_t *objects, gr_error *err)
         if (!files)
             return false;
         gr_each(file, files) {
-            json_auto_t *documents = gr_yaml_load_new(json_string_value(file), err);
+            json_auto_t *documents = gr_documents_load_new(json_string_value(file), err);
             if (!add_objects(documents, json_string_value(file), objects, err))
                 return false;
         }

@@ -1,5 +1,5 @@
 #include <grapnel/cel/cel.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "cli.h"
 
@@ -18,7 +18,7 @@ static bool resolve(struct gr_cel_run *run, GR_UNUSED size_t variable, gr_cel_va
 static int run(struct cli *cli)
 {
     gr_error err;
-    json_auto_t *object = cli_text(cli, "object") ? gr_yaml_load_one_new(cli_text(cli, "object"), &err) : json_null();
+    json_auto_t *object = cli_text(cli, "object") ? gr_document_load_new(cli_text(cli, "object"), &err) : json_null();
     struct gr_cel_names names = {GR_STRINGS("object"), .unchecked = cli_switch(cli, "unchecked")};
     struct gr_cel_program *program = object ? gr_cel_compile_new(cli_operand(cli, 0), &names, NULL, &err) : NULL;
     if (!program)

@@ -1,5 +1,5 @@
 #include <grapnel/json/patch.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "cli.h"
 
@@ -31,8 +31,8 @@ static int run(struct cli *cli)
     const char *verb = cli_operand(cli, 0);
     if (!gr_is_one_of(verb, "diff", "apply") && !gr_fail(&err, GR_INVALID, "expected diff or apply, not \"%s\"", verb))
         return cli_fail(EXIT_USAGE, &err);
-    json_auto_t *a = gr_yaml_load_one_new(cli_operand(cli, 1), &err);
-    json_auto_t *b = a ? gr_yaml_load_one_new(cli_operand(cli, 2), &err) : NULL;
+    json_auto_t *a = gr_document_load_new(cli_operand(cli, 1), &err);
+    json_auto_t *b = a ? gr_document_load_new(cli_operand(cli, 2), &err) : NULL;
     if (!b)
         return cli_fail(EXIT_USAGE, &err);
     if (!(gr_streq(verb, "diff") ? diff : apply)(gr_streq(cli_text(cli, "type"), "merge"), &a, b, &err))

@@ -107,11 +107,11 @@ void reloader_poll(struct reloader *reloader, bool force)
 {
     gr_error err;
     gr_memory_begin();
-    if (gr_watch_is_due(&reloader->config, config_stamp(reloader->cli)) || force) {
+    if (gr_file_poll_is_due(&reloader->config, config_stamp(reloader->cli)) || force) {
         reload_configuration(reloader);
         malloc_trim(0);
     }
     if (cli_text(reloader->cli, "tls-dir") &&
-        (gr_watch_is_due(&reloader->certificate, certificate_stamp(reloader->cli)) || force))
+        (gr_file_poll_is_due(&reloader->certificate, certificate_stamp(reloader->cli)) || force))
         reloader_note("certificate", reloader_load_certificate(reloader, &err) ? NULL : err.text);
 }

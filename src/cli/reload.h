@@ -10,7 +10,7 @@ struct reloader {
     const struct cli *cli;
     struct gr_engine *engine;
     struct gr_serving *serving;
-    struct gr_watch config, certificate;
+    struct gr_file_poll config, certificate;
 };
 
 /* Notes the files' state. Call before they are first read, so that no change is missed. */

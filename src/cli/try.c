@@ -1,5 +1,5 @@
 #include <grapnel/api/simulation.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "cli.h"
 

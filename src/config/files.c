@@ -1,15 +1,21 @@
+/* Finds the configuration's files, reads their documents, and notices when they change. */
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include <dirent.h>
 #include <strings.h>
 
 static bool is_configuration_name(const char *name)
 {
+    if (*name == '.') /* an editor's leftovers, and the ..data folders of a mounted ConfigMap */
+        return false;
+
     const char *ending = gr_or(strrchr(name, '.'), "");
-    return *name != '.' && (!strcasecmp(ending, ".yaml") || !strcasecmp(ending, ".yml") ||
-                            !strcasecmp(ending, ".json"));
+    gr_each_text(known, ".yaml", ".yml", ".json")
+        if (strcasecmp(ending, *known) == 0)
+            return true;
+    return false;
 }
 
 static int is_configuration(const struct dirent *entry)
@@ -40,21 +46,30 @@ json_t *gr_config_files_new(const char *path, gr_error *err)
 static bool add_documents(json_t *file, const char *text, size_t len, json_t *documents, gr_error *err)
 {
     json_auto_t *places = NULL;
-    struct gr_yaml_options options = {json_string_value(file), .refuse_duplicates = true, .places = &places};
-    json_auto_t *values = gr_yaml_read_new(text, len, options, err);
-    gr_each(value, values)
-        json_array_append_new(documents, json_pack("{s:O, s:O, s:O}",
-                                                   "file", file,
-                                                   "value", value,
-                                                   "place", json_array_get(places, gr_index(value))));
-    return values != NULL;
+    struct gr_document_options options = {
+        .name = json_string_value(file),
+        .refuse_duplicates = true,
+        .places = &places,
+    };
+    json_auto_t *values = gr_documents_read_new(text, len, options, err);
+    if (!values)
+        return false;
+
+    gr_each(value, values) {
+        if (json_is_null(value))
+            continue;
+        json_t *place = json_array_get(places, gr_index(value));
+        json_array_append_new(documents, json_pack("{s:O, s:O, s:O}", "file", file, "value", value, "place", place));
+    }
+    return true;
 }
 
 static bool read_documents(json_t *file, json_t *documents, gr_error *err)
 {
     gr_auto_buf text = {0};
-    return gr_read_file(json_string_value(file), &text, err) &&
-           add_documents(file, gr_buf_text(&text), text.len, documents, err);
+    if (!gr_read_file(json_string_value(file), &text, err))
+        return false;
+    return add_documents(file, gr_buf_text(&text), text.len, documents, err);
 }
 
 json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report)
@@ -62,10 +77,14 @@ json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report)
     json_t *documents = json_array();
     gr_each_field(entry, texts) {
         json_auto_t *file = gr_string_new(entry.key);
+        if (!file || !is_configuration_name(entry.key))
+            continue;
+
         const char *text = gr_or(json_string_value(entry.value), "");
-        text += gr_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; /* a byte order mark */
+        if (gr_starts_with(text, GR_BYTE_ORDER_MARK))
+            text += strlen(GR_BYTE_ORDER_MARK);
         gr_error err;
-        if (file && is_configuration_name(entry.key) && !add_documents(file, text, strlen(text), documents, &err))
+        if (!add_documents(file, text, strlen(text), documents, &err))
             gr_report_error(report, &err);
     }
     return documents;
@@ -103,11 +122,11 @@ uint64_t gr_config_stamp(const char *const paths[])
     return stamp;
 }
 
-bool gr_watch_is_due(struct gr_watch *watch, uint64_t stamp)
+bool gr_file_poll_is_due(struct gr_file_poll *poll, uint64_t stamp)
 {
-    bool due = stamp == watch->seen && stamp != watch->loaded;
-    watch->seen = stamp;
+    bool due = stamp == poll->seen && stamp != poll->loaded;
+    poll->seen = stamp;
     if (due)
-        watch->loaded = stamp;
+        poll->loaded = stamp;
     return due;
 }

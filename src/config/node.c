@@ -1,5 +1,7 @@
+/* Walks a configuration document, checks its parts against tables of options, and reports by file and line. */
 #include <grapnel/base/clock.h>
 #include <grapnel/config/node.h>
+#include <grapnel/json/document.h>
 #include <grapnel/kube/names.h>
 
 enum {
@@ -22,7 +24,7 @@ static struct gr_node placed(struct gr_node node, const json_t *value, const jso
     node.value = value;
     node.place = place;
     if (place)
-        node.line = (int)json_integer_value(json_array_get(place, 0));
+        node.line = (int)json_integer_value(json_array_get(place, GR_PLACE_LINE));
     return node;
 }
 
@@ -34,12 +36,12 @@ struct gr_node gr_node_root(const json_t *value, const json_t *place, const char
 struct gr_node gr_node_field(struct gr_node node, const char *key)
 {
     node.key = key;
-    return placed(node, gr_get(node.value, key), gr_get(json_array_get(node.place, 1), key));
+    return placed(node, gr_get(node.value, key), gr_get(json_array_get(node.place, GR_PLACE_PARTS), key));
 }
 
 struct gr_node gr_node_item(struct gr_node node, size_t index)
 {
-    const json_t *place = json_array_get(json_array_get(node.place, 1), index);
+    const json_t *place = json_array_get(json_array_get(node.place, GR_PLACE_PARTS), index);
     struct gr_node item = placed(node, json_array_get(node.value, index), place);
     item.index = index;
     return item;
@@ -78,55 +80,79 @@ bool gr_node_unknown(struct gr_node node, const char *what, const char *word, co
     const char *nearest = gr_get_nearest(word, choices);
     if (nearest)
         return gr_mistake(node, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, nearest);
+
     gr_auto_buf all = {0};
-    for (size_t i = 0; choices[i]; i++)
-        gr_buf_printf(&all, "%s%s", !i ? "" : (choices[i + 1] ? ", " : " or "), choices[i]);
+    for (size_t i = 0; choices[i]; i++) {
+        gr_buf_separate(&all, choices[i + 1] ? ", " : " or ");
+        gr_buf_add_text(&all, choices[i]);
+    }
     return gr_mistake(node, "unknown %s \"%s\"; use %s", what, word, gr_buf_text(&all));
 }
 
 static bool check_text(struct gr_node node, const struct gr_option *option)
 {
     const char *text = json_string_value(node.value);
-    if (!text)
+    if (!text) {
+        bool lacks_quotes = json_is_number(node.value) || json_is_boolean(node.value);
         return gr_mistake(node, "%s must be a string, not %s%s", node.key, gr_json_type_name(node.value),
-                          json_is_number(node.value) || json_is_boolean(node.value) ? "; put it in quotes" : "");
+                          lacks_quotes ? "; put it in quotes" : "");
+    }
     if (!gr_is_plain_string(node.value))
         return gr_mistake(node, "%s holds a NUL character; remove it", node.key);
-    return !option->choices || gr_index_of(text, option->choices) >= 0 ||
-           gr_node_unknown(node, "value", text, option->choices);
+    if (option->choices && gr_index_of(text, option->choices) < 0)
+        return gr_node_unknown(node, "value", text, option->choices);
+    return true;
 }
 
 static bool expect(struct gr_node node, bool holds, const char *wanted)
 {
-    return holds || gr_mistake(node, "%s must be %s", node.key, wanted);
+    if (!holds)
+        return gr_mistake(node, "%s must be %s", node.key, wanted);
+    return true;
+}
+
+static bool check_texts(struct gr_node node, const struct gr_option *option)
+{
+    bool ok = expect(node, json_is_array(node.value), "a list of strings, such as [a, b]");
+    gr_each_node(item, node)
+        ok &= check_text(item, option);
+    return ok;
+}
+
+static bool is_duration(const json_t *value)
+{
+    int64_t ns;
+    return gr_parse_duration(json_string_value(value), &ns) && ns >= 0;
 }
 
 bool gr_node_check_shape(struct gr_node node, const struct gr_option *option)
 {
-    int64_t ns;
-    bool ok = true;
     switch (option->shape) {
     case GR_TEXT:
         return check_text(node, option);
     case GR_FLAG:
         return expect(node, json_is_boolean(node.value), "true or false, without quotes");
     case GR_COUNT_OF:
-        return expect(node, json_is_integer(node.value) && json_integer_value(node.value) > 0,
-                      "a whole number above 0");
+        return expect(node, json_integer_value(node.value) > 0, "a whole number above 0");
     case GR_DURATION:
-        return expect(node, gr_parse_duration(json_string_value(node.value), &ns) && ns >= 0,
-                      "a duration such as 30s or 5m");
+        return expect(node, is_duration(node.value), "a duration such as 30s or 5m");
     case GR_MAP:
         return expect(node, json_is_object(node.value), "a map, such as {key: value}");
     case GR_LIST:
         return expect(node, json_is_array(node.value), "a list; start each item with \"- \"");
     case GR_TEXTS:
-        gr_each_node(item, node)
-            ok &= check_text(item, option);
-        return ok && expect(node, json_is_array(node.value), "a list of strings, such as [a, b]");
+        return check_texts(node, option);
     default:
         return true;
     }
+}
+
+/* An empty string or list does not satisfy a required option, but false satisfies a flag. */
+static bool is_given(const json_t *value, enum gr_shape shape)
+{
+    if (shape == GR_FLAG || shape == GR_ANYTHING)
+        return gr_is_set(value);
+    return !gr_is_blank(value);
 }
 
 static bool check_option(struct gr_node map, const struct gr_option *option)
@@ -134,58 +160,84 @@ static bool check_option(struct gr_node map, const struct gr_option *option)
     struct gr_node field = gr_node_field(map, option->name);
     if (gr_is_set(field.value) && !gr_node_check_shape(field, option))
         return false;
-    bool empty = !gr_is_set(field.value) || (option->shape != GR_FLAG && option->shape != GR_ANYTHING &&
-                                             gr_is_blank(field.value));
-    return !option->required || !empty || gr_mistake(field, "%s is required in %s; add it", option->name, map.key);
+    if (option->required && !is_given(field.value, option->shape))
+        return gr_mistake(field, "%s is required in %s; add it", option->name, map.key);
+    return true;
+}
+
+/* The rows of several tables, as one. */
+struct option_list {
+    const struct gr_option *rows[MAX_OPTIONS];
+    const char *names[MAX_OPTIONS + 1]; /* NULL-terminated */
+    size_t count;
+};
+
+static void add_options(struct option_list *list, const struct gr_option *table)
+{
+    for (const struct gr_option *row = table; row && row->name && list->count < MAX_OPTIONS; row++) {
+        list->rows[list->count] = row;
+        list->names[list->count] = row->name;
+        list->count++;
+    }
 }
 
 bool gr_node_check(struct gr_node node, const struct gr_option *options, const struct gr_option *more)
 {
     if (gr_is_set(node.value) && !json_is_object(node.value))
         return gr_mistake(node, "%s must hold a map, not %s", node.key, gr_json_type_name(node.value));
-    const struct gr_option *rows[MAX_OPTIONS];
-    const char *names[MAX_OPTIONS + 1];
-    size_t count = 0;
-    for (const struct gr_option *table = options; table; table = table == options ? more : NULL)
-        for (const struct gr_option *row = table; row->name && count < MAX_OPTIONS; row++, count++)
-            names[count] = (rows[count] = row)->name;
-    names[count] = NULL;
+    struct option_list list = {0};
+    add_options(&list, options);
+    add_options(&list, more);
 
-    bool ok = true, misspelt[MAX_OPTIONS] = {false};
+    /* An option that was misspelt is not also reported as missing. */
+    bool misspelt[MAX_OPTIONS] = {false};
+    bool ok = true;
     gr_each_field(field, node.value) {
-        if (gr_index_of(field.key, names) >= 0)
+        if (gr_index_of(field.key, list.names) >= 0)
             continue;
-        ok = gr_node_unknown(gr_node_field(node, field.key), "field", field.key, names);
-        int meant = gr_index_of(gr_get_nearest(field.key, names), names);
-        if (meant >= 0 && !gr_get(node.value, names[meant]))
-            misspelt[meant] = true; /* one slip, one message */
+        ok = gr_node_unknown(gr_node_field(node, field.key), "field", field.key, list.names);
+        int meant = gr_index_of(gr_get_nearest(field.key, list.names), list.names);
+        if (meant >= 0 && !gr_get(node.value, list.names[meant]))
+            misspelt[meant] = true;
     }
-    for (size_t i = 0; i < count; i++)
-        ok &= misspelt[i] || check_option(node, rows[i]);
+
+    for (size_t i = 0; i < list.count; i++)
+        if (!misspelt[i])
+            ok &= check_option(node, list.rows[i]);
     return ok;
 }
 
 bool gr_node_check_selector(struct gr_node node)
 {
-    static const struct gr_option selector[] = {{"matchLabels", .shape = GR_MAP},
-                                                {"matchExpressions", .shape = GR_LIST},
-                                                {0}};
+    static const struct gr_option selector[] = {
+        {"matchLabels", .shape = GR_MAP},
+        {"matchExpressions", .shape = GR_LIST},
+        {0},
+    };
     const struct gr_option term[] = {
         {"key", GR_TEXT, .required = true},
-        {"operator", GR_TEXT, true, GR_STRINGS("In", "NotIn", "Exists", "DoesNotExist")},
+        {"operator", GR_TEXT, .required = true, .choices = GR_STRINGS("In", "NotIn", "Exists", "DoesNotExist")},
         {"values", .shape = GR_TEXTS},
         {0},
     };
     bool ok = gr_node_check(node, selector, NULL);
     gr_each_node(item, gr_node_field(node, "matchExpressions"))
         ok &= gr_node_check(item, term, NULL);
+    if (!ok)
+        return false;
+
+    /* Printing it checks the keys and values as the API server would. */
     gr_auto_buf text = {0};
     gr_error err;
-    return ok && (gr_selector_print(&text, node.value, &err) || gr_mistake(node, "%s: %s", node.key, err.text));
+    if (!gr_selector_print(&text, node.value, &err))
+        return gr_mistake(node, "%s: %s", node.key, err.text);
+    return true;
 }
 
 int64_t gr_get_duration_ms(const json_t *map, const char *key, int64_t fallback)
 {
     int64_t ns;
-    return gr_parse_duration(gr_get_str(map, key), &ns) ? ns / 1000000 : fallback;
+    if (!gr_parse_duration(gr_get_str(map, key), &ns))
+        return fallback;
+    return ns / 1000000;
 }

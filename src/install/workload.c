@@ -1,5 +1,5 @@
 /* The Pods that serve in a cluster, and what surrounds them. */
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "internal.h"
 

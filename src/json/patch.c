@@ -15,7 +15,8 @@ static const char *const VERBS[] = {"add", "replace", "test", "remove", "move", 
 
 struct operation {
     int verb;
-    json_t *path, *from; /* tokens */
+    json_t *path; /* as a list of tokens */
+    json_t *from; /* likewise; only for move and copy */
     const json_t *value;
 };
 
@@ -30,16 +31,22 @@ static bool parse(const json_t *source, struct operation *op, gr_error *err)
     op->verb = gr_index_of(gr_get_str(source, "op"), VERBS);
     if (op->verb < 0)
         return gr_fail(err, GR_INVALID, "op must be add, remove, replace, move, copy or test");
+
     op->path = gr_pointer_parse_new(gr_get(source, "path"), err);
     if (!op->path)
         return gr_wrap(err, "path");
+
     op->value = gr_get(source, "value");
-    if (op->verb <= TEST && !op->value)
+    bool needs_value = op->verb == ADD || op->verb == REPLACE || op->verb == TEST;
+    if (needs_value && !op->value)
         return gr_fail(err, GR_INVALID, "%s needs a value", VERBS[op->verb]);
-    if (op->verb < MOVE)
-        return true;
-    op->from = gr_pointer_parse_new(gr_get(source, "from"), err);
-    return op->from || gr_wrap(err, "from");
+
+    if (op->verb == MOVE || op->verb == COPY) {
+        op->from = gr_pointer_parse_new(gr_get(source, "from"), err);
+        if (!op->from)
+            return gr_wrap(err, "from");
+    }
+    return true;
 }
 
 bool gr_json_patch_check(const json_t *operation, gr_error *err)
@@ -53,40 +60,56 @@ static json_t *follow(json_t *root, const json_t *path)
     return gr_pointer_edit(root, path, json_array_size(path));
 }
 
-/* Takes value. In an array, either inserts it or overwrites an item. */
-static bool place(json_t **root, const json_t *path, json_t *value, bool insert, gr_error *err)
+/* What becomes of the item that is already at a position in an array. */
+enum placement {
+    INSERT,
+    OVERWRITE
+};
+
+static bool set_item(json_t *array, const json_t *token, json_t *value, enum placement placement, gr_error *err)
+{
+    size_t size = json_array_size(array);
+    size_t index = size;
+    bool is_end = json_string_length(token) == 1 && *json_string_value(token) == '-';
+    if (!is_end && (!gr_pointer_index(token, &index) || index > size))
+        return gr_fail(err, GR_INVALID, "no such position in a list of %zu", size);
+
+    if (placement == INSERT)
+        json_array_insert(array, index, value);
+    else
+        json_array_set(array, index, value);
+    return true;
+}
+
+static bool put_value(json_t **root, const json_t *path, json_t *value, enum placement placement, gr_error *err)
 {
     json_auto_t *held = value;
-    size_t depth = json_array_size(path), index;
+    size_t depth = json_array_size(path);
     if (!depth) {
         json_decref(*root);
         *root = json_incref(held);
         return true;
     }
+
     json_t *parent = gr_pointer_edit(*root, path, depth - 1);
     const json_t *last = json_array_get(path, depth - 1);
-    if (json_is_object(parent)) {
-        json_object_setn_nocheck(parent, json_string_value(last), json_string_length(last), held);
-        return true;
-    }
-    if (!json_is_array(parent))
+    if (json_is_array(parent))
+        return set_item(parent, last, held, placement, err);
+    if (!json_is_object(parent))
         return gr_fail(err, GR_INVALID, "its parent is %s", gr_json_type_name(parent));
-    if (json_string_length(last) == 1 && *json_string_value(last) == '-')
-        index = json_array_size(parent);
-    else if (!gr_pointer_index(last, &index) || index > json_array_size(parent))
-        return gr_fail(err, GR_INVALID, "no such position in a list of %zu", json_array_size(parent));
-    (insert ? json_array_insert : json_array_set)(parent, index, held);
+    json_object_setn_nocheck(parent, json_string_value(last), json_string_length(last), held);
     return true;
 }
 
 /* path must lead to a value. */
-static bool detach(json_t *root, const json_t *path, gr_error *err)
+static bool remove_value(json_t *root, const json_t *path, gr_error *err)
 {
-    size_t depth = json_array_size(path), index;
+    size_t depth = json_array_size(path);
     if (!depth)
         return gr_fail(err, GR_INVALID, "the whole document cannot be removed");
     json_t *parent = gr_pointer_edit(root, path, depth - 1);
     const json_t *last = json_array_get(path, depth - 1);
+    size_t index;
     if (json_is_array(parent) && gr_pointer_index(last, &index))
         json_array_remove(parent, index);
     else
@@ -104,30 +127,39 @@ static bool leads_through(const json_t *path, const json_t *prefix)
 
 static bool move(json_t **root, const struct operation *op, json_t *source, gr_error *err)
 {
+    if (gr_json_equal(op->path, op->from))
+        return true;
     if (leads_through(op->path, op->from))
-        return gr_json_equal(op->path, op->from) || gr_fail(err, GR_INVALID, "a value cannot move into itself");
+        return gr_fail(err, GR_INVALID, "a value cannot move into itself");
+
     json_auto_t *held = json_incref(source);
-    return detach(*root, op->from, err) && place(root, op->path, json_incref(held), true, err);
+    if (!remove_value(*root, op->from, err))
+        return false;
+    return put_value(root, op->path, json_incref(held), INSERT, err);
 }
 
 static bool run(json_t **root, const struct operation *op, gr_error *err)
 {
     if (op->verb == ADD)
-        return place(root, op->path, gr_json_copy(op->value), true, err);
+        return put_value(root, op->path, gr_json_copy(op->value), INSERT, err);
+
     json_t *found = follow(*root, op->from ? op->from : op->path);
     if (!found)
         return gr_fail(err, GR_INVALID, op->from ? "nothing is at from" : "nothing is there");
+
     switch (op->verb) {
     case REPLACE:
-        return place(root, op->path, gr_json_copy(op->value), false, err);
+        return put_value(root, op->path, gr_json_copy(op->value), OVERWRITE, err);
     case TEST:
-        return gr_json_equal(found, op->value) || gr_fail(err, GR_INVALID, "the value differs");
+        if (!gr_json_equal(found, op->value))
+            return gr_fail(err, GR_INVALID, "the value differs");
+        return true;
     case REMOVE:
-        return detach(*root, op->path, err);
+        return remove_value(*root, op->path, err);
     case MOVE:
         return move(root, op, found, err);
-    default:
-        return place(root, op->path, gr_json_copy(found), true, err);
+    default: /* COPY */
+        return put_value(root, op->path, gr_json_copy(found), INSERT, err);
     }
 }
 

@@ -1,6 +1,11 @@
+/* JSON Pointers (RFC 6901): from text to tokens, from tokens to a value, and from keys to text. */
 #include <grapnel/json/patch.h>
 
 #include "pointer.h"
+
+enum {
+    MAX_INDEX_DIGITS = 9
+};
 
 json_t *gr_pointer_parse_new(const json_t *pointer, gr_error *err)
 {
@@ -10,26 +15,27 @@ json_t *gr_pointer_parse_new(const json_t *pointer, gr_error *err)
         gr_fail(err, GR_INVALID, "a JSON pointer is a string that starts with /");
         return NULL;
     }
+
     json_auto_t *tokens = json_array();
     gr_auto_buf token = {0};
     for (size_t i = 1; i <= len; i++) {
         if (i == len || text[i] == '/') {
-            json_array_append_new(tokens, json_stringn_nocheck(gr_buf_text(&token), token.len));
+            /* A pointer that lacks a token would lead to the wrong place. */
+            int failed = json_array_append_new(tokens, json_stringn_nocheck(gr_buf_text(&token), token.len));
+            if (failed || token.failed)
+                return gr_or_no_memory(NULL, err);
             gr_buf_truncate(&token, 0);
         } else if (text[i] != '~') {
             gr_buf_add_char(&token, text[i]);
-        } else if (text[++i] == '0' || text[i] == '1') {
+        } else if (text[i + 1] == '0' || text[i + 1] == '1') {
+            i++;
             gr_buf_add_char(&token, text[i] == '0' ? '~' : '/');
         } else {
             gr_fail(err, GR_INVALID, "in a JSON pointer, write ~ as ~0 and / as ~1");
             return NULL;
         }
     }
-    if (gr_memory_failed()) {
-        gr_fail_memory(err);
-        return NULL;
-    }
-    return json_incref(tokens);
+    return gr_or_no_memory(json_incref(tokens), err);
 }
 
 void gr_pointer_add(struct gr_buf *pointer, const char *key, size_t key_len)
@@ -50,8 +56,11 @@ bool gr_pointer_index(const json_t *token, size_t *index)
 {
     const char *text = json_string_value(token);
     size_t len = json_string_length(token);
-    if (!len || len > 9 || strspn(text, "0123456789") != len || (len > 1 && *text == '0'))
+    if (!len || len > MAX_INDEX_DIGITS || strspn(text, "0123456789") != len)
         return false;
+    if (len > 1 && *text == '0')
+        return false;
+
     *index = strtoul(text, NULL, 10);
     return true;
 }

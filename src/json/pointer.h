@@ -1,3 +1,4 @@
+/* What the files that follow JSON Pointers share. */
 #pragma once
 
 #include <grapnel/json/value.h>

@@ -1,3 +1,4 @@
+/* Builds the tree of keys that tells the reader which parts of a document to keep. */
 #include <grapnel/json/projection.h>
 
 struct gr_projection *gr_projection_new(void)
@@ -20,16 +21,20 @@ struct gr_projection *gr_project_key(struct gr_projection *node, const char *key
 {
     if (!node || node->whole)
         return node;
+
     struct gr_projection **link = &node->fields;
     for (; *link; link = &(*link)->sibling)
         if ((*link)->key_len == key_len && memcmp((*link)->key, key, key_len) == 0)
             return *link;
+
+    /* The key is stored right after its node, in the same block. */
     struct gr_projection *field = gr_alloc_zeroed(1, sizeof *field + key_len + 1);
     if (!field)
         return NULL;
     field->key = memcpy(field + 1, key, key_len);
     field->key_len = key_len;
-    return *link = field;
+    *link = field;
+    return field;
 }
 
 struct gr_projection *gr_project_items(struct gr_projection *node)

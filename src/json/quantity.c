@@ -1,64 +1,129 @@
+/* Reads Kubernetes quantities: a signed decimal number, then a suffix such as m, Gi or e3. */
 #include <grapnel/json/quantity.h>
 #include <grapnel/json/text.h>
 
 #include <ctype.h>
 
-static gr_quantity times(gr_quantity value, int factor)
+enum {
+    BILLIONTHS = 9, /* the power of ten between a unit and what a gr_quantity counts */
+    MAX_EXPONENT = 9999
+};
+
+/* digits times 10^tens times 1024^kibis. */
+struct amount {
+    gr_quantity digits;
+    int64_t tens;
+    int kibis;
+};
+
+static void add_digit(struct amount *amount, char digit, bool in_fraction)
+{
+    if (amount->digits < GR_QUANTITY_MAX / 1000000) {
+        amount->digits = amount->digits * 10 + (digit - '0');
+        if (in_fraction)
+            amount->tens--;
+    } else if (!in_fraction) {
+        amount->tens++; /* past 31 digits, only the magnitude is kept */
+    }
+}
+
+/* Returns what follows the number, or NULL if it has no digit. */
+static const char *parse_number(const char *text, struct amount *amount)
+{
+    bool in_fraction = false;
+    bool has_digits = false;
+    for (;; text++) {
+        if (isdigit((unsigned char)*text)) {
+            add_digit(amount, *text, in_fraction);
+            has_digits = true;
+        } else if (*text == '.' && !in_fraction) {
+            in_fraction = true;
+        } else {
+            return has_digits ? text : NULL;
+        }
+    }
+}
+
+static bool parse_suffix(const char *suffix, struct amount *amount)
+{
+    int decimal = gr_index_of(suffix, GR_STRINGS("n", "u", "m", "", "k", "M", "G", "T", "P", "E"));
+    if (decimal >= 0) {
+        amount->tens += 3 * decimal - BILLIONTHS;
+        return true;
+    }
+
+    int binary = gr_index_of(suffix, GR_STRINGS("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"));
+    if (binary >= 0) {
+        amount->kibis = binary + 1;
+        return true;
+    }
+
+    int64_t exponent;
+    if (*suffix != 'e' && *suffix != 'E')
+        return false;
+    if (!gr_parse_int(suffix + 1, -MAX_EXPONENT, MAX_EXPONENT, &exponent))
+        return false;
+    amount->tens += exponent;
+    return true;
+}
+
+static gr_quantity multiply_up_to_max(gr_quantity value, int factor)
 {
     return value > GR_QUANTITY_MAX / factor ? GR_QUANTITY_MAX : value * factor;
 }
 
-/* What a suffix multiplies by: 10^*tens times 1024^*kibis. */
-static bool parse_suffix(const char *suffix, int64_t *tens, int *kibis)
+static gr_quantity to_billionths(const struct amount *amount)
 {
-    int decimal = gr_index_of(suffix, GR_STRINGS("n", "u", "m", "", "k", "M", "G", "T", "P", "E"));
-    *kibis = 1 + gr_index_of(suffix, GR_STRINGS("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"));
-    *tens = decimal < 0 ? 0 : (decimal - 3) * 3;
-    return decimal >= 0 || *kibis ||
-           ((*suffix == 'e' || *suffix == 'E') && gr_parse_int(suffix + 1, -9999, 9999, tens));
+    gr_quantity value = amount->digits;
+    for (int i = 0; i < amount->kibis; i++)
+        value = multiply_up_to_max(value, 1024);
+
+    int64_t tens = amount->tens + BILLIONTHS;
+    for (; tens > 0 && value && value < GR_QUANTITY_MAX; tens--)
+        value = multiply_up_to_max(value, 10);
+    for (; tens < 0 && value > 1; tens++)
+        value = (value + 9) / 10; /* rounds up, as Kubernetes does */
+    return value;
 }
 
 bool gr_quantity_parse(const char *text, gr_quantity *out)
 {
     if (!text)
         return false;
-    bool negative = *text == '-', in_fraction = false, has_digits = false;
-    gr_quantity value = 0;
-    int64_t scale = 9, tens;
-    int kibis;
-    for (text += negative || *text == '+'; isdigit((unsigned char)*text) || (*text == '.' && !in_fraction); text++) {
-        in_fraction |= *text == '.';
-        has_digits |= *text != '.';
-        if (*text != '.' && value < GR_QUANTITY_MAX / 1000000) {
-            value = value * 10 + (*text - '0');
-            scale -= in_fraction;
-        } else if (*text != '.') { /* past 31 digits, only the magnitude is kept */
-            scale += !in_fraction;
-        }
-    }
-    if (!has_digits || !parse_suffix(text, &tens, &kibis))
+    bool negative = *text == '-';
+    if (negative || *text == '+')
+        text++;
+
+    struct amount amount = {0};
+    const char *suffix = parse_number(text, &amount);
+    if (!suffix || !parse_suffix(suffix, &amount))
         return false;
-    for (; kibis; kibis--)
-        value = times(value, 1024);
-    for (scale += tens; scale > 0 && value && value < GR_QUANTITY_MAX; scale--)
-        value = times(value, 10);
-    for (; scale < 0 && value > 1; scale++)
-        value = (value + 9) / 10;
+
+    gr_quantity value = to_billionths(&amount);
     *out = negative ? -value : value;
     return true;
 }
 
-static bool parse_value(const json_t *value, gr_quantity *out)
+/* Fails for a quantity that is too large to be held exactly, since two of those cannot be compared. */
+static bool parse_exact(const json_t *value, gr_quantity *out)
 {
     gr_auto_buf number = {0};
-    if (json_is_number(value))
+    const char *text = json_string_value(value);
+    if (json_is_number(value)) {
         gr_json_write(&number, value);
-    return gr_quantity_parse(json_is_number(value) ? number.data : json_string_value(value), out) &&
-           *out != GR_QUANTITY_MAX && *out != -GR_QUANTITY_MAX;
+        text = number.data;
+    }
+
+    if (!gr_quantity_parse(text, out))
+        return false;
+    return *out != GR_QUANTITY_MAX && *out != -GR_QUANTITY_MAX;
 }
 
 bool gr_quantity_equal(const json_t *a, const json_t *b)
 {
-    gr_quantity x, y;
-    return parse_value(a, &x) && parse_value(b, &y) && x == y;
+    gr_quantity a_value;
+    gr_quantity b_value;
+    if (!parse_exact(a, &a_value) || !parse_exact(b, &b_value))
+        return false;
+    return a_value == b_value;
 }

@@ -1,55 +1,93 @@
-/* kubectl's typing of plain scalars: YAML 1.1, less dates and base 60. */
+/* Gives an unquoted YAML scalar the type that kubectl gives it: YAML 1.1's, less dates and base 60. */
 #include "scalar.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 
+static const char *skip_sign(const char *text)
+{
+    return *text == '+' || *text == '-' ? text + 1 : text;
+}
+
+/* Moves *digits past a prefix such as 0x. A bare leading zero means octal. */
+static int read_base(const char **digits)
+{
+    static const struct {
+        char letter;
+        int base;
+    } PREFIXES[] = {{'x', 16}, {'o', 8}, {'b', 2}};
+    if (**digits != '0')
+        return 10;
+
+    for (size_t i = 0; i < GR_COUNT(PREFIXES); i++) {
+        if (tolower((unsigned char)(*digits)[1]) == PREFIXES[i].letter) {
+            *digits += 2;
+            return PREFIXES[i].base;
+        }
+    }
+    return 8;
+}
+
 static json_t *integer_new(const char *text)
 {
-    bool negative = *text == '-';
-    text += negative || *text == '+';
-    int base = *text == '0' ? 8 : 10;
-    if (*text == '0' && text[1] && strchr("xXoObB", text[1])) {
-        char letter = (char)tolower((unsigned char)text[1]);
-        base = letter == 'x' ? 16 : (letter == 'o' ? 8 : 2);
-        text += 2;
-    }
-    if (!*text || text[strspn(text, "0123456789abcdefABCDEF")])
+    const char *digits = skip_sign(text);
+    int base = read_base(&digits);
+    if (!*digits || digits[strspn(digits, "0123456789abcdefABCDEF")])
         return NULL;
+
     char *end;
     errno = 0;
-    unsigned long long size = strtoull(text, &end, base);
+    unsigned long long magnitude = strtoull(digits, &end, base);
     if (errno || *end)
         return NULL;
-    if (size > (unsigned long long)INT64_MAX + negative)
-        return json_real(negative ? -(double)size : (double)size);
-    return json_integer((json_int_t)(negative ? 0 - size : size));
+
+    if (*text != '-') {
+        if (magnitude > INT64_MAX)
+            return json_real((double)magnitude);
+        return json_integer((json_int_t)magnitude);
+    }
+    if (magnitude > (unsigned long long)INT64_MAX + 1)
+        return json_real(-(double)magnitude);
+    return json_integer((json_int_t)(0 - magnitude));
+}
+
+json_t *gr_number_as_sent_new(double value)
+{
+    if (fabs(value) < 0x1p53 && value == trunc(value))
+        return json_integer((json_int_t)value);
+    return json_real(value);
 }
 
 static json_t *real_new(const char *text)
 {
     if (text[strspn(text, "0123456789+-.eE")])
         return NULL;
+
     char *end;
     double value = strtod(text, &end);
     if (end == text || *end || isinf(value))
         return NULL;
-    /* On its way through JSON, 1.0 becomes 1. */
-    return fabs(value) < 0x1p53 && value == trunc(value) ? json_integer((json_int_t)value) : json_real(value);
+    return gr_number_as_sent_new(value);
 }
 
+/* NULL if text is no number. */
 static json_t *number_new(const char *text)
 {
     if (*text == '.')
         return real_new(text);
     if (!isdigit((unsigned char)*text) && *text != '+' && *text != '-')
         return NULL;
-    gr_auto_buf bare = {0};
+
+    gr_auto_buf without_underscores = {0};
     for (; *text; text++)
-        gr_buf_add(&bare, text, *text != '_');
-    json_t *integer = integer_new(gr_buf_text(&bare));
-    return integer ? integer : real_new(gr_buf_text(&bare));
+        if (*text != '_')
+            gr_buf_add_char(&without_underscores, *text);
+
+    json_t *integer = integer_new(gr_buf_text(&without_underscores));
+    if (integer)
+        return integer;
+    return real_new(gr_buf_text(&without_underscores));
 }
 
 json_t *gr_yaml_scalar_new(const char *text)
@@ -60,9 +98,11 @@ json_t *gr_yaml_scalar_new(const char *text)
         return json_true();
     if (gr_is_one_of(text, "false", "False", "FALSE", "no", "No", "NO", "n", "N", "off", "Off", "OFF"))
         return json_false();
-    if (gr_is_one_of(text + (*text == '+' || *text == '-'), ".inf", ".Inf", ".INF") ||
-        gr_is_one_of(text, ".nan", ".NaN", ".NAN"))
+    if (gr_is_one_of(skip_sign(text), ".inf", ".Inf", ".INF") || gr_is_one_of(text, ".nan", ".NaN", ".NAN"))
         return NULL;
+
     json_t *number = number_new(text);
-    return number ? number : gr_string_new(text);
+    if (number)
+        return number;
+    return gr_string_new(text);
 }

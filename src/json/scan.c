@@ -1,3 +1,4 @@
+/* Checks the tokens of JSON: strings, numbers, literals and what separates them. */
 #include <grapnel/base/encoding.h>
 
 #include "scan.h"
@@ -5,177 +6,191 @@
 #include <errno.h>
 #include <math.h>
 
-static bool is_digit(const struct scanner *s)
+enum {
+    SAFE_NUMBER_LEN = 300 /* without an exponent, a number of this length cannot overflow a double */
+};
+
+static bool is_digit(const struct scanner *scanner)
 {
-    return s->at < s->end && *s->at >= '0' && *s->at <= '9';
+    return scanner->at < scanner->end && *scanner->at >= '0' && *scanner->at <= '9';
 }
 
-bool gr_scan_escape(struct scanner *s)
+static bool is_at_one_of(const struct scanner *scanner, const char *characters)
 {
-    s->at++;
-    if (s->at == s->end || !*s->at || !strchr("\"\\/bfnrtu", *s->at))
-        return gr_scan_fail(s, "unknown escape");
-    for (int digits = *s->at++ == 'u' ? 4 : 0; digits; digits--, s->at++)
-        if (s->at == s->end || !*s->at || !strchr("0123456789abcdefABCDEF", *s->at))
-            return gr_scan_fail(s, "\\u needs four hexadecimal digits");
+    return scanner->at < scanner->end && *scanner->at && strchr(characters, *scanner->at);
+}
+
+bool gr_scan_escape(struct scanner *scanner)
+{
+    scanner->at++;
+    if (!is_at_one_of(scanner, "\"\\/bfnrtu"))
+        return gr_scan_fail(scanner, "unknown escape");
+    char letter = *scanner->at++;
+    if (letter != 'u')
+        return true;
+
+    for (int i = 0; i < 4; i++) {
+        if (!is_at_one_of(scanner, "0123456789abcdefABCDEF"))
+            return gr_scan_fail(scanner, "\\u needs four hexadecimal digits");
+        scanner->at++;
+    }
     return true;
 }
 
-bool gr_scan_string(struct scanner *s, struct span *out)
+bool gr_scan_string(struct scanner *scanner, struct span *out)
 {
-    *out = (struct span){.start = ++s->at};
+    *out = (struct span){.start = ++scanner->at};
     for (;;) {
-        s->at = gr_pass_plain_text(s->at, s->end);
-        if (s->at == s->end || (unsigned char)*s->at < ' ')
-            return gr_scan_fail(s, "a control character in a string must be escaped");
-        if (*s->at == '"') {
-            out->len = (size_t)(s->at++ - out->start);
+        scanner->at = gr_pass_plain_text(scanner->at, scanner->end);
+        if (scanner->at == scanner->end || (unsigned char)*scanner->at < ' ')
+            return gr_scan_fail(scanner, "a control character in a string must be escaped");
+        if (*scanner->at == '"') {
+            out->len = (size_t)(scanner->at++ - out->start);
             return true;
         }
-        if (*s->at == '\\') {
+        if (*scanner->at == '\\') {
             out->escaped = true;
-            if (!gr_scan_escape(s))
+            if (!gr_scan_escape(scanner))
                 return false;
             continue;
         }
-        size_t width = gr_utf8_width(s->at, s->end);
+        size_t width = gr_utf8_width(scanner->at, scanner->end);
         if (!width)
-            return gr_scan_fail(s, "invalid UTF-8");
-        s->at += width;
+            return gr_scan_fail(scanner, "invalid UTF-8");
+        scanner->at += width;
     }
 }
 
-bool gr_scan_key(struct scanner *s, struct span *out)
+bool gr_scan_key(struct scanner *scanner, struct span *out)
 {
-    if (gr_scan_peek(s) != '"')
-        return gr_scan_fail(s, "expected a key in double quotes");
-    return gr_scan_string(s, out) && (gr_scan_take(s, ':') || gr_scan_fail(s, "expected a colon"));
-}
-
-static bool scan_digits(struct scanner *s)
-{
-    if (!is_digit(s))
-        return gr_scan_fail(s, "expected a digit");
-    while (is_digit(s))
-        s->at++;
+    if (gr_scan_peek(scanner) != '"')
+        return gr_scan_fail(scanner, "expected a key in double quotes");
+    if (!gr_scan_string(scanner, out))
+        return false;
+    if (!gr_scan_accept(scanner, ':'))
+        return gr_scan_fail(scanner, "expected a colon");
     return true;
 }
 
-static bool take_either(struct scanner *s, char a, char b)
+static bool scan_digits(struct scanner *scanner)
 {
-    bool found = s->at < s->end && (*s->at == a || *s->at == b);
-    s->at += found;
-    return found;
+    if (!is_digit(scanner))
+        return gr_scan_fail(scanner, "expected a digit");
+    while (is_digit(scanner))
+        scanner->at++;
+    return true;
 }
 
-static bool convert_number(struct scanner *s, const char *start, bool whole, json_t **out)
+/* Unlike gr_scan_accept, this allows no white space first. */
+static bool accept_in_number(struct scanner *scanner, char c)
 {
-    /* The text need not end in a NUL, which strtod depends on. */
-    size_t len = (size_t)(s->at - start);
-    char small[40];
-    gr_autofree char *large = len < sizeof small ? NULL : gr_alloc(len + 1);
-    char *digits = len < sizeof small ? small : large;
-    if (!digits)
+    if (scanner->at == scanner->end || *scanner->at != c)
         return false;
+    scanner->at++;
+    return true;
+}
+
+/* digits ends in a NUL. An integer that does not fit 64 bits becomes a real. */
+static bool convert_digits(const char *digits, bool is_integer, json_t **out)
+{
+    if (is_integer) {
+        errno = 0;
+        long long integer = strtoll(digits, NULL, 10);
+        if (!errno) {
+            if (out)
+                *out = json_integer(integer);
+            return true;
+        }
+    }
+
+    double real = strtod(digits, NULL);
+    if (isinf(real))
+        return false;
+    if (out)
+        *out = json_real(real);
+    return true;
+}
+
+static bool convert_number(struct scanner *scanner, const char *start, bool is_integer, json_t **out)
+{
+    /* The text need not end in a NUL, which strtod depends on, so the number is copied. */
+    size_t len = (size_t)(scanner->at - start);
+    char small[40];
+    gr_autofree char *large = NULL;
+    char *digits = small;
+    if (len >= sizeof small) {
+        large = gr_alloc(len + 1);
+        if (!large)
+            return false;
+        digits = large;
+    }
     memcpy(digits, start, len);
     digits[len] = '\0';
 
-    errno = 0;
-    long long integer = whole ? strtoll(digits, NULL, 10) : 0;
-    whole = whole && !errno;
-    double real = whole ? 0 : strtod(digits, NULL);
-    if (isinf(real)) {
-        s->at = start;
-        return gr_scan_fail(s, "the number is too large");
-    }
-    if (out)
-        *out = whole ? json_integer(integer) : json_real(real);
-    return true;
+    if (convert_digits(digits, is_integer, out))
+        return true;
+    scanner->at = start;
+    return gr_scan_fail(scanner, "the number is too large");
 }
 
-bool gr_scan_number(struct scanner *s, json_t **out)
+bool gr_scan_number(struct scanner *scanner, json_t **out)
 {
-    const char *start = s->at;
-    take_either(s, '-', '-');
-    if (!take_either(s, '0', '0') && !scan_digits(s))
+    const char *start = scanner->at;
+    accept_in_number(scanner, '-');
+    bool is_zero = accept_in_number(scanner, '0');
+    if (!is_zero && !scan_digits(scanner))
         return false;
-    bool fraction = take_either(s, '.', '.');
-    if (fraction && !scan_digits(s))
+
+    bool has_fraction = accept_in_number(scanner, '.');
+    if (has_fraction && !scan_digits(scanner))
         return false;
-    bool exponent = take_either(s, 'e', 'E');
-    if (exponent) {
-        take_either(s, '+', '-');
-        if (!scan_digits(s))
+
+    bool has_exponent = accept_in_number(scanner, 'e') || accept_in_number(scanner, 'E');
+    if (has_exponent) {
+        if (is_at_one_of(scanner, "+-"))
+            scanner->at++;
+        if (!scan_digits(scanner))
             return false;
     }
-    bool may_overflow = exponent || s->at - start > 300;
-    return (!out && !may_overflow) || convert_number(s, start, !fraction && !exponent, out);
+
+    /* A number that nobody wants is still refused if it overflows, so that the projection changes no verdict. */
+    bool may_overflow = has_exponent || scanner->at - start > SAFE_NUMBER_LEN;
+    if (!out && !may_overflow)
+        return true;
+    return convert_number(scanner, start, !has_fraction && !has_exponent, out);
 }
 
-bool gr_scan_literal(struct scanner *s, json_t **out)
+static bool accept_word(struct scanner *scanner, const char *word)
 {
-    char first = gr_scan_peek(s);
-    const char *word = first == 't' ? "true" : (first == 'f' ? "false" : "null");
     size_t len = strlen(word);
-    if ((size_t)(s->end - s->at) < len || memcmp(s->at, word, len) != 0)
-        return gr_scan_fail(s, "expected a value");
-    s->at += len;
-    if (out)
-        *out = first == 'n' ? json_null() : json_boolean(first == 't');
+    if ((size_t)(scanner->end - scanner->at) < len || memcmp(scanner->at, word, len) != 0)
+        return false;
+    scanner->at += len;
     return true;
 }
 
-bool gr_scan_separator(struct scanner *s, char closer, bool *more)
+bool gr_scan_literal(struct scanner *scanner, json_t **out)
 {
-    *more = gr_scan_take(s, ',');
-    return *more || gr_scan_take(s, closer) ||
-           gr_scan_fail(s, closer == '}' ? "expected a comma or }" : "expected a comma or ]");
+    gr_scan_peek(scanner);
+    json_t *literal; /* jansson's three are static, so none needs freeing */
+    if (accept_word(scanner, "true"))
+        literal = json_true();
+    else if (accept_word(scanner, "false"))
+        literal = json_false();
+    else if (accept_word(scanner, "null"))
+        literal = json_null();
+    else
+        return gr_scan_fail(scanner, "expected a value");
+
+    if (out)
+        *out = literal;
+    return true;
 }
 
-static bool scan_scalar(struct scanner *s, char first)
+bool gr_scan_separator(struct scanner *scanner, char closer, bool *more)
 {
-    struct span ignored;
-    if (first == '"')
-        return gr_scan_string(s, &ignored);
-    return first == '-' || is_digit(s) ? gr_scan_number(s, NULL) : gr_scan_literal(s, NULL);
-}
-
-bool gr_scan_value_bytewise(struct scanner *s, int depth)
-{
-    char closers[GR_MAX_DEPTH];
-    int open = 0;
-    for (;;) {
-        char first = gr_scan_peek(s);
-        bool more = false;
-        if (first == '{' || first == '[') {
-            if (depth + open >= gr_bounds.depth)
-                return gr_scan_fail(s, "nested too deeply (--max-depth)");
-            s->at++;
-            closers[open] = first == '{' ? '}' : ']';
-            more = !gr_scan_take(s, closers[open]);
-            open += more;
-        } else if (!scan_scalar(s, first)) {
-            return false;
-        }
-        while (!more) {
-            if (!open)
-                return true;
-            if (!gr_scan_separator(s, closers[open - 1], &more))
-                return false;
-            open -= !more;
-        }
-        struct span key;
-        if (closers[open - 1] == '}' && !gr_scan_key(s, &key))
-            return false;
-    }
-}
-
-bool gr_scan_value(struct scanner *s, int depth)
-{
-    char first = gr_scan_peek(s);
-    if (first != '{' && first != '[')
-        return scan_scalar(s, first);
-    const char *past = gr_skim_container(s->at, s->end, depth);
-    s->at = past ? past : s->at;
-    return past || gr_scan_value_bytewise(s, depth);
+    *more = gr_scan_accept(scanner, ',');
+    if (*more || gr_scan_accept(scanner, closer))
+        return true;
+    return gr_scan_fail(scanner, closer == '}' ? "expected a comma or }" : "expected a comma or ]");
 }

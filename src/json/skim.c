@@ -1,7 +1,9 @@
-/* Checks compact JSON 64 bytes at a time. Each kind of byte becomes a mask with a bit for
- * each position, and the grammar becomes equations between masks: what must follow each
- * token, against what does. Only brackets, scalars and rare bytes are visited one by one. */
-#include "scan.h"
+/* Checks compact JSON 64 bytes at a time. Most of a review is never read, and this is how it is passed over
+ * quickly. Each kind of byte becomes a mask with a bit for each position, the first byte in the lowest bit. The
+ * grammar then becomes equations between masks: what must follow each token, against what does. Only brackets,
+ * scalars and rare bytes are visited one by one. A text that fails here is checked again by skip.c, which has
+ * the last word and gives the message. */
+#include "skip.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -16,24 +18,36 @@ enum {
 
 struct block {
     const char *start;
-    uint64_t quotes, backslashes, openers, closers, colons, commas;
+
+    /* Where each kind of byte is. */
+    uint64_t quotes;
+    uint64_t backslashes;
+    uint64_t openers; /* { and [ */
+    uint64_t closers; /* } and ] */
+    uint64_t colons;
+    uint64_t commas;
     uint64_t curly;   /* tells { and } from [ and ] */
     uint64_t unusual; /* control characters, and all that is not ASCII */
 
-    uint64_t escaped, strings; /* a string has its opening quote, and not its closing one */
-    uint64_t scalars, scalar_starts;
-    uint64_t in_object;
-    uint64_t live; /* up to the end of the value */
+    /* What follows from that. */
+    uint64_t escaped; /* the bytes after a backslash, except quotes */
+    uint64_t strings; /* a string has its opening quote, and not its closing one */
+    uint64_t scalars; /* the bytes of numbers, true, false and null */
+    uint64_t scalar_starts;
+    uint64_t in_object; /* where the innermost container is an object */
+    uint64_t live;      /* up to the end of the value */
 };
 
 /* What one block passes to the next. */
 struct skimmer {
-    const char *end, *checked_text;
-    uint64_t open; /* a 1, then a bit for each open container: whether it is an object */
-    uint64_t in_string, in_key;
+    const char *end;
+    const char *checked_text; /* UTF-8 is known to be valid up to here */
+    uint64_t open;            /* a stack: a 1, then a bit for each open container, set if it is an object */
+    uint64_t in_string;
+    uint64_t in_key;
     struct {
         uint64_t escape, opener, scalar, key_end, value_end, wants_key, wants_value;
-    } last; /* whether the last byte was one */
+    } last; /* whether the block's last byte was one */
 };
 
 VECTORS static inline uint64_t mask_of(__m256i low, __m256i high)
@@ -46,18 +60,19 @@ VECTORS static inline uint64_t equal_to(__m256i low, __m256i high, char c)
     return mask_of(_mm256_cmpeq_epi8(low, _mm256_set1_epi8(c)), _mm256_cmpeq_epi8(high, _mm256_set1_epi8(c)));
 }
 
-VECTORS static inline void classify(struct block *b, const char *bytes)
+VECTORS static inline void classify(struct block *block, const char *bytes)
 {
-    __m256i low = _mm256_loadu_si256((const void *)bytes), high = _mm256_loadu_si256((const void *)(bytes + 32));
+    __m256i low = _mm256_loadu_si256((const void *)bytes);
+    __m256i high = _mm256_loadu_si256((const void *)(bytes + 32));
     __m256i space = _mm256_set1_epi8(' '); /* also the bit in which { differs from [ */
-    b->quotes = equal_to(low, high, '"');
-    b->backslashes = equal_to(low, high, '\\');
-    b->colons = equal_to(low, high, ':');
-    b->commas = equal_to(low, high, ',');
-    b->openers = equal_to(low | space, high | space, '{');
-    b->closers = equal_to(low | space, high | space, '}');
-    b->curly = mask_of(_mm256_slli_epi16(low, 2), _mm256_slli_epi16(high, 2));
-    b->unusual = mask_of(_mm256_cmpgt_epi8(space, low), _mm256_cmpgt_epi8(space, high)); /* signed */
+    block->quotes = equal_to(low, high, '"');
+    block->backslashes = equal_to(low, high, '\\');
+    block->colons = equal_to(low, high, ':');
+    block->commas = equal_to(low, high, ',');
+    block->openers = equal_to(low | space, high | space, '{');
+    block->closers = equal_to(low | space, high | space, '}');
+    block->curly = mask_of(_mm256_slli_epi16(low, 2), _mm256_slli_epi16(high, 2)); /* that bit, moved to the top */
+    block->unusual = mask_of(_mm256_cmpgt_epi8(space, low), _mm256_cmpgt_epi8(space, high)); /* signed */
 }
 
 /* The positions just after those of mask. */
@@ -77,92 +92,130 @@ static inline uint64_t between(uint64_t toggles)
     return toggles;
 }
 
-/* Also drops the punctuation that is inside them. */
-static inline void find_strings(struct skimmer *s, struct block *b)
+static inline uint64_t lowest_bit(uint64_t mask)
 {
-    uint64_t escapes = b->backslashes & ~s->last.escape;
-    for (uint64_t doubled; (doubled = escapes & escapes << 1);)
-        escapes ^= doubled & -doubled;
-    uint64_t escaped = after(escapes, &s->last.escape);
-    b->escaped = escaped & ~b->quotes; /* which leaves those that need a closer look */
-    b->quotes &= ~escaped;
-    b->strings = between(b->quotes ^ s->in_string);
-    s->in_string = b->strings >> 63;
-
-    uint64_t outside = ~(b->strings | b->quotes);
-    b->openers &= outside;
-    b->closers &= outside;
-    b->colons &= outside;
-    b->commas &= outside;
-    b->scalars = outside & ~(b->openers | b->closers | b->colons | b->commas);
+    return mask & -mask;
 }
 
-static inline bool match_brackets(struct skimmer *s, struct block *b)
+/* Marks the strings and scalars, and drops the punctuation that is inside strings. */
+static inline void find_strings(struct skimmer *skimmer, struct block *block)
 {
-    uint64_t pairs = b->openers & b->closers >> 1 & ~(b->curly ^ b->curly >> 1); /* {} and [] change nothing */
-    uint64_t open = s->open;
-    b->in_object = -(open & 1);
-    b->live = UINT64_MAX;
-    each_bit(rest, (b->openers | b->closers) & ~(pairs | pairs << 1)) {
-        uint64_t bit = rest & -rest, curly = (b->curly & bit) != 0, was = open;
-        if (b->openers & bit ? open >> MAX_OPEN : (open & 1) != curly)
-            return false;
-        open = b->openers & bit ? open << 1 | curly : open >> 1;
-        b->in_object ^= -bit & -((open ^ was) & 1);
+    /* A backslash that is itself escaped escapes nothing. */
+    uint64_t escapes = block->backslashes & ~skimmer->last.escape;
+    while (escapes & escapes << 1)
+        escapes ^= lowest_bit(escapes & escapes << 1);
+    uint64_t escaped = after(escapes, &skimmer->last.escape);
+    block->escaped = escaped & ~block->quotes;
+    block->quotes &= ~escaped;
+
+    block->strings = between(block->quotes ^ skimmer->in_string);
+    skimmer->in_string = block->strings >> 63;
+
+    uint64_t outside = ~(block->strings | block->quotes);
+    block->openers &= outside;
+    block->closers &= outside;
+    block->colons &= outside;
+    block->commas &= outside;
+    block->scalars = outside & ~(block->openers | block->closers | block->colons | block->commas);
+}
+
+/* Checks that each closer fits its opener, and marks in_object and live. */
+static inline bool match_brackets(struct skimmer *skimmer, struct block *block)
+{
+    /* {} and [] change nothing, so they need no visit. */
+    uint64_t empty_pairs = block->openers & block->closers >> 1 & ~(block->curly ^ block->curly >> 1);
+    uint64_t brackets = (block->openers | block->closers) & ~(empty_pairs | empty_pairs << 1);
+
+    uint64_t open = skimmer->open;
+    block->in_object = -(open & 1); /* every bit, or none */
+    block->live = UINT64_MAX;
+    each_bit(rest, brackets) {
+        uint64_t bit = lowest_bit(rest);
+        uint64_t is_curly = (block->curly & bit) != 0;
+        uint64_t before = open;
+        if (block->openers & bit) {
+            if (open >> MAX_OPEN)
+                return false;
+            open = open << 1 | is_curly;
+        } else {
+            if ((open & 1) != is_curly)
+                return false;
+            open >>= 1;
+        }
+
+        /* If the innermost container is now of the other type, that holds from this bit up. */
+        block->in_object ^= -bit & -((open ^ before) & 1);
         if (open == 1) {
-            b->live = bit | (bit - 1);
+            block->live = bit | (bit - 1);
             break;
         }
     }
-    s->open = open;
+    skimmer->open = open;
     return true;
 }
 
-static inline bool check_grammar(struct skimmer *s, struct block *b)
+static inline bool check_grammar(struct skimmer *skimmer, struct block *block)
 {
-    uint64_t empty = after(b->openers, &s->last.opener) & b->closers;
-    uint64_t to_key = (b->openers & b->curly) | (b->commas & b->in_object);
-    uint64_t keys = after(to_key, &s->last.wants_key) & ~empty;
-    uint64_t values = after((b->openers | b->commas | b->colons) & ~to_key, &s->last.wants_value) & ~empty;
+    /* Where a key must start, and where a value must. An empty container needs neither. */
+    uint64_t empty = after(block->openers, &skimmer->last.opener) & block->closers;
+    uint64_t before_key = (block->openers & block->curly) | (block->commas & block->in_object);
+    uint64_t before_value = (block->openers | block->commas | block->colons) & ~before_key;
+    uint64_t keys = after(before_key, &skimmer->last.wants_key) & ~empty;
+    uint64_t values = after(before_value, &skimmer->last.wants_value) & ~empty;
 
     /* Adding a string's first bit to it carries through to its closing quote. */
     uint64_t sum;
-    s->in_key = __builtin_add_overflow(b->strings, keys | s->in_key, &sum);
-    uint64_t key_ends = sum & ~b->strings, opening = b->quotes & b->strings, closing = b->quotes & ~b->strings;
+    skimmer->in_key = __builtin_add_overflow(block->strings, keys | skimmer->in_key, &sum);
+    uint64_t key_ends = sum & ~block->strings;
+    uint64_t opening_quotes = block->quotes & block->strings;
+    uint64_t closing_quotes = block->quotes & ~block->strings;
 
-    uint64_t after_scalar = after(b->scalars, &s->last.scalar);
-    uint64_t after_value = after(b->closers | (closing & ~key_ends), &s->last.value_end) | (after_scalar & ~b->scalars);
-    b->scalar_starts = b->scalars & ~after_scalar;
-    uint64_t wrong = (keys & ~opening) |
-                     (after(key_ends, &s->last.key_end) ^ b->colons) |
-                     (values ^ ((opening & ~keys) | b->openers | b->scalar_starts)) |
-                     (after_value ^ (b->commas | (b->closers & ~empty)));
-    return !(wrong & b->live);
+    uint64_t after_scalar = after(block->scalars, &skimmer->last.scalar);
+    uint64_t value_ends = block->closers | (closing_quotes & ~key_ends);
+    uint64_t after_value = after(value_ends, &skimmer->last.value_end) | (after_scalar & ~block->scalars);
+    block->scalar_starts = block->scalars & ~after_scalar;
+
+    uint64_t bad_keys = keys & ~opening_quotes;
+    uint64_t bad_colons = after(key_ends, &skimmer->last.key_end) ^ block->colons;
+    uint64_t bad_values = values ^ ((opening_quotes & ~keys) | block->openers | block->scalar_starts);
+    uint64_t bad_separators = after_value ^ (block->commas | (block->closers & ~empty));
+    return !((bad_keys | bad_colons | bad_values | bad_separators) & block->live);
 }
 
 static bool is_whole_scalar(const char *at, const char *end)
 {
-    struct scanner s = {at, .end = end};
-    bool valid = *at >= 'a' ? gr_scan_literal(&s, NULL) : gr_scan_number(&s, NULL);
-    return valid && s.at < end && (*s.at == ',' || *s.at == '}' || *s.at == ']');
+    struct scanner scanner = {.at = at, .end = end};
+    bool valid;
+    if (*at >= 'a')
+        valid = gr_scan_literal(&scanner, NULL);
+    else
+        valid = gr_scan_number(&scanner, NULL);
+    return valid && scanner.at < end && (*scanner.at == ',' || *scanner.at == '}' || *scanner.at == ']');
 }
 
-static inline bool check_details(struct skimmer *s, const struct block *b)
+/* What masks cannot check: UTF-8, escapes and the spelling of scalars. */
+static inline bool check_details(struct skimmer *skimmer, const struct block *block)
 {
-    each_bit(rest, b->unusual & b->live) {
-        const char *at = b->start + __builtin_ctzll(rest);
-        if (at < s->checked_text)
+    each_bit(rest, block->unusual & block->live) {
+        const char *at = block->start + __builtin_ctzll(rest);
+        if (at < skimmer->checked_text)
             continue;
-        size_t width = at < s->end ? gr_utf8_width(at, s->end) : 0;
-        if (width < 2)
+        if (at >= skimmer->end)
             return false;
-        s->checked_text = at + width;
+        size_t width = gr_utf8_width(at, skimmer->end);
+        if (width < 2) /* invalid, or a control character */
+            return false;
+        skimmer->checked_text = at + width;
     }
-    each_bit(rest, b->escaped & b->live)
-        if (!gr_scan_escape(&(struct scanner){b->start + __builtin_ctzll(rest) - 1, .end = s->end}))
+
+    each_bit(rest, block->escaped & block->live) {
+        struct scanner backslash = {.at = block->start + __builtin_ctzll(rest) - 1, .end = skimmer->end};
+        if (!gr_scan_escape(&backslash))
             return false;
-    each_bit(rest, b->scalar_starts & b->live)
-        if (!is_whole_scalar(b->start + __builtin_ctzll(rest), s->end))
+    }
+
+    each_bit(rest, block->scalar_starts & block->live)
+        if (!is_whole_scalar(block->start + __builtin_ctzll(rest), skimmer->end))
             return false;
     return true;
 }
@@ -170,24 +223,40 @@ static inline bool check_details(struct skimmer *s, const struct block *b)
 VECTORS static const char *skim(const char *at, const char *end)
 {
     bool is_object = *at == '{';
-    struct skimmer s = {end, at, .open = 2U | is_object,
-                        .last = {.opener = 1, .wants_key = is_object, .wants_value = !is_object}};
-    for (struct block b = {.start = at + 1};; b.start += BLOCK) {
-        char padded[BLOCK]; /* with NULs, which no value can hold */
-        size_t left = (size_t)(end - b.start);
-        classify(&b, left >= BLOCK ? b.start : memcpy(memset(padded, 0, BLOCK), b.start, left));
-        find_strings(&s, &b);
-        if (!match_brackets(&s, &b) || !check_grammar(&s, &b) || !check_details(&s, &b))
+    struct skimmer skimmer = {
+        .end = end,
+        .checked_text = at,
+        .open = 2U | is_object,
+        .last = {.opener = 1, .wants_key = is_object, .wants_value = !is_object},
+    };
+    for (struct block block = {.start = at + 1};; block.start += BLOCK) {
+        /* The last block is padded with NULs, which no value can hold. */
+        char padded[BLOCK];
+        const char *bytes = block.start;
+        size_t left = (size_t)(end - block.start);
+        if (left < BLOCK) {
+            memset(padded, 0, BLOCK);
+            bytes = memcpy(padded, block.start, left);
+        }
+
+        classify(&block, bytes);
+        find_strings(&skimmer, &block);
+        if (!match_brackets(&skimmer, &block))
             return NULL;
-        if (s.open == 1)
-            return b.start + BLOCK - __builtin_clzll(b.live);
+        if (!check_grammar(&skimmer, &block) || !check_details(&skimmer, &block))
+            return NULL;
+        if (skimmer.open == 1)
+            return block.start + BLOCK - __builtin_clzll(block.live);
     }
 }
 
 const char *gr_skim_container(const char *at, const char *end, int depth)
 {
-    bool can = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi");
-    return can && depth + MAX_OPEN + 1 < gr_bounds.depth ? skim(at, end) : NULL;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi"))
+        return NULL;
+    if (depth + MAX_OPEN + 1 >= gr_bounds.depth) /* the skimmer does not count levels against the bound */
+        return NULL;
+    return skim(at, end);
 }
 
 #else

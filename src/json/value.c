@@ -1,3 +1,4 @@
+/* Reads, edits, copies and compares jansson values. */
 #include <grapnel/base/recycle.h>
 #include <grapnel/json/value.h>
 
@@ -115,7 +116,9 @@ json_t *gr_strings_new(const char *const strings[])
 const char **gr_string_list_new(const json_t *array)
 {
     const char **list = gr_alloc_zeroed(json_array_size(array) + 1, sizeof *list);
-    gr_each(item, list ? array : NULL)
+    if (!list)
+        return NULL;
+    gr_each(item, array)
         list[gr_index(item)] = gr_or(json_string_value(item), "");
     return list;
 }
@@ -136,15 +139,21 @@ json_t *gr_json_copy(const json_t *value)
     return gr_share_new(value);
 }
 
+/* Both conversions are checked, since a large integer has no exact double. */
+static bool integer_equals_real(json_int_t integer, double real)
+{
+    return (double)integer == real && real < 0x1p63 && (json_int_t)real == integer;
+}
+
 static bool numbers_equal(const json_t *a, const json_t *b)
 {
     if (json_is_integer(a) && json_is_integer(b))
         return json_integer_value(a) == json_integer_value(b);
-    if (json_is_real(a) && json_is_real(b))
-        return json_real_value(a) == json_real_value(b);
-    json_int_t whole = json_integer_value(json_is_integer(a) ? a : b);
-    double real = json_real_value(json_is_real(a) ? a : b);
-    return (double)whole == real && real < 0x1p63 && (json_int_t)real == whole;
+    if (json_is_integer(a))
+        return integer_equals_real(json_integer_value(a), json_real_value(b));
+    if (json_is_integer(b))
+        return integer_equals_real(json_integer_value(b), json_real_value(a));
+    return json_real_value(a) == json_real_value(b);
 }
 
 static bool containers_equal(const json_t *a, const json_t *b)
@@ -168,22 +177,35 @@ bool gr_json_equal(const json_t *a, const json_t *b)
         return numbers_equal(a, b);
     if (!a || !b || json_typeof(a) != json_typeof(b))
         return false;
-    return json_is_string(a) ? json_equal(a, b) : containers_equal(a, b);
+    if (json_is_string(a))
+        return json_equal(a, b);
+    return containers_equal(a, b);
+}
+
+static bool fields_mean_the_same(const json_t *a, const json_t *b)
+{
+    gr_each_field(field, a)
+        if (!gr_json_means_the_same(field.value, gr_get_same(b, &field)))
+            return false;
+    gr_each_field(field, b)
+        if (!gr_get_same(a, &field) && !gr_json_means_the_same(NULL, field.value))
+            return false;
+    return true;
 }
 
 bool gr_json_means_the_same(const json_t *a, const json_t *b)
 {
-    bool maps = (json_is_object(a) || gr_is_blank(a)) && (json_is_object(b) || gr_is_blank(b));
-    if (!maps && (!json_is_array(a) || json_array_size(a) != json_array_size(b)))
+    bool a_is_like_a_map = json_is_object(a) || gr_is_blank(a);
+    bool b_is_like_a_map = json_is_object(b) || gr_is_blank(b);
+    if (a_is_like_a_map && b_is_like_a_map)
+        return fields_mean_the_same(a, b);
+    if (!json_is_array(a) || !json_is_array(b) || json_array_size(a) != json_array_size(b))
         return gr_json_equal(a, b);
-    bool same = maps || json_is_array(b);
+
     gr_each(item, a)
-        same = same && gr_json_means_the_same(item, json_array_get(b, gr_index(item)));
-    gr_each_field(field, a)
-        same = same && gr_json_means_the_same(field.value, gr_get_same(b, &field));
-    gr_each_field(field, b)
-        same = same && (gr_get_same(a, &field) || gr_json_means_the_same(NULL, field.value));
-    return same;
+        if (!gr_json_means_the_same(item, json_array_get(b, gr_index(item))))
+            return false;
+    return true;
 }
 
 const char *gr_json_type_name(const json_t *value)
@@ -288,10 +310,13 @@ struct gr_field gr_first_field(const json_t *object)
 void gr_next_field(struct gr_field *field)
 {
     void *at = field->next;
-    field->value = at ? json_object_iter_value(at) : NULL;
-    if (!at)
+    if (!at) {
+        field->value = NULL;
         return;
+    }
+
     field->key = json_object_iter_key(at);
     field->key_len = json_object_iter_key_len(at);
+    field->value = json_object_iter_value(at);
     field->next = json_object_iter_next(field->object, at);
 }

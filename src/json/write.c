@@ -1,3 +1,4 @@
+/* Writes values as JSON text. jansson's own writer would print numbers differently from Go. */
 #include <grapnel/base/encoding.h>
 #include <grapnel/json/text.h>
 
@@ -19,14 +20,37 @@ static void add_zeros(struct gr_buf *out, int count)
         gr_buf_add_char(out, '0');
 }
 
+/* Writes 1234 with exponent 1 as 12.34, with 5 as 123400, and with -2 as 0.01234. */
+static void add_decimal(struct gr_buf *out, const char *digits, int count, int exponent)
+{
+    int before_point = exponent + 1;
+    if (before_point <= 0) {
+        gr_buf_add_text(out, "0.");
+        add_zeros(out, -before_point);
+        gr_buf_add(out, digits, (size_t)count);
+    } else if (before_point >= count) {
+        gr_buf_add(out, digits, (size_t)count);
+        add_zeros(out, before_point - count);
+    } else {
+        gr_buf_printf(out, "%.*s.%.*s", before_point, digits, count - before_point, digits + before_point);
+    }
+}
+
 void gr_json_write_real(struct gr_buf *out, double value)
 {
+    /* Find the fewest digits that read back as the same number. */
     char text[40];
-    for (int precision = 0; precision <= 16; precision++)
-        if (strtod(gr_print(text, sizeof text, "%.*e", precision, value), NULL) == value)
+    for (int precision = 0; precision <= 16; precision++) {
+        gr_print(text, sizeof text, "%.*e", precision, value);
+        if (strtod(text, NULL) == value)
             break;
-    char *mark = strchr(text, 'e');
-    int exponent = mark ? (int)strtol(mark + 1, NULL, 10) : 0;
+    }
+
+    /* Go writes an exponent only outside this range. */
+    const char *mark = strchr(text, 'e');
+    int exponent = 0;
+    if (mark)
+        exponent = (int)strtol(mark + 1, NULL, 10);
     if (!mark || exponent < -6 || exponent >= 21) {
         gr_buf_printf(out, "%.*se%+d", (int)strcspn(text, "e"), text, exponent);
         return;
@@ -37,15 +61,9 @@ void gr_json_write_real(struct gr_buf *out, double value)
     for (const char *c = text; c < mark; c++)
         if (*c >= '0' && *c <= '9')
             digits[count++] = *c;
-    int whole = exponent < 0 ? 0 : exponent + 1, shown = whole < count ? whole : count;
-    gr_buf_add_text(out, *text == '-' ? "-" : "");
-    gr_buf_add(out, digits, (size_t)shown);
-    add_zeros(out, whole ? whole - shown : 1);
-    if (shown == count)
-        return;
-    gr_buf_add_char(out, '.');
-    add_zeros(out, -exponent - 1);
-    gr_buf_add(out, digits + shown, (size_t)(count - shown));
+    if (*text == '-')
+        gr_buf_add_char(out, '-');
+    add_decimal(out, digits, count, exponent);
 }
 
 static void write_value(struct gr_buf *out, const json_t *value, enum style style, int level);
@@ -74,32 +92,45 @@ static void write_key(struct gr_buf *out, const char *key, size_t len, enum styl
         gr_buf_add_char(out, ' ');
 }
 
-static void write_container(struct gr_buf *out, const json_t *value, enum style style, int level)
+static void write_array(struct gr_buf *out, const json_t *array, enum style style, int level)
 {
-    size_t written = 0;
-    gr_buf_add_char(out, json_is_array(value) ? '[' : '{');
-    gr_each(item, value) {
-        gr_buf_add(out, ",", written++ > 0);
+    gr_buf_add_char(out, '[');
+    gr_each(item, array) {
+        if (gr_index(item) > 0)
+            gr_buf_add_char(out, ',');
         break_line(out, style, level + 1);
         write_value(out, item, style, level + 1);
     }
-    gr_each_field(field, value) {
-        gr_buf_add(out, ",", written++ > 0);
+    if (json_array_size(array))
+        break_line(out, style, level);
+    gr_buf_add_char(out, ']');
+}
+
+static void write_object(struct gr_buf *out, const json_t *object, enum style style, int level)
+{
+    bool is_first = true;
+    gr_buf_add_char(out, '{');
+    gr_each_field(field, object) {
+        if (!is_first)
+            gr_buf_add_char(out, ',');
+        is_first = false;
         break_line(out, style, level + 1);
         write_key(out, field.key, field.key_len, style);
         write_value(out, field.value, style, level + 1);
     }
-    if (written)
+    if (json_object_size(object))
         break_line(out, style, level);
-    gr_buf_add_char(out, json_is_array(value) ? ']' : '}');
+    gr_buf_add_char(out, '}');
 }
 
 static void write_value(struct gr_buf *out, const json_t *value, enum style style, int level)
 {
     if (json_is_string(value))
         write_string(out, json_string_value(value), json_string_length(value), style);
-    else if (json_is_object(value) || json_is_array(value))
-        write_container(out, value, style, level);
+    else if (json_is_object(value))
+        write_object(out, value, style, level);
+    else if (json_is_array(value))
+        write_array(out, value, style, level);
     else if (json_is_integer(value))
         gr_buf_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))

@@ -1,11 +1,16 @@
+/* Writes a value as block YAML through libyaml, choosing for each scalar a style that reads back the same. */
 #include <grapnel/base/encoding.h>
 #include <grapnel/json/text.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "scalar.h"
 
 #include <ctype.h>
 #include <yaml.h>
+
+enum {
+    IMPLICIT = 1 /* libyaml writes no tag or marker */
+};
 
 static int collect(void *out, unsigned char *data, size_t len)
 {
@@ -25,8 +30,10 @@ static bool could_be_mistyped(const char *text)
 static bool emit_scalar(yaml_emitter_t *emitter, const char *text, size_t len, yaml_scalar_style_t style)
 {
     yaml_event_t event;
-    return yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text, (int)len, 1, 1, style) &&
-           yaml_emitter_emit(emitter, &event);
+    const yaml_char_t *bytes = (const yaml_char_t *)text;
+    if (!yaml_scalar_event_initialize(&event, NULL, NULL, bytes, (int)len, IMPLICIT, IMPLICIT, style))
+        return false;
+    return yaml_emitter_emit(emitter, &event);
 }
 
 static yaml_scalar_style_t choose_style(const char *text, size_t len)
@@ -67,21 +74,31 @@ static bool emit_value(yaml_emitter_t *emitter, const json_t *value);
 static bool emit_array(yaml_emitter_t *emitter, const json_t *array)
 {
     yaml_event_t event;
-    bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE) &&
-              yaml_emitter_emit(emitter, &event);
+    yaml_sequence_start_event_initialize(&event, NULL, NULL, IMPLICIT, YAML_BLOCK_SEQUENCE_STYLE);
+    if (!yaml_emitter_emit(emitter, &event))
+        return false;
+
     gr_each(item, array)
-        ok = ok && emit_value(emitter, item);
-    return ok && yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+        if (!emit_value(emitter, item))
+            return false;
+
+    yaml_sequence_end_event_initialize(&event);
+    return yaml_emitter_emit(emitter, &event);
 }
 
 static bool emit_object(yaml_emitter_t *emitter, const json_t *object)
 {
     yaml_event_t event;
-    bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE) &&
-              yaml_emitter_emit(emitter, &event);
+    yaml_mapping_start_event_initialize(&event, NULL, NULL, IMPLICIT, YAML_BLOCK_MAPPING_STYLE);
+    if (!yaml_emitter_emit(emitter, &event))
+        return false;
+
     gr_each_field(field, object)
-        ok = ok && emit_string(emitter, field.key, field.key_len) && emit_value(emitter, field.value);
-    return ok && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
+        if (!emit_string(emitter, field.key, field.key_len) || !emit_value(emitter, field.value))
+            return false;
+
+    yaml_mapping_end_event_initialize(&event);
+    return yaml_emitter_emit(emitter, &event);
 }
 
 static bool emit_value(yaml_emitter_t *emitter, const json_t *value)
@@ -95,23 +112,39 @@ static bool emit_value(yaml_emitter_t *emitter, const json_t *value)
     return emit_literal(emitter, value);
 }
 
+static bool emit_document(yaml_emitter_t *emitter, const json_t *value)
+{
+    yaml_event_t event;
+    yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING);
+    if (!yaml_emitter_emit(emitter, &event))
+        return false;
+    yaml_document_start_event_initialize(&event, NULL, NULL, NULL, IMPLICIT);
+    if (!yaml_emitter_emit(emitter, &event))
+        return false;
+
+    if (!emit_value(emitter, value))
+        return false;
+
+    yaml_document_end_event_initialize(&event, IMPLICIT);
+    if (!yaml_emitter_emit(emitter, &event))
+        return false;
+    return yaml_emitter_flush(emitter);
+}
+
 bool gr_yaml_write(struct gr_buf *out, const json_t *value, gr_error *err)
 {
     yaml_emitter_t emitter;
-    yaml_event_t event;
     if (!yaml_emitter_initialize(&emitter))
         return gr_fail_memory(err);
     yaml_emitter_set_output(&emitter, collect, out);
     yaml_emitter_set_unicode(&emitter, 1);
-    yaml_emitter_set_width(&emitter, -1);
-    bool ok = yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) &&
-              yaml_emitter_emit(&emitter, &event) &&
-              yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
-              yaml_emitter_emit(&emitter, &event) && emit_value(&emitter, value) &&
-              yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
-              yaml_emitter_flush(&emitter);
+    yaml_emitter_set_width(&emitter, -1); /* never fold a line */
+
+    bool ok = emit_document(&emitter, value);
     if (!ok)
         gr_fail(err, GR_INTERNAL, "cannot write YAML: %s", gr_or(emitter.problem, "the text is not UTF-8"));
     yaml_emitter_delete(&emitter);
-    return ok && (!gr_memory_failed() || gr_fail_memory(err));
+    if (ok && out->failed)
+        return gr_fail_memory(err);
+    return ok;
 }

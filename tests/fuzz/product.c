@@ -6,7 +6,7 @@
 #include <grapnel/handlers/load.h>
 #include <grapnel/install/install.h>
 #include <grapnel/json/patch.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 #include <grapnel/kube/secret.h>
 
 #include "fuzz.h"
@@ -20,7 +20,7 @@ static void load_fixtures(void)
         return;
     gr_auto_report report = {0};
     gr_error err;
-    world = gr_yaml_load_new(fuzz_fixture("world.yaml"), &err);
+    world = gr_documents_load_new(fuzz_fixture("world.yaml"), &err);
     everything = gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
     require(world && everything);
 }

@@ -1,9 +1,9 @@
 /* JSON, patches and YAML. */
 #include <grapnel/json/patch.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "fuzz.h"
-#include "json/scan.h"
+#include "json/skip.h"
 
 static json_t *reread_new(const json_t *value)
 {
@@ -62,7 +62,7 @@ void fuzz_json(const char *terminated, size_t len)
 
     struct scanner s = {text, .end = text + len};
     const char *skimmed = len && (*text == '{' || *text == '[') ? gr_skim_container(text, s.end, 0) : NULL;
-    require(!skimmed || (gr_scan_value_bytewise(&s, 0) && s.at == skimmed));
+    require(!skimmed || (gr_skip_value_bytewise(&s, 0) && s.at == skimmed));
     json_auto_t *again = ours && !has_large_real(ours) ? reread_new(ours) : gr_share_new(ours);
     require(gr_json_equal(again, ours));
 }
@@ -91,13 +91,13 @@ void fuzz_yaml(const char *text, size_t len)
 {
     gr_error err;
     json_auto_t *places = NULL;
-    json_auto_t *strict = gr_yaml_read_new(text, len, (struct gr_yaml_options){"f", true, &places}, &err);
+    json_auto_t *strict = gr_documents_read_new(text, len, (struct gr_document_options){"f", true, &places}, &err);
     require(strict ? json_array_size(places) == json_array_size(strict) : gr_starts_with(err.text, "f:"));
-    json_auto_t *documents = gr_yaml_read_new(text, len, (struct gr_yaml_options){.name = "f"}, &err);
+    json_auto_t *documents = gr_documents_read_new(text, len, (struct gr_document_options){.name = "f"}, &err);
     gr_each(document, has_large_real(documents) ? NULL : documents) {
         gr_auto_buf written = {0};
         require(gr_yaml_write(&written, document, &err));
-        json_auto_t *again = gr_yaml_read_new(written.data, written.len, (struct gr_yaml_options){.name = "f"}, &err);
+        json_auto_t *again = gr_documents_read_new(written.data, written.len, (struct gr_document_options){.name = "f"}, &err);
         require(again ? gr_json_equal(json_array_get(again, 0), document) : strstr(err.text, "200 levels") != NULL);
     }
 }

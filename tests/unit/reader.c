@@ -1,5 +1,5 @@
 #include "support.h"
-#include "json/scan.h"
+#include "json/skip.h"
 
 static bool skips(const char *text, size_t len, gr_error *err)
 {
@@ -110,7 +110,7 @@ static bool check_skim(const char *source, size_t len)
 {
     gr_autofree char *text = memcpy(gr_alloc(len), source, len);
     struct scanner s = {text, .end = text + len};
-    bool valid = gr_scan_value_bytewise(&s, 0);
+    bool valid = gr_skip_value_bytewise(&s, 0);
     const char *past = gr_skim_container(text, text + len, 0);
     if (past ? !valid || past != s.at : valid && !memchr(text, ' ', len))
         fail_msg("the two paths differ on %.*s", (int)len, text);

@@ -4,7 +4,7 @@
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "support.h"
 
@@ -92,7 +92,7 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
 {
     gr_auto_report report = {0};
     gr_error err;
-    json_auto_t *world = gr_yaml_load_new(FUZZ "/fixtures/world.yaml", &err);
+    json_auto_t *world = gr_documents_load_new(FUZZ "/fixtures/world.yaml", &err);
     gr_auto_setup *setup = gr_setup_load_new(GR_STRINGS(FUZZ "/fixtures/config.yaml", TEST_DATA "/../../deploy/examples"), &report);
     assert_true(world && setup);
     gr_auto_cluster *cluster = gr_cluster_offline_new(world);

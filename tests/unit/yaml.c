@@ -1,10 +1,10 @@
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "support.h"
 
 static json_t *read_new(const char *text, gr_error *err)
 {
-    return gr_yaml_read_new(text, strlen(text), (struct gr_yaml_options){.name = "f"}, err);
+    return gr_documents_read_new(text, strlen(text), (struct gr_document_options){.name = "f"}, err);
 }
 
 TEST(yaml_is_typed_as_kubectl_types_it)
@@ -45,6 +45,39 @@ TEST(bad_yaml_names_its_line)
     }
 }
 
+TEST(a_repeated_key_is_refused_in_either_syntax)
+{
+    static const char *const cases[] = {
+        "a: 1\nb: 2\na: 3",
+        "{\"a\": 1,\n\"b\": 2,\n\"a\": 3}",
+        "{\"a\": \"\\ud83d\\ude00\",\n\"b\": 2,\n\"a\": 3}",
+        "{\"b\": 1}\n{\"b\": [{\"a\": 2,\n\"\\u0061\": 3}]}",
+    };
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        gr_error err;
+        struct gr_document_options options = {.name = "f", .refuse_duplicates = true};
+        assert_null(gr_documents_read_new(cases[i], strlen(cases[i]), options, &err));
+        expect_contains(cases[i], err.text, "f:3: the key a is repeated");
+    }
+}
+
+TEST(json_has_the_same_places_and_numbers_as_yaml)
+{
+    static const char *const cases[] = {
+        "a: 😀\nb:\n  [1.0,\n  {c: 2.5}]",
+        "{\"a\": \"\\ud83d\\ude00\",\n\"b\":\n[1.0,\n{\"c\": 2.5}]}",
+    };
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        gr_error err;
+        json_auto_t *places = NULL;
+        struct gr_document_options options = {.name = "f", .places = &places};
+        json_auto_t *documents = gr_documents_read_new(cases[i], strlen(cases[i]), options, &err);
+        expect_json(cases[i], documents, "[{'a':'😀','b':[1,{'c':2.5}]}]");
+        expect_json(cases[i], places, "[[1,{'a':[1],'b':[2,[[3],[4,{'c':[4]}]]]}]]");
+        assert_true(json_is_integer(json_array_get(gr_get(json_array_get(documents, 0), "b"), 0)));
+    }
+}
+
 TEST(written_yaml_reads_back_the_same)
 {
     reseed();
@@ -61,4 +94,6 @@ TEST(written_yaml_reads_back_the_same)
     }
 }
 
-SUITE(yaml, T(yaml_is_typed_as_kubectl_types_it), T(bad_yaml_names_its_line), T(written_yaml_reads_back_the_same))
+SUITE(yaml, T(yaml_is_typed_as_kubectl_types_it), T(bad_yaml_names_its_line),
+      T(a_repeated_key_is_refused_in_either_syntax), T(json_has_the_same_places_and_numbers_as_yaml),
+      T(written_yaml_reads_back_the_same))

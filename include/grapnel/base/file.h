@@ -5,6 +5,8 @@
 
 #include <sys/types.h>
 
+#define GR_BYTE_ORDER_MARK "\xef\xbb\xbf" /* in UTF-8 */
+
 /* Replaces out with the text of a file ("-" is stdin) as UTF-8 without a byte
  * order mark, whichever Unicode form it was saved in. GR_NOT_FOUND if absent. */
 bool gr_read_file(const char *path, struct gr_buf *out, gr_error *err);

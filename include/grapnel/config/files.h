@@ -22,7 +22,8 @@ uint64_t gr_config_stamp(const char *const paths[]);
 
 /* Decides when to reload. A change counts once two looks in a row agree on it, so a
  * file is not read while it is being written. Starts as {stamp, stamp}. */
-struct gr_watch {
-    uint64_t loaded, seen;
+struct gr_file_poll {
+    uint64_t loaded; /* the stamp of what is in force */
+    uint64_t seen;   /* the stamp at the last look */
 };
-bool gr_watch_is_due(struct gr_watch *watch, uint64_t stamp);
+bool gr_file_poll_is_due(struct gr_file_poll *poll, uint64_t stamp);

@@ -6,7 +6,8 @@
 
 struct gr_report {
     struct gr_buf text; /* lines of "file:line: what" */
-    size_t mistakes, warnings;
+    size_t mistakes;
+    size_t warnings;
 };
 void gr_report_free(struct gr_report *report);
 #define gr_auto_report gr_cleanup(gr_report_free) struct gr_report
@@ -14,8 +15,10 @@ void gr_report_error(struct gr_report *report, const gr_error *err);
 
 /* Borrows all that it points to. An absent value is NULL, at its parent's line. */
 struct gr_node {
-    const json_t *value, *place;
-    const char *file, *key; /* with no file, messages have no place */
+    const json_t *value;
+    const json_t *place; /* see json/document.h */
+    const char *file;    /* with none, messages have no place */
+    const char *key;     /* what messages call the value */
     int line;
     size_t index; /* of an item in its list */
     struct gr_report *report;

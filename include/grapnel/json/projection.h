@@ -17,7 +17,9 @@ struct gr_projection {
     char *key;
     size_t key_len;
     bool whole;
-    struct gr_projection *fields, *items, *sibling;
+    struct gr_projection *fields;  /* the first of the keys that are wanted below this one */
+    struct gr_projection *sibling; /* the next of them */
+    struct gr_projection *items;
 };
 
 struct gr_projection *gr_projection_new(void);

@@ -1,6 +1,6 @@
 /* Finds and merges kubeconfig files, and picks one context out of them. */
 #include <grapnel/base/file.h>
-#include <grapnel/json/yaml.h>
+#include <grapnel/json/document.h>
 
 #include "internal.h"
 
@@ -30,7 +30,7 @@ static void anchor_paths(json_t *config, const char *file)
 /* The first file to set a name or the current context wins, and lookups find the first. */
 static bool merge_file(json_t *merged, const char *file, gr_error *err)
 {
-    json_auto_t *documents = gr_yaml_load_new(file, err);
+    json_auto_t *documents = gr_documents_load_new(file, err);
     json_t *config = json_array_get(documents, 0);
     if (!documents)
         return false;
@@ -129,7 +129,7 @@ static bool has_only(const json_t *part, const char *const allowed[], gr_error *
 json_t *gr_kubeconfig_untrusted_entry_new(const struct gr_buf *text, gr_error *err)
 {
     json_auto_t *documents =
-        gr_yaml_read_new(gr_buf_text(text), text->len, (struct gr_yaml_options){.name = ""}, err);
+        gr_documents_read_new(gr_buf_text(text), text->len, (struct gr_document_options){.name = ""}, err);
     json_auto_t *entry = json_object();
     if (!documents) { /* the parser's words could quote a credential */
         gr_fail(err, GR_INVALID, "it is not valid YAML");
