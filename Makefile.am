@@ -11,20 +11,23 @@ grapnel_SOURCES = \
 	src/cli/certs.c \
 	src/cli/cgi.c \
 	src/cli/check.c \
-	src/cli/common.c \
+	src/cli/commands.c \
+	src/cli/diff.c \
 	src/cli/eval.c \
+	src/cli/expect.c \
 	src/cli/flags.c \
 	src/cli/help.c \
+	src/cli/junit.c \
 	src/cli/main.c \
 	src/cli/manifests.c \
 	src/cli/manual.c \
+	src/cli/output.c \
 	src/cli/patch.c \
+	src/cli/prepare.c \
 	src/cli/reconcile.c \
-	src/cli/reload.c \
 	src/cli/review.c \
 	src/cli/serve.c \
 	src/cli/shared_flags.c \
-	src/cli/steward.c \
 	src/cli/sweep.c \
 	src/cli/test.c \
 	src/cli/try.c \
@@ -34,18 +37,25 @@ noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c \
 	src/api/callers.c \
+	src/api/exchange.c \
 	src/api/protocols/admission_review.c \
 	src/api/protocols/calls.c \
 	src/api/protocols/held_children.c \
 	src/api/protocols/metacontroller.c \
+	src/api/protocols/probes.c \
+	src/api/protocols/webhooks.c \
+	src/api/query.c \
 	src/api/reconcile.c \
 	src/api/router.c \
+	src/api/routes.c \
 	src/api/simulation.c \
 	src/api/status.c \
 	src/base/bounds.c \
 	src/base/buf.c \
 	src/base/cache.c \
 	src/base/clock.c \
+	src/base/cpu_count.c \
+	src/base/duration.c \
 	src/base/encoding.c \
 	src/base/error.c \
 	src/base/file.c \
@@ -56,8 +66,10 @@ libgrapnel_a_SOURCES = \
 	src/base/process.c \
 	src/base/reclaim.c \
 	src/base/recycle.c \
+	src/base/suggest.c \
 	src/base/text.c \
 	src/base/thread.c \
+	src/base/timestamp.c \
 	src/capi/cluster.c \
 	src/capi/conditions.c \
 	src/capi/save.c \
@@ -83,16 +95,28 @@ libgrapnel_a_SOURCES = \
 	src/config/envelope.c \
 	src/config/files.c \
 	src/config/node.c \
+	src/daemon/certificate.c \
+	src/daemon/cluster_check.c \
+	src/daemon/config_map.c \
+	src/daemon/daemon.c \
+	src/daemon/files.c \
+	src/daemon/reload.c \
+	src/engine/admission/constraints.c \
 	src/engine/admission/match.c \
 	src/engine/admission/plan.c \
+	src/engine/admission/resource_rule.c \
 	src/engine/admission/review.c \
 	src/engine/admission/views.c \
 	src/engine/admission/webhook.c \
 	src/engine/finalizers.c \
 	src/engine/reconcile/engine.c \
+	src/engine/reconcile/heap.c \
+	src/engine/reconcile/key.c \
 	src/engine/reconcile/observe.c \
 	src/engine/reconcile/pass.c \
 	src/engine/reconcile/queue.c \
+	src/engine/reconcile/reconcilers.c \
+	src/engine/reconcile/state.c \
 	src/engine/reconcile/sweep.c \
 	src/engine/requirements.c \
 	src/engine/setup.c \
@@ -144,7 +168,11 @@ libgrapnel_a_SOURCES = \
 	src/handlers/npn/network.c \
 	src/handlers/npn/reconcile.c \
 	src/handlers/table.c \
+	src/install/cert_manager.c \
+	src/install/compare.c \
 	src/install/exclusions.c \
+	src/install/findings.c \
+	src/install/labels.c \
 	src/install/missing.c \
 	src/install/obstacles.c \
 	src/install/parts.c \
@@ -154,6 +182,9 @@ libgrapnel_a_SOURCES = \
 	src/install/webhooks.c \
 	src/install/workload.c \
 	src/json/diff.c \
+	src/json/document.c \
+	src/json/load_json.c \
+	src/json/load_yaml.c \
 	src/json/merge.c \
 	src/json/patch.c \
 	src/json/pointer.c \
@@ -163,9 +194,10 @@ libgrapnel_a_SOURCES = \
 	src/json/scalar.c \
 	src/json/scan.c \
 	src/json/skim.c \
+	src/json/skip.c \
+	src/json/tree.c \
 	src/json/value.c \
 	src/json/write.c \
-	src/json/yaml_read.c \
 	src/json/yaml_write.c \
 	src/kube/client/cluster.c \
 	src/kube/client/discovery.c \
@@ -187,8 +219,10 @@ libgrapnel_a_SOURCES = \
 	src/kube/objects/selector.c \
 	src/net/address.c \
 	src/net/circuit_breaker.c \
+	src/net/crypto.c \
 	src/net/http.c \
 	src/net/pki.c \
+	src/net/url.c \
 	src/policy/advice/effects.c \
 	src/policy/advice/matching.c \
 	src/policy/advice/mutations.c \
@@ -258,6 +292,7 @@ noinst_HEADERS = \
 	include/grapnel/config/envelope.h \
 	include/grapnel/config/files.h \
 	include/grapnel/config/node.h \
+	include/grapnel/daemon/daemon.h \
 	include/grapnel/engine/call.h \
 	include/grapnel/engine/engine.h \
 	include/grapnel/engine/finalizers.h \
@@ -272,13 +307,14 @@ noinst_HEADERS = \
 	include/grapnel/handlers/load.h \
 	include/grapnel/handlers/table.h \
 	include/grapnel/install/cluster.h \
+	include/grapnel/install/findings.h \
 	include/grapnel/install/install.h \
+	include/grapnel/json/document.h \
 	include/grapnel/json/patch.h \
 	include/grapnel/json/projection.h \
 	include/grapnel/json/quantity.h \
 	include/grapnel/json/text.h \
 	include/grapnel/json/value.h \
-	include/grapnel/json/yaml.h \
 	include/grapnel/kube/client.h \
 	include/grapnel/kube/cluster.h \
 	include/grapnel/kube/condition.h \
@@ -291,6 +327,7 @@ noinst_HEADERS = \
 	include/grapnel/net/address.h \
 	include/grapnel/net/http.h \
 	include/grapnel/net/pki.h \
+	include/grapnel/net/url.h \
 	include/grapnel/policy/desired_state.h \
 	include/grapnel/policy/load.h \
 	include/grapnel/tls/authority.h \
@@ -301,12 +338,24 @@ noinst_HEADERS = \
 	src/api/exchange.h \
 	src/api/protocols/admission_review.h \
 	src/api/protocols/held_children.h \
+	src/api/protocols/protocols.h \
+	src/api/query.h \
+	src/api/routes.h \
 	src/cel/internal.h \
 	src/cel/syntax/parser.h \
 	src/cli/cli.h \
-	src/cli/reload.h \
-	src/cli/steward.h \
+	src/cli/commands.h \
+	src/cli/expect.h \
+	src/cli/help.h \
+	src/cli/junit.h \
+	src/cli/output.h \
+	src/cli/prepare.h \
+	src/daemon/cluster_tasks.h \
+	src/daemon/files.h \
+	src/daemon/reload.h \
 	src/engine/admission/plan.h \
+	src/engine/admission/resource_rule.h \
+	src/engine/reconcile/heap.h \
 	src/engine/reconcile/internal.h \
 	src/handlers/cnr/cnr.h \
 	src/handlers/etcd/etcd.h \
@@ -314,12 +363,16 @@ noinst_HEADERS = \
 	src/handlers/mesh/mesh.h \
 	src/handlers/mesh/oci.h \
 	src/handlers/npn/npn.h \
+	src/install/compare.h \
 	src/install/exclusions.h \
-	src/install/internal.h \
+	src/install/parts.h \
+	src/install/registration.h \
 	src/install/webhooks.h \
 	src/json/pointer.h \
 	src/json/scalar.h \
 	src/json/scan.h \
+	src/json/skip.h \
+	src/json/tree.h \
 	src/kube/client/internal.h \
 	src/kube/client/throttle.h \
 	src/net/circuit_breaker.h \

@@ -282,7 +282,7 @@ metadata:
     app.kubernetes.io/name: grapnel
     app.kubernetes.io/instance: grapnel
 webhooks:
-- name: mutate-ignore.grapnel.grapnel
+- name: mutate-fail-open.policy.grapnel
   admissionReviewVersions:
   - v1
   clientConfig:

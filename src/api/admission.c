@@ -6,8 +6,8 @@
 
 #include "api/protocols/admission_review.h"
 
-/* Results are counted once the review is done, since it may be started again. */
-struct tally {
+/* Results are counted once the review is done, since it may be started again on another thread. */
+struct hook_result {
     struct gr_series *series;
     enum gr_result result;
 };
@@ -15,7 +15,7 @@ struct tally {
 struct run {
     struct gr_review review;
     const struct gr_admission *admission;
-    struct gr_buf tallies;
+    struct gr_buf hook_results; /* an array of struct hook_result */
 
     /* The update only removes finalizers or owners. Controllers do that to finish a Job or a deletion, and
      * cannot mend the rest of the object, so only a hook that guards those very fields may refuse it. */
@@ -28,7 +28,7 @@ static void end_run(struct run *run)
     json_decref(run->review.warnings);
     json_decref(run->review.audit);
     gr_buf_free(&run->review.denial);
-    gr_buf_free(&run->tallies);
+    gr_buf_free(&run->hook_results);
 }
 
 static void note_failure(struct gr_review *review, const struct gr_hook *hook, const gr_error *err)
@@ -59,58 +59,77 @@ static void keep_only_holds(struct gr_review *review)
     review->object = kept;
 }
 
-/* False only if the review cannot go on. */
+static void finish_hook(struct run *run, const struct gr_subscription *subscription, enum gr_result result)
+{
+    struct hook_result entry = {.series = subscription->results, .result = result};
+    gr_buf_add(&run->hook_results, &entry, sizeof entry);
+    if (run->admission->trace)
+        run->admission->trace(run->admission->context, &run->review);
+}
+
+/* Decides whether the hook's selectors match, and runs it if they do. */
+static bool try_hook(struct run *run, const struct gr_subscription *subscription, bool may_undo, bool *matches,
+                     gr_error *err)
+{
+    struct gr_review *review = &run->review;
+    if (!gr_match_selectors(subscription->match, &review->target, review->object, review->old_object, review->kube,
+                            matches, err))
+        return false;
+    if (!*matches)
+        return true;
+
+    /* Once time is up no hook starts, so no more copies are made either. */
+    if (!gr_session_check_time(review->kube->session, err))
+        return false;
+    if (!may_undo)
+        return subscription->hook->admit(review, err);
+
+    /* What a skipped hook had done before it failed must not stay. */
+    json_auto_t *before = gr_json_copy(review->object);
+    if (subscription->hook->admit(review, err))
+        return true;
+    json_decref(review->object);
+    review->object = gr_steal(before);
+    return false;
+}
+
+/* A hook's own failure becomes a denial or a warning. This is false only if the whole review cannot go on. */
 static bool run_subscription(struct run *run, const struct gr_subscription *subscription, gr_error *err)
 {
     struct gr_review *review = &run->review;
-    struct gr_session *session = review->kube->session;
     review->unit = subscription->unit;
+    size_t denial_len_before = review->denial.len;
+    int code_before = review->code;
+
+    bool mutates = subscription->hook->role == GR_MUTATES;
+    bool may_refuse = !run->only_releases || subscription->hook->guards_releases;
+    bool may_undo = mutates && (subscription->unit->ignores_failure || !may_refuse);
     bool matches;
-    bool ok = gr_match_selectors(subscription->match, &review->target, review->object, review->old_object, review->kube,
-                                 &matches, err);
-    if (ok && !matches)
+    bool succeeded = try_hook(run, subscription, may_undo, &matches, err);
+    if (succeeded && !matches)
         return true;
 
-    if (ok)
-        ok = gr_session_check_time(session, err);
-
-    /* What a skipped rule had done so far must not stay. Once time is up no rule starts, so nothing is copied. */
-    bool may_refuse = !run->only_releases || subscription->hook->guards_releases;
-    bool mutates = ok && subscription->hook->role == GR_MUTATES;
-    bool may_undo = mutates && (subscription->unit->ignores_failure || !may_refuse);
-    json_auto_t *before = may_undo ? gr_json_copy(review->object) : NULL;
-    size_t denied = review->denial.len;
-    int code = review->code;
-    if (ok)
-        ok = subscription->hook->admit(review, err);
+    /* Neither of these is the hook's fault, so a failure policy must not turn them into a verdict. */
     if (gr_memory_failed())
         return gr_fail_memory(err);
-
-    /* Whatever the hook made of that failure, its verdict would depend on which thread ran it. */
-    if (session->deferral != GR_NOT_DEFERRED)
+    if (review->kube->session->deferral != GR_NOT_DEFERRED)
         return gr_fail(err, GR_UNAVAILABLE, "this needs the network");
 
-    struct tally tally = {.series = subscription->results, .result = GR_RESULT_OK};
-    if (!ok) {
-        tally.result = GR_RESULT_ERROR;
+    if (!succeeded)
         note_failure(review, subscription->hook, err);
-    } else if (may_refuse && review->denial.len > denied) {
-        tally.result = GR_RESULT_DENIED;
-    }
-    if (!ok && may_undo) {
-        json_decref(review->object);
-        review->object = gr_steal(before);
-    }
     if (!may_refuse) {
-        gr_buf_truncate(&review->denial, denied);
-        review->code = code;
+        gr_buf_truncate(&review->denial, denial_len_before);
+        review->code = code_before;
     }
     if (run->only_releases && mutates)
         keep_only_holds(review);
 
-    gr_buf_add(&run->tallies, &tally, sizeof tally);
-    if (run->admission->trace)
-        run->admission->trace(run->admission->context, review);
+    if (!succeeded)
+        finish_hook(run, subscription, GR_RESULT_ERROR);
+    else if (review->denial.len > denial_len_before)
+        finish_hook(run, subscription, GR_RESULT_DENIED);
+    else
+        finish_hook(run, subscription, GR_RESULT_OK);
     return true;
 }
 
@@ -148,28 +167,34 @@ static bool has_final_verdict(const struct run *run)
     return run->admission->webhook.role == GR_MUTATES || gr_session_is_overdue(run->review.kube->session);
 }
 
+static void count_results(const struct run *run)
+{
+    for (size_t at = 0; at < run->hook_results.len; at += sizeof(struct hook_result)) {
+        struct hook_result entry;
+        memcpy(&entry, run->hook_results.data + at, sizeof entry);
+        gr_series_count(entry.series, entry.result);
+    }
+}
+
 static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
 {
-    for (size_t i = 0; i < plan->subscription_count && !has_final_verdict(run); i++)
-        if (is_called_for(run, plan->subscriptions[i]) && !run_subscription(run, plan->subscriptions[i], err))
+    gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
+        if (has_final_verdict(run))
+            break;
+        if (is_called_for(run, *subscription) && !run_subscription(run, *subscription, err))
             return false;
-
-    for (size_t at = 0; at < run->tallies.len; at += sizeof(struct tally)) {
-        struct tally tally;
-        memcpy(&tally, run->tallies.data + at, sizeof tally);
-        gr_series_count(tally.series, tally.result);
     }
+    count_results(run);
     return true;
 }
 
-/* The plan says what to read, and the review says which plan applies. So read by a
- * guess, and in the rare case that it was wrong, read again. */
+/* The plan says which parts of the review to read, but only the review says which plan applies. So this reads by
+ * a guess, and in the rare case that the guess was wrong, reads again. */
 static json_t *document_new(const struct gr_admission *admission, const char *text, size_t len,
                             struct gr_review *review, const struct gr_plan **plan, gr_error *err)
 {
     enum gr_role role = admission->webhook.role;
-    struct guess guess = {"", ""};
-    gr_review_guess(text, len, &guess);
+    struct resource_guess guess = gr_review_guess(text, len);
     const struct gr_plan *guessed = gr_get_plan(admission->setup, role, guess.group, guess.resource);
     bool whole = admission->read_whole || admission->webhook.view;
     for (;;) {
@@ -181,7 +206,7 @@ static json_t *document_new(const struct gr_admission *admission, const char *te
         if (whole)
             return json_incref(document);
 
-        /* Whether that is all the update does shows only in the whole of both objects. */
+        /* Whether an update does nothing but release the object shows only in the whole of both objects. */
         whole = gr_loses_finalizer_or_owner(gr_get(review->request, "object"), review->old_object);
         if (!whole && *plan == guessed)
             return json_incref(document);
@@ -226,7 +251,9 @@ bool gr_admit(struct gr_admission *admission, const char *text, size_t len, stru
         write_patch(&run.review, submitted, &patch);
     gr_review_answer(&run.review, &patch, answer);
     admission->allowed = !run.review.code;
-    return !gr_memory_failed() || gr_fail_memory(err);
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+    return true;
 }
 
 bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
@@ -235,9 +262,12 @@ bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct g
     json_auto_t *document = gr_json_read_new(text, len, NULL, err);
     if (!document || !gr_review_parse(document, &review, err))
         return false;
+
     const json_t *object = gr_get(review.request, "object");
     if (!gr_get_bool(review.request, "dryRun"))
         gr_engine_observe(engine, &review.target, gr_is_set(object) ? object : NULL, review.old_object);
-    gr_review_answer(&review, &(struct gr_buf){0}, answer);
+
+    const struct gr_buf no_patch = {0};
+    gr_review_answer(&review, &no_patch, answer);
     return true;
 }

@@ -1,3 +1,4 @@
+/* grapnel keeps no users or rights of its own. It asks the API server, with TokenReviews and SubjectAccessReviews. */
 #include <grapnel/base/cache.h>
 #include <grapnel/json/text.h>
 #include <grapnel/net/pki.h>
@@ -8,32 +9,48 @@
 
 #define OWN_AUDIENCE "grapnel"
 
-/* Posts a review with that spec, which it takes, and lends its status. */
+static json_t *post_review_new(struct gr_kube *kube, const json_t *review, gr_error *err)
+{
+    const char *kind = gr_kind_of(review);
+    struct gr_kube_request request = {
+        .method = "POST",
+        .path = gr_kube_format(kube, "/apis/%s/%s", gr_api_version_of(review), gr_guess_plural(kind).text),
+        .body = review,
+    };
+    json_auto_t *answer = gr_kube_send_new(kube, &request, err);
+    const json_t *status = gr_get(answer, "status");
+    if (!status)
+        gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", kind, answer ? "no status" : err->text);
+    return gr_share_new(status);
+}
+
+/* Takes spec, and returns the status of a review with that spec, lent by the session. */
 static const json_t *ask(const struct callers *callers, struct gr_kube *kube, struct gr_ref type, json_t *spec,
                          gr_error *err)
 {
     json_auto_t *review = gr_object_new(type);
     gr_put(review, spec, "spec");
-    gr_auto_buf text = {0}, key = {0};
+
+    /* The cache's key is a hash, so that no token is kept. */
+    gr_auto_buf text = {0};
+    gr_auto_buf key = {0};
     gr_json_write(&text, review);
-    gr_buf_add_sha256(&key, text.data, text.len); /* no token is kept */
+    gr_buf_add_sha256(&key, text.data, text.len);
+
+    /* The key of an incomplete review could be that of another caller's. */
     if (key.failed || gr_memory_failed()) {
         gr_fail_memory(err);
         return NULL;
     }
-    json_t *status = gr_cache_find_new(callers->answers, key.data);
-    if (status)
-        return gr_or_no_memory(gr_put_in_session(kube, status), err);
 
-    const char *path = gr_kube_format(kube, "/apis/%s/%s", type.api_version, gr_guess_plural(type.kind).text);
-    json_auto_t *answer = gr_kube_send_new(kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
-    status = gr_share_new(gr_get(answer, "status"));
-    if (status) {
-        gr_cache_store(callers->answers, key.data, status, 0, callers->life_ms);
-        return gr_or_no_memory(gr_put_in_session(kube, status), err);
+    json_t *status = gr_cache_find_new(callers->answers, gr_buf_text(&key));
+    if (!status) {
+        status = post_review_new(kube, review, err);
+        if (!status)
+            return NULL;
+        gr_cache_store(callers->answers, gr_buf_text(&key), status, 0, callers->life_ms);
     }
-    gr_fail(err, GR_UNAVAILABLE, "cannot check the caller with a %s: %s", type.kind, answer ? "no status" : err->text);
-    return NULL;
+    return gr_or_no_memory(gr_put_in_session(kube, status), err);
 }
 
 /* Sets *user to NULL if the token is not valid for that audience. No audience means the API server's own. */
@@ -57,13 +74,23 @@ static bool review_token(const struct callers *callers, struct gr_kube *kube, co
     return true;
 }
 
+/* "" if there is none. */
+static const char *get_bearer_token(const char *header)
+{
+    static const char scheme[] = "Bearer ";
+    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return "";
+    const char *token = header + strlen(scheme);
+    return token + strspn(token, " ");
+}
+
 const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kube, const struct gr_request *request,
                               gr_error *err)
 {
     if (request->peer)
         return request->peer;
-    const char *header = request->authorization;
-    const char *token = header && strncasecmp(header, "Bearer ", 7) == 0 ? header + 6 + strspn(header + 6, " ") : "";
+
+    const char *token = get_bearer_token(request->authorization);
     if (!*token) {
         gr_fail(err, GR_UNAUTHORIZED, "send a bearer token, or a client certificate from a trusted CA (--client-ca)");
         return NULL;
@@ -83,29 +110,39 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
     return NULL;
 }
 
-static json_t *access_spec_new(const json_t *user, struct access a)
+static json_t *access_spec_new(const json_t *user, struct access access)
 {
-    return json_pack("{s:O, s:O*, s:O*, s:O*, s:{s:s, s:s*, s:s*, s:s*, s:s*, s:o*, s:o*}}",
+    json_t *attributes = json_pack("{s:s, s:s*, s:s*, s:s*, s:s*}",
+                                   "verb", access.verb,
+                                   "group", access.group,
+                                   "resource", access.resource,
+                                   "subresource", access.subresource,
+                                   "namespace", access.namespace);
+    gr_set_text(attributes, access.name, "name");
+    gr_set_text(attributes, access.path, "path");
+
+    return json_pack("{s:O, s:O*, s:O*, s:O*, s:o}",
                      "user", gr_get(user, "username"),
                      "uid", gr_get(user, "uid"),
                      "groups", gr_get(user, "groups"),
                      "extra", gr_get(user, "extra"),
-                     a.resource ? "resourceAttributes" : "nonResourceAttributes",
-                     "verb", a.verb, "group", a.group, "resource", a.resource, "subresource", a.subresource,
-                     "namespace", a.namespace,
-                     "name", gr_text_or_absent_new(a.name), "path", gr_text_or_absent_new(a.path));
+                     access.resource ? "resourceAttributes" : "nonResourceAttributes", attributes);
 }
 
-bool gr_authorize(const struct callers *callers, struct gr_kube *kube, const json_t *user, struct access a,
+bool gr_authorize(const struct callers *callers, struct gr_kube *kube, const json_t *user, struct access access,
                   gr_error *err)
 {
-    const json_t *status = ask(callers, kube, (struct gr_ref){"authorization.k8s.io/v1", .kind = "SubjectAccessReview"},
-                               access_spec_new(user, a), err);
-    if (!status || gr_get_bool(status, "allowed"))
-        return status != NULL;
-    const char *what = a.subresource
-                           ? gr_kube_format(kube, "%s/%s", a.resource, a.subresource)
-                           : gr_or(a.resource, a.path);
-    return gr_fail(err, GR_FORBIDDEN, "user \"%s\" cannot %s %s", gr_get_text(user, "username"), a.verb,
-                   gr_describe((struct gr_ref){"", what, a.namespace, a.name}).text);
+    struct gr_ref type = {.api_version = "authorization.k8s.io/v1", .kind = "SubjectAccessReview"};
+    const json_t *status = ask(callers, kube, type, access_spec_new(user, access), err);
+    if (!status)
+        return false;
+    if (gr_get_bool(status, "allowed"))
+        return true;
+
+    struct gr_ref target = {.namespace = access.namespace, .name = access.name};
+    target.kind = gr_or(access.resource, access.path);
+    if (access.subresource)
+        target.kind = gr_kube_format(kube, "%s/%s", access.resource, access.subresource);
+    return gr_fail(err, GR_FORBIDDEN, "user \"%s\" cannot %s %s", gr_get_text(user, "username"), access.verb,
+                   gr_describe(target).text);
 }

@@ -5,7 +5,7 @@
 #include <grapnel/api/router.h>
 
 struct callers {
-    struct gr_cache *answers;
+    struct gr_cache *answers; /* the status of each recent TokenReview and SubjectAccessReview */
     int64_t life_ms;
 };
 
@@ -15,7 +15,13 @@ const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kub
 
 /* Either a resource, or with none, a path. Unused strings are NULL. */
 struct access {
-    const char *verb, *group, *resource, *subresource, *namespace, *name, *path;
+    const char *verb;
+    const char *group;
+    const char *resource;
+    const char *subresource;
+    const char *namespace;
+    const char *name;
+    const char *path;
 };
 
 /* GR_FORBIDDEN unless user could do that itself. */

@@ -12,7 +12,7 @@ static const struct gr_webhook mutating_webhooks[] = {
     {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_ONCE},
 };
 
-struct rehearsal {
+struct simulator {
     const struct gr_setup *setup;
     struct gr_kube *kube;
     json_t *review;
@@ -65,20 +65,20 @@ static void note_step(void *context, const struct gr_review *review)
 }
 
 /* Does nothing once the object has been denied. */
-static bool call_webhook(const struct rehearsal *rehearsal, struct gr_webhook webhook, json_t *result, gr_error *err)
+static bool call_webhook(const struct simulator *simulator, struct gr_webhook webhook, json_t *result, gr_error *err)
 {
     if (!gr_get_bool(result, "allowed"))
         return true;
 
     gr_auto_buf text = {0};
-    gr_put(rehearsal->review, gr_share_new(gr_get(result, "object")), "request", "object");
-    gr_json_write(&text, rehearsal->review);
+    gr_put(simulator->review, gr_share_new(gr_get(result, "object")), "request", "object");
+    gr_json_write(&text, simulator->review);
 
     gr_auto_buf reply = {0};
     struct tracker tracker = {.result = result};
     struct gr_admission admission = {
-        .setup = rehearsal->setup,
-        .kube = rehearsal->kube,
+        .setup = simulator->setup,
+        .kube = simulator->kube,
         .webhook = webhook,
         .read_whole = true,
         .trace = note_step,
@@ -96,11 +96,11 @@ static bool call_webhook(const struct rehearsal *rehearsal, struct gr_webhook we
 
 /* The API server calls a webhook again if anything has changed the object since: another webhook, or one of its
  * own plugins. Only a cluster knows whether that happens, so this shows what would follow, apart from the verdict. */
-static bool rehearse_second_run(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+static bool simulate_second_run(const struct simulator *simulator, json_t *result, gr_error *err)
 {
     json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
     gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
-        if (webhook->share == GR_REPEATABLE && !call_webhook(rehearsal, *webhook, again, err))
+        if (webhook->share == GR_REPEATABLE && !call_webhook(simulator, *webhook, again, err))
             return false;
 
     /* Rules that undo each other's changes do no harm by doing so twice. */
@@ -112,89 +112,132 @@ static bool rehearse_second_run(const struct rehearsal *rehearsal, json_t *resul
     return true;
 }
 
-static bool rehearse_mutations(const struct rehearsal *rehearsal, json_t *result, gr_error *err)
+static bool simulate_mutations(const struct simulator *simulator, json_t *result, gr_error *err)
 {
     gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
-        if (!call_webhook(rehearsal, *webhook, result, err))
+        if (!call_webhook(simulator, *webhook, result, err))
             return false;
 
     if (!gr_get_bool(result, "allowed") || !gr_get(result, "object"))
         return true;
-    return rehearse_second_run(rehearsal, result, err);
+    return simulate_second_run(simulator, result, err);
 }
 
-static json_t *placed_new(const json_t *object, const char *namespace)
+static json_t *copy_into_namespace(const json_t *object, const char *namespace)
 {
     json_t *copy = gr_json_copy(object);
     gr_set_text(copy, namespace, "metadata", "namespace");
     return copy;
 }
 
-static json_t *anyone(void)
+static const char *get_operation(const struct gr_simulation *what)
 {
+    if (!what->object)
+        return "DELETE";
+    return what->old_object ? "UPDATE" : "CREATE";
+}
+
+static json_t *user_info_new(const struct gr_simulation *what)
+{
+    if (what->user)
+        return gr_share_new(what->user);
     return json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated");
+}
+
+/* The AdmissionReview that the API server would send, less its object, which each webhook is given anew. */
+static json_t *review_new(const struct gr_simulation *what, struct gr_ref ref, const char *plural)
+{
+    struct gr_group_version type = gr_split_api_version(ref.api_version);
+    json_t *request = json_pack("{s:s, s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s*, s:s*, s:s, s:o, s:o?, s:b}",
+                                "uid", "rehearsal",
+                                "kind", "group", type.group, "version", type.version, "kind", ref.kind,
+                                "resource", "group", type.group, "version", type.version, "resource", plural,
+                                "name", gr_or(ref.name, NULL),
+                                "namespace", ref.namespace,
+                                "operation", get_operation(what),
+                                "userInfo", user_info_new(what),
+                                "oldObject", copy_into_namespace(what->old_object, ref.namespace),
+                                "dryRun", false);
+    return json_pack("{s:s, s:s, s:o}", "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
+                     "request", request);
 }
 
 json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
                                   gr_error *err)
 {
     struct gr_ref ref = gr_ref_of(what.object ? what.object : what.old_object);
-    struct gr_resource resource;
-    if ((!*ref.api_version || !*ref.kind) && !gr_fail(err, GR_INVALID, "an object needs an apiVersion and a kind"))
+    if (!*ref.api_version || !*ref.kind) {
+        gr_fail(err, GR_INVALID, "an object needs an apiVersion and a kind");
         return NULL;
+    }
+
+    struct gr_resource resource;
     if (!gr_kube_discover(kube, ref, &resource, err))
         return NULL;
-    struct gr_group_version type = gr_split_api_version(ref.api_version);
-    ref.namespace = resource.namespaced ? gr_or(ref.namespace, gr_or(what.namespace, "default")) : NULL;
-    json_auto_t *result = json_pack("{s:s, s:b, s:o*}", "name", gr_describe(ref).text, "allowed", true, "object",
-                                    placed_new(what.object, ref.namespace));
-    json_auto_t *review = json_pack(
-        "{s:s, s:s, s:{s:s, s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s*, s:s*, s:s, s:o, s:o?, s:b}}",
-        "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
-        "request", "uid", "rehearsal",
-        "kind", "group", type.group, "version", type.version, "kind", ref.kind,
-        "resource", "group", type.group, "version", type.version, "resource", resource.plural,
-        "name", gr_or(ref.name, NULL), "namespace", ref.namespace,
-        "operation", !what.object ? "DELETE" : (what.old_object ? "UPDATE" : "CREATE"),
-        "userInfo", what.user ? gr_share_new(what.user) : anyone(),
-        "oldObject", placed_new(what.old_object, ref.namespace), "dryRun", false);
-    gr_put(result, json_array(), "steps");
+    if (resource.namespaced)
+        ref.namespace = gr_or(ref.namespace, gr_or(what.namespace, "default"));
+    else
+        ref.namespace = NULL;
 
-    struct rehearsal rehearsal = {.setup = setup, .kube = kube, .review = review};
-    if (!what.validate_only && !rehearse_mutations(&rehearsal, result, err))
+    json_auto_t *result = json_pack("{s:s, s:b, s:o*, s:[]}",
+                                    "name", gr_describe(ref).text,
+                                    "allowed", true,
+                                    "object", copy_into_namespace(what.object, ref.namespace),
+                                    "steps");
+    json_auto_t *review = review_new(&what, ref, resource.plural);
+    struct simulator simulator = {.setup = setup, .kube = kube, .review = review};
+    if (!what.validate_only && !simulate_mutations(&simulator, result, err))
         return NULL;
-    if (!call_webhook(&rehearsal, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
+    if (!call_webhook(&simulator, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
         return NULL;
     return gr_or_no_memory(json_incref(result), err);
 }
 
+/* Adds the admitted object to those of the offline cluster, and runs a pass over it as a dry run. */
+static void simulate_effects(struct gr_engine *engine, struct gr_kube *kube, json_t *cluster_objects, json_t *result)
+{
+    const json_t *admitted = gr_get(result, "object");
+    struct gr_resource resource;
+    gr_error ignored;
+    if (!admitted || !gr_kube_discover(kube, gr_ref_of(admitted), &resource, &ignored))
+        return;
+
+    json_auto_t *stored = gr_json_copy(admitted);
+    const char *name_prefix = gr_get_text(stored, "metadata", "generateName");
+    gr_put_default(stored, gr_string_format_new("%sxxxxx", name_prefix), "metadata", "name");
+    json_array_append(cluster_objects, stored);
+
+    struct gr_group_version type = gr_split_api_version(resource.api_version);
+    struct gr_key key = {
+        .group = type.group,
+        .resource = resource.plural,
+        .namespace = gr_namespace_of(stored),
+        .name = gr_name_of(stored),
+    };
+    gr_auto_outcome outcome = {0};
+    gr_engine_reconcile(engine, key, true, gr_now_ms() + GR_MINUTE, &outcome);
+
+    gr_put(result, gr_share_new(outcome.actions), "effects");
+    if (outcome.error.kind)
+        gr_set_text(result, outcome.error.text, "error");
+    gr_set_text(result, outcome.message.data, "note");
+}
+
 json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err)
 {
-    json_auto_t *world = resources ? gr_json_copy(resources) : json_array();
-    gr_auto_cluster *cluster = gr_cluster_offline_new(world);
-    gr_auto_engine *engine = cluster
-                                 ? gr_engine_new(setup, cluster, (struct gr_engine_options){.queue_length = 1})
-                                 : NULL;
-    if (!gr_or_no_memory(engine, err))
+    json_auto_t *cluster_objects = resources ? gr_json_copy(resources) : json_array();
+    gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_offline_new(cluster_objects), err);
+    if (!cluster)
         return NULL;
+    struct gr_engine_options options = {.queue_length = 1};
+    gr_auto_engine *engine = gr_or_no_memory(gr_engine_new(setup, cluster, options), err);
+    if (!engine)
+        return NULL;
+
     gr_auto_session session = {0};
     struct gr_kube kube = gr_engine_open(engine, &session);
     json_t *result = gr_simulate_admission_new(setup, &kube, what, err);
-    const json_t *admitted = gr_get_bool(result, "allowed") ? gr_get(result, "object") : NULL;
-    struct gr_resource resource;
-    if (!admitted || !gr_kube_discover(&kube, gr_ref_of(admitted), &resource, err))
-        return result;
-
-    json_t *stored = gr_json_copy(admitted);
-    gr_put_default(stored, gr_string_format_new("%sxxxxx", gr_get_text(stored, "metadata", "generateName")),
-                   "metadata", "name");
-    json_array_append_new(world, stored);
-    struct gr_group_version type = gr_split_api_version(resource.api_version);
-    gr_auto_outcome outcome = {0};
-    struct gr_key key = {type.group, resource.plural, gr_namespace_of(stored), gr_name_of(stored)};
-    gr_engine_reconcile(engine, key, true, gr_now_ms() + GR_MINUTE, &outcome);
-    gr_put(result, gr_share_new(outcome.actions), "effects");
-    gr_set_text(result, outcome.error.kind ? outcome.error.text : NULL, "error");
-    gr_set_text(result, outcome.message.data, "note");
+    if (gr_get_bool(result, "allowed"))
+        simulate_effects(engine, &kube, cluster_objects, result);
     return result;
 }

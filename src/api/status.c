@@ -1,3 +1,4 @@
+/* The reason and the error kind that go with each HTTP status. GR_OK marks a status that no kind leads to. */
 #include <grapnel/api/status.h>
 
 static const struct {
@@ -37,8 +38,10 @@ json_t *gr_status_new(int code, const char *message)
 
 int gr_status_code(gr_kind kind)
 {
-    for (size_t i = 0; kind != GR_OK && i < GR_COUNT(statuses); i++)
-        if (statuses[i].kind == kind)
-            return statuses[i].code;
+    if (kind == GR_OK)
+        return 500;
+    gr_each_of(status, statuses, GR_COUNT(statuses))
+        if (status->kind == kind)
+            return status->code;
     return 500;
 }

@@ -1,3 +1,4 @@
+/* The bounds on input that are in force. They start at their defaults, and flags may change them. */
 #include <grapnel/base/bounds.h>
 
 struct gr_bounds gr_bounds = {

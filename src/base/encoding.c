@@ -1,35 +1,52 @@
+/* Writes bytes as JSON strings, as parts of URLs and as base64, and reads base64. */
 #include <grapnel/base/encoding.h>
 
 #include <ctype.h>
+#include <openssl/evp.h>
 
-static const char BASE64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+#define REPLACEMENT_CHARACTER 0xfffdU
 
-static void add_escape(struct gr_buf *buf, unsigned char c)
+/* byte is a quote, a backslash, a control character, or one that is not part of any UTF-8 character. */
+static void add_escape(struct gr_buf *buf, unsigned char byte)
 {
-    static const char plain[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
-    const char *known = c ? strchr(plain, c) : NULL;
-    if (known)
-        gr_buf_add(buf, (char[]){'\\', letters[known - plain]}, 2);
-    else
-        gr_buf_printf(buf, "\\u%04x", c < 0x80 ? c : 0xfffdU);
+    static const char letters[] = {['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    if (byte < sizeof letters && letters[byte]) {
+        char escape[] = {'\\', letters[byte]};
+        gr_buf_add(buf, escape, sizeof escape);
+    } else if (byte < 0x80) {
+        gr_buf_printf(buf, "\\u%04x", byte);
+    } else {
+        gr_buf_printf(buf, "\\u%04x", REPLACEMENT_CHARACTER);
+    }
+}
+
+/* The first byte that cannot stand in a JSON string as it is, or else end. */
+static const char *find_byte_to_escape(const char *at, const char *end)
+{
+    for (;;) {
+        at = gr_pass_plain_text(at, end);
+        if (at == end || (unsigned char)*at < 0x80)
+            return at;
+
+        size_t width = gr_utf8_width(at, end);
+        if (width == 0)
+            return at;
+        at += width;
+    }
 }
 
 void gr_buf_add_quoted(struct gr_buf *buf, const char *text, size_t len)
 {
-    const char *end = text + len, *run = text;
+    const char *end = text + len;
     gr_buf_add_char(buf, '"');
-    while ((text = gr_pass_plain_text(text, end)) < end) {
-        unsigned char c = (unsigned char)*text;
-        size_t width = c >= 0x80 ? gr_utf8_width(text, end) : 0;
-        if (width) {
-            text += width;
-            continue;
-        }
-        gr_buf_add(buf, run, (size_t)(text - run));
-        add_escape(buf, c);
-        run = ++text;
+    for (;;) {
+        const char *special = find_byte_to_escape(text, end);
+        gr_buf_add(buf, text, (size_t)(special - text));
+        if (special == end)
+            break;
+        add_escape(buf, (unsigned char)*special);
+        text = special + 1;
     }
-    gr_buf_add(buf, run, (size_t)(text - run));
     gr_buf_add_char(buf, '"');
 }
 
@@ -94,50 +111,48 @@ void gr_buf_add_url_part(struct gr_buf *buf, const char *text)
     }
 }
 
-static char *put_quartet(char *out, const unsigned char three[])
-{
-    unsigned bits = (unsigned)(three[0] << 16 | three[1] << 8 | three[2]);
-    out[0] = BASE64[bits >> 18];
-    out[1] = BASE64[bits >> 12 & 63];
-    out[2] = BASE64[bits >> 6 & 63];
-    out[3] = BASE64[bits & 63];
-    return out + 4;
-}
-
 void gr_buf_add_base64(struct gr_buf *buf, const void *data, size_t len)
 {
     if (!gr_buf_reserve(buf, (len + 2) / 3 * 4))
         return;
-    const unsigned char *in = data;
-    char *out = buf->data + buf->len;
-    size_t left = len;
-    for (; left >= 3; left -= 3, in += 3)
-        out = put_quartet(out, in);
-    if (left) {
-        out = put_quartet(out, (const unsigned char[]){in[0], left > 1 ? in[1] : 0, 0});
-        memset(out - (3 - left), '=', 3 - left);
+
+    /* OpenSSL counts in int, so long data goes in pieces. A multiple of three bytes needs no padding. */
+    const size_t max_piece = (size_t)3 << 20;
+    const unsigned char *bytes = data;
+    while (len > 0) {
+        size_t piece = len < max_piece ? len : max_piece;
+        buf->len += (size_t)EVP_EncodeBlock((unsigned char *)buf->data + buf->len, bytes, (int)piece);
+        bytes += piece;
+        len -= piece;
     }
-    *out = '\0';
-    buf->len = (size_t)(out - buf->data);
 }
 
+/* OpenSSL's decoder is not used, because it refuses text that lacks its padding. */
 bool gr_buf_add_unbase64(struct gr_buf *buf, const char *text)
 {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     if (!text)
         return false;
-    unsigned bits = 0, held = 0;
+
+    /* Each digit brings six bits, and a byte is written whenever eight are pending. */
+    unsigned bits = 0;
+    unsigned pending_bits = 0;
     for (; *text && *text != '='; text++) {
         if (isspace((unsigned char)*text))
             continue;
-        const char *digit = strchr(BASE64, *text);
+        const char *digit = strchr(digits, *text);
         if (!digit)
             return false;
-        bits = (bits << 6 | (unsigned)(digit - BASE64)) & 0xffff;
-        held += 6;
-        if (held >= 8) {
-            held -= 8;
-            gr_buf_add_char(buf, (char)(bits >> held));
+
+        bits = (bits << 6 | (unsigned)(digit - digits)) & 0xffff;
+        pending_bits += 6;
+        if (pending_bits >= 8) {
+            pending_bits -= 8;
+            gr_buf_add_char(buf, (char)(bits >> pending_bits));
         }
     }
-    return held != 6 && !text[strspn(text, "= \t\r\n")];
+
+    bool ends_in_lone_digit = pending_bits == 6;
+    const char *after_padding = text + strspn(text, "= \t\r\n");
+    return !ends_in_lone_digit && *after_padding == '\0';
 }

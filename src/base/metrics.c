@@ -1,13 +1,18 @@
+/* Keeps the metrics, and writes them in Prometheus's text format. The lock guards only the lists of families
+ * and series. Values are atomic, so recording one takes no lock. */
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
 
 #include <inttypes.h>
 #include <stdatomic.h>
 
+/* The upper bound of each bucket of a histogram, in microseconds. */
 static const int64_t BUCKET_US[] = {25, 100, 250, 1000, 5000, 25000, 100000, 500000, 2500000, 10000000};
+
+/* A histogram has a slot for each of those buckets, followed by these. */
 enum {
-    OVERFLOW_SLOT = GR_COUNT(BUCKET_US),
-    SUM_SLOT,
+    OVERFLOW_SLOT = GR_COUNT(BUCKET_US), /* counts what is above every bound */
+    SUM_SLOT,                            /* in nanoseconds */
     HISTOGRAM_SLOTS
 };
 
@@ -18,26 +23,50 @@ struct gr_series {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct gr_metric *families;
+static struct gr_metric *families; /* those that have at least one series */
 
 static void add_label(struct gr_buf *out, const char *name, const char *value)
 {
     gr_buf_separate(out, ",");
     gr_buf_printf(out, "%s=\"", name);
-    for (value = gr_or(value, ""); *value; value++) {
-        if (strchr("\\\"\n", *value))
-            gr_buf_add_char(out, '\\');
-        gr_buf_add_char(out, (char)(*value == '\n' ? 'n' : *value));
+    for (const char *at = gr_or(value, ""); *at; at++) {
+        if (*at == '\n')
+            gr_buf_add_text(out, "\\n");
+        else if (*at == '\\' || *at == '"')
+            gr_buf_printf(out, "\\%c", *at);
+        else
+            gr_buf_add_char(out, *at);
     }
     gr_buf_add_char(out, '"');
 }
 
 static size_t count_slots(const struct gr_metric *family)
 {
+    if (family->type == GR_HISTOGRAM)
+        return HISTOGRAM_SLOTS;
+
+    /* A family without a slot label still has one slot, for its value. */
+    if (!family->slots || !family->slots[0])
+        return 1;
+
     size_t count = 0;
-    while (family->slots && family->slots[count])
+    while (family->slots[count])
         count++;
-    return family->type == GR_HISTOGRAM ? HISTOGRAM_SLOTS : count + !count;
+    return count;
+}
+
+static struct gr_series *series_new(const struct gr_metric *family, const char *labels)
+{
+    struct gr_series *series = gr_alloc_zeroed(1, sizeof *series + count_slots(family) * sizeof(int64_t));
+    if (!series)
+        return NULL;
+
+    series->labels = gr_text_copy(labels);
+    if (!series->labels) {
+        free(series);
+        return NULL;
+    }
+    return series;
 }
 
 struct gr_series *gr_get_series(struct gr_metric *family, const char *const values[])
@@ -45,6 +74,8 @@ struct gr_series *gr_get_series(struct gr_metric *family, const char *const valu
     gr_auto_buf labels = {0};
     for (size_t i = 0; family->labels && family->labels[i]; i++)
         add_label(&labels, family->labels[i], values[i]);
+    if (labels.failed)
+        return NULL;
 
     gr_hold(&lock);
     struct gr_series **link = &family->series;
@@ -52,18 +83,17 @@ struct gr_series *gr_get_series(struct gr_metric *family, const char *const valu
         if (gr_streq((*link)->labels, gr_buf_text(&labels)))
             return *link;
 
-    gr_autofree struct gr_series *series =
-        gr_alloc_zeroed(1, sizeof *series + count_slots(family) * sizeof(int64_t));
+    struct gr_series *series = series_new(family, gr_buf_text(&labels));
     if (!series)
         return NULL;
-    series->labels = gr_buf_finish_new(&labels);
-    if (!series->labels)
-        return NULL;
-    if (!family->series) {
+
+    bool is_first_of_family = !family->series;
+    if (is_first_of_family) {
         family->next = families;
         families = family;
     }
-    return *link = gr_steal(series);
+    *link = series;
+    return series;
 }
 
 void gr_series_count(struct gr_series *series, size_t slot)
@@ -82,6 +112,7 @@ void gr_series_observe(struct gr_series *histogram, int64_t ns)
 {
     if (!histogram)
         return;
+
     size_t bucket = 0;
     while (bucket < OVERFLOW_SLOT && ns > BUCKET_US[bucket] * 1000)
         bucket++;
@@ -89,20 +120,22 @@ void gr_series_observe(struct gr_series *histogram, int64_t ns)
     atomic_fetch_add_explicit(&histogram->slots[SUM_SLOT], ns, memory_order_relaxed);
 }
 
-/* A sample up to its value, with one more label if extra is set. */
+/* Writes a sample's name and labels, up to where its value goes. extra_label may be NULL. */
 static void begin_sample(struct gr_buf *out, const struct gr_metric *family, const char *suffix,
-                         const struct gr_series *series, const char *extra, const char *extra_value)
+                         const struct gr_series *series, const char *extra_label, const char *extra_value)
 {
     gr_auto_buf labels = {0};
     gr_buf_add_text(&labels, series->labels);
-    if (extra)
-        add_label(&labels, extra, extra_value);
+    if (extra_label)
+        add_label(&labels, extra_label, extra_value);
+
     if (labels.len)
         gr_buf_printf(out, "%s%s{%s} ", family->name, suffix, labels.data);
     else
         gr_buf_printf(out, "%s%s ", family->name, suffix);
 }
 
+/* A slot counts only its own bucket, while a bucket in the text format includes all those below it. */
 static void write_histogram(struct gr_buf *out, const struct gr_metric *family, struct gr_series *series)
 {
     int64_t count = 0;
@@ -114,6 +147,7 @@ static void write_histogram(struct gr_buf *out, const struct gr_metric *family, 
         begin_sample(out, family, "_bucket", series, "le", bound);
         gr_buf_printf(out, "%" PRId64 "\n", count);
     }
+
     begin_sample(out, family, "_sum", series, NULL, NULL);
     gr_buf_printf(out, "%.6f\n", (double)series->slots[SUM_SLOT] / 1e9);
     begin_sample(out, family, "_count", series, NULL, NULL);
@@ -123,19 +157,33 @@ static void write_histogram(struct gr_buf *out, const struct gr_metric *family, 
 static void write_slots(struct gr_buf *out, const struct gr_metric *family, struct gr_series *series)
 {
     for (size_t i = 0; i < count_slots(family); i++) {
-        begin_sample(out, family, "", series, family->slot_label, family->slots ? family->slots[i] : NULL);
+        const char *slot_name = family->slots ? family->slots[i] : NULL;
+        begin_sample(out, family, "", series, family->slot_label, slot_name);
         gr_buf_printf(out, "%" PRId64 "\n", atomic_load(&series->slots[i]));
+    }
+}
+
+static void write_family(struct gr_buf *out, const struct gr_metric *family)
+{
+    static const char *const type_names[] = {
+        [GR_COUNTER] = "counter",
+        [GR_GAUGE] = "gauge",
+        [GR_HISTOGRAM] = "histogram",
+    };
+    gr_buf_printf(out, "# HELP %s %s\n", family->name, family->help);
+    gr_buf_printf(out, "# TYPE %s %s\n", family->name, type_names[family->type]);
+
+    for (struct gr_series *series = family->series; series; series = series->next) {
+        if (family->type == GR_HISTOGRAM)
+            write_histogram(out, family, series);
+        else
+            write_slots(out, family, series);
     }
 }
 
 void gr_metrics_write(struct gr_buf *out)
 {
-    static const char *const types[] = {"counter", "gauge", "histogram"};
     gr_hold(&lock);
-    for (const struct gr_metric *family = families; family; family = family->next) {
-        gr_buf_printf(out, "# HELP %s %s\n", family->name, family->help);
-        gr_buf_printf(out, "# TYPE %s %s\n", family->name, types[family->type]);
-        for (struct gr_series *series = family->series; series; series = series->next)
-            (family->type == GR_HISTOGRAM ? write_histogram : write_slots)(out, family, series);
-    }
+    for (const struct gr_metric *family = families; family; family = family->next)
+        write_family(out, family);
 }

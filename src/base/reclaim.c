@@ -1,3 +1,4 @@
+/* Returns the unused pages of stacks and heaps to the kernel, after work that was large enough to pay for it. */
 #include <grapnel/base/reclaim.h>
 #include <grapnel/base/recycle.h>
 
@@ -11,14 +12,20 @@
 #define EMPTY_BINS_AFTER ((size_t)1 << 20)
 #define RELEASE_HEAPS_AFTER ((size_t)16 << 20)
 
+/* How much of the stack below the current frame stays in memory. */
 #define KEPT_STACK ((size_t)128 << 10)
 
 /* The lowest address of the calling thread's stack. NULL for the main thread, whose stack has no fixed end. */
 static char *find_stack_end(void)
 {
-    pthread_attr_t attributes;
-    if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes) != 0)
+    bool is_main_thread = gettid() == getpid();
+    if (is_main_thread)
         return NULL;
+
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return NULL;
+
     void *end = NULL;
     size_t size;
     pthread_attr_getstack(&attributes, &end, &size);
@@ -51,10 +58,12 @@ void gr_reclaim_after_work(void)
     size_t allocated = gr_memory_reset_allocated();
     if (allocated >= RELEASE_STACK_AFTER)
         release_stack();
+
     /* The blocks that this thread kept may be strewn over the heap, each holding a page. */
     if (allocated >= EMPTY_BINS_AFTER)
         gr_recycle_free_kept();
-    /* At once, since the next large review may come to another thread, with a heap of its own. */
+
+    /* This cannot wait, since the next large review may come to another thread, with a heap of its own. */
     if (allocated >= RELEASE_HEAPS_AFTER)
         gr_reclaim_heaps();
 }

@@ -1,84 +1,118 @@
+/* Keeps the small blocks that a thread frees in bins by size, and hands them out again without calling malloc. */
 #include <grapnel/base/recycle.h>
 
 #include <malloc.h>
 #include <pthread.h>
 
-/* Bin n holds blocks of at least n * STEP + SLACK bytes, which are the sizes that glibc hands out. */
+/* Bin n holds blocks of at least n * STEP + SLACK bytes, which are the sizes that glibc hands out.
+ * Its smallest block belongs in bin 1, so bin 0 is never used. */
 enum {
     STEP = 16,
     SLACK = 8,
+    FIRST_BIN = 1,
     BINS = 9,
     BLOCKS_PER_BIN = 240
 };
 
-struct spare {
-    struct spare *next;
+/* A kept block holds the link to the next one in its own first bytes. */
+struct kept_block {
+    struct kept_block *next;
 };
 
 static _Thread_local struct {
-    struct spare *first[BINS];
-    unsigned room[BINS];
-    bool on;
+    struct kept_block *first[BINS];
+    unsigned room[BINS]; /* how many more blocks each bin may keep */
+    bool is_on;
 } bins;
 
-static pthread_key_t thread_end;
+/* This key exists only for its destructor, which runs when a thread ends. */
+static pthread_key_t thread_end_key;
+
+/* The bin must not be empty. */
+static void *pop_block(size_t bin)
+{
+    struct kept_block *block = bins.first[bin];
+    bins.first[bin] = block->next;
+    bins.room[bin]++;
+    return block;
+}
+
+static void put_block(size_t bin, struct kept_block *block)
+{
+    block->next = bins.first[bin];
+    bins.first[bin] = block;
+    bins.room[bin]--;
+}
 
 void gr_recycle_free_kept(void)
 {
-    for (size_t bin = 0; bin < BINS; bin++) {
-        while (bins.first[bin]) {
-            struct spare *block = bins.first[bin];
-            bins.first[bin] = block->next;
-            bins.room[bin]++;
-            gr_free_counted(block);
-        }
-    }
+    for (size_t bin = 0; bin < BINS; bin++)
+        while (bins.first[bin])
+            gr_free_counted(pop_block(bin));
 }
 
-static void empty_bins(GR_UNUSED void *unused)
+/* The bins are left without room, so that nothing is kept of what later destructors free. */
+static void on_thread_end(GR_UNUSED void *value)
 {
     gr_recycle_free_kept();
     for (size_t bin = 0; bin < BINS; bin++)
         bins.room[bin] = 0;
 }
 
-static void make_key(void)
+static void create_thread_end_key(void)
 {
-    pthread_key_create(&thread_end, empty_bins);
+    pthread_key_create(&thread_end_key, on_thread_end);
+}
+
+static bool watch_for_thread_end(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (pthread_once(&once, create_thread_end_key) != 0)
+        return false;
+    return pthread_setspecific(thread_end_key, &bins) == 0;
 }
 
 void gr_recycle_on_this_thread(void)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    bins.on = true; /* with no room, since a kept block would hide a use after free */
+    bins.is_on = true; /* with no room, since a kept block would hide a use after free */
 #endif
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (bins.on || pthread_once(&once, make_key) != 0 || pthread_setspecific(thread_end, &bins) != 0)
+    if (bins.is_on)
         return;
-    bins.on = true;
-    for (size_t bin = 1; bin < BINS; bin++)
+    if (!watch_for_thread_end())
+        return;
+
+    bins.is_on = true;
+    for (size_t bin = FIRST_BIN; bin < BINS; bin++)
         bins.room[bin] = BLOCKS_PER_BIN;
+}
+
+/* The first bin whose blocks are all large enough. It may lie beyond the last. */
+static size_t bin_for_size(size_t size)
+{
+    if (size <= FIRST_BIN * STEP + SLACK)
+        return FIRST_BIN;
+    return (size - SLACK - 1) / STEP + 1;
 }
 
 void *gr_recycled_alloc(size_t size)
 {
-    size_t bin = size <= STEP + SLACK ? 1 : (size - SLACK - 1) / STEP + 1;
-    struct spare *block = bin < BINS ? bins.first[bin] : NULL;
-    if (!block)
-        return gr_alloc_counted(size);
-    bins.first[bin] = block->next;
-    bins.room[bin]++;
-    return block;
+    size_t bin = bin_for_size(size);
+    if (bin < BINS && bins.first[bin])
+        return pop_block(bin);
+    return gr_alloc_counted(size);
 }
 
 void gr_recycled_free(void *block)
 {
-    size_t bin = bins.on ? (malloc_usable_size(block) - SLACK) / STEP : BINS;
-    if (bin >= BINS || !bins.room[bin]) {
+    if (!bins.is_on || !block) {
         gr_free_counted(block);
         return;
     }
-    ((struct spare *)block)->next = bins.first[bin];
-    bins.first[bin] = block;
-    bins.room[bin]--;
+
+    size_t bin = (malloc_usable_size(block) - SLACK) / STEP;
+    if (bin < BINS && bins.room[bin] > 0)
+        put_block(bin, block);
+    else
+        gr_free_counted(block);
 }

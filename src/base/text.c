@@ -1,3 +1,4 @@
+/* Small tools for strings: comparing, copying, printing, parsing and hashing them, and checking UTF-8. */
 #include <grapnel/base/text.h>
 
 #include <ctype.h>
@@ -10,8 +11,12 @@ bool gr_starts_with(const char *text, const char *prefix)
 
 bool gr_ends_with(const char *text, const char *suffix)
 {
-    return text && suffix && strlen(text) >= strlen(suffix) &&
-           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+    if (!text || !suffix)
+        return false;
+
+    size_t text_len = strlen(text);
+    size_t suffix_len = strlen(suffix);
+    return text_len >= suffix_len && strcmp(text + text_len - suffix_len, suffix) == 0;
 }
 
 int gr_index_of(const char *text, const char *const choices[])
@@ -26,9 +31,12 @@ char *gr_text_copy(const char *text)
 {
     if (!text)
         return NULL;
+
     size_t size = strlen(text) + 1;
     char *copy = gr_alloc(size);
-    return copy ? memcpy(copy, text, size) : NULL;
+    if (copy)
+        memcpy(copy, text, size);
+    return copy;
 }
 
 char *gr_format_new(const char *fmt, ...)
@@ -41,16 +49,28 @@ char *gr_format_new(const char *fmt, ...)
     return gr_buf_finish_new(&buf);
 }
 
+/* Whether a byte is the second, third or fourth of a UTF-8 character. */
+static bool is_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The text must not be empty. */
+static void drop_incomplete_last_character(char *text, char *end)
+{
+    char *last = end - 1;
+    while (last > text && is_continuation(*last))
+        last--;
+    if (gr_utf8_width(last, end) == 0)
+        *last = '\0';
+}
+
 char *gr_vprint(char *out, size_t size, const char *fmt, va_list args)
 {
     int wanted = vsnprintf(out, size, fmt, args);
-    if (wanted < 0 || (size_t)wanted < size || size < 2)
-        return out;
-    char *end = out + size - 1, *last = end - 1;
-    while (last > out && (*last & 0xc0) == 0x80)
-        last--;
-    if (!gr_utf8_width(last, end))
-        *last = '\0';
+    bool was_cut = wanted >= 0 && (size_t)wanted >= size;
+    if (was_cut && size > 1)
+        drop_incomplete_last_character(out, out + size - 1);
     return out;
 }
 
@@ -67,6 +87,7 @@ char *gr_trim(char *text)
 {
     if (!text)
         return NULL;
+
     while (isspace((unsigned char)*text))
         text++;
     for (size_t len = strlen(text); len && isspace((unsigned char)text[len - 1]); len--)
@@ -76,92 +97,83 @@ char *gr_trim(char *text)
 
 char *gr_blank_controls(char *text)
 {
-    for (char *c = text; *c; c++) {
-        if (*c == '\xc2' && (c[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
-            c[0] = c[1] = ' ';
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = ' ';
+    for (char *at = text; *at; at++) {
+        bool is_ascii_control = (unsigned char)*at < ' ' || *at == 0x7f;
+        bool is_c1_control = *at == '\xc2' && (at[1] & 0xe0) == 0x80; /* U+0080 to U+009F, in two bytes */
+        if (is_ascii_control)
+            *at = ' ';
+        else if (is_c1_control)
+            memset(at, ' ', 2);
     }
     return text;
 }
 
 bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out)
 {
+    /* strtoll would skip white space at the start. */
     if (gr_is_empty(text) || isspace((unsigned char)*text))
         return false;
+
     char *end;
     errno = 0;
     long long value = strtoll(text, &end, 10);
-    if (errno || *end || value < min || value > max)
+    if (errno || *end != '\0')
         return false;
+    if (value < min || value > max)
+        return false;
+
     *out = value;
     return true;
 }
 
+/* The width that the first byte of a character announces, or 0 if no character starts with that byte. */
+static size_t announced_width(unsigned char first)
+{
+    if (first < 0x80)
+        return 1;
+    if (first < 0xc2)
+        return 0;
+    if (first < 0xe0)
+        return 2;
+    if (first < 0xf0)
+        return 3;
+    if (first <= 0xf4)
+        return 4;
+    return 0;
+}
+
+/* The pairs of first and second bytes that RFC 3629 rules out. */
+static bool is_forbidden_start(unsigned char first, unsigned char second)
+{
+    bool is_overlong = (first == 0xe0 && second < 0xa0) || (first == 0xf0 && second < 0x90);
+    bool is_surrogate = first == 0xed && second > 0x9f;
+    bool is_beyond_unicode = first == 0xf4 && second > 0x8f;
+    return is_overlong || is_surrogate || is_beyond_unicode;
+}
+
 size_t gr_utf8_width(const char *text, const char *end)
 {
-    const unsigned char *s = (const unsigned char *)text;
-    if (s[0] < 0x80)
-        return 1;
-    size_t width = s[0] >= 0xf0 ? 4 : (s[0] >= 0xe0 ? 3 : 2);
-    if (s[0] < 0xc2 || s[0] > 0xf4 || (size_t)(end - text) < width)
+    size_t width = announced_width((unsigned char)text[0]);
+    if (width <= 1)
+        return width;
+    if ((size_t)(end - text) < width)
         return 0;
+
     for (size_t i = 1; i < width; i++)
-        if ((s[i] & 0xc0) != 0x80)
+        if (!is_continuation(text[i]))
             return 0;
-    bool overlong = (s[0] == 0xe0 && s[1] < 0xa0) || (s[0] == 0xf0 && s[1] < 0x90);
-    bool not_a_character = (s[0] == 0xed && s[1] > 0x9f) || (s[0] == 0xf4 && s[1] > 0x8f);
-    return overlong || not_a_character ? 0 : width;
+    if (is_forbidden_start((unsigned char)text[0], (unsigned char)text[1]))
+        return 0;
+    return width;
 }
 
-/* Levenshtein distance, ignoring case. */
-static size_t edit_distance(const char *a, const char *b)
-{
-    size_t row[64], b_len = strlen(b);
-    if (b_len >= GR_COUNT(row) || strlen(a) >= GR_COUNT(row))
-        return SIZE_MAX;
-    for (size_t j = 0; j <= b_len; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= b_len; j++) {
-            size_t swap = diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
-            size_t gap = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-            diagonal = row[j];
-            row[j] = swap < gap ? swap : gap;
-        }
-    }
-    return row[b_len];
-}
-
-const char *gr_get_nearest(const char *word, const char *const choices[])
-{
-    const char *nearest = NULL;
-    word = gr_or(word, "");
-    size_t limit = 2 + strlen(word) / 4;
-    for (size_t i = 0; choices[i]; i++) {
-        size_t distance = edit_distance(word, choices[i]);
-        if (distance < limit) {
-            limit = distance;
-            nearest = choices[i];
-        }
-    }
-    return nearest;
-}
-
-struct gr_suggestion gr_suggest(const char *prefix, const char *word, const char *const choices[])
-{
-    struct gr_suggestion suggestion = {""};
-    const char *nearest = gr_get_nearest(word, choices);
-    if (nearest)
-        gr_print(suggestion.text, sizeof suggestion.text, "; did you mean %s%s?", prefix, nearest);
-    return suggestion;
-}
-
+/* This is 64-bit FNV-1a. */
 uint64_t gr_hash(const char *data, size_t len)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    const uint64_t offset_basis = 0xcbf29ce484222325;
+    const uint64_t prime = 0x100000001b3;
+    uint64_t hash = offset_basis;
     for (size_t i = 0; i < len; i++)
-        hash = (hash ^ (unsigned char)data[i]) * 0x100000001b3;
+        hash = (hash ^ (unsigned char)data[i]) * prime;
     return hash;
 }

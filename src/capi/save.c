@@ -29,7 +29,7 @@ static void merge_list(json_t *latest, json_t *patch, const char *name, const ch
     json_t *list = gr_edit_list(latest, "metadata", name);
     gr_each(entry, before)
         if (!gr_list_holds(after, entry))
-            gr_list_remove(list, key, gr_get_str(entry, key));
+            gr_list_remove(list, key, key ? gr_get_str(entry, key) : json_string_value(entry));
     gr_each(entry, after)
         if (!gr_list_holds(before, entry) && !gr_list_holds(list, entry))
             json_array_append_new(list, gr_json_copy(entry));

@@ -1,7 +1,9 @@
+/* grapnel certs: makes or renews a CA and a serving certificate in a folder. */
 #include <grapnel/base/clock.h>
 #include <grapnel/tls/authority.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
 
 static const struct flag flags[] = {
     {"dir", 0, TEXT, "DIR", .help = "where the four files go", .required = true},
@@ -12,14 +14,21 @@ static const struct flag flags[] = {
 
 static int run(struct cli *cli)
 {
-    json_array_extend(gr_edit(cli->values, "host"), cli->operands);
+    /* Hosts may follow the flag as operands: --host a b. */
+    json_auto_t *host_names = gr_strings_new(cli_texts(cli, "host"));
+    json_auto_t *more_names = gr_strings_new(cli_operands(cli));
+    json_array_extend(host_names, more_names);
+
     gr_error err;
-    gr_autofree const char **hosts = gr_or_no_memory(cli_texts_new(cli, "host"), &err);
+    gr_autofree const char **hosts = gr_or_no_memory(gr_string_list_new(host_names), &err);
+    if (!hosts)
+        return cli_fail(EXIT_FAILED, &err);
+
     gr_auto_buf report = {0};
-    if (!hosts ||
-        !gr_authority_ensure_folder(cli_text(cli, "dir"), hosts, cli_number(cli, "lifetime") / GR_SECOND,
-                                    &report, &err))
+    int64_t life_s = cli_number(cli, "lifetime") / GR_SECOND;
+    if (!gr_authority_ensure_folder(cli_text(cli, "dir"), hosts, life_s, &report, &err))
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
+
     fputs(gr_buf_text(&report), stdout);
     return EXIT_OK;
 }

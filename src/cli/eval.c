@@ -1,7 +1,10 @@
+/* grapnel eval: prints the value of one CEL expression. */
 #include <grapnel/cel/cel.h>
 #include <grapnel/json/document.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
 
 static const struct flag flags[] = {
     {"object", 0, TEXT, "FILE", .help = "the value of object"},
@@ -9,27 +12,40 @@ static const struct flag flags[] = {
     {0},
 };
 
+/* The only variable is object, which is the run's context. */
 static bool resolve(struct gr_cel_run *run, GR_UNUSED size_t variable, gr_cel_value *out, GR_UNUSED gr_error *err)
 {
     *out = gr_cel_of_json(run->context);
     return true;
 }
 
+static json_t *evaluate_new(const struct gr_cel_program *program, json_t *object, gr_error *err)
+{
+    gr_cleanup(gr_cel_end) struct gr_cel_run run = {.resolve = resolve, .context = object};
+    gr_cel_value value;
+    if (!gr_cel_eval(&run, program, &value, err))
+        return NULL;
+    return gr_cel_json_new(&run, value, err);
+}
+
 static int run(struct cli *cli)
 {
     gr_error err;
-    json_auto_t *object = cli_text(cli, "object") ? gr_document_load_new(cli_text(cli, "object"), &err) : json_null();
+    const char *path = cli_text(cli, "object");
+    json_auto_t *object = path ? gr_document_load_new(path, &err) : json_null();
+    if (!object)
+        return cli_fail(EXIT_USAGE, &err);
+
     struct gr_cel_names names = {GR_STRINGS("object"), .unchecked = cli_switch(cli, "unchecked")};
-    struct gr_cel_program *program = object ? gr_cel_compile_new(cli_operand(cli, 0), &names, NULL, &err) : NULL;
+    struct gr_cel_program *program = gr_cel_compile_new(cli_operand(cli, 0), &names, NULL, &err);
     if (!program)
         return cli_fail(EXIT_USAGE, &err);
-    gr_cleanup(gr_cel_end) struct gr_cel_run evaluation = {resolve, .context = object};
-    gr_cel_value value;
-    bool ok = gr_cel_eval(&evaluation, program, &value, &err);
-    json_auto_t *result = ok ? gr_cel_json_new(&evaluation, value, &err) : NULL;
+
+    json_auto_t *result = evaluate_new(program, object, &err);
     gr_cel_free(program);
     if (!result)
         return cli_fail(EXIT_FAILED, &err);
+
     cli_print_json(result);
     return EXIT_OK;
 }

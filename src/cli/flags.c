@@ -1,151 +1,278 @@
-/* Parses and checks a command's flags. */
+/* Parses and checks a command line, by the command's tables of flags. */
 #include <grapnel/base/clock.h>
 
 #include "cli.h"
 
 #include <ctype.h>
 
-enum {
-    MAX_FLAGS = 64
-};
+#define MAX_NUMBER 1000000
+#define MAX_LARGE_NUMBER (INT64_MAX / 64)
 
-/* Ends in NULL. */
-struct flag_list {
-    const struct flag *rows[MAX_FLAGS + 1];
-    const char *names[MAX_FLAGS + 1];
-};
-
-static struct flag_list list_flags(const struct command *command)
+static void clear_list(struct text_list *list)
 {
-    struct flag_list list = {0};
-    size_t count = 0;
-    for (const struct flag *const *group = command->groups; group && *group; group++)
-        for (const struct flag *flag = *group; flag->name && count < MAX_FLAGS; flag++, count++)
-            list.names[count] = (list.rows[count] = flag)->name;
-    return list;
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct text_list){0};
+}
+
+static bool add_to_list(struct text_list *list, const char *text, gr_error *err)
+{
+    char **items = gr_resize(list->items, (list->count + 2) * sizeof *items);
+    if (!items)
+        return gr_fail_memory(err);
+    list->items = items;
+
+    items[list->count] = gr_text_copy(text);
+    if (!items[list->count])
+        return gr_fail_memory(err);
+    list->count++;
+    items[list->count] = NULL;
+    return true;
+}
+
+static const char *const *get_items(const struct text_list *list)
+{
+    static const char *const none[] = {NULL};
+    if (!list || list->count == 0)
+        return none;
+    return (const char *const *)list->items;
 }
 
 static bool parse_size(const char *text, int64_t *bytes)
 {
     char *unit;
-    *bytes = strtoll(text, &unit, 10);
+    int64_t count = strtoll(text, &unit, 10);
     int power = gr_index_of(unit, GR_STRINGS("", "Ki", "Mi", "Gi"));
-    if (power < 0 || *bytes <= 0 || *bytes > INT32_MAX)
+    if (power < 0 || count <= 0 || count > INT32_MAX)
         return false;
-    *bytes <<= 10 * power;
+
+    *bytes = count << (10 * power);
     return true;
 }
 
-static bool parse_number(const struct flag *flag, const char *text, int64_t *out)
+static bool parse_duration(const struct flag *flag, const char *text, int64_t *ms)
 {
-    if (flag->type == SIZE)
-        return parse_size(text, out);
-    if (flag->type != DURATION)
-        return gr_parse_int(text, 1, flag->type == NUMBER ? 1000000 : INT64_MAX / 64, out);
-    if (!gr_parse_duration(text, out))
+    int64_t ns;
+    if (!gr_parse_duration(text, &ns))
         return false;
-    *out /= 1000000;
-    return *out > 0 || (*out == 0 && flag->choices); /* choices name what 0 means */
+
+    *ms = ns / GR_NS_PER_MS;
+    return *ms > 0 || (*ms == 0 && flag->zero_means);
 }
 
-static bool add_value(struct cli *cli, const struct flag *flag, const char *source, const char *text, gr_error *err)
+/* Checks a value, and for the numeric types sets *number. Returns NULL, or else what the flag would have taken. */
+static const char *check_value(const struct flag *flag, const char *text, int64_t *number)
 {
-    static const char *const wanted[] = {
-        [NUMBER] = "a whole number above 0",
-        [LARGE_NUMBER] = "a whole number above 0",
-        [SIZE] = "a size such as 40Mi",
-        [DURATION] = "a duration such as 30s",
-    };
-    int64_t number;
-    if (flag->type >= NUMBER && !parse_number(flag, text, &number))
-        return gr_fail(err, GR_INVALID, "%s must be %s, not \"%s\"", source, wanted[flag->type], text);
-    const char *const *choices = flag->type == SWITCH ? GR_STRINGS("true", "false", "1", "0") : flag->choices;
-    if (flag->type < NUMBER && choices && gr_index_of(text, choices) < 0)
-        return gr_fail(err, GR_INVALID, "%s must be %s, not \"%s\"", source,
-                       flag->type == SWITCH ? "true or false" : flag->value_name, text);
-    if (flag->type != TEXTS)
-        gr_remove(cli->values, flag->name);
-    json_array_append_new(gr_edit_list(cli->values, flag->name), gr_string_new(text));
-    return true;
-}
-
-static const struct flag *find_flag(const struct flag_list *flags, const char *word, gr_error *err)
-{
-    for (const struct flag *const *row = flags->rows; *row; row++)
-        if (word[1] == '-' ? gr_streq((*row)->name, word + 2) : word[1] == (*row)->letter && !word[2])
-            return *row;
-    gr_fail(err, GR_INVALID, "unknown flag %s%s", word,
-            word[2] ? gr_suggest("--", word + strspn(word, "-"), flags->names).text : "");
+    switch (flag->type) {
+    case SWITCH:
+        if (!gr_is_one_of(text, "true", "false", "1", "0"))
+            return "true or false";
+        break;
+    case TEXT:
+    case TEXTS:
+        if (flag->choices && gr_index_of(text, flag->choices) < 0)
+            return flag->value_name;
+        break;
+    case NUMBER:
+    case LARGE_NUMBER:
+        if (!gr_parse_int(text, 1, flag->type == NUMBER ? MAX_NUMBER : MAX_LARGE_NUMBER, number))
+            return "a whole number above 0";
+        break;
+    case SIZE:
+        if (!parse_size(text, number))
+            return "a size such as 40Mi";
+        break;
+    case DURATION:
+        if (!parse_duration(flag, text, number))
+            return "a duration such as 30s";
+        break;
+    }
     return NULL;
 }
 
-/* Advances *argv past a value that stands apart. */
-static bool parse_flag(struct cli *cli, const struct flag_list *flags, char ***argv, gr_error *err)
+/* source is the flag or the variable, as the user wrote it. */
+static bool set_value(struct setting *setting, const char *source, const char *text, gr_error *err)
 {
-    char word[80];
-    const char *equals = strchrnul(**argv, '=');
-    const struct flag *flag = find_flag(flags,
-                                        gr_print(word, sizeof word, "%.*s", (int)(equals - **argv), **argv), err);
-    if (!flag)
-        return false;
-    if (*equals || flag->type == SWITCH)
-        return add_value(cli, flag, word, *equals ? equals + 1 : "true", err);
-    if (!(*argv)[1])
-        return gr_fail(err, GR_INVALID, "%s needs a value: %s", word, flag->value_name);
-    return add_value(cli, flag, word, *++*argv, err);
+    int64_t number;
+    const char *wanted = check_value(setting->flag, text, &number);
+    if (wanted)
+        return gr_fail(err, GR_INVALID, "%s must be %s, not \"%s\"", source, wanted, text);
+
+    if (setting->flag->type != TEXTS)
+        clear_list(&setting->values);
+    return add_to_list(&setting->values, text, err);
 }
 
-static bool fill_from_environment(struct cli *cli, const struct flag *flag, gr_error *err)
+static struct setting *find_by_name(const struct cli *cli, const char *name)
 {
-    char variable[80];
-    for (char *c = gr_print(variable, sizeof variable, "GRAPNEL_%s", flag->name); *c; c++)
+    gr_each_of(setting, cli->settings, cli->setting_count)
+        if (gr_streq(setting->flag->name, name))
+            return setting;
+    return NULL;
+}
+
+/* word is "--name" or "-n". */
+static struct setting *find_by_word(const struct cli *cli, const char *word)
+{
+    if (gr_starts_with(word, "--"))
+        return find_by_name(cli, word + 2);
+
+    gr_each_of(setting, cli->settings, cli->setting_count)
+        if (word[1] == setting->flag->letter && word[2] == '\0')
+            return setting;
+    return NULL;
+}
+
+static bool fail_unknown_flag(const struct cli *cli, const char *word, gr_error *err)
+{
+    gr_cleanup(clear_list) struct text_list names = {0};
+    gr_each_of(setting, cli->settings, cli->setting_count)
+        if (!add_to_list(&names, setting->flag->name, err))
+            return false;
+
+    struct gr_suggestion suggestion = {""};
+    if (strlen(word) > 2)
+        suggestion = gr_suggest("--", word + strspn(word, "-"), get_items(&names));
+    return gr_fail(err, GR_INVALID, "unknown flag %s%s", word, suggestion.text);
+}
+
+/* Parses the flag at argv[*index], and moves *index on if its value is the next argument. */
+static bool parse_flag(struct cli *cli, const char *const argv[], size_t *index, gr_error *err)
+{
+    const char *argument = argv[*index];
+    const char *equals = strchrnul(argument, '=');
+    char word[80];
+    gr_print(word, sizeof word, "%.*s", (int)(equals - argument), argument);
+
+    struct setting *setting = find_by_word(cli, word);
+    if (!setting)
+        return fail_unknown_flag(cli, word, err);
+    if (*equals)
+        return set_value(setting, word, equals + 1, err);
+    if (setting->flag->type == SWITCH)
+        return set_value(setting, word, "true", err);
+
+    ++*index;
+    if (!argv[*index])
+        return gr_fail(err, GR_INVALID, "%s needs a value: %s", word, setting->flag->value_name);
+    return set_value(setting, word, argv[*index], err);
+}
+
+/* "-" is stdin, and "-1" may be the start of an expression. */
+static bool looks_like_flag(const char *argument)
+{
+    return argument[0] == '-' && (argument[1] == '-' || isalpha((unsigned char)argument[1]));
+}
+
+static bool parse_arguments(struct cli *cli, const char *const argv[], gr_error *err)
+{
+    bool flags_have_ended = false;
+    for (size_t i = 0; argv[i] && !cli->wants_help; i++) {
+        if (flags_have_ended || !looks_like_flag(argv[i])) {
+            if (!add_to_list(&cli->operands, argv[i], err))
+                return false;
+        } else if (gr_streq(argv[i], "--")) {
+            flags_have_ended = true;
+        } else if (gr_is_one_of(argv[i], "-h", "--help")) {
+            cli->wants_help = true;
+        } else if (!parse_flag(cli, argv, &i, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct gr_name variable_of(const struct flag *flag)
+{
+    struct gr_name variable;
+    gr_print(variable.text, sizeof variable.text, "GRAPNEL_%s", flag->name);
+    for (char *c = variable.text; *c; c++)
         *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
-    gr_autofree char *text = gr_text_copy(gr_or(cli->ignores_environment ? NULL : getenv(variable), flag->fallback));
+    return variable;
+}
+
+/* For a flag that the arguments did not set. */
+static bool set_from_environment(const struct cli *cli, struct setting *setting, gr_error *err)
+{
+    const struct flag *flag = setting->flag;
+    struct gr_name variable = variable_of(flag);
+    const char *text = flag->fallback;
+    if (!cli->ignores_environment)
+        text = gr_or(getenv(variable.text), text);
+
     if (!text && flag->required)
         return gr_fail(err, GR_INVALID, "--%s %s is required", flag->name, flag->value_name);
-    for (char *rest = text, *value; (value = strsep(&rest, flag->type == TEXTS ? "," : ""));)
-        if (!add_value(cli, flag, variable, value, err))
+
+    const char *separators = flag->type == TEXTS ? "," : "";
+    gr_autofree char *copy = gr_text_copy(text);
+    for (char *rest = copy; rest;)
+        if (!set_value(setting, variable.text, strsep(&rest, separators), err))
             return false;
     return true;
 }
 
-bool cli_parse(struct cli *cli, char **argv, gr_error *err)
+static bool list_settings(struct cli *cli, gr_error *err)
 {
-    struct flag_list flags = list_flags(cli->command);
-    cli->values = json_object();
-    cli->operands = json_array();
-    for (bool flags_ended = false; *argv; argv++) {
-        if (flags_ended || **argv != '-' || !((*argv)[1] == '-' || isalpha((unsigned char)(*argv)[1])))
-            json_array_append_new(cli->operands, gr_string_new(*argv));
-        else if (gr_streq(*argv, "--"))
-            flags_ended = true;
-        else if (gr_is_one_of(*argv, "-h", "--help"))
-            return cli->wants_help = true;
-        else if (!parse_flag(cli, &flags, &argv, err))
-            return false;
+    for (const struct flag *const *group = cli->command->groups; *group; group++) {
+        for (const struct flag *flag = *group; flag->name; flag++) {
+            struct setting *setting = gr_append(cli->settings, cli->setting_count);
+            if (!setting)
+                return gr_fail_memory(err);
+            setting->flag = flag;
+        }
     }
-    for (const struct flag *const *row = flags.rows; *row; row++)
-        if (!gr_get(cli->values, (*row)->name) && !fill_from_environment(cli, *row, err))
+    return true;
+}
+
+bool cli_parse(struct cli *cli, const char *const argv[], gr_error *err)
+{
+    if (!list_settings(cli, err) || !parse_arguments(cli, argv, err))
+        return false;
+    if (cli->wants_help)
+        return true;
+
+    gr_each_of(setting, cli->settings, cli->setting_count)
+        if (setting->values.count == 0 && !set_from_environment(cli, setting, err))
             return false;
-    size_t count = json_array_size(cli->operands);
-    if (count > cli->command->max_operands)
-        return gr_fail(err, GR_INVALID, "unexpected argument \"%s\"", cli_operand(cli, cli->command->max_operands));
-    return count >= cli->command->min_operands || gr_fail(err, GR_INVALID, "expected %s", cli->command->operands);
+
+    const struct command *command = cli->command;
+    if (cli->operands.count > command->max_operands)
+        return gr_fail(err, GR_INVALID, "unexpected argument \"%s\"", cli_operand(cli, command->max_operands));
+    if (cli->operands.count < command->min_operands)
+        return gr_fail(err, GR_INVALID, "expected %s", command->operands);
+    return true;
+}
+
+void cli_free(struct cli *cli)
+{
+    gr_each_of(setting, cli->settings, cli->setting_count)
+        clear_list(&setting->values);
+    free(cli->settings);
+    clear_list(&cli->operands);
+    gr_setup_release(cli->setup);
+    gr_cluster_release(cli->cluster);
 }
 
 const char *cli_operand(const struct cli *cli, size_t index)
 {
-    return json_string_value(json_array_get(cli->operands, index));
+    return index < cli->operands.count ? cli->operands.items[index] : NULL;
+}
+
+const char *const *cli_operands(const struct cli *cli)
+{
+    return get_items(&cli->operands);
+}
+
+const char *const *cli_texts(const struct cli *cli, const char *flag)
+{
+    const struct setting *setting = find_by_name(cli, flag);
+    return get_items(setting ? &setting->values : NULL);
 }
 
 const char *cli_text(const struct cli *cli, const char *flag)
 {
-    return json_string_value(json_array_get(gr_get(cli->values, flag), 0));
-}
-
-const char **cli_texts_new(const struct cli *cli, const char *flag)
-{
-    return gr_string_list_new(gr_get(cli->values, flag));
+    return cli_texts(cli, flag)[0];
 }
 
 bool cli_switch(const struct cli *cli, const char *flag)
@@ -155,10 +282,9 @@ bool cli_switch(const struct cli *cli, const char *flag)
 
 int64_t cli_number(const struct cli *cli, const char *flag)
 {
-    struct flag_list flags = list_flags(cli->command);
-    int index = gr_index_of(flag, flags.names);
+    const struct setting *setting = find_by_name(cli, flag);
     int64_t number = 0;
-    if (index >= 0 && cli_text(cli, flag))
-        parse_number(flags.rows[index], cli_text(cli, flag), &number);
+    if (setting && setting->values.count)
+        check_value(setting->flag, setting->values.items[0], &number);
     return number;
 }

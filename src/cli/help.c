@@ -1,6 +1,8 @@
+/* What --help prints. */
 #include <grapnel/handlers/table.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "help.h"
 
 void cli_print_usage(FILE *out)
 {
@@ -17,22 +19,29 @@ void cli_print_usage(FILE *out)
           out);
 }
 
-struct gr_name cli_flag_remarks(const struct flag *flag)
+void cli_describe_flag(struct gr_buf *out, const struct flag *flag)
 {
-    struct gr_name remarks;
-    const char *zero = flag->type == DURATION && flag->choices ? flag->choices[0] : NULL;
-    gr_print(remarks.text, sizeof remarks.text, "%s%s%s%s%s%s",
-             flag->fallback ? " (default " : "", gr_or(flag->fallback, ""), flag->fallback ? ")" : "",
-             zero ? "; 0 " : "", gr_or(zero, ""), flag->required ? " (required)" : "");
-    return remarks;
+    gr_buf_add_text(out, flag->help);
+    if (flag->fallback)
+        gr_buf_printf(out, " (default %s)", flag->fallback);
+    if (flag->zero_means)
+        gr_buf_printf(out, "; 0 %s", flag->zero_means);
+    if (flag->required)
+        gr_buf_add_text(out, " (required)");
 }
 
 static void print_flag(const struct flag *flag)
 {
-    char left[80];
-    gr_print(left, sizeof left, "%c%c%c --%s %s", flag->letter ? '-' : ' ', flag->letter ? flag->letter : ' ',
-             flag->letter ? ',' : ' ', flag->name, gr_or(flag->value_name, ""));
-    printf("  %-33s %s%s\n", left, flag->help, cli_flag_remarks(flag).text);
+    gr_auto_buf usage = {0};
+    if (flag->letter)
+        gr_buf_printf(&usage, "-%c, ", flag->letter);
+    else
+        gr_buf_add_text(&usage, "    ");
+    gr_buf_printf(&usage, "--%s %s", flag->name, gr_or(flag->value_name, ""));
+
+    gr_auto_buf description = {0};
+    cli_describe_flag(&description, flag);
+    printf("  %-33s %s\n", gr_buf_text(&usage), gr_buf_text(&description));
 }
 
 void cli_print_help(const struct command *command)

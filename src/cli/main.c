@@ -1,84 +1,101 @@
+/* Picks the command, parses its flags, and runs it. */
 #include <grapnel/base/log.h>
 #include <grapnel/net/http.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "help.h"
+#include "output.h"
+#include "prepare.h"
 
 #include <signal.h>
 
-extern const struct command check_command, review_command, try_command, test_command, eval_command, patch_command,
-    reconcile_command, sweep_command, certs_command, manifests_command, uninstall_command;
-
-const struct command *const commands[] = {
-    &serve_command, &check_command, &review_command, &try_command, &test_command, &eval_command, &patch_command,
-    &reconcile_command, &sweep_command, &certs_command, &manifests_command, &uninstall_command, NULL};
-
-static const struct command *find_command(const char *name)
+static int fail_usage(const struct command *command, const gr_error *err)
 {
-    const char *names[GR_COUNT(commands)] = {0};
-    for (size_t i = 0; commands[i]; i++)
-        names[i] = commands[i]->name;
-    int index = gr_index_of(name, names);
-    if (index >= 0)
-        return commands[index];
-    fprintf(stderr, "grapnel: unknown command \"%s\"%s\n", name,
-            gr_or(gr_suggest("", name, names).text, "; see grapnel --help"));
-    return NULL;
+    if (command == &cgi_command) {
+        fprintf(stderr, "grapnel: %s; under CGI, --some-flag is the variable GRAPNEL_SOME_FLAG\n", err->text);
+        gr_cgi_answer(NULL, (struct gr_limits){0});
+    } else {
+        fprintf(stderr, "grapnel %s: %s\nSee grapnel %s --help.\n", command->name, err->text, command->name);
+    }
+    return EXIT_USAGE;
 }
 
-static int run_command(const struct command *command, char **argv)
+static void configure_log(const struct cli *cli)
+{
+    int level = gr_index_of(gr_or(cli_text(cli, "log-level"), "info"), gr_log_levels);
+    bool as_json = gr_streq(cli_text(cli, "log-format"), "json");
+    gr_log_configure((enum gr_log_level)level, as_json);
+}
+
+static int run_command(const struct command *command, const char *const arguments[])
 {
     gr_cleanup(cli_free) struct cli cli = {.command = command};
     gr_error err;
-    if (!cli_parse(&cli, argv, &err) || (!cli.wants_help && !cli_set_bounds(&cli, &err))) {
-        if (command == &cgi_command) {
-            fprintf(stderr, "grapnel: %s; under CGI, --some-flag is the variable GRAPNEL_SOME_FLAG\n", err.text);
-            gr_cgi_answer(NULL, (struct gr_limits){0});
-        } else {
-            fprintf(stderr, "grapnel %s: %s\nSee grapnel %s --help.\n", command->name, err.text, command->name);
-        }
-        return EXIT_USAGE;
-    }
+    if (!cli_parse(&cli, arguments, &err))
+        return fail_usage(command, &err);
     if (cli.wants_help) {
         cli_print_help(command);
         return EXIT_OK;
     }
-    gr_log_configure((enum gr_log_level)gr_index_of(gr_or(cli_text(&cli, "log-level"), "info"), gr_log_levels),
-                     gr_streq(cli_text(&cli, "log-format"), "json"));
+    if (!cli_set_bounds(&cli, &err))
+        return fail_usage(command, &err);
+    configure_log(&cli);
+
     int status = command->run(&cli);
-    /* What it printed may be incomplete. A server has said so in its answers. */
-    bool serves = command == &serve_command || command == &cgi_command;
-    if (status == EXIT_OK && !serves && gr_memory_failed() && !gr_fail_memory(&err))
+
+    /* After a failed allocation, what the command printed may be incomplete. */
+    if (status == EXIT_OK && !command->is_server && gr_memory_failed()) {
+        gr_fail_memory(&err);
         return cli_fail(EXIT_FAILED, &err);
+    }
     return status;
 }
 
-static int run(char **argv)
+static int run_named_command(const char *name, const char *const arguments[])
 {
-    if (!gr_is_empty(getenv("GATEWAY_INTERFACE"))) /* a web server makes arguments of a client's query */
-        return run_command(&cgi_command, (char *[]){NULL});
-    if (gr_streq(argv[0], "--man")) {
+    gr_error err;
+    const struct command *command = cli_find_command(name, &err);
+    if (!command)
+        return cli_fail(EXIT_USAGE, &err);
+    return run_command(command, arguments);
+}
+
+static int run(const char *const arguments[])
+{
+    /* A web server makes arguments out of a client's query, so a CGI script must ignore them. */
+    if (!gr_is_empty(getenv("GATEWAY_INTERFACE")))
+        return run_command(&cgi_command, (const char *const[]){NULL});
+
+    const char *first = arguments[0];
+    if (!first) {
+        cli_print_usage(stderr);
+        return EXIT_USAGE;
+    }
+
+    bool asks_for_help = gr_is_one_of(first, "--help", "-h", "help");
+    if (asks_for_help && arguments[1])
+        return run_named_command(arguments[1], GR_STRINGS("--help"));
+
+    if (asks_for_help)
+        cli_print_usage(stdout);
+    else if (gr_streq(first, "--man"))
         cli_print_manual();
-        return EXIT_OK;
-    }
-    if (gr_is_one_of(argv[0], "--version", "version")) {
+    else if (gr_is_one_of(first, "--version", "version"))
         puts("grapnel " PACKAGE_VERSION);
-        return EXIT_OK;
-    }
-    bool help = gr_is_one_of(argv[0], "--help", "-h", "help");
-    if (!argv[0] || (help && !argv[1])) {
-        cli_print_usage(help ? stdout : stderr);
-        return help ? EXIT_OK : EXIT_USAGE;
-    }
-    const struct command *command = find_command(argv[help]);
-    return command ? run_command(command, help ? (char *[]){"--help", NULL} : argv + 1) : EXIT_USAGE;
+    else
+        return run_named_command(first, arguments + 1);
+    return EXIT_OK;
 }
 
 int main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);
     gr_json_start();
-    int status = run(argv + (argc > 0));
+
+    char **arguments = argc > 0 ? argv + 1 : argv;
+    int status = run((const char *const *)arguments);
     gr_http_close();
+
     if (fflush(stdout) != 0 || ferror(stdout)) {
         perror("grapnel: write the output");
         return EXIT_FAILED;

@@ -1,7 +1,10 @@
+/* grapnel manifests: checks that an install could work, and prints its objects. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
 
 enum {
     MAX_DRAIN_DELAY_S = 20
@@ -23,69 +26,110 @@ static const struct flag flags[] = {
 static bool read_ca(const char *path, struct gr_buf *bundle, gr_error *err)
 {
     gr_auto_buf text = {0};
-    if (!path || !gr_read_file(path, &text, err))
-        return !path;
+    if (!gr_read_file(path, &text, err))
+        return false;
+
     gr_pki_add_unexpired(bundle, text.data);
-    return bundle->len || gr_fail(err, GR_INVALID, "%s holds no PEM certificate that is still valid", path);
+    if (bundle->len == 0)
+        return gr_fail(err, GR_INVALID, "%s holds no PEM certificate that is still valid", path);
+    return true;
+}
+
+static bool check_deployment_flags(const struct cli *cli, const struct gr_install *install, gr_error *err)
+{
+    if (install->name[0] < 'a')
+        return gr_fail(err, GR_INVALID, "--name must start with a letter, as a Service's name does");
+    if (install->cgi || cli_text(cli, "ca"))
+        return gr_fail(err, GR_INVALID, "--ca and --cgi need --url");
+    return true;
+}
+
+static bool check_url_flags(const struct gr_install *install, gr_error *err)
+{
+    if (install->cert_manager || install->extra_arguments[0] || install->mounted_secrets[0])
+        return gr_fail(err, GR_INVALID, "--cert-manager, --arg and --mount-secret are for a Deployment; drop --url");
+    if (!gr_starts_with(install->url, "https://") || strpbrk(install->url, "?#@ "))
+        return gr_fail(err, GR_INVALID, "--url must start with https:// and have no user, query or fragment");
+    return true;
 }
 
 static bool check_flags(const struct cli *cli, const struct gr_install *install, gr_error *err)
 {
-    gr_each(secret, install->secrets)
-        if (!gr_is_dns_name(json_string_value(secret)))
-            return gr_fail(err, GR_INVALID, "--mount-secret takes a Secret's name, not \"%s\"",
-                           json_string_value(secret));
-    if (!install->url && *install->name < 'a')
-        return gr_fail(err, GR_INVALID, "--name must start with a letter, as a Service's name does");
-    if (!install->url)
-        return (!install->cgi && !cli_text(cli, "ca")) || gr_fail(err, GR_INVALID, "--ca and --cgi need --url");
-    if (install->cert_manager || install->arguments || install->secrets)
-        return gr_fail(err, GR_INVALID, "--cert-manager, --arg and --mount-secret are for a Deployment; drop --url");
-    return (gr_starts_with(install->url, "https://") && !strpbrk(install->url, "?#@ ")) ||
-           gr_fail(err, GR_INVALID, "--url must start with https:// and have no user, query or fragment");
+    for (const char *const *secret = install->mounted_secrets; *secret; secret++)
+        if (!gr_is_dns_name(*secret))
+            return gr_fail(err, GR_INVALID, "--mount-secret takes a Secret's name, not \"%s\"", *secret);
+
+    if (install->url)
+        return check_url_flags(install, err);
+    return check_deployment_flags(cli, install, err);
 }
 
+/* Parses the Deployment's arguments as its Pods will. */
 static bool parse_command_line(struct cli *serve, const struct gr_install *install, gr_error *err)
 {
     json_auto_t *arguments = gr_serve_arguments_new(install);
-    gr_autofree const char **argv = gr_or_no_memory(gr_string_list_new(arguments), err);
-    *serve = (struct cli){&serve_command, .ignores_environment = true};
-    return argv && cli_parse(serve, (char **)argv + 1, err) && cli_check_serve_flags(serve, err);
+    gr_autofree const char **argv = gr_string_list_new(arguments);
+    if (!argv || !argv[0])
+        return gr_fail_memory(err);
+
+    *serve = (struct cli){.command = &serve_command, .ignores_environment = true};
+    if (!cli_parse(serve, argv + 1, err))
+        return false;
+    return cli_check_serve_flags(serve, err);
+}
+
+static bool have_same_values(const struct cli *a, const struct cli *b, const char *flag)
+{
+    json_auto_t *a_values = gr_strings_new(cli_texts(a, flag));
+    json_auto_t *b_values = gr_strings_new(cli_texts(b, flag));
+    return gr_json_equal(a_values, b_values);
 }
 
 /* Pods that cannot serve would leave the webhooks failing every write. */
 static bool check_command_line(const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
 {
-    gr_cleanup(cli_free) struct cli plain = {0}, serve = {0};
-    struct gr_install without = *install;
-    without.arguments = NULL;
-    if (!parse_command_line(&plain, &without, err) || !parse_command_line(&serve, install, err) ||
-        !cli_check_exposure(&serve, setup, err))
+    struct gr_install without_extras = *install;
+    without_extras.extra_arguments = NULL;
+
+    gr_cleanup(cli_free) struct cli plain = {0};
+    gr_cleanup(cli_free) struct cli serve = {0};
+    if (!parse_command_line(&plain, &without_extras, err) || !parse_command_line(&serve, install, err) ||
+        !gr_api_check_exposure(setup, cli_texts(&serve, "admission-client-name"), err))
         return gr_wrap(err, "the Deployment would not start (see --arg)");
+
     gr_each_text(flag, "config", "config-map", "name", "own-namespace", "listen", "probe-listen", "tls-secret",
                  "tls-dir")
-        if (!gr_json_equal(gr_get(plain.values, *flag), gr_get(serve.values, *flag)))
+        if (!have_same_values(&plain, &serve, *flag))
             return gr_fail(err, GR_INVALID, "--arg cannot change --%s, which the rest of the install relies on", *flag);
-    return cli_number(&serve, "drain-delay") <= MAX_DRAIN_DELAY_S * GR_SECOND ||
-           gr_fail(err, GR_INVALID, "the Pods' grace period leaves %d s for --drain-delay", MAX_DRAIN_DELAY_S);
+
+    if (cli_number(&serve, "drain-delay") > MAX_DRAIN_DELAY_S * GR_SECOND)
+        return gr_fail(err, GR_INVALID, "the Pods' grace period leaves %d s for --drain-delay", MAX_DRAIN_DELAY_S);
+    return true;
 }
 
 static int run(struct cli *cli)
 {
     gr_error err;
-    gr_auto_buf ca = {0};
     struct gr_install install;
-    if (!cli_install(cli, &install, &err) || !check_flags(cli, &install, &err) ||
-        !read_ca(cli_text(cli, "ca"), &ca, &err))
+    if (!cli_install(cli, &install, &err) || !check_flags(cli, &install, &err))
         return cli_fail(EXIT_USAGE, &err);
+
+    gr_auto_buf ca = {0};
+    if (cli_text(cli, "ca") && !read_ca(cli_text(cli, "ca"), &ca, &err))
+        return cli_fail(EXIT_USAGE, &err);
+    install.ca_bundle = ca.data;
+
     if (!cli_load(cli))
         return EXIT_USAGE;
-    install.ca_bundle = ca.data;
-    bool can_start = install.url || check_command_line(cli->setup, &install, &err);
-    json_auto_t *objects = can_start ? gr_manifests_new(cli->setup, &install, &err) : NULL;
+    if (!install.url && !check_command_line(cli->setup, &install, &err))
+        return cli_fail(EXIT_USAGE, &err);
+
+    json_auto_t *objects = gr_manifests_new(cli->setup, &install, &err);
     if (!objects)
         return cli_fail(EXIT_USAGE, &err);
-    return cli_print_yaml(objects, &err) ? EXIT_OK : cli_fail(EXIT_FAILED, &err);
+    if (!cli_print_yaml(objects, &err))
+        return cli_fail(EXIT_FAILED, &err);
+    return EXIT_OK;
 }
 
 const struct command manifests_command = {

@@ -1,25 +1,22 @@
 /* The man page, from the same tables as --help. */
 #include <grapnel/handlers/table.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "help.h"
 
-static void print_line(const char *format, ...) GR_PRINTF(1, 2);
-
-/* A line of text, with all that troff would interpret escaped. */
-static void print_line(const char *format, ...)
+/* Prints text with all that troff would interpret escaped. \& keeps a line from being read as a request. */
+static void print_line(const char *text)
 {
-    char text[1024];
-    va_list args;
-    va_start(args, format);
-    gr_vprint(text, sizeof text, format, args);
-    va_end(args);
     fputs("\\&", stdout);
     for (const char *c = text; *c; c++) {
-        static const char *const escapes[] = {"\\-", "\\e", "\\(aq", "\n\\&"};
-        static const char special[] = "-\\'\n";
-        const char *found = strchr(special, *c);
-        if (found)
-            fputs(escapes[found - special], stdout);
+        if (*c == '-')
+            fputs("\\-", stdout);
+        else if (*c == '\\')
+            fputs("\\e", stdout);
+        else if (*c == '\'')
+            fputs("\\(aq", stdout);
+        else if (*c == '\n')
+            fputs("\n\\&", stdout);
         else
             putchar(*c);
     }
@@ -28,18 +25,23 @@ static void print_line(const char *format, ...)
 
 static void print_flag(const struct flag *flag)
 {
-    char letter[8] = "";
+    gr_auto_buf usage = {0};
     if (flag->letter)
-        gr_print(letter, sizeof letter, "-%c, ", flag->letter);
+        gr_buf_printf(&usage, "-%c, ", flag->letter);
+    gr_buf_printf(&usage, "--%s %s", flag->name, gr_or(flag->value_name, ""));
+
+    gr_auto_buf description = {0};
+    cli_describe_flag(&description, flag);
+
     puts(".TP\n.B");
-    print_line("%s--%s %s", letter, flag->name, gr_or(flag->value_name, ""));
-    print_line("%s%s", flag->help, cli_flag_remarks(flag).text);
+    print_line(gr_buf_text(&usage));
+    print_line(gr_buf_text(&description));
 }
 
 static void print_command(const struct command *command)
 {
     printf(".SS \"grapnel %s [FLAGS] %s\"\n", command->name, gr_or(command->operands, ""));
-    print_line("%s", command->details);
+    print_line(command->details);
     for (const struct flag *const *group = command->groups; *group; group++)
         for (const struct flag *flag = *group; flag->name; flag++)
             print_flag(flag);
@@ -55,7 +57,7 @@ void cli_print_manual(void)
          "stored, it creates and updates the objects that should follow. What it does comes from these handlers:");
     for (const struct gr_handler *const *handler = gr_handlers; *handler; handler++) {
         printf(".TP\n.B %s\n", (*handler)->name);
-        print_line("%s", (*handler)->summary);
+        print_line((*handler)->summary);
     }
     puts(".SH COMMANDS");
     for (const struct command *const *command = commands; *command; command++)

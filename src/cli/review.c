@@ -1,27 +1,45 @@
+/* grapnel review: answers one AdmissionReview from a file, as the server would. */
 #include <grapnel/api/admission.h>
 #include <grapnel/base/file.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
+
+static bool parse_role(const char *text, enum gr_role *role, gr_error *err)
+{
+    if (gr_streq(text, "mutate"))
+        *role = GR_MUTATES;
+    else if (gr_streq(text, "validate"))
+        *role = GR_VALIDATES;
+    else
+        return gr_fail(err, GR_INVALID, "expected mutate or validate, not \"%s\"", text);
+    return true;
+}
 
 static int run(struct cli *cli)
 {
     gr_error err;
-    const char *file = cli_operand(cli, 1);
-    int phase = gr_index_of(cli_operand(cli, 0), GR_STRINGS("mutate", "validate"));
-    gr_auto_buf text = {0}, answer = {0};
-    if ((phase < 0 && !gr_fail(&err, GR_INVALID, "expected mutate or validate, not \"%s\"", cli_operand(cli, 0))) ||
-        !gr_read_file(file, &text, &err))
+    enum gr_role role;
+    if (!parse_role(cli_operand(cli, 0), &role, &err))
+        return cli_fail(EXIT_USAGE, &err);
+
+    const char *path = cli_operand(cli, 1);
+    gr_auto_buf text = {0};
+    if (!gr_read_file(path, &text, &err))
         return cli_fail(EXIT_USAGE, &err);
     if (!cli_load(cli) || !cli_connect(cli, false))
         return EXIT_USAGE;
 
     gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
-    struct gr_kube kube = {cli->cluster, .session = &session};
-    struct gr_admission admission = {cli->setup, &kube, .webhook.role = phase ? GR_VALIDATES : GR_MUTATES};
+    struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
+    struct gr_admission admission = {.setup = cli->setup, .kube = &kube, .webhook.role = role};
+    gr_auto_buf answer = {0};
     if (!gr_admit(&admission, gr_buf_text(&text), text.len, &answer, &err)) {
-        gr_wrap(&err, "%s", file);
+        gr_wrap(&err, "%s", path);
         return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
     }
+
     fputs(gr_buf_text(&answer), stdout);
     return admission.allowed ? EXIT_OK : EXIT_FAILED;
 }

@@ -1,7 +1,13 @@
-#include "steward.h"
+/* grapnel serve: starts the server and its background work, and stops them in order on a signal. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
 #include <grapnel/base/reclaim.h>
+#include <grapnel/base/thread.h>
+#include <grapnel/daemon/daemon.h>
+
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -9,7 +15,6 @@
 
 enum {
     POLL_MS = 500,
-    RECLAIM_EVERY_MS = 2000,
     FIRST_CERTIFICATE_POLL_MS = 100,
     MAX_DEFAULT_THREADS = 8
 };
@@ -18,19 +23,19 @@ static const struct flag flags[] = {
     {"listen", 0, TEXT, "ADDR:PORT", ":8443", .help = "where to serve HTTPS"},
     {"fastcgi", 0, TEXT, "SOCKET", .help = "serve FastCGI on that Unix socket instead; - for an inherited one"},
     {"auth-ttl", 0, DURATION, "TIME", "10s", "how long a check of a caller is cached",
-     .choices = GR_STRINGS("caches nothing")},
+     .zero_means = "caches nothing"},
     {"probe-listen", 0, TEXT, "ADDR:PORT", .help = "also serve health and metrics over plain HTTP"},
     {"threads", 0, NUMBER, "N", .help = "for connections; else the CPU quota, up to 8"},
     {"drain-delay", 0, DURATION, "TIME", "5s", "how long to go on serving after SIGTERM",
-     .choices = GR_STRINGS("stops at once")},
-    {"resync", 0, DURATION, "TIME", "10m", "between sweeps", .choices = GR_STRINGS("never sweeps")},
+     .zero_means = "stops at once"},
+    {"resync", 0, DURATION, "TIME", "10m", "between sweeps", .zero_means = "never sweeps"},
     {"workers", 0, NUMBER, "N", "4", .help = "queued passes that run at once"},
     {"backoff", 0, DURATION, "TIME", "500ms", .help = "before the first retry; doubles up to 120 times that"},
-    {"lookup-ttl", 0, DURATION, "TIME", "2s", "how long a lookup is cached", .choices = GR_STRINGS("caches nothing")},
+    {"lookup-ttl", 0, DURATION, "TIME", "2s", "how long a lookup is cached", .zero_means = "caches nothing"},
     {"config-map", 0, TEXT, "NAMESPACE/NAME", .help = "once started, follow this ConfigMap in place of the files"},
     {"poll", 0, DURATION, "TIME", "2s", .help = "between looks at --config-map, --tls-secret and the caBundles"},
     {"check-interval", 0, DURATION, "TIME", "10m", "between checks of the registrations, rights and CRDs",
-     .choices = GR_STRINGS("never checks")},
+     .zero_means = "never checks"},
     {0},
 };
 
@@ -62,28 +67,28 @@ static struct gr_metric build = {
 };
 
 struct service {
-    struct reloader reloader; /* also holds the engine and the certificate */
-    struct steward steward;
+    struct gr_daemon *daemon;
+    struct gr_engine *engine;
+    struct gr_serving *serving;
     struct gr_api *api;
-    const char **reviewers;
-    struct gr_server *server, *probes;
-    sigset_t signals;
-    int64_t next_reclaim;
+    struct gr_server *server;
+    struct gr_server *probe_server;
+    sigset_t signals; /* blocked on every thread, so that the main one can wait for them */
 };
 
-static void stop(struct service *s)
+static void stop(struct service *service)
 {
-    /* Passes first: their writes come back as reviews. */
-    if (s->reloader.engine)
-        gr_engine_stop(s->reloader.engine);
-    s->steward.stopping = true;
-    gr_server_free(s->server);
-    gr_server_free(s->probes);
-    steward_stop(&s->steward);
-    gr_api_free(s->api);
-    free(s->reviewers);
-    gr_engine_free(s->reloader.engine);
-    gr_serving_free(s->reloader.serving);
+    /* Passes stop before the server does, because their writes come back to it as reviews. */
+    if (service->engine)
+        gr_engine_stop(service->engine);
+    gr_daemon_cancel(service->daemon);
+    gr_server_free(service->server);
+    gr_server_free(service->probe_server);
+
+    gr_daemon_free(service->daemon);
+    gr_api_free(service->api);
+    gr_engine_free(service->engine);
+    gr_serving_free(service->serving);
 }
 
 static void tune_malloc(void)
@@ -96,133 +101,217 @@ static void tune_malloc(void)
     mallopt(M_MXFAST, 0);
 }
 
-static void prepare_process(sigset_t *signals)
+static void raise_file_limit(void)
 {
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/* Call before any thread starts, since threads inherit the mask of signals. */
+static void prepare_process(sigset_t *signals)
+{
+    raise_file_limit();
     tune_malloc();
+
     sigemptyset(signals);
     sigaddset(signals, SIGTERM);
     sigaddset(signals, SIGINT);
     sigaddset(signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, signals, NULL);
+
     gr_series_set(gr_get_series(&build, GR_STRINGS(PACKAGE_VERSION)), 1);
 }
 
-static bool check_place(const struct cli *cli, const char *flag, gr_error *err)
+/* Leaves out as it is if the flag is unset. */
+static bool parse_namespaced_name(const struct cli *cli, const char *flag, struct gr_namespaced_name *out,
+                                  gr_error *err)
 {
-    gr_autofree char *place = gr_text_copy(cli_text(cli, flag));
-    char *name = place;
+    if (!cli_text(cli, flag))
+        return true;
+
+    gr_autofree char *copy = gr_text_copy(cli_text(cli, flag));
+    char *name = copy;
     const char *namespace = strsep(&name, "/");
-    return !place || (gr_is_dns_label(namespace) && gr_is_dns_name(name)) ||
-           gr_fail(err, GR_INVALID, "--%s takes NAMESPACE/NAME", flag);
+    if (!gr_is_dns_label(namespace) || !gr_is_dns_name(name))
+        return gr_fail(err, GR_INVALID, "--%s takes NAMESPACE/NAME", flag);
+
+    gr_print(out->namespace, sizeof out->namespace, "%s", namespace);
+    gr_print(out->name, sizeof out->name, "%s", name);
+    return true;
 }
 
-static bool check_lifetimes(const struct cli *cli, gr_error *err)
+/* Renewal starts with a third of a life left, and every replica must see each step in time. */
+static bool check_lifetimes(const struct gr_daemon_options *options, gr_error *err)
 {
-    int64_t poll = cli_number(cli, "poll"), overlap = cli_number(cli, "ca-overlap");
-    /* Renewal starts with a third of a life left, and every replica must see each step in time. */
-    return (overlap >= 3 * poll && cli_number(cli, "tls-lifetime") >= 9 * poll &&
-            cli_number(cli, "ca-lifetime") >= 9 * overlap) ||
-           gr_fail(err, GR_INVALID, "--ca-overlap must be at least 3 times --poll, --tls-lifetime 9 times "
-                                    "--poll, and --ca-lifetime 9 times --ca-overlap");
+    if (options->ca_overlap_ms < 3 * options->poll_ms || options->tls_life_ms < 9 * options->poll_ms ||
+        options->ca_life_ms < 9 * options->ca_overlap_ms)
+        return gr_fail(err, GR_INVALID, "--ca-overlap must be at least 3 times --poll, --tls-lifetime 9 times "
+                                        "--poll, and --ca-lifetime 9 times --ca-overlap");
+    return true;
+}
+
+static bool check_transport(const struct cli *cli, gr_error *err)
+{
+    int chosen = 0;
+    gr_each_text(flag, "tls-dir", "tls-secret", "fastcgi")
+        if (cli_text(cli, *flag))
+            chosen++;
+    if (chosen != 1)
+        return gr_fail(err, GR_INVALID, "exactly one of --tls-dir, --tls-secret and --fastcgi is required");
+
+    if (cli_text(cli, "fastcgi") && cli_text(cli, "client-ca"))
+        return gr_fail(err, GR_INVALID, "with --fastcgi, the web server verifies clients; drop --client-ca");
+    return true;
+}
+
+static bool read_daemon_options(const struct cli *cli, struct gr_daemon_options *options, gr_error *err)
+{
+    *options = (struct gr_daemon_options){
+        .admission_clients = cli_texts(cli, "admission-client-name"),
+        .config_paths = cli_texts(cli, "config"),
+        .tls_folder = cli_text(cli, "tls-dir"),
+        .tls_hosts = cli_texts(cli, "tls-host"),
+        .tls_life_ms = cli_number(cli, "tls-lifetime"),
+        .ca_life_ms = cli_number(cli, "ca-lifetime"),
+        .ca_overlap_ms = cli_number(cli, "ca-overlap"),
+        .client_ca_path = cli_text(cli, "client-ca"),
+        .poll_ms = cli_number(cli, "poll"),
+        .check_interval_ms = cli_number(cli, "check-interval"),
+    };
+    if (!check_transport(cli, err))
+        return false;
+    if (!parse_namespaced_name(cli, "tls-secret", &options->tls_secret, err))
+        return false;
+    if (!parse_namespaced_name(cli, "config-map", &options->config_map, err))
+        return false;
+    if (*options->tls_secret.name && !check_lifetimes(options, err))
+        return false;
+    return cli_install(cli, &options->install, err);
 }
 
 bool cli_check_serve_flags(const struct cli *cli, gr_error *err)
 {
-    bool fastcgi = cli_text(cli, "fastcgi"), secret = cli_text(cli, "tls-secret"), folder = cli_text(cli, "tls-dir");
-    if (fastcgi + secret + folder != 1)
-        return gr_fail(err, GR_INVALID, "exactly one of --tls-dir, --tls-secret and --fastcgi is required");
-    if (fastcgi && cli_text(cli, "client-ca"))
-        return gr_fail(err, GR_INVALID, "with --fastcgi, the web server verifies clients; drop --client-ca");
-    return check_place(cli, "tls-secret", err) && check_place(cli, "config-map", err) &&
-           (!secret || check_lifetimes(cli, err));
+    struct gr_daemon_options options;
+    return read_daemon_options(cli, &options, err);
 }
 
 static unsigned count_threads(const struct cli *cli)
 {
-    unsigned asked = (unsigned)cli_number(cli, "threads"), cpus = gr_cpu_count();
-    cpus = cpus < MAX_DEFAULT_THREADS ? cpus : MAX_DEFAULT_THREADS;
-    return asked ? asked : cpus;
+    if (cli_text(cli, "threads"))
+        return (unsigned)cli_number(cli, "threads");
+    unsigned cpus = gr_cpu_count();
+    return MIN(cpus, MAX_DEFAULT_THREADS);
 }
 
-static bool prepare(struct service *s, struct cli *cli, gr_error *err)
+/* Makes everything but the listeners. */
+static bool prepare(struct service *service, struct cli *cli, gr_error *err)
 {
-    struct reloader *r = &s->reloader;
-    if (!cli_check_exposure(cli, cli->setup, err))
+    struct gr_api_options api_options = cli_api_options(cli);
+    if (!gr_api_check_exposure(cli->setup, api_options.admission_clients, err))
         return false;
-    r->engine = gr_engine_new(cli->setup, cli->cluster, cli_engine_options(cli));
+
+    service->engine = gr_engine_new(cli->setup, cli->cluster, cli_engine_options(cli));
     gr_setup_release(gr_steal(cli->setup)); /* so that a reload frees it */
-    r->serving = gr_serving_new();
-    s->reviewers = cli_texts_new(cli, "admission-client-name");
-    s->api = cli_api_new(cli, r->engine, s->reviewers);
-    if (gr_memory_failed())
+    service->serving = gr_serving_new();
+    service->api = gr_api_new(service->engine, api_options);
+    if (!service->daemon || gr_memory_failed())
         return gr_fail_memory(err);
-    if (cli_text(cli, "tls-dir") && !reloader_load_certificate(r, err))
-        return gr_fail(err, GR_INVALID, "%s; grapnel certs makes a certificate", err->text);
-    return (!steward_polls(cli) || gr_cluster_load(cli->cluster, err)) && steward_start(&s->steward, r, err);
+
+    return gr_daemon_start(service->daemon, service->engine, cli->cluster, service->serving, err);
 }
 
-static bool start(struct service *s, const struct cli *cli, gr_error *err)
+static bool start(struct service *service, const struct cli *cli, gr_error *err)
 {
-    const char *socket = cli_text(cli, "fastcgi"), *probes = cli_text(cli, "probe-listen");
+    const char *socket = cli_text(cli, "fastcgi");
     struct gr_server_options options = {
-        gr_or(socket, cli_text(cli, "listen")), s->reloader.serving, count_threads(cli), cli_limits(cli)};
-    s->server = (socket ? gr_fastcgi_server_new : gr_http_server_new)(s->api, options, err);
-    if (s->server && probes)
-        s->probes = gr_http_server_new(s->api, (struct gr_server_options){probes, NULL, 1, options.limits}, err);
-    return s->server && (s->probes || !probes) && gr_engine_start(s->reloader.engine, err);
+        .address = gr_or(socket, cli_text(cli, "listen")),
+        .serving = service->serving,
+        .threads = count_threads(cli),
+        .limits = cli_limits(cli),
+    };
+    if (socket)
+        service->server = gr_fastcgi_server_new(service->api, options, err);
+    else
+        service->server = gr_http_server_new(service->api, options, err);
+    if (!service->server)
+        return false;
+
+    struct gr_server_options plain = {.address = cli_text(cli, "probe-listen"), .threads = 1, .limits = options.limits};
+    if (plain.address) {
+        service->probe_server = gr_http_server_new(service->api, plain, err);
+        if (!service->probe_server)
+            return false;
+    }
+    return gr_engine_start(service->engine, err);
 }
 
-/* Large work gives its memory back as it ends. This catches the rest: middling work on
- * many threads, connections that have closed, and lookups that nobody has asked for again. */
-static void reclaim_if_due(struct service *s)
+/* Polls the daemon until SIGTERM or SIGINT comes, and returns that signal. Returns 0 at the deadline. */
+static int wait_for_stop_signal(struct service *service, int64_t deadline)
 {
-    if (gr_now_ms() < s->next_reclaim)
-        return;
-    gr_cluster_drop_old_lookups(s->reloader.cli->cluster);
-    gr_reclaim_heaps();
-    s->next_reclaim = gr_now_ms() + RECLAIM_EVERY_MS;
-}
+    for (;;) {
+        int64_t left_ms = deadline - gr_now_ms();
+        if (left_ms <= 0)
+            return 0;
 
-/* Keeps the files fresh until a signal to stop, which it returns, or until the deadline. */
-static int tend(struct service *s, int64_t deadline)
-{
-    for (int64_t left; (left = deadline - gr_now_ms()) > 0;) {
-        struct timespec wait = {.tv_nsec = (left < POLL_MS ? left : POLL_MS) * 1000000};
-        int received = sigtimedwait(&s->signals, NULL, &wait);
+        struct timespec wait = {.tv_nsec = MIN(left_ms, POLL_MS) * GR_NS_PER_MS};
+        int received = sigtimedwait(&service->signals, NULL, &wait);
         if (received == SIGTERM || received == SIGINT)
             return received;
-        reloader_poll(&s->reloader, received == SIGHUP);
-        reclaim_if_due(s);
+        gr_daemon_poll(service->daemon, received == SIGHUP);
     }
-    return 0;
+}
+
+/* With --tls-secret the daemon's thread brings the certificate. False if a signal to stop came first. */
+static bool wait_for_certificate(struct service *service)
+{
+    while (!gr_serving_generation(service->serving))
+        if (wait_for_stop_signal(service, gr_now_ms() + FIRST_CERTIFICATE_POLL_MS))
+            return false;
+    return true;
+}
+
+static void serve_until_stopped(struct service *service, const struct cli *cli)
+{
+    gr_reclaim_heaps();
+    gr_log(GR_LOG_INFO, "ready", "version", PACKAGE_VERSION);
+    int received = wait_for_stop_signal(service, INT64_MAX);
+
+    gr_api_begin_drain(service->api);
+    gr_log(GR_LOG_INFO, "draining");
+
+    /* Kubernetes takes a while to stop sending to a Pod. Ctrl-C has no such need. */
+    if (received == SIGTERM)
+        wait_for_stop_signal(service, gr_now_ms() + cli_number(cli, "drain-delay"));
+}
+
+static int fail_to_start(const gr_error *err)
+{
+    return cli_fail(err->kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, err);
 }
 
 static int run(struct cli *cli)
 {
-    gr_cleanup(stop) struct service service = {.reloader = reloader_begin(cli)};
     gr_error err;
-    if (!cli_check_serve_flags(cli, &err))
+    struct gr_daemon_options options;
+    if (!read_daemon_options(cli, &options, &err))
         return cli_fail(EXIT_USAGE, &err);
+
+    gr_cleanup(stop) struct service service = {.daemon = gr_daemon_new(&options)};
     if (!cli_load_with_cluster(cli))
         return EXIT_USAGE;
-    prepare_process(&service.signals);
-    bool prepared = prepare(&service, cli, &err);
-    while (prepared && cli_text(cli, "tls-secret") && !gr_serving_generation(service.reloader.serving))
-        if (tend(&service, gr_now_ms() + FIRST_CERTIFICATE_POLL_MS))
-            return EXIT_OK;
-    if (!prepared || !start(&service, cli, &err))
-        return cli_fail(err.kind == GR_INVALID ? EXIT_USAGE : EXIT_FAILED, &err);
-    gr_reclaim_heaps();
-    gr_log(GR_LOG_INFO, "ready", "version", PACKAGE_VERSION);
 
-    /* Kubernetes takes a while to stop sending to a Pod. Ctrl-C has no such need. */
-    int64_t delay = tend(&service, INT64_MAX) == SIGTERM ? cli_number(cli, "drain-delay") : 0;
-    gr_api_begin_drain(service.api);
-    gr_log(GR_LOG_INFO, "draining");
-    tend(&service, gr_now_ms() + delay);
+    prepare_process(&service.signals);
+    if (!prepare(&service, cli, &err))
+        return fail_to_start(&err);
+    if (*options.tls_secret.name && !wait_for_certificate(&service))
+        return EXIT_OK;
+    if (!start(&service, cli, &err))
+        return fail_to_start(&err);
+
+    serve_until_stopped(&service, cli);
     return EXIT_OK;
 }
 
@@ -234,5 +323,6 @@ const struct command serve_command = {
                "a second, or at once on SIGHUP.",
     .groups = FLAG_GROUPS(config_flags, flags, tls_flags, name_flags, pass_flags, request_flags, limit_flags,
                           cluster_flags, log_flags, bound_flags),
+    .is_server = true,
     .run = run,
 };

@@ -2,7 +2,7 @@
 #include <grapnel/base/bounds.h>
 #include <grapnel/base/log.h>
 
-#include "cli.h"
+#include "prepare.h"
 
 const struct flag config_flags[] = {
     {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; may repeat", .required = true},

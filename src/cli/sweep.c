@@ -1,6 +1,9 @@
+/* grapnel sweep: runs one pass over every object, and shows its progress. */
 #include <grapnel/base/thread.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
 
 #include <unistd.h>
 
@@ -13,50 +16,81 @@ static const struct flag flags[] = {
 
 struct progress {
     pthread_mutex_t lock;
-    bool on_terminal, dry_run;
-    size_t objects, writes, failures;
+    bool on_terminal; /* where the totals so far stand on the last line */
+    bool dry_run;
+    size_t objects;
+    size_t writes;
+    size_t failures;
 };
 
-static void print_totals(FILE *out, const struct progress *p)
+static void erase_totals(const struct progress *progress)
 {
-    fprintf(out, "%zu objects, %zu writes%s, %zu failed", p->objects, p->writes, p->dry_run ? " (dry run)" : "",
-            p->failures);
+    if (progress->on_terminal)
+        fputs("\r\033[K", stderr);
 }
 
+static void print_totals(FILE *out, const struct progress *progress)
+{
+    fprintf(out, "%zu objects, %zu writes%s, %zu failed", progress->objects, progress->writes,
+            progress->dry_run ? " (dry run)" : "", progress->failures);
+}
+
+/* Each worker calls this after each pass. */
 static void report(struct gr_key key, const struct gr_outcome *outcome, void *context)
 {
-    struct progress *p = context;
-    gr_hold(&p->lock);
-    p->objects++;
-    p->writes += json_array_size(outcome->actions);
-    p->failures += outcome->error.kind != GR_OK;
-    fputs(p->on_terminal ? "\r\033[K" : "", stderr);
+    struct progress *progress = context;
+    gr_hold(&progress->lock);
+    progress->objects++;
+    progress->writes += json_array_size(outcome->actions);
+    if (outcome->error.kind)
+        progress->failures++;
+
+    erase_totals(progress);
     gr_each(action, outcome->actions)
         cli_print_line(stdout, "%s: %s", gr_describe_key(key).text, gr_describe_action(action).text);
     fflush(stdout);
     if (outcome->error.kind)
         cli_print_line(stderr, "%s: %s", gr_describe_key(key).text, outcome->error.text);
-    if (p->on_terminal)
-        print_totals(stderr, p);
+    if (progress->on_terminal)
+        print_totals(stderr, progress);
+}
+
+static bool sweep(struct cli *cli, struct progress *progress, gr_error *err)
+{
+    struct gr_engine_options options = cli_engine_options(cli);
+    options.report = report;
+    options.context = progress;
+
+    gr_auto_engine *engine = gr_engine_new(cli->setup, cli->cluster, options);
+    if (!engine)
+        return gr_fail_memory(err);
+    if (!gr_engine_start(engine, err))
+        return false;
+    return gr_engine_sweep(engine, true, err);
 }
 
 static int run(struct cli *cli)
 {
-    if (cli_switch(cli, "audit"))
-        return cli_load(cli) && cli_connect(cli, true) ? cli_audit(cli) : EXIT_USAGE;
+    if (cli_switch(cli, "audit")) {
+        if (!cli_load(cli) || !cli_connect(cli, true))
+            return EXIT_USAGE;
+        return cli_audit(cli);
+    }
     if (!cli_load_with_cluster(cli))
         return EXIT_USAGE;
+
+    struct progress progress = {
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .on_terminal = isatty(STDERR_FILENO),
+        .dry_run = cli_switch(cli, "dry-run"),
+    };
     gr_error err;
-    struct gr_engine_options options = cli_engine_options(cli);
-    struct progress progress = {PTHREAD_MUTEX_INITIALIZER, isatty(STDERR_FILENO), .dry_run = options.dry_run};
-    options.report = report;
-    options.context = &progress;
-    gr_auto_engine *engine = gr_or_no_memory(gr_engine_new(cli->setup, cli->cluster, options), &err);
-    bool ok = engine && gr_engine_start(engine, &err) && gr_engine_sweep(engine, true, &err);
-    fputs(progress.on_terminal ? "\r\033[K" : "", stderr);
+    bool listed_all = sweep(cli, &progress, &err);
+
+    erase_totals(&progress);
     print_totals(stdout, &progress);
     putchar('\n');
-    if (!ok)
+    if (!listed_all)
         return cli_fail(EXIT_FAILED, &err);
     return progress.failures ? EXIT_FAILED : EXIT_OK;
 }

@@ -1,11 +1,15 @@
+/* grapnel test: runs the cases of Test documents through a simulation. */
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/patch.h>
-#include <grapnel/json/text.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "expect.h"
+#include "junit.h"
+#include "output.h"
+#include "prepare.h"
 
 static const struct flag flags[] = {
     {"junit", 0, TEXT, "FILE", .help = "also write the results there, as JUnit XML"},
@@ -27,75 +31,6 @@ static const struct gr_option case_fields[] = {
     {"expect", GR_MAP, .required = true},
     {0},
 };
-static const struct gr_option expect_fields[] = {
-    {"allowed", .shape = GR_FLAG},
-    {"unchanged", .shape = GR_FLAG},
-    {"repeatable", .shape = GR_FLAG},
-    {"message", .shape = GR_TEXT},
-    {"warnings", .shape = GR_TEXTS},
-    {"object", .shape = GR_MAP},
-    {"effects", .shape = GR_LIST},
-    {0},
-};
-
-struct tally {
-    size_t passed, failed;
-    struct gr_buf junit;
-};
-
-static void mismatch(struct gr_buf *out, const char *path, const json_t *wanted, const json_t *got)
-{
-    gr_buf_printf(out, "    %s: expected ", path);
-    gr_json_write(out, wanted);
-    gr_buf_add_text(out, ", got ");
-    gr_json_write(out, got);
-    gr_buf_add_char(out, '\n');
-}
-
-/* A map needs only the keys that are expected, and null means absent. A list needs each item, and no more. */
-static void compare(struct gr_buf *out, const char *path, const json_t *wanted, const json_t *got)
-{
-    char inner[256];
-    if (json_is_object(wanted) && json_is_object(got)) {
-        gr_each_field(field, wanted)
-            compare(out, gr_print(inner, sizeof inner, "%s.%s", path, field.key), field.value,
-                    gr_get_same(got, &field));
-    } else if (json_is_array(wanted) && json_array_size(wanted) == json_array_size(got)) {
-        gr_each(item, wanted)
-            compare(out, gr_print(inner, sizeof inner, "%s[%zu]", path, gr_index(item)), item,
-                    json_array_get(got, gr_index(item)));
-    } else if (!gr_json_equal(wanted, got ? got : json_null())) {
-        mismatch(out, path, wanted, got);
-    }
-}
-
-static void judge(struct gr_buf *out, const json_t *expect, const json_t *result)
-{
-    bool allowed = gr_get(expect, "allowed") ? gr_get_bool(expect, "allowed") : !gr_get(expect, "message"),
-         changed = false;
-    if (allowed != gr_get_bool(result, "allowed"))
-        gr_buf_printf(out, "    it was %s%s\n", allowed ? "denied: " : "allowed", gr_get_text(result, "message"));
-    else if (!strstr(gr_get_text(result, "message"), gr_get_text(expect, "message")))
-        mismatch(out, "message", gr_get(expect, "message"), gr_get(result, "message"));
-    gr_each(warning, gr_get(expect, "warnings"))
-        if (!strstr(gr_or(json_string_value(json_array_get(gr_get(result, "warnings"), gr_index(warning))), ""),
-                    json_string_value(warning)))
-            mismatch(out, "warnings", warning, gr_get(result, "warnings"));
-    if (gr_get(expect, "warnings") &&
-        json_array_size(gr_get(result, "warnings")) > json_array_size(gr_get(expect, "warnings")))
-        mismatch(out, "warnings", gr_get(expect, "warnings"), gr_get(result, "warnings"));
-    gr_each(step, gr_get(result, "steps"))
-        changed |= gr_get(step, "after") != NULL;
-    if (gr_get(expect, "unchanged"))
-        compare(out, "unchanged", gr_get(expect, "unchanged"), json_boolean(!changed));
-    if (gr_get(expect, "repeatable"))
-        compare(out, "repeatable", gr_get(expect, "repeatable"), json_boolean(!gr_get(result, "secondRun")));
-    gr_each_text(key, "object", "effects")
-        if (gr_get(expect, *key))
-            compare(out, *key, gr_get(expect, *key), gr_get(result, *key));
-    if (gr_get(result, "error"))
-        gr_buf_printf(out, "    its effects failed: %s\n", gr_get_text(result, "error"));
-}
 
 static void print_second_run(const json_t *steps)
 {
@@ -113,87 +48,109 @@ static void print_second_run(const json_t *steps)
         puts("    note: " CLI_SECOND_RUN_ADVICE);
 }
 
-static void add_xml(struct gr_buf *out, const char *markup, const char *text)
-{
-    for (gr_buf_add_text(out, markup); *text; text++) {
-        if (strchr("<>&\"\n", *text))
-            gr_buf_printf(out, "&#%d;", *text);
-        else
-            gr_buf_add_char(out, (char)((unsigned char)*text < ' ' ? ' ' : *text));
-    }
-}
-
-static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node test, struct tally *tally)
+static json_t *simulate_case_new(struct gr_setup *setup, const json_t *suite, const json_t *test, gr_error *err)
 {
     json_auto_t *resources = json_array();
     json_array_extend(resources, (json_t *)gr_get(suite, "spec", "resources"));
-    json_array_extend(resources, (json_t *)gr_get(test.value, "resources"));
-    struct gr_simulation what = {gr_get(test.value, "object"), gr_get(test.value, "oldObject"),
-                                 .user = gr_get(test.value, "userInfo")};
+    json_array_extend(resources, (json_t *)gr_get(test, "resources"));
+
+    struct gr_simulation what = {
+        .object = gr_get(test, "object"),
+        .old_object = gr_get(test, "oldObject"),
+        .user = gr_get(test, "userInfo"),
+    };
+    return gr_simulate_new(setup, resources, what, err);
+}
+
+static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node test, struct test_results *results)
+{
     gr_error err;
     gr_auto_buf failures = {0};
-    json_auto_t *result = gr_simulate_new(setup, resources, what, &err);
+    json_auto_t *result = simulate_case_new(setup, suite, test.value, &err);
     if (result)
-        judge(&failures, gr_get(test.value, "expect"), result);
+        cli_check_expectations(&failures, gr_get(test.value, "expect"), result);
     else
         gr_buf_printf(&failures, "    %s\n", err.text);
+
     const char *name = gr_get_text(test.value, "name");
     if (failures.len)
         printf("FAIL %s: %s (%s:%d)\n%s", gr_name_of(suite), name, test.file, test.line, failures.data);
     else
         printf("ok   %s: %s\n", gr_name_of(suite), name);
     print_second_run(gr_get(result, "secondRun"));
-    ++*(failures.len ? &tally->failed : &tally->passed);
-    add_xml(&tally->junit, "<testcase classname=\"", gr_name_of(suite));
-    add_xml(&tally->junit, "\" name=\"", name);
-    add_xml(&tally->junit, failures.len ? "\"><failure>" : "\">", gr_buf_text(&failures));
-    gr_buf_add_text(&tally->junit, failures.len ? "</failure></testcase>\n" : "</testcase>\n");
+    cli_results_add(results, gr_name_of(suite), name, gr_buf_text(&failures));
 }
 
-static void run_suite(struct gr_node suite, struct tally *tally)
+/* Reports every mistake, and not only the first. */
+static bool check_suite(struct gr_node spec)
 {
-    struct gr_node spec = gr_node_field(suite, "spec"), cases = gr_node_field(spec, "cases");
-    bool ok = gr_node_check(spec, suite_fields, NULL);
-    gr_each_node(test, cases)
-        ok &= gr_node_check(test, case_fields, NULL) &&
-              gr_node_check(gr_node_field(test, "expect"), expect_fields, NULL);
-    json_auto_t *files = json_array();
-    gr_each(path, ok ? gr_get(spec.value, "config") : NULL) {
-        gr_autofree char *full = gr_path_beside_new(suite.file, json_string_value(path));
-        gr_list_add_once(files, full);
+    bool is_sound = gr_node_check(spec, suite_fields, NULL);
+    struct gr_node cases = gr_node_field(spec, "cases");
+    gr_each_node(test, cases) {
+        if (!gr_node_check(test, case_fields, NULL) ||
+            !gr_node_check(gr_node_field(test, "expect"), cli_expect_fields, NULL))
+            is_sound = false;
     }
-    if (!json_array_size(files))
+    return is_sound;
+}
+
+/* A suite tests the files that it names, or else the one that it is in. */
+static struct gr_setup *tested_setup_new(struct gr_node suite)
+{
+    json_auto_t *files = json_array();
+    gr_each(path, gr_get(suite.value, "spec", "config")) {
+        gr_autofree char *full_path = gr_path_beside_new(suite.file, json_string_value(path));
+        gr_list_add_once(files, full_path);
+    }
+    if (json_array_size(files) == 0)
         gr_list_add_once(files, suite.file);
+
     gr_autofree const char **paths = gr_string_list_new(files);
-    gr_auto_setup *setup = ok && paths ? gr_setup_load_new(paths, suite.report) : NULL;
+    if (!paths)
+        return NULL;
+    return gr_setup_load_new(paths, suite.report);
+}
+
+static void run_suite(struct gr_node suite, struct test_results *results)
+{
+    struct gr_node spec = gr_node_field(suite, "spec");
+    if (!check_suite(spec))
+        return;
+    gr_auto_setup *setup = tested_setup_new(suite);
+    if (!setup)
+        return;
+
+    struct gr_node cases = gr_node_field(spec, "cases");
     gr_each_node(test, cases)
-        if (setup)
-            run_case(setup, suite.value, test, tally);
+        run_case(setup, suite.value, test, results);
 }
 
 static int run(struct cli *cli)
 {
     gr_auto_report report = {0};
-    gr_autofree const char **paths = gr_string_list_new(cli->operands);
-    json_auto_t *documents = paths ? gr_config_read_new(paths, &report) : NULL;
-    struct tally tally = {0};
-    gr_each(document, documents)
-        if (gr_streq(gr_kind_of(gr_get(document, "value")), "Test"))
-            run_suite(gr_config_node(document, &report), &tally);
-    gr_autofree char *cases = gr_buf_finish_new(&tally.junit);
-    gr_autofree char *xml = gr_format_new(
-        "<?xml version=\"1.0\"?>\n<testsuite name=\"grapnel\" tests=\"%zu\" failures=\"%zu\">\n%s</testsuite>\n",
-        tally.passed + tally.failed, tally.failed, gr_or(cases, ""));
-    gr_error err;
+    gr_cleanup(cli_results_free) struct test_results results = {0};
+    json_auto_t *documents = gr_config_read_new(cli_operands(cli), &report);
+    gr_each(item, documents) {
+        struct gr_node document = gr_config_node(item, &report);
+        if (gr_streq(gr_kind_of(document.value), "Test"))
+            run_suite(document, &results);
+    }
+
     fputs(gr_buf_text(&report.text), stderr);
     if (report.mistakes)
         return EXIT_USAGE;
-    if ((!tally.passed && !tally.failed &&
-         !gr_fail(&err, GR_INVALID, "%s: no document of kind Test is here", cli_operand(cli, 0))) ||
-        (cli_text(cli, "junit") && !gr_write_file(cli_text(cli, "junit"), xml, 0644, &err)))
+
+    gr_error err;
+    if (results.passed + results.failed == 0) {
+        gr_fail(&err, GR_INVALID, "%s: no document of kind Test is here", cli_operand(cli, 0));
         return cli_fail(EXIT_USAGE, &err);
-    printf("%zu passed, %zu failed\n", tally.passed, tally.failed);
-    return tally.failed ? EXIT_FAILED : EXIT_OK;
+    }
+    const char *junit_path = cli_text(cli, "junit");
+    if (junit_path && !cli_results_write_junit(&results, junit_path, &err))
+        return cli_fail(EXIT_USAGE, &err);
+
+    printf("%zu passed, %zu failed\n", results.passed, results.failed);
+    return results.failed ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command test_command = {

@@ -1,8 +1,11 @@
+/* grapnel uninstall: removes an install, or only the finalizers of one handler or rule. */
 #include <grapnel/base/clock.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/install/cluster.h>
 
-#include "cli.h"
+#include "commands.h"
+#include "output.h"
+#include "prepare.h"
 
 static const struct flag flags[] = {
     {"timeout", 0, DURATION, "TIME", "5m", .help = "for all of it, the wait for Pods to stop included"},
@@ -43,7 +46,11 @@ static int run(struct cli *cli)
 
     const char *only = cli_text(cli, "only");
     gr_cleanup(gr_resource_set_free) struct gr_resource_set finalizers = {0};
-    bool is_loaded = only ? find_finalizers(cli, only, &finalizers) : cli_load(cli);
+    bool is_loaded;
+    if (only)
+        is_loaded = find_finalizers(cli, only, &finalizers);
+    else
+        is_loaded = cli_load(cli);
     if (!is_loaded || !cli_connect(cli, true))
         return EXIT_USAGE;
 
@@ -54,7 +61,7 @@ static int run(struct cli *cli)
         .dry_run = cli_switch(cli, "dry-run"),
         .actions = json_incref(actions),
     };
-    struct gr_kube kube = {cli->cluster, .session = &session};
+    struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
     bool ok;
     if (only)
         ok = gr_release_objects(&kube, &finalizers, &err);

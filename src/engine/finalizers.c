@@ -1,7 +1,7 @@
 /* Keeps finalizers from being lost by accident, and lets them be removed on purpose. */
 #include <grapnel/engine/finalizers.h>
 
-#define CLIENT_MANAGER "grapnel" /* of all that a pass writes */
+#define CLIENT_MANAGER "grapnel" /* the field manager of all that a pass writes */
 #define FINALIZER_MANAGER "grapnel-finalizers"
 #define DELETE_FOR_MOVE "clusterctl.cluster.x-k8s.io/delete-for-move"
 
@@ -51,14 +51,14 @@ bool gr_others_wrote_finalizer(const json_t *object, const char *finalizer)
 
 void gr_manage_finalizer(json_t *object, const char *finalizer)
 {
-    /* With no managers at all it is safe as it is: the first apply gives all that it finds to a manager. */
+    /* An object with no managers at all is safe as it is: the first apply gives all that it finds to a manager. */
     json_t *entries = gr_edit(object, "metadata", "managedFields");
     if (!json_array_size(entries))
         return;
     if (!gr_has_finalizer(object, finalizer) || we_manage(object, finalizer))
         return;
 
-    /* An Apply entry, because the API server folds old Update entries into one. */
+    /* Ours is an Apply entry, because the API server folds old Update entries into one. */
     if (!gr_get_item(entries, "manager", FINALIZER_MANAGER))
         json_array_append_new(entries, json_pack("{s:s, s:s, s:s, s:s}",
                                                  "manager", FINALIZER_MANAGER,
@@ -77,6 +77,7 @@ static void manage_all(json_t *object, const void *finalizers)
 
 static bool changes_only_finalizers(const json_t *object, const json_t *old_object)
 {
+    /* Undo the change to the finalizers, and to what the API server keeps up itself, and see if anything is left. */
     json_auto_t *rest = gr_json_copy(object);
     gr_each_text(key, "finalizers", "managedFields", "resourceVersion", "generation")
         gr_put(rest, gr_share_new(gr_get(old_object, "metadata", *key)), "metadata", *key);
@@ -101,7 +102,7 @@ static bool is_removed_on_purpose(const struct gr_review *review, const char *fi
     if (gr_is_one_of(client, "kubectl-replace", "kubectl-client-side-apply"))
         return false;
 
-    /* It may be going with the last finalizer of a client that applies. */
+    /* When a client that applies drops its last finalizer, the whole list goes, with any that has no manager. */
     if (!we_manage(review->old_object, finalizer) && has_applied_finalizers(review->old_object))
         return false;
     return changes_only_finalizers(review->object, review->old_object);
@@ -116,9 +117,11 @@ bool gr_review_keep_finalizers(struct gr_review *review, GR_UNUSED gr_error *err
                           !gr_has_finalizer(review->object, finalizer);
         if (!is_dropped || is_removed_on_purpose(review, finalizer))
             continue;
+
         gr_add_finalizer(review->object, finalizer);
         gr_review_warn(review, "finalizer %s was kept; to remove it, send a patch that does nothing else", finalizer);
     }
+
     manage_all(review->object, finalizers);
     return true;
 }

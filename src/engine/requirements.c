@@ -27,16 +27,24 @@ static void add_permission(struct gr_permissions *permissions, struct gr_permiss
     added->name = gr_text_copy(permission.name);
 }
 
+static void grant_verbs(struct gr_permissions *permissions, struct gr_right right, char *resource)
+{
+    struct gr_permission permission = {.group = (char *)right.group, .resource = resource, .name = (char *)right.name};
+    gr_autofree char *verbs = gr_text_copy(right.verbs);
+    char *rest = verbs;
+    while (rest) {
+        permission.verb = strsep(&rest, " ");
+        add_permission(permissions, permission);
+    }
+}
+
 void gr_permissions_grant(struct gr_permissions *permissions, struct gr_right right)
 {
-    struct gr_permission permission = {.group = (char *)right.group, .name = (char *)right.name};
     gr_autofree char *resources = gr_text_copy(right.resources);
-    char *next_resource = resources;
-    while ((permission.resource = strsep(&next_resource, " "))) {
-        gr_autofree char *verbs = gr_text_copy(right.verbs);
-        char *next_verb = verbs;
-        while ((permission.verb = strsep(&next_verb, " ")))
-            add_permission(permissions, permission);
+    char *rest = resources;
+    while (rest) {
+        char *resource = strsep(&rest, " ");
+        grant_verbs(permissions, right, resource);
     }
 }
 

@@ -28,17 +28,17 @@ struct gr_unit *gr_setup_add_unit(struct gr_setup *setup, const struct gr_handle
     return *slot;
 }
 
-static int compare_running_order(const void *left, const void *right, void *order)
+static int compare_running_order(const void *left_slot, const void *right_slot, void *order)
 {
-    const struct gr_unit *a = *(struct gr_unit *const *)left;
-    const struct gr_unit *b = *(struct gr_unit *const *)right;
-    if (a->handler == b->handler)
-        return strcmp(a->name, b->name);
+    const struct gr_unit *left = *(struct gr_unit *const *)left_slot;
+    const struct gr_unit *right = *(struct gr_unit *const *)right_slot;
+    if (left->handler == right->handler)
+        return strcmp(left->name, right->name);
 
     const struct gr_handler *const *earlier = order;
-    while (*earlier != a->handler && *earlier != b->handler)
+    while (*earlier != left->handler && *earlier != right->handler)
         earlier++;
-    return *earlier == a->handler ? -1 : 1;
+    return *earlier == left->handler ? -1 : 1;
 }
 
 void gr_setup_finish(struct gr_setup *setup, const struct gr_handler *const order[])
@@ -47,6 +47,10 @@ void gr_setup_finish(struct gr_setup *setup, const struct gr_handler *const orde
         gr_permissions_merge(&setup->permissions, &(*unit)->needs.permissions);
 
     qsort_r(setup->units, setup->unit_count, sizeof(struct gr_unit *), compare_running_order, (void *)order);
+
+    /* The load fails in that case. A unit may be only partly there, so its hooks must not be asked what they read. */
+    if (gr_memory_failed())
+        return;
     gr_plans_build(setup);
 }
 
@@ -69,8 +73,9 @@ static void free_unit(struct gr_unit *unit)
 {
     if (unit->state)
         unit->handler->unload(unit->state);
-    for (size_t i = 0; i < unit->subscription_count; i++)
-        gr_match_free(unit->subscriptions[i].match);
+
+    gr_each_of(subscription, unit->subscriptions, unit->subscription_count)
+        gr_match_free(subscription->match);
     free(unit->subscriptions);
     json_decref(unit->document);
     gr_requirements_free(&unit->needs);
@@ -79,8 +84,12 @@ static void free_unit(struct gr_unit *unit)
 
 void gr_setup_release(struct gr_setup *setup)
 {
-    if (!setup || --setup->references > 0)
+    if (!setup)
         return;
+    bool was_last = atomic_fetch_sub(&setup->references, 1) == 1;
+    if (!was_last)
+        return;
+
     gr_plans_free(setup);
     for (size_t i = 0; i < setup->unit_count; i++)
         free_unit(setup->units[i]);

@@ -1,7 +1,12 @@
-/* What a handler adds to its unit while it loads. */
+/* What a handler adds to its unit while it loads: subscriptions, and what those need of the cluster. */
 #include <grapnel/base/metrics.h>
 #include <grapnel/engine/setup.h>
 
+static struct gr_metric fights = {
+    .name = "grapnel_fights_total",
+    .help = "Passes that held a write back because something else keeps undoing it.",
+    .labels = GR_STRINGS("handler", "rule"),
+};
 static struct gr_metric results = {
     .name = "grapnel_hook_results_total",
     .help = "How often each handler and rule ran, by phase and result.",
@@ -10,20 +15,30 @@ static struct gr_metric results = {
     .slots = GR_STRINGS("ok", "denied", "error"),
 };
 
+static const char *const phase_labels[GR_ROLE_COUNT] = {
+    [GR_MUTATES] = "mutate",
+    [GR_VALIDATES] = "validate",
+    [GR_OBSERVES] = "observe",
+    [GR_RECONCILES] = "reconcile",
+};
+
 struct gr_name gr_unit_title(const struct gr_unit *unit)
 {
+    const char *noun = unit->handler->runs_policies ? "rule" : "handler";
     struct gr_name title;
-    gr_print(title.text, sizeof title.text, "%s %s", unit->handler->runs_policies ? "rule" : "handler", unit->name);
+    gr_print(title.text, sizeof title.text, "%s %s", noun, unit->name);
     return title;
 }
 
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations)
 {
     struct gr_group_version type = gr_split_api_version(api_version);
-    json_t *names = gr_operation_names_new(operations);
     return json_pack("{s:[{s:[s], s:[s], s:[s], s:o}]}",
                      "resourceRules",
-                     "apiGroups", type.group, "apiVersions", type.version, "resources", resource, "operations", names);
+                     "apiGroups", type.group,
+                     "apiVersions", type.version,
+                     "resources", resource,
+                     "operations", gr_operation_names_new(operations));
 }
 
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
@@ -31,55 +46,100 @@ void gr_unit_grant(struct gr_unit *unit, struct gr_right right)
     gr_permissions_grant(&unit->needs.permissions, right);
 }
 
-static const char *get_only(const json_t *choices)
-{
-    return json_array_size(choices) == 1 ? json_string_value(json_array_get(choices, 0)) : "*";
-}
-
-static void note_kinds(struct gr_unit *unit, const struct gr_resource_rule *rule)
-{
-    const char *version = get_only(rule->versions);
-    const char *group = get_only(rule->groups); /* with several, each resource is usually in just one of them */
-    struct gr_name api_version = gr_join_api_version(group, *group ? version : "v1");
-    gr_each(resource, rule->excludes ? NULL : rule->resources)
-        gr_resource_set_add(&unit->needs.served, api_version.text, json_string_value(resource), NULL);
-}
-
 void gr_handler_list_finalizers(const struct gr_handler *handler, struct gr_resource_set *held)
 {
     for (const struct gr_hook *hook = handler->hooks; hook && hook->resource; hook++)
         for (const char *const *name = hook->finalizers; name && *name; name++)
             gr_resource_set_add(held, hook->api_version, hook->resource, *name);
+
     if (handler->list_finalizers)
         handler->list_finalizers(held);
 }
 
-/* The engine reads what it observes, and lists what it sweeps. */
-static void grant_reading(struct gr_unit *unit, const struct gr_match *match, enum gr_role role)
+static const char *get_only_item_or_wildcard(const json_t *choices)
+{
+    if (json_array_size(choices) != 1)
+        return "*";
+    return json_string_value(json_array_get(choices, 0));
+}
+
+/* A rule with several groups requires nothing, because each of its resources is usually in just one of them. */
+static void require_served(struct gr_unit *unit, const struct gr_resource_rule *rule)
+{
+    const char *group = get_only_item_or_wildcard(rule->groups);
+    const char *version = get_only_item_or_wildcard(rule->versions);
+    if (!*group)
+        version = "v1"; /* the core group has no other */
+
+    struct gr_name api_version = gr_join_api_version(group, version);
+    gr_each(resource, rule->resources)
+        gr_resource_set_add(&unit->needs.served, api_version.text, json_string_value(resource), NULL);
+}
+
+static void grant_on_rule(struct gr_unit *unit, const struct gr_resource_rule *rule, const char *verbs)
+{
+    gr_each(group, rule->groups) {
+        gr_each(resource, rule->resources) {
+            struct gr_right right = {
+                .group = json_string_value(group),
+                .resources = json_string_value(resource),
+                .verbs = verbs,
+            };
+            gr_unit_grant(unit, right);
+        }
+    }
+}
+
+static void add_requirements(struct gr_unit *unit, const struct gr_match *match, enum gr_role role)
 {
     if (match->reads_namespace)
-        gr_unit_grant(unit, (struct gr_right){"", "namespaces", .verbs = "get"});
-    const char *verbs = role == GR_RECONCILES ? "get list" : "get";
-    for (size_t i = 0; role >= GR_OBSERVES && i < match->rule_count; i++)
-        gr_each(group, match->rules[i].excludes ? NULL : match->rules[i].groups)
-            gr_each(resource, match->rules[i].resources)
-                gr_unit_grant(unit, (struct gr_right){json_string_value(group), json_string_value(resource),
-                                                      .verbs = verbs});
+        gr_unit_grant(unit, (struct gr_right){.group = "", .resources = "namespaces", .verbs = "get"});
+
+    gr_each_of(rule, match->rules, match->rule_count) {
+        if (rule->excludes)
+            continue;
+        require_served(unit, rule);
+
+        /* The engine reads what it observes, and also lists what it sweeps. Admission is sent its objects. */
+        if (role == GR_OBSERVES)
+            grant_on_rule(unit, rule, "get");
+        else if (role == GR_RECONCILES)
+            grant_on_rule(unit, rule, "get list");
+    }
+}
+
+static struct gr_series *get_results_series(const struct gr_unit *unit, enum gr_role role)
+{
+    const char *rule = unit->handler->runs_policies ? unit->name : "";
+    return gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phase_labels[role]));
+}
+
+/* The series exists from the start, because Prometheus sees no increase in a counter's first sample. */
+static void declare_fights(struct gr_unit *unit)
+{
+    const char *rule = unit->handler->runs_policies ? unit->name : "";
+    unit->fights = gr_get_series(&fights, GR_STRINGS(unit->handler->name, rule));
 }
 
 void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)
 {
-    static const char *const phases[] = {"mutate", "validate", "observe", "reconcile"};
     struct gr_match *match = gr_match_new(constraints);
-    struct gr_subscription *subscription = match ? gr_append(unit->subscriptions, unit->subscription_count) : NULL;
+    if (!match)
+        return;
+
+    struct gr_subscription *subscription = gr_append(unit->subscriptions, unit->subscription_count);
     if (!subscription) {
         gr_match_free(match);
         return;
     }
-    const char *rule = unit->handler->runs_policies ? unit->name : "";
+
     *subscription = (struct gr_subscription){
-        hook, unit, match, gr_get_series(&results, GR_STRINGS(unit->handler->name, rule, phases[hook->role]))};
-    grant_reading(unit, match, hook->role);
-    for (size_t i = 0; i < match->rule_count; i++)
-        note_kinds(unit, &match->rules[i]);
+        .hook = hook,
+        .unit = unit,
+        .match = match,
+        .results = get_results_series(unit, hook->role),
+    };
+    add_requirements(unit, match, hook->role);
+    if (hook->role == GR_RECONCILES)
+        declare_fights(unit);
 }

@@ -62,11 +62,17 @@ static unsigned get_operations(const struct gr_hook *hook)
     return GR_CREATE | GR_UPDATE | GR_DELETE;
 }
 
+static bool is_switched_on(const struct gr_unit *unit, const struct gr_hook *hook)
+{
+    if (hook->for_finalizers)
+        return unit->admits && unit->reconciles;
+    return hook->admit ? unit->admits : unit->reconciles;
+}
+
 static void subscribe_hooks(struct gr_unit *unit)
 {
     for (const struct gr_hook *hook = unit->handler->hooks; hook && hook->resource; hook++) {
-        bool is_switched_on = hook->admit ? unit->admits : unit->reconciles;
-        if (!is_switched_on)
+        if (!is_switched_on(unit, hook))
             continue;
         json_t *constraints = gr_constraints_new(hook->api_version, hook->resource, get_operations(hook));
         gr_unit_put_subscription(unit, hook, constraints);

@@ -1,225 +1,271 @@
-/* Compares what a setup needs with what a cluster has. */
-#include "internal.h"
+/* Finds the registrations, rights and CRDs that a setup needs and a cluster lacks. Each check_ function adds what
+ * it finds to the result, and fails only if it could not find out. */
+#include <grapnel/install/cluster.h>
 
-struct survey {
+#include "compare.h"
+#include "parts.h"
+#include "registration.h"
+
+#define SERVICE_ACCOUNT_PREFIX "system:serviceaccount:"
+
+struct check {
     struct gr_kube *kube;
     const struct gr_setup *setup;
     const struct gr_install *install;
-    const char *user;
-    json_t *gaps;
+    const char *user; /* NULL for the client itself */
+    struct gr_missing *missing;
 };
 
-static void add_gap(const struct survey *s, const char *what, json_t *sentence)
+/* Something that the user must be allowed to do. */
+struct access {
+    const char *verb;
+    const char *group;
+    const char *resource;  /* a plural, perhaps with a subresource */
+    const char *namespace; /* NULL for all */
+    const char *name;      /* NULL for all */
+};
+
+size_t gr_missing_count(const struct gr_missing *missing)
 {
-    json_auto_t *taken = sentence;
-    gr_list_add_once(gr_edit(s->gaps, what), gr_or(json_string_value(taken), ""));
+    return missing->registrations.count + missing->rights.count + missing->crds.count;
 }
 
-static bool includes(const json_t *stored, const json_t *wanted)
+void gr_missing_free(struct gr_missing *missing)
 {
-    bool all = true;
-    gr_each(item, wanted)
-        all = all && gr_list_holds(stored, item);
-    return all || gr_list_has(stored, "*");
+    gr_findings_free(&missing->registrations);
+    gr_findings_free(&missing->rights);
+    gr_findings_free(&missing->crds);
 }
 
-/* Each rule that grapnel writes has one resource. */
-static const char *get_resource(const json_t *rule)
+static struct gr_ref registration_ref(const struct check *check, const char *kind)
 {
-    return gr_or(json_string_value(json_array_get(gr_get(rule, "resources"), 0)), "");
+    return (struct gr_ref){.api_version = GR_REGISTRATION_API, .kind = kind, .name = check->install->name};
 }
 
-static bool is_sent(const json_t *stored_rules, const json_t *wanted)
+static void check_webhook(const struct check *check, const json_t *registration, const struct planned_webhook *planned)
 {
-    const char *resource = get_resource(wanted);
-    gr_each(rule, stored_rules) {
-        const json_t *resources = gr_get(rule, "resources");
-        bool covers = gr_is_one_of(gr_get_text(rule, "scope"), "*", gr_get_text(wanted, "scope")) &&
-                      (gr_list_has(resources, resource) || gr_list_has(resources, "*/*") ||
-                       (gr_list_has(resources, "*") && !strchr(resource, '/')));
-        gr_each_text(key, "apiGroups", "apiVersions", "operations")
-            covers = covers && includes(gr_get(rule, *key), gr_get(wanted, *key));
-        if (covers)
-            return true;
-    }
-    return false;
-}
-
-/* Whether a stored selector term lets through all that the wanted terms do. */
-static bool is_implied(const json_t *stored, const json_t *wanted_terms)
-{
-    if (gr_list_holds(wanted_terms, stored))
-        return true;
-    if (!gr_streq(gr_get_str(stored, "operator"), "NotIn"))
-        return false;
-
-    gr_each(wanted, wanted_terms) {
-        bool is_alike = gr_json_equal(gr_get(wanted, "key"), gr_get(stored, "key")) &&
-                        gr_json_equal(gr_get(wanted, "operator"), gr_get(stored, "operator"));
-        if (is_alike && includes(gr_get(wanted, "values"), gr_get(stored, "values")))
-            return true;
-    }
-    return false;
-}
-
-/* Each term narrows, so the stored ones must all follow from those that the setup would have. */
-static bool is_no_narrower(const json_t *stored, const json_t *wanted)
-{
-    gr_each_text(key, "objectSelector", "namespaceSelector") {
-        gr_each(term, gr_get(stored, *key, "matchExpressions"))
-            if (!is_implied(term, gr_get(wanted, *key, "matchExpressions")))
-                return false;
-        gr_each_field(label, gr_get(stored, *key, "matchLabels"))
-            if (!gr_json_equal(label.value, gr_get(wanted, *key, "matchLabels", label.key)))
-                return false;
-    }
-    return includes(gr_get(wanted, "matchConditions"), gr_get(stored, "matchConditions"));
-}
-
-static void compare_webhook(const struct survey *s, const json_t *stored, const json_t *wanted)
-{
-    const char *name = gr_get_text(wanted, "name");
-    if (!stored) {
-        add_gap(s, "registration", gr_string_format_new("webhook %s is not registered", name));
+    json_auto_t *wanted = gr_webhook_entry_new(check->setup, planned, check->install);
+    if (!wanted)
         return;
-    }
-    gr_each(rule, gr_get(wanted, "rules"))
-        if (!is_sent(gr_get(stored, "rules"), rule))
-            add_gap(s, "registration",
-                    gr_string_format_new("webhook %s is not sent all that it needs of %s", name, get_resource(rule)));
-    if (!is_no_narrower(stored, wanted))
-        add_gap(s, "registration", gr_string_format_new("webhook %s has other selectors or conditions", name));
-    if (gr_streq(gr_get_str(stored, "matchPolicy"), "Exact") && !gr_streq(gr_get_str(wanted, "matchPolicy"), "Exact"))
-        add_gap(s, "registration", gr_string_format_new("webhook %s is not sent requests for other versions", name));
-    if (gr_get(stored, "clientConfig", "service") && !gr_get(stored, "clientConfig", "caBundle"))
-        add_gap(s, "registration", gr_string_format_new("webhook %s has no caBundle", name));
+
+    const char *name = gr_get_text(wanted, "name");
+    const json_t *webhooks = gr_get(registration, "webhooks");
+    const json_t *stored = gr_get_item(webhooks, "name", name);
+    if (!stored)
+        stored = gr_get_item(webhooks, "name", gr_webhook_former_name(planned, check->install->name).text);
+
+    if (stored)
+        gr_compare_webhooks(stored, wanted, &check->missing->registrations);
+    else
+        gr_findings_add(&check->missing->registrations, "webhook %s is not registered", name);
 }
 
-static bool survey_registration(const struct survey *s, const char *kind, gr_error *err)
+static bool check_registration(const struct check *check, const char *kind, gr_error *err)
 {
-    json_auto_t *wanted = gr_object_new((struct gr_ref){GR_REGISTRATION_API, kind, .name = s->install->name});
-    gr_fill_registration(wanted, s->setup, s->install);
-    const json_t *stored;
-    if (!gr_kube_find(s->kube, gr_ref_of(wanted), &stored, err)) {
-        if (err->kind == GR_FORBIDDEN)
-            add_gap(s, "right", gr_string_format_new("may not get %s %s, to check it", kind, s->install->name));
-        return err->kind == GR_FORBIDDEN;
+    const json_t *registration;
+    if (!gr_kube_find(check->kube, registration_ref(check, kind), &registration, err)) {
+        if (err->kind != GR_FORBIDDEN)
+            return false;
+        gr_findings_add(&check->missing->rights, "may not get %s %s, to check it", kind, check->install->name);
+        return true;
     }
-    gr_each(webhook, gr_get(wanted, "webhooks"))
-        compare_webhook(s, gr_get_item(gr_get(stored, "webhooks"), "name", gr_get_text(webhook, "name")), webhook);
+
+    gr_auto_planned_webhooks plan = gr_planned_webhooks_new(check->setup, kind);
+    gr_each_of(planned, plan.items, plan.count)
+        check_webhook(check, registration, planned);
     return true;
 }
 
-static json_t *groups_new(const struct survey *s)
+/* A SubjectAccessReview does not work out a user's groups, so we name those that authentication would add. */
+static json_t *groups_new(const char *user)
 {
-    static const char prefix[] = "system:serviceaccount:";
-    if (!gr_starts_with(s->user, prefix))
-        return json_pack("[s]", "system:authenticated");
-    const char *namespace = s->user + strlen(prefix);
-    return json_pack("[s, s, o]", "system:authenticated", "system:serviceaccounts",
-                     gr_string_format_new("system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
+    json_t *groups = json_pack("[s]", "system:authenticated");
+    if (!gr_starts_with(user, SERVICE_ACCOUNT_PREFIX))
+        return groups;
+
+    const char *namespace = user + strlen(SERVICE_ACCOUNT_PREFIX);
+    int namespace_len = (int)strcspn(namespace, ":");
+    json_array_append_new(groups, gr_string_new("system:serviceaccounts"));
+    json_array_append_new(groups, gr_string_format_new("system:serviceaccounts:%.*s", namespace_len, namespace));
+    return groups;
 }
 
-/* Of the object, only its namespace and name are used, and may be NULL. */
-static bool survey_right(const struct survey *s, const char *group, const char *resource, const char *verb,
-                         struct gr_ref object, gr_error *err)
+static json_t *access_review_new(const char *kind, const char *user, struct access access)
 {
-    const char *kind = s->user ? "SubjectAccessReview" : "SelfSubjectAccessReview", *slash = strchrnul(resource, '/');
-    json_auto_t *review = gr_object_new((struct gr_ref){"authorization.k8s.io/v1", .kind = kind});
-    json_t *asked = json_pack("{s:s, s:s%, s:s, s:s, s:s*, s:s*}",
-                              "group", group, "resource", resource, (size_t)(slash - resource),
-                              "subresource", *slash ? slash + 1 : "", "verb", verb,
-                              "namespace", object.namespace, "name", object.name);
-    gr_put(review, asked, "spec", "resourceAttributes");
-    gr_set_text(review, s->user, "spec", "user");
-    gr_put(review, s->user ? groups_new(s) : NULL, "spec", "groups");
-    const char *path = gr_kube_format(s->kube, "/apis/authorization.k8s.io/v1/%s", gr_guess_plural(kind).text);
-    json_auto_t *answer = gr_kube_send_new(s->kube, &(struct gr_kube_request){"POST", path, .body = review}, err);
-    object.kind = gr_kube_format(s->kube, "%s%s%s", resource, *group ? " in " : "", group);
-    if (answer && !gr_get_bool(answer, "status", "allowed"))
-        add_gap(s, "right", gr_string_format_new("may not %s %s", verb, gr_describe(object).text));
-    return answer || gr_wrap(err, "create a %s", kind);
+    const char *slash = strchrnul(access.resource, '/');
+    const char *subresource = *slash ? slash + 1 : "";
+    json_t *attributes = json_pack("{s:s, s:s%, s:s, s:s, s:s*, s:s*}",
+                                   "group", access.group,
+                                   "resource", access.resource, (size_t)(slash - access.resource),
+                                   "subresource", subresource,
+                                   "verb", access.verb,
+                                   "namespace", access.namespace,
+                                   "name", access.name);
+
+    json_t *review = gr_object_new((struct gr_ref){.api_version = "authorization.k8s.io/v1", .kind = kind});
+    gr_put(review, attributes, "spec", "resourceAttributes");
+    if (user) {
+        gr_set_text(review, user, "spec", "user");
+        gr_put(review, groups_new(user), "spec", "groups");
+    }
+    return review;
 }
 
-static bool survey_permissions(const struct survey *s, gr_error *err)
+static bool check_access(const struct check *check, struct access access, gr_error *err)
 {
-    gr_cleanup(gr_permissions_free) struct gr_permissions needed = gr_install_permissions_new(s->setup, s->install);
+    const char *kind = check->user ? "SubjectAccessReview" : "SelfSubjectAccessReview";
+    json_auto_t *review = access_review_new(kind, check->user, access);
+    struct gr_kube_request request = {
+        .method = "POST",
+        .path = gr_kube_format(check->kube, "/apis/authorization.k8s.io/v1/%s", gr_guess_plural(kind).text),
+        .body = review,
+    };
+    json_auto_t *answer = gr_kube_send_new(check->kube, &request, err);
+    if (!answer)
+        return gr_wrap(err, "create a %s", kind);
+    if (gr_get_bool(answer, "status", "allowed"))
+        return true;
+
+    struct gr_ref target = {.kind = access.resource, .namespace = access.namespace, .name = access.name};
+    if (!gr_is_empty(access.group))
+        target.kind = gr_kube_format(check->kube, "%s in %s", access.resource, access.group);
+    gr_findings_add(&check->missing->rights, "may not %s %s", access.verb, gr_describe(target).text);
+    return true;
+}
+
+static bool check_access_to_object(const struct check *check, const char *verb, struct gr_ref object, gr_error *err)
+{
+    struct gr_group_version type = gr_split_api_version(object.api_version);
+    struct gr_name plural = gr_guess_plural(object.kind);
+    struct access access = {
+        .verb = verb,
+        .group = type.group,
+        .resource = plural.text,
+        .namespace = object.namespace,
+        .name = object.name,
+    };
+    return check_access(check, access, err);
+}
+
+static bool check_permissions(const struct check *check, gr_error *err)
+{
+    gr_cleanup(gr_permissions_free) struct gr_permissions needed =
+        gr_install_permissions_new(check->setup, check->install);
     gr_each_of(permission, needed.items, needed.count) {
-        struct gr_ref object = {.name = permission->name};
-        if (!survey_right(s, permission->group, permission->resource, permission->verb, object, err))
+        struct access access = {
+            .verb = permission->verb,
+            .group = permission->group,
+            .resource = permission->resource,
+            .name = permission->name,
+        };
+        if (!check_access(check, access, err))
             return false;
     }
     return true;
 }
 
-static bool survey_bundles(const struct survey *s, const char *kind, const json_t *secret, gr_error *err)
+static bool check_ca_bundles(const struct check *check, const char *kind, const json_t *secret, gr_error *err)
 {
-    struct gr_ref ref = {GR_REGISTRATION_API, kind, .name = s->install->name};
-    const json_t *stored;
-    if (!gr_kube_find(s->kube, ref, &stored, err))
+    struct gr_ref ref = registration_ref(check, kind);
+    const json_t *registration;
+    if (!gr_kube_find(check->kube, ref, &registration, err))
         return false;
-    gr_each(webhook, gr_get(stored, "webhooks")) {
+
+    gr_each(webhook, gr_get(registration, "webhooks")) {
         const json_t *bundle = gr_get(webhook, "clientConfig", "caBundle");
         if (bundle && !gr_json_equal(bundle, gr_get(secret, "data", "ca.crt")))
-            add_gap(s, "registration",
-                    gr_string_format_new("webhook %s lacks the Secret's CA", gr_get_text(webhook, "name")));
+            gr_findings_add(&check->missing->registrations, "webhook %s lacks the Secret's CA",
+                            gr_get_text(webhook, "name"));
     }
-    return survey_right(s, gr_split_api_version(ref.api_version).group, gr_guess_plural(kind).text, "patch", ref, err);
+    return check_access_to_object(check, "patch", ref, err);
 }
 
-/* What a Deployment needs for itself. A running server finds these out by failing at them. */
-static bool survey_workload(const struct survey *s, gr_error *err)
+/* What a Deployment needs in order to keep its own CA in a Secret, and to publish it. */
+static bool check_own_ca(const struct check *check, struct gr_ref secret_ref, gr_error *err)
 {
-    const char *namespace = s->install->namespace, *name = s->install->name;
-    struct gr_ref place = {"v1", "Secret", namespace, gr_kube_format(s->kube, "%s-tls", name)};
-    const json_t *deployment, *secret;
-    if (!gr_kube_find(s->kube, (struct gr_ref){"apps/v1", "Deployment", namespace, name}, &deployment, err))
-        return false;
-    if (deployment && !survey_right(s, "", "configmaps", "get", gr_ref_of(deployment), err))
-        return false;
-    const json_t *container = gr_get_item(gr_get(deployment, "spec", "template", "spec", "containers"), "name",
-                                          "grapnel");
-    if (!gr_list_has(gr_get(container, "args"), gr_kube_format(s->kube, "--tls-secret=%s/%s", namespace, place.name)))
-        return true;
-    if (!gr_kube_find(s->kube, place, &secret, err))
+    const json_t *secret;
+    if (!gr_kube_find(check->kube, secret_ref, &secret, err))
         return false;
     if (!secret)
-        add_gap(s, "registration", gr_string_format_new("%s does not exist", gr_describe(place).text));
-    return survey_right(s, "", "secrets", "get", place, err) && survey_right(s, "", "secrets", "patch", place, err) &&
-           survey_bundles(s, gr_registration_kinds[0], secret, err) &&
-           survey_bundles(s, gr_registration_kinds[1], secret, err);
+        gr_findings_add(&check->missing->registrations, "%s does not exist", gr_describe(secret_ref).text);
+
+    gr_each_text(verb, "get", "patch")
+        if (!check_access_to_object(check, *verb, secret_ref, err))
+            return false;
+    gr_each_text(kind, GR_MUTATING_REGISTRATION, GR_VALIDATING_REGISTRATION)
+        if (!check_ca_bundles(check, *kind, secret, err))
+            return false;
+    return true;
 }
 
-static bool survey_kinds(const struct survey *s, gr_error *err)
+static struct gr_ref namespaced_ref(const struct check *check, const char *api_version, const char *kind,
+                                    const char *suffix)
+{
+    return (struct gr_ref){
+        .api_version = api_version,
+        .kind = kind,
+        .namespace = check->install->namespace,
+        .name = gr_kube_format(check->kube, "%s%s", check->install->name, suffix),
+    };
+}
+
+/* What a Deployment needs for itself, if the install has one. */
+static bool check_workload(const struct check *check, gr_error *err)
+{
+    const json_t *deployment;
+    if (!gr_kube_find(check->kube, namespaced_ref(check, "apps/v1", "Deployment", ""), &deployment, err))
+        return false;
+    if (!deployment)
+        return true;
+    if (!check_access_to_object(check, "get", namespaced_ref(check, "v1", "ConfigMap", ""), err))
+        return false;
+
+    /* Its arguments tell whether it has its own CA, or uses cert-manager. */
+    struct gr_ref secret = namespaced_ref(check, "v1", "Secret", OWN_CA_SECRET_SUFFIX);
+    const char *own_ca_argument = gr_kube_format(check->kube, "--tls-secret=%s/%s", secret.namespace, secret.name);
+    const json_t *containers = gr_get(deployment, "spec", "template", "spec", "containers");
+    const json_t *container = gr_get_item(containers, "name", CONTAINER_NAME);
+    if (!gr_list_has(gr_get(container, "args"), own_ca_argument))
+        return true;
+    return check_own_ca(check, secret, err);
+}
+
+static bool check_crds(const struct check *check, gr_error *err)
 {
     gr_cleanup(gr_resource_set_free) struct gr_resource_set needed = {0};
-    gr_each_of(unit, s->setup->units, s->setup->unit_count)
+    gr_each_of(unit, check->setup->units, check->setup->unit_count)
         gr_resource_set_merge(&needed, &(*unit)->needs.served);
 
     gr_each_of(resource, needed.items, needed.count) {
-        struct gr_ref ref = {resource->api_version, .kind = resource->plural};
-        if (gr_kube_discover(s->kube, ref, &(struct gr_resource){0}, err))
+        struct gr_ref ref = {.api_version = resource->api_version, .kind = resource->plural};
+        struct gr_resource unused;
+        if (gr_kube_discover(check->kube, ref, &unused, err))
             continue;
         if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
             return false;
-        add_gap(s, "crd", gr_string_format_new("%s in %s is not served", ref.kind, ref.api_version));
+        gr_findings_add(&check->missing->crds, "%s in %s is not served", ref.kind, ref.api_version);
     }
     return true;
 }
 
-json_t *gr_install_missing_new(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
-                               const char *user, gr_error *err)
+bool gr_install_find_missing(struct gr_kube *kube, const struct gr_setup *setup, const struct gr_install *install,
+                             const char *user, struct gr_missing *missing, gr_error *err)
 {
-    json_auto_t *gaps = json_pack("{s:[], s:[], s:[]}", "registration", "right", "crd");
-    struct survey s = {kube, setup, install, user, gaps};
-    for (const char *const *kind = gr_registration_kinds; *kind; kind++)
-        if (!survey_registration(&s, *kind, err))
-            return NULL;
-    if (!survey_permissions(&s, err))
-        return NULL;
-    if (user && !survey_workload(&s, err))
-        return NULL;
-    if (!survey_kinds(&s, err))
-        return NULL;
-    return gr_or_no_memory(json_incref(gaps), err);
+    struct check check = {.kube = kube, .setup = setup, .install = install, .user = user, .missing = missing};
+    gr_each_text(kind, GR_MUTATING_REGISTRATION, GR_VALIDATING_REGISTRATION)
+        if (!check_registration(&check, *kind, err))
+            return false;
+    if (!check_permissions(&check, err))
+        return false;
+
+    /* A running server, which asks about itself, finds out what its workload lacks by failing at it. */
+    if (user && !check_workload(&check, err))
+        return false;
+    if (!check_crds(&check, err))
+        return false;
+
+    /* A finding that was lost would pass for good news. */
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+    return true;
 }

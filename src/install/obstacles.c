@@ -1,33 +1,40 @@
 /* Finds what stands in a setup's way in a cluster, and cannot be mended by applying its manifests. */
-#include "internal.h"
+#include <grapnel/install/cluster.h>
 
 #define OWN_FINALIZER_PREFIX "grapnel/"
+#define OWN_MANAGER_PREFIX "grapnel"
 
 struct search {
     struct gr_kube *kube;
-    json_t *obstacles;
+    struct gr_findings *obstacles;
 };
 
 static const json_t *get_schema_field(const json_t *schema, const char *name)
 {
     const json_t *field = gr_get(schema, "properties", name);
-    return field ? field : gr_get(schema, "additionalProperties");
+    if (field)
+        return field;
+    return gr_get(schema, "additionalProperties");
+}
+
+static bool keeps_unknown_fields(const json_t *schema)
+{
+    return gr_get_bool(schema, "x-kubernetes-preserve-unknown-fields");
 }
 
 /* The first part of a condition that the schema would prune, or NULL. */
 static const char *get_pruned_part(const json_t *schema)
 {
-    static const char keeps_unknown[] = "x-kubernetes-preserve-unknown-fields";
     const json_t *status = get_schema_field(schema, "status");
     if (!status)
-        return gr_get_bool(schema, keeps_unknown) ? NULL : "status";
+        return keeps_unknown_fields(schema) ? NULL : "status";
 
     const json_t *conditions = get_schema_field(status, "conditions");
     if (!conditions)
-        return gr_get_bool(status, keeps_unknown) ? NULL : "status.conditions";
+        return keeps_unknown_fields(status) ? NULL : "status.conditions";
 
     const json_t *item = gr_get(conditions, "items");
-    if (!item || gr_get_bool(item, keeps_unknown) || gr_get_bool(conditions, keeps_unknown))
+    if (!item || keeps_unknown_fields(item) || keeps_unknown_fields(conditions))
         return NULL;
     if (!get_schema_field(item, "type") || !get_schema_field(item, "status"))
         return "the type and status of each of status.conditions";
@@ -40,28 +47,33 @@ static bool check_conditions(const struct search *search, const struct gr_unit *
     if (!gr_kube_discover(search->kube, ref, &resource, err))
         return err->kind == GR_NO_KIND; /* which is reported as a missing CRD */
     if (!resource.has_status) {
-        json_array_append_new(search->obstacles,
-                              gr_string_format_new("%s sets a condition on %s, which has no /status; if it has a CRD, "
-                                                   "add subresources: {status: {}}",
-                                                   gr_unit_title(unit).text, resource.kind));
+        gr_findings_add(search->obstacles,
+                        "%s sets a condition on %s, which has no /status; if it has a CRD, "
+                        "add subresources: {status: {}}",
+                        gr_unit_title(unit).text, resource.kind);
         return true;
     }
 
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     const char *name = gr_kube_format(search->kube, "%s.%s", resource.plural, type.group);
-    struct gr_ref definition = {"apiextensions.k8s.io/v1", "CustomResourceDefinition", .name = name};
+    struct gr_ref definition = {
+        .api_version = "apiextensions.k8s.io/v1",
+        .kind = "CustomResourceDefinition",
+        .name = name,
+    };
     const json_t *crd;
     if (!gr_kube_find(search->kube, definition, &crd, err))
         return err->kind == GR_FORBIDDEN;
 
     const json_t *version = gr_get_item(gr_get(crd, "spec", "versions"), "name", type.version);
     const json_t *schema = gr_get(version, "schema", "openAPIV3Schema");
-    const char *pruned = schema ? get_pruned_part(schema) : NULL;
+    if (!schema) /* a built-in kind has no CRD */
+        return true;
+
+    const char *pruned = get_pruned_part(schema);
     if (pruned)
-        json_array_append_new(search->obstacles,
-                              gr_string_format_new("%s sets a condition on %s, whose schema prunes it; add %s to "
-                                                   "CRD %s",
-                                                   gr_unit_title(unit).text, resource.kind, pruned, name));
+        gr_findings_add(search->obstacles, "%s sets a condition on %s, whose schema prunes it; add %s to CRD %s",
+                        gr_unit_title(unit).text, resource.kind, pruned, name);
     return true;
 }
 
@@ -75,7 +87,7 @@ struct leftovers {
 static bool is_managed_by_grapnel(const json_t *object)
 {
     gr_each(entry, gr_get(object, "metadata", "managedFields"))
-        if (gr_starts_with(gr_get_str(entry, "manager"), "grapnel"))
+        if (gr_starts_with(gr_get_str(entry, "manager"), OWN_MANAGER_PREFIX))
             return true;
     return false;
 }
@@ -93,7 +105,7 @@ static bool has_other_reconciler(const json_t *object)
         manager = gr_get_text(entry, "manager");
     }
     if (manager)
-        return !gr_starts_with(manager, "grapnel");
+        return !gr_starts_with(manager, OWN_MANAGER_PREFIX);
     return !is_managed_by_grapnel(object);
 }
 
@@ -107,8 +119,9 @@ static bool count_leftover(const json_t *object, void *context, GR_UNUSED gr_err
         if (!gr_starts_with(finalizer, OWN_FINALIZER_PREFIX) && has_other_reconciler(object))
             continue;
 
-        if (leftovers->count++ == 0)
+        if (leftovers->count == 0)
             leftovers->first = gr_describe(gr_ref_of(object));
+        leftovers->count++;
         break;
     }
     return true;
@@ -120,38 +133,39 @@ static bool check_finalizers(const struct search *search, const struct gr_handle
     gr_handler_list_finalizers(handler, &held);
     gr_each_of(resource, held.items, held.count) {
         struct leftovers leftovers = {.finalizers = resource->finalizers};
-        struct gr_ref kind = {resource->api_version, .kind = resource->plural};
+        struct gr_ref kind = {.api_version = resource->api_version, .kind = resource->plural};
         struct gr_list list = {.of = kind, .visit = count_leftover, .context = &leftovers};
-        if (!gr_kube_visit(search->kube, &list, err) && err->kind != GR_NO_KIND && err->kind != GR_FORBIDDEN)
+        bool is_listed = gr_kube_visit(search->kube, &list, err);
+        if (!is_listed && err->kind != GR_NO_KIND && err->kind != GR_FORBIDDEN)
             return false;
         if (!leftovers.count)
             continue;
 
-        json_array_append_new(search->obstacles,
-                              gr_string_format_new("handler %s is off, so its finalizer keeps %zu of %s, such as "
-                                                   "%s, from being deleted; turn it on, or run uninstall --only %s",
-                                                   handler->name, leftovers.count, resource->plural,
-                                                   leftovers.first.text, handler->name));
+        gr_findings_add(search->obstacles,
+                        "handler %s is off, so its finalizer keeps %zu of %s, such as %s, from being deleted; "
+                        "turn it on, or run uninstall --only %s",
+                        handler->name, leftovers.count, resource->plural, leftovers.first.text, handler->name);
     }
     return true;
 }
 
-json_t *gr_install_obstacles_new(struct gr_kube *kube, const struct gr_setup *setup,
-                                 const struct gr_handler *const handlers[], gr_error *err)
+bool gr_install_find_obstacles(struct gr_kube *kube, const struct gr_setup *setup,
+                               const struct gr_handler *const handlers[], struct gr_findings *obstacles, gr_error *err)
 {
-    json_auto_t *obstacles = json_array();
     struct search search = {.kube = kube, .obstacles = obstacles};
     gr_each_of(unit, setup->units, setup->unit_count)
         gr_each_of(resource, (*unit)->needs.conditioned.items, (*unit)->needs.conditioned.count) {
-            struct gr_ref ref = {resource->api_version, .kind = resource->plural};
+            struct gr_ref ref = {.api_version = resource->api_version, .kind = resource->plural};
             if (!check_conditions(&search, *unit, ref, err))
-                return NULL;
+                return false;
         }
 
     for (const struct gr_handler *const *handler = handlers; *handler; handler++) {
         const struct gr_unit *unit = gr_setup_get_unit(setup, *handler, (*handler)->name);
-        if (!(unit && unit->reconciles) && !check_finalizers(&search, *handler, err))
-            return NULL;
+        if (unit && unit->reconciles)
+            continue;
+        if (!check_finalizers(&search, *handler, err))
+            return false;
     }
-    return gr_or_no_memory(json_incref(obstacles), err);
+    return true;
 }

@@ -1,108 +1,99 @@
-/* The objects of an install. Both manifests and uninstall read this table. */
-#include <grapnel/tls/rotator.h>
+/* The table of an install's objects, and the manifests that are made from it. */
+#include "parts.h"
 
-#include "internal.h"
+#define CERT_MANAGER_API "cert-manager.io/v1"
 
 enum {
-    MAX_CONFIG_MAP = 1 << 20
+    MAX_CONFIG_MAP_BYTES = 1 << 20
 };
-
-const char *const gr_registration_kinds[] = {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", NULL};
-
-static json_t *suffixed_new(const struct gr_install *install, const char *suffix)
-{
-    return gr_string_format_new("%s%s", install->name, suffix);
-}
-
-static void fill_root_issuer(json_t *object, GR_UNUSED const struct gr_setup *setup,
-                             GR_UNUSED const struct gr_install *install)
-{
-    gr_put(object, json_object(), "spec", "selfSigned");
-}
-
-/* The key is kept, so that a renewed CA still verifies the certificate in service. */
-static void fill_authority(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
-{
-    json_t *spec = json_pack("{s:b, s:s, s:s, s:o, s:{s:s, s:s}, s:{s:o}}",
-                             "isCA", true, "commonName", "grapnel CA", "duration", "87600h",
-                             "secretName", suffixed_new(install, "-ca"),
-                             "privateKey", "algorithm", "ECDSA", "rotationPolicy", "Never",
-                             "issuerRef", "name", suffixed_new(install, "-root"));
-    gr_put(object, spec, "spec");
-}
-
-static void fill_issuer(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
-{
-    gr_put(object, suffixed_new(install, "-ca"), "spec", "ca", "secretName");
-}
-
-static void fill_certificate(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
-{
-    json_t *spec = json_pack("{s:o, s:o, s:{s:s}, s:{s:s}}",
-                             "dnsNames", gr_service_hosts_new(install->name, install->namespace),
-                             "secretName", suffixed_new(install, "-serving"),
-                             "privateKey", "algorithm", "ECDSA",
-                             "issuerRef", "name", install->name);
-    gr_put(object, spec, "spec");
-}
 
 const struct part gr_install_parts[] = {
     {"v1", "ServiceAccount", "", IN_NAMESPACE, ALWAYS, NULL},
     {RBAC_API, "ClusterRole", "", CLUSTER_WIDE, ALWAYS, gr_fill_cluster_role},
-    {RBAC_API, "ClusterRoleBinding", "", CLUSTER_WIDE, ALWAYS, gr_fill_binding},
-    {RBAC_API, "Role", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_role},
-    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_binding},
-    {"v1", "Secret", "-tls", IN_NAMESPACE, OWN_CA, NULL}, /* here, since a right to create cannot be limited by name */
-    {CERT_MANAGER_API, "Issuer", "-root", IN_NAMESPACE, CERT_MANAGER, fill_root_issuer},
-    {CERT_MANAGER_API, "Certificate", "-ca", IN_NAMESPACE, CERT_MANAGER, fill_authority},
-    {CERT_MANAGER_API, "Issuer", "", IN_NAMESPACE, CERT_MANAGER, fill_issuer},
-    {CERT_MANAGER_API, "Certificate", "", IN_NAMESPACE, CERT_MANAGER, fill_certificate},
-    {"v1", "ConfigMap", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_config_map},
-    {"v1", "Service", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_service},
-    {"policy/v1", "PodDisruptionBudget", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_disruption_budget},
-    {"apps/v1", "Deployment", "", IN_NAMESPACE, IN_CLUSTER, gr_fill_deployment},
-    {GR_REGISTRATION_API, "MutatingWebhookConfiguration", "", CLUSTER_WIDE, ALWAYS, gr_fill_registration},
-    {GR_REGISTRATION_API, "ValidatingWebhookConfiguration", "", CLUSTER_WIDE, ALWAYS, gr_fill_registration},
-    {0},
-};
+    {RBAC_API, "ClusterRoleBinding", "", CLUSTER_WIDE, ALWAYS, gr_fill_role_binding},
+    {RBAC_API, "Role", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_role},
+    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_role_binding},
 
-json_t *gr_install_labels_new(const struct gr_install *install)
-{
-    return json_pack("{s:s, s:s}", GR_NAME_LABEL, "grapnel", GR_INSTANCE_LABEL, install->name);
-}
+    /* The server fills this Secret in. It does not create it, because a right to create cannot be limited by name. */
+    {"v1", "Secret", OWN_CA_SECRET_SUFFIX, IN_NAMESPACE, WITH_OWN_CA, NULL},
+
+    {CERT_MANAGER_API, "Issuer", "-root", IN_NAMESPACE, WITH_CERT_MANAGER, gr_fill_root_issuer},
+    {CERT_MANAGER_API, "Certificate", "-ca", IN_NAMESPACE, WITH_CERT_MANAGER, gr_fill_ca_certificate},
+    {CERT_MANAGER_API, "Issuer", "", IN_NAMESPACE, WITH_CERT_MANAGER, gr_fill_ca_issuer},
+    {CERT_MANAGER_API, "Certificate", "", IN_NAMESPACE, WITH_CERT_MANAGER, gr_fill_serving_certificate},
+
+    {"v1", "ConfigMap", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_config_map},
+    {"v1", "Service", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_service},
+    {"policy/v1", "PodDisruptionBudget", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_disruption_budget},
+    {"apps/v1", "Deployment", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_deployment},
+
+    {GR_REGISTRATION_API, GR_MUTATING_REGISTRATION, "", CLUSTER_WIDE, ALWAYS, gr_fill_registration},
+    {GR_REGISTRATION_API, GR_VALIDATING_REGISTRATION, "", CLUSTER_WIDE, ALWAYS, gr_fill_registration},
+};
+const size_t gr_install_part_count = GR_COUNT(gr_install_parts);
 
 json_t *gr_part_new(const struct part *part, const struct gr_install *install)
 {
     struct gr_name name;
     gr_print(name.text, sizeof name.text, "%s%s", install->name, part->suffix);
-    const char *namespace = part->scope == IN_NAMESPACE ? install->namespace : NULL;
-    json_t *object = gr_object_new((struct gr_ref){part->api_version, part->kind, namespace, name.text});
+    struct gr_ref ref = {.api_version = part->api_version, .kind = part->kind, .name = name.text};
+    if (part->scope == IN_NAMESPACE)
+        ref.namespace = install->namespace;
+
+    json_t *object = gr_object_new(ref);
     gr_put(object, gr_install_labels_new(install), "metadata", "labels");
     return object;
 }
 
-static bool belongs(const struct part *part, const struct gr_install *install)
+static bool has_part(const struct gr_install *install, const struct part *part)
 {
-    if (part->variant == ALWAYS || install->url)
-        return part->variant == ALWAYS;
-    return part->variant == IN_CLUSTER || (part->variant == CERT_MANAGER) == install->cert_manager;
+    bool has_deployment = !install->url;
+    switch (part->condition) {
+    case WITH_DEPLOYMENT:
+        return has_deployment;
+    case WITH_OWN_CA:
+        return has_deployment && !install->cert_manager;
+    case WITH_CERT_MANAGER:
+        return has_deployment && install->cert_manager;
+    case ALWAYS:
+        break;
+    }
+    return true;
+}
+
+static bool check_manifests(const json_t *objects, gr_error *err)
+{
+    /* What a failed allocation left out could be a right or a webhook, and nothing else would show it. */
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+
+    const json_t *config_map = gr_get_item(objects, "kind", "ConfigMap");
+    size_t size = json_string_length(gr_get(config_map, "data", "config.yaml"));
+    if (size > MAX_CONFIG_MAP_BYTES)
+        return gr_fail(err, GR_INVALID,
+                       "the configuration takes %zu bytes, and a ConfigMap holds 1 MiB; split it "
+                       "over installs with different values of --name",
+                       size);
+    return true;
 }
 
 json_t *gr_manifests_new(const struct gr_setup *setup, const struct gr_install *install, gr_error *err)
 {
+    /* The namespace is not in the table, because uninstall leaves it. */
+    struct gr_ref namespace = {.api_version = "v1", .kind = "Namespace", .name = install->namespace};
     json_auto_t *objects = json_array();
-    json_array_append_new(objects, gr_object_new((struct gr_ref){"v1", "Namespace", .name = install->namespace}));
-    for (const struct part *part = gr_install_parts; part->kind; part++) {
-        json_t *object = belongs(part, install) ? gr_part_new(part, install) : NULL;
+    json_array_append_new(objects, gr_object_new(namespace));
+
+    gr_each_of(part, gr_install_parts, gr_install_part_count) {
+        if (!has_part(install, part))
+            continue;
+        json_t *object = gr_part_new(part, install);
         if (object && part->fill)
             part->fill(object, setup, install);
         json_array_append_new(objects, object);
     }
-    size_t size = json_string_length(gr_get(gr_get_item(objects, "kind", "ConfigMap"), "data", "config.yaml"));
-    bool ok = (!gr_memory_failed() || gr_fail_memory(err)) &&
-              (size <= MAX_CONFIG_MAP ||
-               gr_fail(err, GR_INVALID, "the configuration takes %zu bytes, and a ConfigMap holds 1 MiB; split it "
-                                        "over installs with different values of --name",
-                       size));
-    return ok ? json_incref(objects) : NULL;
+
+    if (!check_manifests(objects, err))
+        return NULL;
+    return gr_steal(objects);
 }

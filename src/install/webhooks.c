@@ -1,4 +1,6 @@
-/* Divides a setup's hooks among webhooks. */
+/* Divides a setup's hooks among webhooks, and gives each webhook its path and its name. */
+#include <grapnel/install/install.h>
+
 #include "webhooks.h"
 
 struct subscription_list {
@@ -6,7 +8,7 @@ struct subscription_list {
     size_t count;
 };
 
-static struct subscription_list list_subscriptions(const struct gr_setup *setup, const struct gr_webhook *hooks)
+static struct subscription_list subscription_list_new(const struct gr_setup *setup, const struct gr_webhook *hooks)
 {
     struct subscription_list list = {0};
     gr_each_of(unit, setup->units, setup->unit_count)
@@ -22,7 +24,7 @@ static struct subscription_list list_subscriptions(const struct gr_setup *setup,
 
 static bool has_hooks(const struct gr_setup *setup, struct gr_webhook hooks)
 {
-    struct subscription_list list = list_subscriptions(setup, &hooks);
+    struct subscription_list list = subscription_list_new(setup, &hooks);
     free(list.items);
     return list.count > 0;
 }
@@ -43,6 +45,7 @@ static void add_webhook(struct planned_webhooks *plan, struct planned_webhook we
         *slot = webhook;
 }
 
+/* Adds a webhook for each different view among the rules. */
 static void add_views(struct planned_webhooks *plan, struct gr_webhook hooks, const struct subscription_list *list)
 {
     json_auto_t *seen = json_object();
@@ -56,9 +59,11 @@ static void add_views(struct planned_webhooks *plan, struct gr_webhook hooks, co
         }
 }
 
+/* The API server converts a request only if no rule of the webhook names its version. So where one subscription's
+ * rule could keep a request from being converted for another, conversions get webhooks of their own. */
 static void add_share(struct planned_webhooks *plan, const struct gr_setup *setup, struct gr_webhook hooks)
 {
-    struct subscription_list list = list_subscriptions(setup, &hooks);
+    struct subscription_list list = subscription_list_new(setup, &hooks);
     bool needs_views = has_shadowed_subscription(&list);
     add_webhook(plan, (struct planned_webhook){.hooks = hooks, .is_exact = needs_views});
     if (needs_views)
@@ -82,63 +87,122 @@ static void add_shares(struct planned_webhooks *plan, const struct gr_setup *set
     add_share(plan, setup, special_hooks);
 }
 
-struct planned_webhooks gr_plan_webhooks(const struct gr_setup *setup, bool mutating)
+struct planned_webhooks gr_planned_webhooks_new(const struct gr_setup *setup, const char *registration_kind)
 {
     struct planned_webhooks plan = {0};
-    if (mutating) {
-        add_shares(&plan, setup, (struct gr_webhook){GR_MUTATES, .policies = GR_FAILING}, GR_REPEATABLE, GR_ONCE);
-        add_shares(&plan, setup, (struct gr_webhook){GR_MUTATES, .policies = GR_IGNORING}, GR_REPEATABLE, GR_ONCE);
+    if (gr_streq(registration_kind, GR_MUTATING_REGISTRATION)) {
+        struct gr_webhook failing = {.role = GR_MUTATES, .policies = GR_FAILING};
+        struct gr_webhook ignoring = {.role = GR_MUTATES, .policies = GR_IGNORING};
+        add_shares(&plan, setup, failing, GR_REPEATABLE, GR_ONCE);
+        add_shares(&plan, setup, ignoring, GR_REPEATABLE, GR_ONCE);
         return plan;
     }
 
-    add_shares(&plan, setup, (struct gr_webhook){GR_VALIDATES, .policies = GR_FAILING}, GR_DENYING, GR_ADVISING);
-    add_share(&plan, setup, (struct gr_webhook){GR_VALIDATES, .policies = GR_IGNORING});
+    /* Hooks that only advise are set apart so that they fail open. Those that ignore failure do so already. */
+    struct gr_webhook failing = {.role = GR_VALIDATES, .policies = GR_FAILING};
+    struct gr_webhook ignoring = {.role = GR_VALIDATES, .policies = GR_IGNORING};
+    add_shares(&plan, setup, failing, GR_DENYING, GR_ADVISING);
+    add_share(&plan, setup, ignoring);
+
     add_webhook(&plan, (struct planned_webhook){.hooks.role = GR_OBSERVES});
     add_webhook(&plan, (struct planned_webhook){.hooks.role = GR_OBSERVES, .for_created = true});
     return plan;
 }
 
+void gr_planned_webhooks_free(struct planned_webhooks *plan)
+{
+    free(plan->items);
+}
+
 bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_subscription *subscription)
 {
-    if (webhook->hooks.role == GR_OBSERVES)
-        return subscription->hook->role >= GR_OBSERVES && subscription->hook->for_created == webhook->for_created;
-    return gr_webhook_includes(&webhook->hooks, subscription);
-}
+    if (webhook->hooks.role != GR_OBSERVES)
+        return gr_webhook_includes(&webhook->hooks, subscription);
 
-static struct gr_name join_parts(const char *prefix, struct gr_webhook hooks, const char *separator)
-{
-    const char *phase = hooks.role == GR_MUTATES ? "mutate" : "validate";
-    const char *policy = hooks.policies == GR_IGNORING ? "ignore" : "fail";
-    struct gr_name variant = gr_webhook_variant(&hooks);
-    struct gr_name joined;
-    gr_print(joined.text, sizeof joined.text, "%s%s%s%s%s%s", prefix, phase, separator, policy,
-             *variant.text ? separator : "", variant.text);
-    return joined;
-}
-
-struct gr_name gr_webhook_name(const struct planned_webhook *webhook)
-{
-    if (webhook->for_created)
-        return (struct gr_name){"observe-created"};
-    if (webhook->hooks.role == GR_OBSERVES)
-        return (struct gr_name){"observe"};
-
-    /* The usual share keeps the name by which messages and the API server's metrics know it. */
-    struct gr_webhook hooks = webhook->hooks;
-    if (hooks.share == GR_REPEATABLE || hooks.share == GR_DENYING)
-        hooks.share = GR_ALL_SHARES;
-    return join_parts("", hooks, "-");
-}
-
-struct gr_name gr_webhook_path(const struct planned_webhook *webhook)
-{
-    if (webhook->hooks.role == GR_OBSERVES)
-        return (struct gr_name){"/observe"};
-    return join_parts("/", webhook->hooks, "/");
+    const struct gr_hook *hook = subscription->hook;
+    bool follows_writes = hook->role == GR_OBSERVES || hook->role == GR_RECONCILES;
+    return follows_writes && hook->for_created == webhook->for_created;
 }
 
 bool gr_webhook_ignores_failure(const struct planned_webhook *webhook)
 {
     const struct gr_webhook *hooks = &webhook->hooks;
     return hooks->role == GR_OBSERVES || hooks->policies == GR_IGNORING || hooks->share == GR_ADVISING;
+}
+
+static void append(struct gr_name *name, const char *separator, const char *word)
+{
+    if (gr_is_empty(word))
+        return;
+    size_t len = strlen(name->text);
+    gr_print(name->text + len, sizeof name->text - len, "%s%s", separator, word);
+}
+
+static const char *get_phase(const struct planned_webhook *webhook)
+{
+    switch (webhook->hooks.role) {
+    case GR_MUTATES:
+        return "mutate";
+    case GR_VALIDATES:
+        return "validate";
+    default:
+        return "observe";
+    }
+}
+
+/* "" for a webhook that observes, which always ignores failure. */
+static const char *get_failure_policy(const struct planned_webhook *webhook)
+{
+    if (webhook->hooks.role == GR_OBSERVES)
+        return "";
+    return webhook->hooks.policies == GR_IGNORING ? "ignore" : "fail";
+}
+
+struct gr_name gr_webhook_path(const struct planned_webhook *webhook)
+{
+    struct gr_name path = {""};
+    append(&path, "/", get_phase(webhook));
+    append(&path, "/", get_failure_policy(webhook));
+    append(&path, "/", gr_webhook_variant(&webhook->hooks).text);
+    return path;
+}
+
+/* What sets a webhook's name apart from the others of its phase and failure policy. "" for the usual one. */
+static struct gr_name name_variant(const struct planned_webhook *webhook)
+{
+    if (webhook->for_created)
+        return (struct gr_name){"created"};
+
+    /* When a special share is split off, the rest keeps the name by which messages and metrics know it. */
+    struct gr_webhook hooks = webhook->hooks;
+    if (hooks.share == GR_REPEATABLE || hooks.share == GR_DENYING)
+        hooks.share = GR_ALL_SHARES;
+    return gr_webhook_variant(&hooks);
+}
+
+/* Users read this name in every denial. Kubernetes wants three segments in it. */
+struct gr_name gr_webhook_name(const struct planned_webhook *webhook, const char *install_name)
+{
+    struct gr_name name = {""};
+    append(&name, "", get_phase(webhook));
+    if (gr_streq(get_failure_policy(webhook), "ignore"))
+        append(&name, "-", "fail-open");
+    append(&name, "-", name_variant(webhook).text);
+
+    append(&name, ".", "policy");
+    if (!gr_streq(install_name, GR_DEFAULT_INSTALL_NAME))
+        append(&name, ".", install_name);
+    append(&name, ".", "grapnel");
+    return name;
+}
+
+struct gr_name gr_webhook_former_name(const struct planned_webhook *webhook, const char *install_name)
+{
+    struct gr_name name = {""};
+    append(&name, "", get_phase(webhook));
+    append(&name, "-", get_failure_policy(webhook));
+    append(&name, "-", name_variant(webhook).text);
+    append(&name, ".", install_name);
+    append(&name, ".", "grapnel");
+    return name;
 }

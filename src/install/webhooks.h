@@ -1,5 +1,6 @@
 /* Which webhooks a setup needs. There is one for each phase and failure policy in use, and one is split only
- * where its hooks need different settings from the API server. No I/O; any thread may call. */
+ * where its hooks need different settings from the API server. engine/webhook.h explains shares and views.
+ * No I/O; any thread may call. */
 #pragma once
 
 #include <grapnel/engine/setup.h>
@@ -16,13 +17,20 @@ struct planned_webhooks {
     size_t count;
 };
 
-/* In the order of their registration. They borrow from setup; free only the array. Some may have no hooks. */
-struct planned_webhooks gr_plan_webhooks(const struct gr_setup *setup, bool mutating);
+/* The webhooks of the registration of that kind, in order. They borrow from setup. Some may have no hooks. */
+struct planned_webhooks gr_planned_webhooks_new(const struct gr_setup *setup, const char *registration_kind);
+void gr_planned_webhooks_free(struct planned_webhooks *plan);
+#define gr_auto_planned_webhooks gr_cleanup(gr_planned_webhooks_free) struct planned_webhooks
 
 bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_subscription *subscription);
 
-/* "mutate-fail", and "/mutate/fail". */
-struct gr_name gr_webhook_name(const struct planned_webhook *webhook);
+/* Such as "validate.policy.grapnel", or "mutate-fail-open.policy.team-a.grapnel" for the install team-a. */
+struct gr_name gr_webhook_name(const struct planned_webhook *webhook, const char *install_name);
+
+/* What release 0.1.0 called it, such as "validate-fail.grapnel.grapnel". Such a registration works as well. */
+struct gr_name gr_webhook_former_name(const struct planned_webhook *webhook, const char *install_name);
+
+/* Such as "/mutate/fail". */
 struct gr_name gr_webhook_path(const struct planned_webhook *webhook);
 
 bool gr_webhook_ignores_failure(const struct planned_webhook *webhook);

@@ -1,142 +1,191 @@
-/* The Pods that serve in a cluster, and what surrounds them. */
+/* The Deployment that serves in a cluster, with its ConfigMap, its Service and its PodDisruptionBudget. */
 #include <grapnel/json/document.h>
 
-#include "internal.h"
+#include "parts.h"
 
-#define MOUNTS "/run/grapnel"
+#define CONFIG_FOLDER "/run/grapnel/config"
+#define TLS_FOLDER "/run/grapnel/tls"
+#define SECRETS_FOLDER "/run/grapnel/secrets"
 
 enum {
     PROBE_PORT = 8080,
-    NOBODY = 65532
+    NON_ROOT_ID = 65532,
+    REPLICAS = 2,
+    GRACE_PERIOD_S = 40,
+    PROBE_TIMEOUT_S = 3
+};
+
+static const struct probe {
+    const char *field;
+    const char *path;
+    int period_s;
+    int failure_threshold;
+} probes[] = {
+    {"startupProbe", "/healthz", .period_s = 1, .failure_threshold = 120},
+    {"livenessProbe", "/healthz", .period_s = 10, .failure_threshold = 3},
+    {"readinessProbe", "/readyz", .period_s = 2, .failure_threshold = 2},
 };
 
 void gr_fill_config_map(json_t *object, const struct gr_setup *setup, GR_UNUSED const struct gr_install *install)
 {
     gr_auto_buf text = {0};
     gr_error ignored; /* it can only be a lack of memory, which marks the thread */
-    for (size_t i = 0; i < setup->unit_count; i++) {
+    gr_each_of(unit, setup->units, setup->unit_count) {
         gr_buf_separate(&text, "---\n");
-        gr_yaml_write(&text, setup->units[i]->document, &ignored);
+        gr_yaml_write(&text, (*unit)->document, &ignored);
     }
     gr_set_text(object, text.data, "data", "config.yaml");
 }
 
+static json_t *service_port_new(const char *name, int number)
+{
+    return json_pack("{s:s, s:i, s:s}", "name", name, "port", number, "targetPort", name);
+}
+
 void gr_fill_service(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *spec = json_pack("{s:o, s:[{s:s, s:i, s:s}, {s:s, s:i, s:s}]}",
-                             "selector", gr_install_labels_new(install),
-                             "ports",
-                             "name", "https", "port", GR_SERVICE_PORT, "targetPort", "https",
-                             "name", "metrics", "port", PROBE_PORT, "targetPort", "metrics");
-    gr_put(object, spec, "spec");
+    gr_put(object, gr_install_labels_new(install), "spec", "selector");
+
+    json_t *ports = gr_edit_list(object, "spec", "ports");
+    json_array_append_new(ports, service_port_new("https", SERVICE_PORT));
+    json_array_append_new(ports, service_port_new("metrics", PROBE_PORT));
 }
 
 void gr_fill_disruption_budget(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *spec = json_pack("{s:i, s:s, s:{s:o}}",
-                             "maxUnavailable", 1, "unhealthyPodEvictionPolicy", "AlwaysAllow",
-                             "selector", "matchLabels", gr_install_labels_new(install));
-    gr_put(object, spec, "spec");
+    gr_put(object, json_integer(1), "spec", "maxUnavailable");
+    gr_set_text(object, "AlwaysAllow", "spec", "unhealthyPodEvictionPolicy");
+    gr_put(object, gr_install_selector_new(install), "spec", "selector");
+}
+
+static json_t *certificate_argument_new(const struct gr_install *install)
+{
+    if (install->cert_manager)
+        return gr_string_new("--tls-dir=" TLS_FOLDER);
+    return gr_string_format_new("--tls-secret=%s/%s" OWN_CA_SECRET_SUFFIX, install->namespace, install->name);
 }
 
 json_t *gr_serve_arguments_new(const struct gr_install *install)
 {
-    json_t *tls = install->cert_manager
-                      ? gr_string_new("--tls-dir=" MOUNTS "/tls")
-                      : gr_string_format_new("--tls-secret=%s/%s-tls", install->namespace, install->name);
-    json_t *arguments = json_pack("[s, s, o, o, o, o, o, s, o]",
-                                  "serve", "--config=" MOUNTS "/config",
-                                  gr_string_format_new("--config-map=%s/%s", install->namespace, install->name),
-                                  gr_string_format_new("--name=%s", install->name),
-                                  gr_string_format_new("--own-namespace=%s", install->namespace),
-                                  gr_string_format_new("--listen=:%d", GR_SERVICE_PORT),
-                                  gr_string_format_new("--probe-listen=:%d", PROBE_PORT),
-                                  "--drain-delay=5s", tls);
-    json_array_extend(arguments, (json_t *)install->arguments);
+    json_t *arguments = gr_strings_new(GR_STRINGS("serve", "--config=" CONFIG_FOLDER));
+    json_array_append_new(arguments, gr_string_format_new("--config-map=%s/%s", install->namespace, install->name));
+    json_array_append_new(arguments, gr_string_format_new("--name=%s", install->name));
+    json_array_append_new(arguments, gr_string_format_new("--own-namespace=%s", install->namespace));
+    json_array_append_new(arguments, gr_string_format_new("--listen=:%d", SERVICE_PORT));
+    json_array_append_new(arguments, gr_string_format_new("--probe-listen=:%d", PROBE_PORT));
+    json_array_append_new(arguments, gr_string_new("--drain-delay=5s"));
+    json_array_append_new(arguments, certificate_argument_new(install));
+
+    for (const char *const *extra = install->extra_arguments; extra && *extra; extra++)
+        json_array_append_new(arguments, gr_string_new(*extra));
     return arguments;
 }
 
-static json_t *probe_new(const char *path, int period_s, int failures)
+static json_t *probe_new(const struct probe *probe)
 {
     return json_pack("{s:{s:s, s:s}, s:i, s:i, s:i}",
-                     "httpGet", "path", path, "port", "metrics",
-                     "periodSeconds", period_s, "timeoutSeconds", 3, "failureThreshold", failures);
+                     "httpGet", "path", probe->path, "port", "metrics",
+                     "periodSeconds", probe->period_s,
+                     "timeoutSeconds", PROBE_TIMEOUT_S,
+                     "failureThreshold", probe->failure_threshold);
 }
 
-/* There is no CPU limit, since throttling would delay every write to the cluster. */
 static json_t *container_new(const struct gr_install *install)
 {
-    return json_pack("{s:s, s:s, s:o, s:[{s:s, s:i}, {s:s, s:i}], s:o, s:o, s:o, s:{s:{s:s, s:s}, s:{s:s}},"
-                     " s:{s:b, s:b, s:{s:[s]}}}",
-                     "name", "grapnel", "image", install->image, "args", gr_serve_arguments_new(install),
-                     "ports",
-                     "name", "https", "containerPort", GR_SERVICE_PORT,
-                     "name", "metrics", "containerPort", PROBE_PORT,
-                     "startupProbe", probe_new("/healthz", 1, 120),
-                     "livenessProbe", probe_new("/healthz", 10, 3),
-                     "readinessProbe", probe_new("/readyz", 2, 2),
-                     "resources", "requests", "cpu", "50m", "memory", "32Mi", "limits", "memory", "1Gi",
-                     "securityContext", "allowPrivilegeEscalation", false, "readOnlyRootFilesystem", true,
-                     "capabilities", "drop", "ALL");
+    json_t *container = json_pack("{s:s, s:s, s:o}",
+                                  "name", CONTAINER_NAME,
+                                  "image", install->image,
+                                  "args", gr_serve_arguments_new(install));
+
+    json_t *ports = gr_edit_list(container, "ports");
+    json_array_append_new(ports, json_pack("{s:s, s:i}", "name", "https", "containerPort", SERVICE_PORT));
+    json_array_append_new(ports, json_pack("{s:s, s:i}", "name", "metrics", "containerPort", PROBE_PORT));
+
+    gr_each_of(probe, probes, GR_COUNT(probes))
+        gr_put(container, probe_new(probe), probe->field);
+
+    /* There is no CPU limit, since throttling would delay every write to the cluster. */
+    gr_set_text(container, "50m", "resources", "requests", "cpu");
+    gr_set_text(container, "32Mi", "resources", "requests", "memory");
+    gr_set_text(container, "1Gi", "resources", "limits", "memory");
+
+    gr_put(container, json_false(), "securityContext", "allowPrivilegeEscalation");
+    gr_put(container, json_true(), "securityContext", "readOnlyRootFilesystem");
+    gr_list_add_once(gr_edit_list(container, "securityContext", "capabilities", "drop"), "ALL");
+    return container;
 }
 
-/* Takes volume and folder. */
-static void add_mount(json_t *pod, json_t *volume, json_t *folder)
+/* Adds the volume to the Pod, and mounts it in the Pod's one container. */
+static void put_volume(json_t *pod_spec, json_t *volume, const char *folder)
 {
-    json_t *container = json_array_get(gr_get(pod, "containers"), 0);
-    json_array_append_new(gr_edit_list(container, "volumeMounts"),
-                          json_pack("{s:O, s:o, s:b}", "name", gr_get(volume, "name"), "mountPath", folder,
-                                    "readOnly", true));
-    json_array_append_new(gr_edit_list(pod, "volumes"), volume);
+    json_t *container = json_array_get(gr_get(pod_spec, "containers"), 0);
+    json_t *mount = json_pack("{s:O, s:s, s:b}", "name", gr_get(volume, "name"), "mountPath", folder, "readOnly", true);
+    json_array_append_new(gr_edit_list(container, "volumeMounts"), mount);
+    json_array_append_new(gr_edit_list(pod_spec, "volumes"), volume);
 }
 
-static json_t *secret_volume_new(json_t *name, json_t *secret)
+static json_t *secret_volume_new(const char *name, const char *secret)
 {
-    return json_pack("{s:o, s:{s:o}}", "name", name, "secret", "secretName", secret);
+    return json_pack("{s:s, s:{s:s}}", "name", name, "secret", "secretName", secret);
 }
 
-static void add_mounts(json_t *pod, const struct gr_install *install)
+static void add_volumes(json_t *pod_spec, const struct gr_install *install)
 {
-    add_mount(pod, json_pack("{s:s, s:{s:s}}", "name", "config", "configMap", "name", install->name),
-              gr_string_new(MOUNTS "/config"));
-    if (install->cert_manager)
-        add_mount(pod, secret_volume_new(gr_string_new("tls"), gr_string_format_new("%s-serving", install->name)),
-                  gr_string_new(MOUNTS "/tls"));
-    gr_each(secret, install->secrets)
-        add_mount(pod, secret_volume_new(gr_string_format_new("secret-%zu", gr_index(secret)), gr_share_new(secret)),
-                  gr_string_format_new(MOUNTS "/secrets/%s", json_string_value(secret)));
+    json_t *config = json_pack("{s:s, s:{s:s}}", "name", "config", "configMap", "name", install->name);
+    put_volume(pod_spec, config, CONFIG_FOLDER);
+
+    if (install->cert_manager) {
+        gr_autofree char *secret = gr_format_new("%s" CERT_MANAGER_SECRET_SUFFIX, install->name);
+        put_volume(pod_spec, secret_volume_new("tls", secret), TLS_FOLDER);
+    }
+
+    /* These volumes are numbered, because a Secret's name may be longer than a volume's, and may have dots. */
+    const char *const *secrets = install->mounted_secrets;
+    for (size_t i = 0; secrets && secrets[i]; i++) {
+        gr_autofree char *name = gr_format_new("secret-%zu", i);
+        gr_autofree char *folder = gr_format_new(SECRETS_FOLDER "/%s", secrets[i]);
+        put_volume(pod_spec, secret_volume_new(name, secrets[i]), folder);
+    }
 }
 
-static json_t *spread_new(const struct gr_install *install, const char *over)
+static json_t *spread_constraint_new(const struct gr_install *install, const char *topology_key)
 {
-    return json_pack("{s:s, s:i, s:s, s:{s:o}}",
-                     "topologyKey", over, "maxSkew", 1, "whenUnsatisfiable", "ScheduleAnyway",
-                     "labelSelector", "matchLabels", gr_install_labels_new(install));
+    return json_pack("{s:s, s:i, s:s, s:o}",
+                     "topologyKey", topology_key,
+                     "maxSkew", 1,
+                     "whenUnsatisfiable", "ScheduleAnyway",
+                     "labelSelector", gr_install_selector_new(install));
 }
 
-/* Service links would put GRAPNEL_* variables in the environment, where flags are read. */
 static json_t *pod_spec_new(const struct gr_install *install)
 {
-    json_t *pod = json_pack("{s:s, s:b, s:i, s:{s:b, s:i, s:i, s:{s:s}}, s:[o, o], s:[o]}",
-                            "serviceAccountName", install->name,
-                            "enableServiceLinks", false,
-                            "terminationGracePeriodSeconds", 40,
-                            "securityContext", "runAsNonRoot", true, "runAsUser", NOBODY, "runAsGroup", NOBODY,
-                            "seccompProfile", "type", "RuntimeDefault",
-                            "topologySpreadConstraints", spread_new(install, "kubernetes.io/hostname"),
-                            spread_new(install, "topology.kubernetes.io/zone"),
-                            "containers", container_new(install));
-    add_mounts(pod, install);
-    return pod;
+    json_t *spec = json_object();
+    gr_set_text(spec, install->name, "serviceAccountName");
+
+    /* Service links would put GRAPNEL_* variables in the environment, where flags are read. */
+    gr_put(spec, json_false(), "enableServiceLinks");
+    gr_put(spec, json_integer(GRACE_PERIOD_S), "terminationGracePeriodSeconds");
+
+    gr_put(spec, json_true(), "securityContext", "runAsNonRoot");
+    gr_put(spec, json_integer(NON_ROOT_ID), "securityContext", "runAsUser");
+    gr_put(spec, json_integer(NON_ROOT_ID), "securityContext", "runAsGroup");
+    gr_set_text(spec, "RuntimeDefault", "securityContext", "seccompProfile", "type");
+
+    json_t *constraints = gr_edit_list(spec, "topologySpreadConstraints");
+    json_array_append_new(constraints, spread_constraint_new(install, "kubernetes.io/hostname"));
+    json_array_append_new(constraints, spread_constraint_new(install, "topology.kubernetes.io/zone"));
+
+    json_array_append_new(gr_edit_list(spec, "containers"), container_new(install));
+    add_volumes(spec, install);
+    return spec;
 }
 
 void gr_fill_deployment(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
 {
-    json_t *spec = json_pack("{s:i, s:{s:o}, s:{s:{s:i, s:i}}, s:{s:{s:o}, s:o}}",
-                             "replicas", 2,
-                             "selector", "matchLabels", gr_install_labels_new(install),
-                             "strategy", "rollingUpdate", "maxUnavailable", 0, "maxSurge", 1,
-                             "template", "metadata", "labels", gr_install_labels_new(install),
-                             "spec", pod_spec_new(install));
-    gr_put(object, spec, "spec");
+    gr_put(object, json_integer(REPLICAS), "spec", "replicas");
+    gr_put(object, gr_install_selector_new(install), "spec", "selector");
+    gr_put(object, json_integer(0), "spec", "strategy", "rollingUpdate", "maxUnavailable");
+    gr_put(object, json_integer(1), "spec", "strategy", "rollingUpdate", "maxSurge");
+    gr_put(object, gr_install_labels_new(install), "spec", "template", "metadata", "labels");
+    gr_put(object, pod_spec_new(install), "spec", "template", "spec");
 }

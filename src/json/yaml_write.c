@@ -1,7 +1,7 @@
 /* Writes a value as block YAML through libyaml, choosing for each scalar a style that reads back the same. */
 #include <grapnel/base/encoding.h>
-#include <grapnel/json/text.h>
 #include <grapnel/json/document.h>
+#include <grapnel/json/text.h>
 
 #include "scalar.h"
 

@@ -1,3 +1,4 @@
+/* Parses with libc, which is as strict as Go: it takes no leading zeros and no zone. */
 #include <grapnel/net/address.h>
 
 #include <arpa/inet.h>
@@ -5,7 +6,11 @@
 bool gr_parse_ip(const char *text, struct gr_address *out)
 {
     text = gr_or(text, "");
-    *out = (struct gr_address){.family = strchr(text, ':') ? 6 : 4};
-    int family = out->family == 6 ? AF_INET6 : AF_INET;
-    return inet_pton(family, text, out->bytes) == 1 && inet_ntop(family, out->bytes, out->text, sizeof out->text);
+    bool is_ipv6 = strchr(text, ':') != NULL;
+    int family = is_ipv6 ? AF_INET6 : AF_INET;
+    *out = (struct gr_address){.family = is_ipv6 ? 6 : 4};
+
+    if (inet_pton(family, text, out->bytes) != 1)
+        return false;
+    return inet_ntop(family, out->bytes, out->text, sizeof out->text) != NULL;
 }

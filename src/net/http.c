@@ -1,7 +1,7 @@
+/* The client, on libcurl's easy interface. A thread's handle is reset after each call, which keeps its connections. */
 #include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/thread.h>
-#include <grapnel/net/address.h>
 #include <grapnel/net/http.h>
 
 #include "circuit_breaker.h"
@@ -51,73 +51,52 @@ void gr_http_close(void)
 
 void gr_http_reply_free(struct gr_http_reply *reply)
 {
-    gr_buf_free(&reply->headers);
+    gr_each_of(header, reply->headers, reply->header_count) {
+        free(header->name);
+        free(header->value);
+    }
+    free(reply->headers);
     gr_buf_free(&reply->body);
-    reply->code = 0;
+    *reply = (struct gr_http_reply){0};
 }
 
-static void close_url(CURLU **url)
-{
-    curl_url_cleanup(*url);
-}
-
-/* One part of url, after its host is replaced if new_host is set. */
-static char *url_part_new(const char *url, CURLUPart part, const char *new_host)
-{
-    gr_cleanup(close_url) CURLU *parsed = curl_url();
-    char *text = NULL;
-    if (!parsed || !url || curl_url_set(parsed, CURLUPART_URL, url, 0) ||
-        (new_host && curl_url_set(parsed, CURLUPART_HOST, new_host, 0)) ||
-        curl_url_get(parsed, part, &text, 0))
-        return NULL;
-    char *copy = gr_text_copy(text);
-    curl_free(text);
-    return copy;
-}
-
-char *gr_url_host_new(const char *url)
-{
-    gr_autofree char *host = url_part_new(url, CURLUPART_HOST, NULL);
-    if (host && *host == '[')
-        return gr_format_new("%.*s", (int)strlen(host) - 2, host + 1);
-    return gr_steal(host);
-}
-
-bool gr_url_is_loopback(const char *url)
-{
-    gr_autofree char *host = gr_url_host_new(url);
-    struct gr_address address;
-    return gr_is_one_of(host, "localhost", "::1") ||
-           (gr_parse_ip(host, &address) && address.family == 4 && address.bytes[0] == 127);
-}
-
+/* To return less than was given makes libcurl end the transfer with CURLE_WRITE_ERROR. */
 static size_t collect(char *data, size_t size, size_t count, void *into)
 {
-    struct gr_buf *buf = into;
-    if (buf->len + size * count > gr_bounds.reply_bytes)
+    struct gr_buf *body = into;
+    size_t len = size * count;
+    if (body->len + len > gr_bounds.reply_bytes)
         return 0;
-    gr_buf_add(buf, data, size * count);
-    return buf->failed ? 0 : size * count;
+
+    gr_buf_add(body, data, len);
+    return body->failed ? 0 : len;
 }
 
 static void set_pem(CURL *curl, CURLoption option, const char *pem)
 {
-    if (!gr_is_empty(pem))
-        curl_easy_setopt(curl, option, (&(struct curl_blob){(void *)pem, strlen(pem), CURL_BLOB_COPY}));
+    if (gr_is_empty(pem))
+        return;
+    struct curl_blob blob = {.data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
+    curl_easy_setopt(curl, option, &blob);
 }
 
 static void set_tls(CURL *curl, const struct gr_http_tls *tls)
 {
     curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L);
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
+    if (tls->insecure) {
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+
     set_pem(curl, CURLOPT_CAINFO_BLOB, tls->ca);
     set_pem(curl, CURLOPT_SSLCERT_BLOB, tls->certificate);
     set_pem(curl, CURLOPT_SSLKEY_BLOB, tls->key);
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would prompt */
+
+    /* libcurl would search the system's CAs even beside a blob. */
     if (!gr_is_empty(tls->ca) || tls->insecure) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); /* searched even beside a blob */
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
 }
 
@@ -136,17 +115,30 @@ static bool add_line(struct curl_slist **lines, const char *line)
 
 static bool set_headers(CURL *curl, const char *const *headers, struct curl_slist **lines, gr_error *err)
 {
-    for (; headers && *headers; headers++) {
-        if (strpbrk(*headers, "\r\n"))
-            return gr_fail(err, GR_INVALID, "the header %.*s holds a line break",
-                           (int)strcspn(*headers, ":"), *headers);
-        if (**headers && !add_line(lines, *headers))
+    for (size_t i = 0; headers && headers[i]; i++) {
+        const char *header = headers[i];
+        if (strpbrk(header, "\r\n"))
+            return gr_fail(err, GR_INVALID, "the header %.*s holds a line break", (int)strcspn(header, ":"), header);
+        if (*header && !add_line(lines, header))
             return gr_fail_memory(err);
     }
+
+    /* Otherwise libcurl waits for a 100 Continue before it sends a large body. */
     if (!add_line(lines, "Expect:"))
         return gr_fail_memory(err);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, *lines);
     return true;
+}
+
+/* A line for CURLOPT_CONNECT_TO that sends every connection to the URL's host, on the usual port. */
+static char *connect_to_new(const char *url)
+{
+    gr_autofree char *host = gr_url_host_new(url);
+    if (!host)
+        return NULL;
+    if (strchr(host, ':'))
+        return gr_format_new("::[%s]:", host);
+    return gr_format_new("::%s:", host);
 }
 
 /* curl verifies the URL's host, so the name to verify goes there, and the real
@@ -157,11 +149,12 @@ static bool set_url(CURL *curl, const struct gr_http_call *call, struct curl_sli
         curl_easy_setopt(curl, CURLOPT_URL, call->url);
         return true;
     }
-    gr_autofree char *host = url_part_new(call->url, CURLUPART_HOST, NULL);
-    gr_autofree char *url = url_part_new(call->url, CURLUPART_URL, call->tls.server_name);
-    gr_autofree char *target = host ? gr_format_new("::%s:", host) : NULL;
-    if (!url || !target || !add_line(route, target))
+
+    gr_autofree char *url = gr_url_with_host_new(call->url, call->tls.server_name);
+    gr_autofree char *connect_to = connect_to_new(call->url);
+    if (!url || !connect_to || !add_line(route, connect_to))
         return gr_fail(err, GR_INVALID, "cannot use the TLS server name %s", call->tls.server_name);
+
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, *route);
     return true;
@@ -218,8 +211,6 @@ static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_
     }
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply->body);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reply->headers);
 }
 
 /* libcurl borrows the two lists, so they must outlive the transfer. */
@@ -234,32 +225,68 @@ static bool set_options(CURL *curl, const struct gr_http_call *call, struct curl
     return set_headers(curl, call->headers, headers, err);
 }
 
-static bool perform(CURL *curl, int64_t timeout_ms, struct gr_http_reply *reply, gr_error *err)
+static void copy_headers(CURL *curl, struct gr_http_reply *reply)
 {
-    char detail[CURL_ERROR_SIZE] = "";
-    long code = 0;
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
-    CURLcode result = curl_easy_perform(curl);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
-    reply->code = (int)code;
-    /* For the usual failures curl's own words count milliseconds. These end up in
-     * conditions, which must not change from one attempt to the next. */
+    const int last_request = -1;
+    struct curl_header *received = curl_easy_nextheader(curl, CURLH_HEADER, last_request, NULL);
+    while (received) {
+        struct gr_http_header *header = gr_append(reply->headers, reply->header_count);
+        if (!header)
+            return;
+        header->name = gr_text_copy(received->name);
+        header->value = gr_text_copy(received->value);
+        received = curl_easy_nextheader(curl, CURLH_HEADER, last_request, received);
+    }
+}
+
+/* For the usual failures libcurl's own words count milliseconds. Errors end up in conditions, which must not change
+ * from one attempt to the next, so those get fixed words. */
+static bool fail_transfer(CURLcode result, const char *detail, gr_error *err)
+{
     switch (result) {
-    case CURLE_OK:
-        return true;
     case CURLE_OPERATION_TIMEDOUT:
         return gr_fail(err, GR_TIMEOUT, NO_REPLY);
     case CURLE_COULDNT_CONNECT:
         return gr_fail(err, GR_UNAVAILABLE, "cannot connect");
     case CURLE_WRITE_ERROR:
-        if (gr_memory_failed())
-            return gr_fail_memory(err);
         return gr_fail(err, GR_UNAVAILABLE, "the reply is over %zu bytes (--max-reply)", gr_bounds.reply_bytes);
     default:
         return gr_fail(err, GR_UNAVAILABLE, "%s", gr_or(detail, curl_easy_strerror(result)));
     }
+}
+
+static bool perform(CURL *curl, int64_t timeout_ms, struct gr_http_reply *reply, gr_error *err)
+{
+    char detail[CURL_ERROR_SIZE] = "";
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    CURLcode result = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+
+    long code = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    reply->code = (int)code;
+    copy_headers(curl, reply);
+
+    if (reply->body.failed)
+        return gr_fail_memory(err);
+    if (result != CURLE_OK)
+        return fail_transfer(result, detail, err);
+    return true;
+}
+
+static bool transfer(CURL *curl, const struct gr_http_call *call, int64_t timeout_ms, struct gr_http_reply *reply,
+                     gr_error *err)
+{
+    gr_cleanup(free_lines) struct curl_slist *headers = NULL;
+    gr_cleanup(free_lines) struct curl_slist *route = NULL;
+    set_transfer(curl, call, reply);
+
+    bool succeeded = set_options(curl, call, &headers, &route, err);
+    if (succeeded)
+        succeeded = perform(curl, timeout_ms, reply, err);
+    curl_easy_reset(curl);
+    return succeeded;
 }
 
 bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, gr_error *err)
@@ -268,43 +295,34 @@ bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, 
     int64_t timeout_ms = call->deadline - gr_now_ms();
     if (timeout_ms <= 0)
         return gr_fail(err, GR_TIMEOUT, "the deadline has passed");
+
     CURL *curl = get_handle();
     if (!curl || gr_memory_failed())
         return gr_fail_memory(err);
-    struct turn turn = {0};
-    if (call->yields && !gr_turn_begin(call->url, &turn))
+    if (!call->uses_circuit_breaker)
+        return transfer(curl, call, timeout_ms, reply, err);
+
+    struct breaker_permit permit;
+    if (!gr_breaker_allow(call->url, &permit))
         return gr_fail(err, GR_TIMEOUT, NO_REPLY);
-
-    gr_cleanup(free_lines) struct curl_slist *headers = NULL;
-    gr_cleanup(free_lines) struct curl_slist *route = NULL;
-    set_transfer(curl, call, reply);
-    bool ok = set_options(curl, call, &headers, &route, err);
-    if (ok)
-        ok = perform(curl, timeout_ms, reply, err);
-    curl_easy_reset(curl); /* keeps the connections */
-    if (call->yields)
-        gr_turn_end(turn, !ok && err->kind == GR_TIMEOUT);
-    return ok;
+    bool succeeded = transfer(curl, call, timeout_ms, reply, err);
+    gr_breaker_record(permit, !succeeded && err->kind == GR_TIMEOUT);
+    return succeeded;
 }
 
-const char *gr_http_header(const struct gr_http_reply *reply, const char *name, char *out, size_t size)
+const char *gr_http_get_header(const struct gr_http_reply *reply, const char *name)
 {
-    size_t len = strlen(name);
-    *out = '\0';
-    for (const char *line = gr_buf_text(&reply->headers); (line = strchr(line, '\n'));) {
-        line++;
-        if (strncasecmp(line, name, len) != 0 || line[len] != ':')
-            continue;
-        const char *value = line + len + 1 + strspn(line + len + 1, " \t");
-        gr_print(out, size, "%.*s", (int)strcspn(value, "\r\n"), value);
-    }
-    return out;
+    const char *value = NULL;
+    gr_each_of(header, reply->headers, reply->header_count)
+        if (strcasecmp(gr_or(header->name, ""), name) == 0)
+            value = header->value;
+    return gr_or(value, "");
 }
 
+/* libcurl has CURLINFO_RETRY_AFTER, but that cannot tell an absent header from one that says 0. */
 int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply)
 {
-    char header[64];
-    gr_http_header(reply, "Retry-After", header, sizeof header);
+    const char *header = gr_http_get_header(reply, "Retry-After");
     int64_t seconds;
     if (gr_parse_int(header, 0, INT64_MAX / GR_SECOND, &seconds))
         return seconds * GR_SECOND;
@@ -313,5 +331,5 @@ int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply)
     if (date < 0)
         return -1;
     seconds = date - gr_unix_now();
-    return seconds > 0 ? seconds * GR_SECOND : 0;
+    return MAX(seconds, 0) * GR_SECOND;
 }

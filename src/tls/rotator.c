@@ -1,142 +1,205 @@
+/* The Secret holds three pairs: ca, next-ca while a CA is being replaced, and tls. ca.crt is also the bundle that
+ * the registrations trust, with the CA in force first. Annotations record when each wait began, so that any replica
+ * can take the next step. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
 #include <grapnel/kube/secret.h>
 #include <grapnel/tls/authority.h>
 #include <grapnel/tls/rotator.h>
 
-/* ca.crt is the bundle to trust, and starts with the CA in force. */
-#define NEXT "next-ca"
-#define ROTATE_NOTE "grapnel/rotate-ca"       /* set by a user, to have it replaced now */
-#define PUBLISHED_NOTE "grapnel/published-at" /* since when every registration trusts the next CA */
-#define SWITCHED_NOTE "grapnel/switched-at"   /* since when the old CA signs nothing in service */
+#define NEXT_CA "next-ca"
+
+#define ROTATE_NOW "grapnel/rotate-ca"      /* set by a user, to have the CA replaced */
+#define PUBLISHED_AT "grapnel/published-at" /* since when every registration trusts the next CA */
+#define SWITCHED_AT "grapnel/switched-at"   /* since when the old CA signs nothing in service */
 
 enum {
     MAX_REGISTRATIONS = 4
 };
 
-struct tending {
-    const struct gr_cert_rotator *keeper;
-    json_t *draft;
-    struct gr_key_pair ca, next, serving;
-    bool published; /* every registration has the stored bundle */
-    const char *step;
+/* The Secret as it is to become. */
+struct draft {
+    const struct gr_cert_rotator *rotator;
+    json_t *secret; /* lent by the session */
+    struct gr_key_pair ca;
+    struct gr_key_pair next_ca;
+    struct gr_key_pair serving;
+    bool is_published; /* every registration has the stored bundle */
+    const char *step;  /* what was done, for the log; NULL if nothing was */
 };
 
-static void end_tending(struct tending *t)
+static void free_draft(struct draft *draft)
 {
-    gr_key_pair_free(&t->ca);
-    gr_key_pair_free(&t->next);
-    gr_key_pair_free(&t->serving);
+    gr_key_pair_free(&draft->ca);
+    gr_key_pair_free(&draft->next_ca);
+    gr_key_pair_free(&draft->serving);
 }
 
 json_t *gr_service_hosts_new(const char *name, const char *namespace)
 {
-    return json_pack("[o, o, o, s]", gr_string_format_new("%s.%s.svc", name, namespace),
+    return json_pack("[o, o, o, s]",
+                     gr_string_format_new("%s.%s.svc", name, namespace),
                      gr_string_format_new("%s.%s.svc.cluster.local", name, namespace),
-                     gr_string_format_new("%s.%s", name, namespace), name);
+                     gr_string_format_new("%s.%s", name, namespace),
+                     name);
 }
 
-static void set_note(struct tending *t, const char *note, bool to_now)
+static void start_wait(struct draft *draft, const char *annotation)
 {
-    gr_set_text(t->draft, to_now ? gr_format_time(gr_unix_now()).text : NULL, "metadata", "annotations", note);
+    gr_set_text(draft->secret, gr_format_time(gr_unix_now()).text, "metadata", "annotations", annotation);
 }
 
-/* A note that cannot be read starts its wait again. */
-static bool has_waited(struct tending *t, const char *note)
+static void remove_annotation(struct draft *draft, const char *annotation)
+{
+    gr_remove(draft->secret, "metadata", "annotations", annotation);
+}
+
+/* Returns whether the overlap has passed since the annotation's time. If it has no time, the wait starts now. */
+static bool wait_for_overlap(struct draft *draft, const char *annotation)
 {
     int64_t since;
-    if (gr_parse_time(gr_or(gr_get_annotation(t->draft, note), ""), &since, NULL))
-        return gr_unix_now() > since + t->keeper->overlap_s;
-    set_note(t, note, true);
+    if (gr_parse_time(gr_or(gr_get_annotation(draft->secret, annotation), ""), &since, NULL))
+        return gr_unix_now() > since + draft->rotator->overlap_s;
+
+    start_wait(draft, annotation);
     return false;
 }
 
 static void keep_only_first(struct gr_buf *bundle)
 {
-    const char *second = bundle->len ? strstr(bundle->data + 1, "-----BEGIN") : NULL;
+    if (bundle->len == 0)
+        return;
+    const char *second = strstr(bundle->data + 1, "-----BEGIN");
     if (second)
         gr_buf_truncate(bundle, (size_t)(second - bundle->data));
 }
 
-static void switch_to_next(struct tending *t)
+static bool is_valid_now(const struct gr_key_pair *pair)
 {
-    keep_only_first(&t->ca.certificate);
-    gr_pki_add_unexpired(&t->next.certificate, t->ca.certificate.data);
-    gr_key_pair_free(&t->ca);
-    t->ca = t->next;
-    t->next = (struct gr_key_pair){0};
-    set_note(t, PUBLISHED_NOTE, false);
-    set_note(t, SWITCHED_NOTE, true);
-    t->step = "switched to the new CA";
+    return gr_pki_is_current(pair, NULL, NULL, 0);
 }
 
-static bool begin_rotation(struct tending *t, gr_error *err)
+/* Step 1: both CAs go into the bundle, and the old one goes on signing. */
+static bool begin_rotation(struct draft *draft, gr_error *err)
 {
-    if (!gr_authority_issue(t->keeper->ca_life_s, &t->next, err))
+    if (!gr_authority_issue(draft->rotator->ca_life_s, &draft->next_ca, err))
         return false;
-    gr_buf_add_text(&t->ca.certificate, t->next.certificate.data);
-    set_note(t, ROTATE_NOTE, false);
-    set_note(t, PUBLISHED_NOTE, false);
-    t->step = "made a new CA, to be trusted beside the old";
+
+    gr_buf_add_text(&draft->ca.certificate, draft->next_ca.certificate.data);
+    remove_annotation(draft, ROTATE_NOW);
+    remove_annotation(draft, PUBLISHED_AT);
+    draft->step = "made a new CA, to be trusted beside the old";
     return true;
 }
 
-static bool advance_authority(struct tending *t, gr_error *err)
+/* The old CA stays in the bundle, behind the new. */
+static void promote_next_ca(struct draft *draft)
 {
-    bool has_next = gr_pki_is_current(&t->next, NULL, NULL, 0);
-    if (!gr_pki_is_current(&t->ca, NULL, NULL, 0)) { /* nothing trusts it, so there is nothing to wait for */
-        if (!has_next && !gr_authority_issue(t->keeper->ca_life_s, &t->next, err))
-            return false;
-        switch_to_next(t);
-        set_note(t, SWITCHED_NOTE, false);
-        t->step = "made a CA";
-    } else if (has_next && !t->published) {
-        set_note(t, PUBLISHED_NOTE, false);
-    } else if (has_next) {
-        if (has_waited(t, PUBLISHED_NOTE))
-            switch_to_next(t);
-    } else if (gr_get_annotation(t->draft, SWITCHED_NOTE)) {
-        if (has_waited(t, SWITCHED_NOTE)) {
-            keep_only_first(&t->ca.certificate);
-            set_note(t, SWITCHED_NOTE, false);
-            t->step = "dropped the old CA";
-        }
-    } else if (gr_get_annotation(t->draft, ROTATE_NOTE) || !gr_pki_is_current(&t->ca, NULL, NULL, GR_RENEW_WITH)) {
-        return begin_rotation(t, err);
+    keep_only_first(&draft->ca.certificate);
+    gr_pki_add_unexpired(&draft->next_ca.certificate, draft->ca.certificate.data);
+    gr_key_pair_free(&draft->ca);
+    draft->ca = draft->next_ca;
+    draft->next_ca = (struct gr_key_pair){0};
+    remove_annotation(draft, PUBLISHED_AT);
+}
+
+/* Step 2: once the API server has had time to see the bundle, the new CA signs. */
+static void switch_when_trusted(struct draft *draft)
+{
+    if (!draft->is_published) {
+        remove_annotation(draft, PUBLISHED_AT);
+        return;
     }
-    return true;
+    if (!wait_for_overlap(draft, PUBLISHED_AT))
+        return;
+
+    promote_next_ca(draft);
+    start_wait(draft, SWITCHED_AT);
+    draft->step = "switched to the new CA";
 }
 
-/* What is there but unusable is someone else's, or theirs to mend. */
-static bool read_pairs(struct tending *t, gr_error *err)
+/* Step 3: once every replica has had time to serve the new certificate, the old CA goes. */
+static void drop_old_ca_when_unused(struct draft *draft)
 {
-    gr_secret_get_pair(t->draft, "ca", &t->ca);
-    gr_secret_get_pair(t->draft, NEXT, &t->next);
-    gr_secret_get_pair(t->draft, "tls", &t->serving);
-    bool is_empty = !t->ca.certificate.len && !t->ca.key.len && !t->serving.certificate.len;
-    return is_empty || gr_pki_check(&t->ca, NULL, err) ||
-           gr_fail(err, GR_INVALID, "%s holds no usable ca.crt and ca.key (%s); empty it to have a CA made, or mount "
-                                    "it and use --tls-dir",
-                   gr_describe(t->keeper->secret).text, err->text);
+    if (!wait_for_overlap(draft, SWITCHED_AT))
+        return;
+
+    keep_only_first(&draft->ca.certificate);
+    remove_annotation(draft, SWITCHED_AT);
+    draft->step = "dropped the old CA";
 }
 
-static bool advance(struct tending *t, gr_error *err)
+/* Nothing trusts a CA that is absent or has expired, so there is nothing to wait for. */
+static bool replace_at_once(struct draft *draft, gr_error *err)
 {
-    const struct gr_cert_rotator *k = t->keeper;
-    if (!advance_authority(t, err))
+    if (!is_valid_now(&draft->next_ca) && !gr_authority_issue(draft->rotator->ca_life_s, &draft->next_ca, err))
         return false;
-    if (!gr_pki_is_current(&t->serving, &t->ca, k->hosts, GR_RENEW_WITH)) {
-        struct gr_certificate_request request = {GR_USE_SERVER, k->hosts[0], .hosts = k->hosts, .life_s = k->life_s};
-        if (!gr_pki_issue(&request, &t->ca, &t->serving, err))
-            return false;
-        t->step = gr_or(t->step, "renewed the serving certificate");
-    }
-    gr_secret_put_pair(t->draft, "ca", &t->ca);
-    gr_secret_put_pair(t->draft, NEXT, &t->next);
-    gr_secret_put_pair(t->draft, "tls", &t->serving);
+
+    promote_next_ca(draft);
+    remove_annotation(draft, SWITCHED_AT);
+    draft->step = "made a CA";
     return true;
 }
 
+static bool advance_authority(struct draft *draft, gr_error *err)
+{
+    if (!is_valid_now(&draft->ca))
+        return replace_at_once(draft, err);
+
+    if (is_valid_now(&draft->next_ca))
+        switch_when_trusted(draft);
+    else if (gr_get_annotation(draft->secret, SWITCHED_AT))
+        drop_old_ca_when_unused(draft);
+    else if (gr_get_annotation(draft->secret, ROTATE_NOW) || !gr_pki_is_current(&draft->ca, NULL, NULL, GR_RENEW_WITH))
+        return begin_rotation(draft, err);
+    return true;
+}
+
+static bool renew_serving_if_due(struct draft *draft, gr_error *err)
+{
+    const struct gr_cert_rotator *rotator = draft->rotator;
+    if (gr_pki_is_current(&draft->serving, &draft->ca, rotator->hosts, GR_RENEW_WITH))
+        return true;
+
+    if (!draft->step)
+        draft->step = "renewed the serving certificate";
+    return gr_authority_issue_serving(&draft->ca, rotator->hosts, rotator->life_s, &draft->serving, err);
+}
+
+/* A Secret that is filled but has no usable CA is someone else's, or theirs to mend. */
+static bool read_pairs(struct draft *draft, gr_error *err)
+{
+    gr_secret_get_pair(draft->secret, "ca", &draft->ca);
+    gr_secret_get_pair(draft->secret, NEXT_CA, &draft->next_ca);
+    gr_secret_get_pair(draft->secret, "tls", &draft->serving);
+
+    bool is_empty = !draft->ca.certificate.len && !draft->ca.key.len && !draft->serving.certificate.len;
+    if (is_empty || gr_pki_check(&draft->ca, NULL, err))
+        return true;
+    return gr_fail(err, GR_INVALID,
+                   "%s holds no usable ca.crt and ca.key (%s); empty it to have a CA made, or mount it and use "
+                   "--tls-dir",
+                   gr_describe(draft->rotator->secret).text, err->text);
+}
+
+/* On success, *secret is the Secret as it is now stored. */
+static bool advance_and_store(struct gr_kube *kube, struct draft *draft, const json_t **secret, gr_error *err)
+{
+    if (!advance_authority(draft, err) || !renew_serving_if_due(draft, err))
+        return false;
+
+    gr_secret_set_pair(draft->secret, "ca", &draft->ca);
+    gr_secret_set_pair(draft->secret, NEXT_CA, &draft->next_ca);
+    gr_secret_set_pair(draft->secret, "tls", &draft->serving);
+    if (!gr_kube_store(kube, secret, draft->secret, err))
+        return false;
+
+    if (draft->step)
+        gr_log(GR_LOG_INFO, draft->step, "in", gr_describe(draft->rotator->secret).text);
+    return true;
+}
+
+/* True for a registration that is NULL, since it has no webhook that lacks the bundle. */
 static bool has_bundle(const json_t *registration, const json_t *secret)
 {
     gr_each(webhook, gr_get(registration, "webhooks"))
@@ -145,49 +208,51 @@ static bool has_bundle(const json_t *registration, const json_t *secret)
     return true;
 }
 
-static bool publish(struct gr_kube *kube, const json_t *registration, const json_t *secret, gr_error *err)
+static bool publish_bundle(struct gr_kube *kube, const json_t *registration, const json_t *secret, gr_error *err)
 {
     if (has_bundle(registration, secret))
         return true;
-    json_t *draft = gr_kube_draft(kube, registration);
-    gr_each(webhook, gr_get(draft, "webhooks"))
+
+    json_t *edited = gr_kube_draft(kube, registration);
+    gr_each(webhook, gr_get(edited, "webhooks"))
         gr_put(webhook, gr_share_new(gr_get(secret, "data", "ca.crt")), "clientConfig", "caBundle");
-    if (!gr_kube_replace(kube, &registration, draft, NULL, err))
+    if (!gr_kube_replace(kube, &registration, edited, NULL, err))
         return false;
+
     gr_log(GR_LOG_INFO, "published the CA", "in", gr_describe(gr_ref_of(registration)).text);
     return true;
 }
 
-static bool save(struct gr_kube *kube, const json_t **secret, const struct tending *t, gr_error *err)
+/* The registrations are read before the Secret and written under their resourceVersion, so a slow replica can never
+ * put an older bundle over a newer. One that cannot be read does not stop the certificate from being renewed. */
+bool gr_cert_rotator_step(struct gr_kube *kube, const struct gr_cert_rotator *rotator, struct gr_key_pair *out,
+                          gr_error *err)
 {
-    bool saved = gr_kube_store(kube, secret, t->draft, err);
-    if (saved && t->step)
-        gr_log(GR_LOG_INFO, t->step, "in", gr_describe(t->keeper->secret).text);
-    return saved;
-}
-
-/* The registrations are read before the Secret and written under their resourceVersion,
- * so a slow replica can never put an older bundle over a newer. */
-bool gr_cert_rotator_tend(struct gr_kube *kube, const struct gr_cert_rotator *keeper, struct gr_key_pair *out, gr_error *err)
-{
-    const json_t *registrations[MAX_REGISTRATIONS] = {0}, *secret;
+    const json_t *registrations[MAX_REGISTRATIONS] = {0};
     gr_error unread = {.kind = GR_OK};
-    for (size_t i = 0; i < MAX_REGISTRATIONS && keeper->registrations[i].kind; i++)
-        if (!gr_kube_find(kube, keeper->registrations[i], &registrations[i], err))
+    for (size_t i = 0; i < MAX_REGISTRATIONS && rotator->registrations[i].kind; i++)
+        if (!gr_kube_find(kube, rotator->registrations[i], &registrations[i], err))
             gr_error_join(&unread, err);
-    if (!gr_kube_find(kube, keeper->secret, &secret, err))
+
+    const json_t *secret;
+    if (!gr_kube_find(kube, rotator->secret, &secret, err))
         return false;
-    gr_cleanup(end_tending) struct tending t = {
-        keeper, gr_put_in_session(kube, secret ? gr_json_copy(secret) : gr_object_new(keeper->secret)),
-        .published = !unread.kind};
+
+    gr_cleanup(free_draft) struct draft draft = {.rotator = rotator, .is_published = unread.kind == GR_OK};
+    if (secret)
+        draft.secret = gr_kube_draft(kube, secret);
+    else
+        draft.secret = gr_put_in_session(kube, gr_object_new(rotator->secret));
     for (size_t i = 0; i < MAX_REGISTRATIONS; i++)
-        t.published = t.published && has_bundle(registrations[i], secret);
-    if (!read_pairs(&t, err))
+        if (!has_bundle(registrations[i], secret))
+            draft.is_published = false;
+    if (!read_pairs(&draft, err))
         return false;
-    bool ok = advance(&t, err) && save(kube, &secret, &t, err);
+
+    bool succeeded = advance_and_store(kube, &draft, &secret, err);
     if (gr_get(secret, "data", "tls.crt"))
         gr_secret_get_pair(secret, "tls", out);
-    for (size_t i = 0; ok && i < MAX_REGISTRATIONS; i++)
-        ok = publish(kube, registrations[i], secret, err);
-    return gr_error_also(ok, err, !unread.kind, &unread);
+    for (size_t i = 0; succeeded && i < MAX_REGISTRATIONS; i++)
+        succeeded = publish_bundle(kube, registrations[i], secret, err);
+    return gr_error_also(succeeded, err, unread.kind == GR_OK, &unread);
 }

@@ -1,3 +1,4 @@
+/* Holds the GnuTLS credentials that new connections get. */
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/tls/serving.h>
@@ -31,8 +32,9 @@ void gr_serving_free(struct gr_serving *serving)
 
 void gr_credentials_release(struct gr_credentials *credentials)
 {
-    if (!credentials || --credentials->references > 0)
+    if (!credentials || atomic_fetch_sub(&credentials->references, 1) > 1)
         return;
+
     if (credentials->gnutls)
         gnutls_certificate_free_credentials(credentials->gnutls);
     free(credentials);
@@ -43,10 +45,11 @@ static gnutls_datum_t datum(const struct gr_buf *text)
     return (gnutls_datum_t){(unsigned char *)gr_buf_text(text), (unsigned)text->len};
 }
 
-static bool fill(struct gr_credentials *credentials, const struct gr_key_pair *pair,
-                 const struct gr_buf *client_ca, gr_error *err)
+static bool load_credentials(struct gr_credentials *credentials, const struct gr_key_pair *pair,
+                             const struct gr_buf *client_ca, gr_error *err)
 {
-    gnutls_datum_t certificate = datum(&pair->certificate), key = datum(&pair->key);
+    gnutls_datum_t certificate = datum(&pair->certificate);
+    gnutls_datum_t key = datum(&pair->key);
     int result = gnutls_certificate_allocate_credentials(&credentials->gnutls);
     if (result >= 0)
         result = gnutls_certificate_set_x509_key_mem(credentials->gnutls, &certificate, &key, GNUTLS_X509_FMT_PEM);
@@ -54,10 +57,12 @@ static bool fill(struct gr_credentials *credentials, const struct gr_key_pair *p
         return gr_fail(err, GR_INVALID, "%s", gnutls_strerror(result));
     if (!client_ca)
         return true;
+
     gnutls_datum_t trusted = datum(client_ca);
+    if (gnutls_certificate_set_x509_trust_mem(credentials->gnutls, &trusted, GNUTLS_X509_FMT_PEM) <= 0)
+        return gr_fail(err, GR_INVALID, "the client CA file holds no PEM certificate");
     credentials->trusts_clients = true;
-    return gnutls_certificate_set_x509_trust_mem(credentials->gnutls, &trusted, GNUTLS_X509_FMT_PEM) > 0 ||
-           gr_fail(err, GR_INVALID, "the client CA file holds no PEM certificate");
+    return true;
 }
 
 bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pair,
@@ -68,14 +73,16 @@ bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pa
         return false;
     if (validity.not_after <= time(NULL))
         return gr_fail(err, GR_INVALID, "the certificate has expired");
+
     struct gr_credentials *fresh = gr_new(struct gr_credentials);
     if (!fresh)
         return gr_fail_memory(err);
     fresh->references = 1;
-    if (!fill(fresh, pair, client_ca, err)) {
+    if (!load_credentials(fresh, pair, client_ca, err)) {
         gr_credentials_release(fresh);
         return false;
     }
+
     gr_series_set(gr_get_series(&expiry, NULL), validity.not_after);
     gr_hold(&serving->lock);
     gr_credentials_release(serving->current);
@@ -84,7 +91,7 @@ bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pa
     return true;
 }
 
-struct gr_credentials *gr_serving_acquire(struct gr_serving *serving)
+struct gr_credentials *gr_serving_credentials_new(struct gr_serving *serving)
 {
     gr_hold(&serving->lock);
     if (serving->current)

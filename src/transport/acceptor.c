@@ -1,3 +1,5 @@
+/* The acceptor's thread polls the listening socket, and between accepts looks over the tracked connections. It never
+ * closes one, since another thread owns it. It shuts the socket down, and the owner then sees the end of its input. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
 
@@ -9,39 +11,52 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#define ALREADY_CUT_OFF INT64_MAX /* as a deadline */
+
 enum {
     TICK_MS = 200,
+    STOPPING_TICK_MS = 5,
+    PAUSE_MS = 10,
     MAX_LINGERING = 32,
     LINGER_MS = 2000,
-    ARRIVAL_GRACE_MS = 1000,
+    DISCARD_BYTES = 1 << 20,
+    FIRST_REQUEST_GRACE_MS = 1000, /* how long a stop waits for a new connection to send something */
     ACCEPT_BATCH = 64,
     SPARE_FILES = 256
 };
 
-struct door {
-    struct door_options options;
-    int listener;
-    pthread_t thread;
-    bool running;
-    atomic_bool closing, done;
-
-    pthread_mutex_t lock; /* guards what follows */
-    struct visitor ring;
-    unsigned visitors;
-    int64_t next_crowd_warning, next_delay_warning;
-    struct {
-        int fd;
-        int64_t until;
-    } lingering[MAX_LINGERING];
-    size_t linger_count;
+struct lingering_socket {
+    int fd;
+    int64_t until;
 };
 
-void gr_visitor_become(struct visitor *visitor, enum visit_state state, int64_t timeout_ms)
+struct acceptor {
+    struct acceptor_options options;
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool is_stopping; /* the thread accepts no more */
+    atomic_bool must_exit;
+
+    pthread_mutex_t lock;           /* guards what follows */
+    struct tracked_connection ring; /* the head of a circular list */
+    unsigned connection_count;
+    int64_t next_full_warning;
+    int64_t next_slow_warning;
+    struct lingering_socket lingering[MAX_LINGERING];
+    size_t lingering_count;
+};
+
+#define each_connection(connection, acceptor) \
+    for (struct tracked_connection * (connection) = (acceptor)->ring.next; (connection) != &(acceptor)->ring; \
+         (connection) = (connection)->next)
+
+void gr_connection_set_state(struct tracked_connection *connection, enum connection_state state, int64_t timeout_ms)
 {
+    /* The state is stored last, so that the acceptor never sees it with the previous state's deadline. */
     int64_t now = gr_now_ms();
-    atomic_store_explicit(&visitor->since, now, memory_order_relaxed);
-    atomic_store_explicit(&visitor->deadline, now + timeout_ms, memory_order_relaxed);
-    atomic_store_explicit(&visitor->state, state, memory_order_release);
+    atomic_store_explicit(&connection->since, now, memory_order_relaxed);
+    atomic_store_explicit(&connection->deadline, now + timeout_ms, memory_order_relaxed);
+    atomic_store_explicit(&connection->state, state, memory_order_release);
 }
 
 /* Out of descriptors, no connection could be accepted, so none would be closed to make room. */
@@ -50,173 +65,232 @@ static unsigned fit_to_file_limit(unsigned wanted)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) != 0)
         return wanted;
-    rlim_t half = files.rlim_cur / 2, room = half > SPARE_FILES ? files.rlim_cur - SPARE_FILES : half;
+
+    rlim_t room = files.rlim_cur / 2;
+    if (room > SPARE_FILES)
+        room = files.rlim_cur - SPARE_FILES;
     if (room >= wanted)
         return wanted;
+
     gr_log(GR_LOG_WARN, "lowering --max-connections to fit the limit on open files");
     return (unsigned)room;
 }
 
-struct door *gr_door_new(struct door_options options, gr_error *err)
+struct acceptor *gr_acceptor_new(struct acceptor_options options, gr_error *err)
 {
-    if (options.listener.fd < 0)
-        return NULL;
-    struct door *door = gr_or_no_memory(gr_new(struct door), err);
-    if (!door) {
+    struct acceptor *acceptor = gr_or_no_memory(gr_new(struct acceptor), err);
+    if (!acceptor) {
         close(options.listener.fd);
         return NULL;
     }
-    door->options = options;
-    door->options.max_visitors = fit_to_file_limit(options.max_visitors);
-    door->listener = options.listener.fd;
-    door->ring.next = door->ring.previous = &door->ring;
-    pthread_mutex_init(&door->lock, NULL);
-    return door;
+
+    acceptor->options = options;
+    acceptor->options.max_connections = fit_to_file_limit(options.max_connections);
+    acceptor->ring.next = &acceptor->ring;
+    acceptor->ring.previous = &acceptor->ring;
+    pthread_mutex_init(&acceptor->lock, NULL);
+    return acceptor;
 }
 
-static void cut_off(struct visitor *visitor)
+static void cut_off(struct tracked_connection *connection)
 {
-    shutdown(visitor->fd, SHUT_RDWR);
-    visitor->deadline = INT64_MAX;
+    shutdown(connection->fd, SHUT_RDWR);
+    connection->deadline = ALREADY_CUT_OFF;
 }
 
-/* At the limit, room is made at the cost of whoever has been idle, or on one request, for longest. */
-void gr_door_enter(struct door *door, struct visitor *visitor)
+/* The connection that has been idle, or on one transfer, for longest. NULL if all are working or already cut off. */
+static struct tracked_connection *find_stalest(struct acceptor *acceptor)
 {
-    gr_hold(&door->lock);
-    if (++door->visitors > door->options.max_visitors) {
-        struct visitor *victim = NULL;
-        for (struct visitor *v = door->ring.next; v != &door->ring; v = v->next)
-            if (v->state != WORKING && v->deadline != INT64_MAX && (!victim || v->since < victim->since))
-                victim = v;
-        cut_off(victim ? victim : visitor);
-        if (gr_log_is_due(&door->next_crowd_warning))
+    struct tracked_connection *stalest = NULL;
+    each_connection(connection, acceptor) {
+        if (connection->state == WORKING || connection->deadline == ALREADY_CUT_OFF)
+            continue;
+        if (!stalest || connection->since < stalest->since)
+            stalest = connection;
+    }
+    return stalest;
+}
+
+void gr_acceptor_track(struct acceptor *acceptor, struct tracked_connection *connection)
+{
+    gr_hold(&acceptor->lock);
+    acceptor->connection_count++;
+    if (acceptor->connection_count > acceptor->options.max_connections) {
+        struct tracked_connection *stalest = find_stalest(acceptor);
+        cut_off(stalest ? stalest : connection);
+        if (gr_log_is_due(&acceptor->next_full_warning))
             gr_log(GR_LOG_WARN, "closing connections to make room (--max-connections)");
     }
-    visitor->next = &door->ring;
-    visitor->previous = door->ring.previous;
-    visitor->previous->next = visitor->next->previous = visitor;
+
+    connection->next = &acceptor->ring;
+    connection->previous = acceptor->ring.previous;
+    connection->previous->next = connection;
+    connection->next->previous = connection;
 }
 
-void gr_door_leave(struct door *door, struct visitor *visitor)
+void gr_acceptor_untrack(struct acceptor *acceptor, struct tracked_connection *connection)
 {
-    gr_hold(&door->lock);
-    door->visitors--;
-    visitor->previous->next = visitor->next;
-    visitor->next->previous = visitor->previous;
+    gr_hold(&acceptor->lock);
+    acceptor->connection_count--;
+    connection->previous->next = connection->next;
+    connection->next->previous = connection->previous;
 }
 
-void gr_door_linger(struct door *door, int fd)
+void gr_acceptor_linger(struct acceptor *acceptor, int fd)
 {
-    gr_hold(&door->lock);
-    int copy = door->linger_count < MAX_LINGERING ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    gr_hold(&acceptor->lock);
+    if (acceptor->lingering_count == MAX_LINGERING)
+        return;
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0)
         return;
-    door->lingering[door->linger_count].fd = copy;
-    door->lingering[door->linger_count++].until = gr_now_ms() + LINGER_MS;
+
+    acceptor->lingering[acceptor->lingering_count] = (struct lingering_socket){copy, gr_now_ms() + LINGER_MS};
+    acceptor->lingering_count++;
 }
 
-/* Discards what has come, and lists the sockets that are still open. */
-static nfds_t tend_lingering(struct door *door, struct pollfd *out, int64_t now)
+/* Returns whether the client may send more. */
+static bool discard_input(int fd)
 {
-    gr_hold(&door->lock);
-    for (size_t i = door->linger_count; i > 0; i--) {
-        ssize_t got = recv(door->lingering[i - 1].fd, NULL, 1 << 20, MSG_TRUNC | MSG_DONTWAIT);
-        if (now < door->lingering[i - 1].until && (got > 0 || (got < 0 && errno == EAGAIN)))
+    ssize_t got = recv(fd, NULL, DISCARD_BYTES, MSG_TRUNC | MSG_DONTWAIT);
+    return got > 0 || (got < 0 && errno == EAGAIN);
+}
+
+/* Discards what has come on the lingering sockets, and lists those that stay open. Returns how many do. */
+static nfds_t drain_lingering(struct acceptor *acceptor, struct pollfd *still_open, int64_t now)
+{
+    gr_hold(&acceptor->lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < acceptor->lingering_count; i++) {
+        struct lingering_socket socket = acceptor->lingering[i];
+        if (!discard_input(socket.fd) || now >= socket.until) {
+            close(socket.fd);
             continue;
-        close(door->lingering[i - 1].fd);
-        door->lingering[i - 1] = door->lingering[--door->linger_count];
-    }
-    for (size_t i = 0; i < door->linger_count; i++)
-        out[i] = (struct pollfd){.fd = door->lingering[i].fd, .events = POLLIN};
-    return door->linger_count;
-}
-
-static void cut_off_late(struct door *door, int64_t now)
-{
-    gr_hold(&door->lock);
-    for (struct visitor *v = door->ring.next; v != &door->ring; v = v->next)
-        if (v->state != WORKING && v->deadline <= now) {
-            if (v->state == READING && gr_log_is_due(&door->next_delay_warning))
-                gr_log(GR_LOG_WARN, "closing a connection whose request is too slow (--read-timeout)");
-            cut_off(v);
         }
+        acceptor->lingering[kept] = socket;
+        still_open[kept] = (struct pollfd){.fd = socket.fd, .events = POLLIN};
+        kept++;
+    }
+    acceptor->lingering_count = kept;
+    return kept;
 }
 
-/* False once no more are waiting. */
-static bool accept_some(struct door *door)
+static void cut_off_overdue(struct acceptor *acceptor, int64_t now)
 {
+    gr_hold(&acceptor->lock);
+    each_connection(connection, acceptor) {
+        if (connection->state == WORKING || connection->deadline > now)
+            continue;
+        if (connection->state == TRANSFERRING && gr_log_is_due(&acceptor->next_slow_warning))
+            gr_log(GR_LOG_WARN, "closing a connection whose request is too slow (--read-timeout)");
+        cut_off(connection);
+    }
+}
+
+/* Returns whether more may be waiting. */
+static bool accept_batch(struct acceptor *acceptor)
+{
+    const struct acceptor_options *options = &acceptor->options;
     for (int i = 0; i < ACCEPT_BATCH; i++) {
         struct sockaddr_storage peer;
-        socklen_t len = sizeof peer;
-        int fd = accept4(door->listener, (struct sockaddr *)&peer, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
-            gr_sleep_ms(10); /* the listener stays readable, and would spin */
-        if (fd < 0)
+        socklen_t peer_len = sizeof peer;
+        int fd = accept4(options->listener.fd, (struct sockaddr *)&peer, &peer_len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            /* After these the listener stays readable, and the thread would spin. */
+            if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+                gr_sleep_ms(PAUSE_MS);
             return false;
-        door->options.admit(door->options.context, fd, (struct sockaddr *)&peer, len);
+        }
+        options->on_accept(options->context, fd, (struct sockaddr *)&peer, peer_len);
     }
     return true;
 }
 
-static void *keep_watch(void *argument)
+static void *run(void *argument)
 {
-    struct door *door = argument;
-    for (int64_t next_round = 0; !door->done;) {
+    struct acceptor *acceptor = argument;
+    int64_t next_look = 0;
+    while (!acceptor->must_exit) {
         int64_t now = gr_now_ms();
-        struct pollfd sockets[MAX_LINGERING + 1] = {{.fd = door->closing ? -1 : door->listener, .events = POLLIN}};
-        poll(sockets, 1 + tend_lingering(door, sockets + 1, now), door->closing ? 5 : TICK_MS);
+        struct pollfd sockets[1 + MAX_LINGERING] = {{.fd = acceptor->options.listener.fd, .events = POLLIN}};
+        int timeout_ms = TICK_MS;
+        if (acceptor->is_stopping) {
+            sockets[0].fd = -1; /* which poll ignores */
+            timeout_ms = STOPPING_TICK_MS;
+        }
+
+        nfds_t lingering = drain_lingering(acceptor, sockets + 1, now);
+        poll(sockets, 1 + lingering, timeout_ms);
         if (sockets[0].revents)
-            accept_some(door);
-        if (now >= next_round) {
-            cut_off_late(door, now);
-            next_round = now + TICK_MS;
+            accept_batch(acceptor);
+
+        if (now >= next_look) {
+            cut_off_overdue(acceptor, now);
+            next_look = now + TICK_MS;
         }
     }
     return NULL;
 }
 
-bool gr_door_open(struct door *door, gr_error *err)
+bool gr_acceptor_start(struct acceptor *acceptor, gr_error *err)
 {
-    return door->running = gr_thread_start(&door->thread, keep_watch, door, err);
+    acceptor->has_thread = gr_thread_start(&acceptor->thread, run, acceptor, err);
+    return acceptor->has_thread;
 }
 
-static bool is_busy(struct door *door, bool counting_arrivals)
+static bool is_busy(struct acceptor *acceptor, bool counts_new_connections)
 {
-    gr_hold(&door->lock);
-    for (struct visitor *v = door->ring.next; v != &door->ring; v = v->next)
-        if (v->state == READING || v->state == WORKING || (v->state == ARRIVED && counting_arrivals))
+    gr_hold(&acceptor->lock);
+    each_connection(connection, acceptor) {
+        enum connection_state state = connection->state;
+        if (state == TRANSFERRING || state == WORKING || (state == NEW && counts_new_connections))
             return true;
+    }
     return false;
 }
 
-void gr_door_close(struct door *door, int64_t timeout_ms)
+/* It must be quiet twice in a row, since an accepted socket takes a moment to reach its thread and be tracked. */
+static void wait_until_quiet(struct acceptor *acceptor, int64_t deadline)
 {
-    door->closing = true;
-    if (!door->options.listener.inherited) {
-        while (door->running && accept_some(door)) /* those in the backlog think they are connected */
-            continue;
-        shutdown(door->listener, SHUT_RDWR);
+    int64_t grace_ends = gr_now_ms() + FIRST_REQUEST_GRACE_MS;
+    int quiet_looks = 0;
+    while (quiet_looks < 2 && gr_now_ms() < deadline) {
+        gr_sleep_ms(PAUSE_MS);
+        if (is_busy(acceptor, gr_now_ms() < grace_ends))
+            quiet_looks = 0;
+        else
+            quiet_looks++;
     }
-    /* Quiet twice in a row, since a socket takes a moment to reach its thread. */
-    int64_t start = gr_now_ms();
-    for (int quiet = 0; door->running && quiet < 2 && gr_now_ms() < start + timeout_ms;) {
-        gr_sleep_ms(10);
-        quiet = is_busy(door, gr_now_ms() < start + ARRIVAL_GRACE_MS) ? 0 : quiet + 1;
-    }
-    door->done = true;
-    if (door->running)
-        pthread_join(door->thread, NULL);
-    if (gr_now_ms() >= start + timeout_ms)
-        cut_off_late(door, INT64_MAX);
 }
 
-void gr_door_free(struct door *door)
+void gr_acceptor_stop(struct acceptor *acceptor, int64_t timeout_ms)
 {
-    if (!door)
+    if (!acceptor->has_thread)
         return;
-    while (door->linger_count)
-        close(door->lingering[--door->linger_count].fd);
-    close(door->listener);
-    free(door);
+    acceptor->is_stopping = true;
+
+    /* Clients in the backlog think that they are connected. An inherited socket keeps them for the next process. */
+    if (!acceptor->options.listener.inherited) {
+        while (accept_batch(acceptor))
+            continue;
+        shutdown(acceptor->options.listener.fd, SHUT_RDWR);
+    }
+
+    int64_t deadline = gr_now_ms() + timeout_ms;
+    wait_until_quiet(acceptor, deadline);
+    acceptor->must_exit = true;
+    pthread_join(acceptor->thread, NULL);
+    if (gr_now_ms() >= deadline)
+        cut_off_overdue(acceptor, INT64_MAX);
+}
+
+void gr_acceptor_free(struct acceptor *acceptor)
+{
+    if (!acceptor)
+        return;
+
+    for (size_t i = 0; i < acceptor->lingering_count; i++)
+        close(acceptor->lingering[i].fd);
+    close(acceptor->options.listener.fd);
+    free(acceptor);
 }

@@ -1,4 +1,4 @@
-/* RFC 3875: one request for each process. */
+/* CGI (RFC 3875): one request for each process, in its environment and on its stdin. */
 #include <grapnel/api/status.h>
 #include <grapnel/json/text.h>
 
@@ -31,17 +31,19 @@ static void send_response(const struct gr_response *response, bool head_only)
 
 void gr_cgi_answer(struct gr_api *api, struct gr_limits limits)
 {
-    struct intake intake = {.api = api, .limits = limits};
-    gr_cleanup(gr_parcel_end) struct parcel parcel = {.intake = &intake};
+    struct dispatcher dispatcher = {.api = api, .limits = limits};
+    gr_cleanup(gr_pending_end) struct pending_request pending = {.dispatcher = &dispatcher};
     if (api) {
-        GR_UNUSED json_auto_t *peer = gr_gateway_receive_new((struct gateway){environ, read_input, stdin}, &parcel);
+        struct gateway gateway = {.variables = environ, .read = read_input, .stream = stdin};
+        json_auto_t *peer = gr_gateway_peer_new(&gateway);
+        gr_gateway_receive(&gateway, peer, &pending);
         forget_headers();
-        parcel.request.may_block = true;
-        gr_parcel_handle(&parcel);
+        pending.request.may_block = true;
+        gr_pending_handle(&pending);
     } else {
         json_auto_t *status = gr_status_new(500, "grapnel cannot start; the web server's error log says why");
-        parcel.response = (struct gr_response){500, .content_type = "application/json"};
-        gr_json_write(&parcel.response.body, status);
+        pending.response = (struct gr_response){.code = 500, .content_type = "application/json"};
+        gr_json_write(&pending.response.body, status);
     }
-    send_response(&parcel.response, gr_streq(getenv("REQUEST_METHOD"), "HEAD"));
+    send_response(&pending.response, gr_streq(getenv("REQUEST_METHOD"), "HEAD"));
 }

@@ -1,125 +1,140 @@
+/* The limits on request bodies, and the worker pools. api/router.h says why there are three. */
 #include <grapnel/base/reclaim.h>
 #include <grapnel/base/recycle.h>
 
 #include "dispatcher.h"
 
 enum {
-    REVIEWS_PER_THREAD = 64,
-    CALLS_PER_THREAD = 8,
     SMALL_BODY = 64 << 10
 };
 
-bool gr_intake_open_lanes(struct intake *intake, gr_error *err)
+static const struct {
+    const char *contents;
+    unsigned waiting_per_thread;
+} pool_kinds[GR_POOL_COUNT] = {
+    [GR_LOOKUP_POOL] = {"lookups", .waiting_per_thread = 64},
+    [GR_COSTLY_POOL] = {"costly reviews", .waiting_per_thread = 64},
+    [GR_CALL_POOL] = {"calls", .waiting_per_thread = 8},
+};
+
+bool gr_dispatcher_make_pools(struct dispatcher *dispatcher, gr_error *err)
 {
-    unsigned threads = intake->limits.lane_threads;
-    intake->lanes[GR_LOOKUP_LANE] = gr_pool_new(threads, threads * REVIEWS_PER_THREAD);
-    intake->lanes[GR_COSTLY_LANE] = gr_pool_new(threads, threads * REVIEWS_PER_THREAD);
-    intake->lanes[GR_CALL_LANE] = gr_pool_new(threads, threads * CALLS_PER_THREAD);
-    return !gr_memory_failed() || gr_fail_memory(err);
+    unsigned threads = dispatcher->limits.pool_threads;
+    for (int pool = GR_NO_POOL + 1; pool < GR_POOL_COUNT; pool++) {
+        dispatcher->pools[pool] = gr_pool_new(threads, threads * pool_kinds[pool].waiting_per_thread);
+        if (!dispatcher->pools[pool])
+            return gr_fail_memory(err);
+    }
+    return true;
 }
 
-void gr_intake_stop(struct intake *intake)
+void gr_dispatcher_stop(struct dispatcher *dispatcher)
 {
-    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
-        gr_pool_stop(intake->lanes[lane]);
+    for (int pool = 0; pool < GR_POOL_COUNT; pool++)
+        gr_pool_stop(dispatcher->pools[pool]);
 }
 
-void gr_intake_free(struct intake *intake)
+void gr_dispatcher_free(struct dispatcher *dispatcher)
 {
-    for (int lane = 0; lane < GR_LANE_COUNT; lane++)
-        gr_pool_free(intake->lanes[lane]);
+    for (int pool = 0; pool < GR_POOL_COUNT; pool++)
+        gr_pool_free(dispatcher->pools[pool]);
 }
 
-void gr_parcel_drop_body(struct parcel *parcel)
+void gr_pending_drop_body(struct pending_request *pending)
 {
-    parcel->intake->bytes_in_flight -= parcel->body.len;
-    gr_buf_free(&parcel->body);
+    pending->dispatcher->bytes_in_flight -= pending->body.len;
+    gr_buf_free(&pending->body);
 }
 
-void gr_parcel_end(struct parcel *parcel)
+void gr_pending_end(struct pending_request *pending)
 {
-    gr_parcel_drop_body(parcel);
-    gr_buf_free(&parcel->response.body);
-    parcel->request.method = NULL;
-    parcel->response.code = 0;
+    gr_pending_drop_body(pending);
+    gr_buf_free(&pending->response.body);
+    pending->request.method = NULL;
+    pending->response.code = 0;
 }
 
-/* Whether a body of that size, of which `more` bytes are yet to be counted, may be held. */
-static bool has_room(struct parcel *parcel, size_t size, size_t more)
+/* Whether a body of that size may be held, when uncounted bytes of it are not yet in flight. Refuses it if not. */
+static bool check_room(struct pending_request *pending, size_t size, size_t uncounted)
 {
-    const struct intake *intake = parcel->intake;
-    const struct gr_limits *limits = &intake->limits;
-    /* Or else a few large bodies, sent slowly, would shut out every ordinary review. */
-    bool fits = size <= SMALL_BODY || intake->bytes_in_flight + more <= limits->bytes_in_flight;
+    const struct dispatcher *dispatcher = pending->dispatcher;
+    const struct gr_limits *limits = &dispatcher->limits;
+
+    /* Small bodies always fit, or a few large ones, sent slowly, would shut out every ordinary review. */
+    bool fits = size <= SMALL_BODY || dispatcher->bytes_in_flight + uncounted <= limits->bytes_in_flight;
     if (fits && size <= limits->body_bytes)
         return true;
-    parcel->request.received_ns = gr_now_ns();
+
+    pending->request.received_ns = gr_now_ns();
     if (size > limits->body_bytes)
-        gr_api_refuse(intake->api, &parcel->request, &parcel->response, 413,
+        gr_api_refuse(dispatcher->api, &pending->request, &pending->response, 413,
                       "the body is over the limit of %zu bytes (--max-body)", limits->body_bytes);
     else
-        gr_api_refuse(intake->api, &parcel->request, &parcel->response, 429,
+        gr_api_refuse(dispatcher->api, &pending->request, &pending->response, 429,
                       "request bodies fill the limit of %zu bytes (--max-in-flight)", limits->bytes_in_flight);
-    gr_parcel_drop_body(parcel);
+    gr_pending_drop_body(pending);
     return false;
 }
 
-void gr_parcel_announce(struct parcel *parcel, const char *content_length)
+/* A client can announce any length, so only a little is reserved before the bytes come. */
+void gr_pending_expect_body(struct pending_request *pending, const char *content_length)
 {
     size_t size = strtoull(gr_or(content_length, "0"), NULL, 10);
-    if (has_room(parcel, size, size))
-        gr_buf_reserve(&parcel->body, size < SMALL_BODY ? size : SMALL_BODY);
+    if (check_room(pending, size, size))
+        gr_buf_reserve(&pending->body, MIN(size, SMALL_BODY));
 }
 
-void gr_parcel_add(struct parcel *parcel, const char *data, size_t len)
+void gr_pending_add_body(struct pending_request *pending, const char *data, size_t len)
 {
-    if (parcel->response.code || parcel->request.probes_only || !has_room(parcel, parcel->body.len + len, len))
+    if (pending->response.code || pending->request.probes_only)
         return;
-    gr_buf_add(&parcel->body, data, len);
-    if (!parcel->body.failed)
-        parcel->intake->bytes_in_flight += len;
+    if (!check_room(pending, pending->body.len + len, len))
+        return;
+
+    gr_buf_add(&pending->body, data, len);
+    if (!pending->body.failed)
+        pending->dispatcher->bytes_in_flight += len;
 }
 
-static enum gr_lane handle(struct parcel *parcel)
+static enum gr_worker_pool route(struct pending_request *pending)
 {
-    enum gr_lane lane = gr_api_handle(parcel->intake->api, &parcel->request, &parcel->response);
+    enum gr_worker_pool pool = gr_api_handle(pending->dispatcher->api, &pending->request, &pending->response);
     gr_reclaim_after_work();
-    return lane;
+    return pool;
 }
 
-enum gr_lane gr_parcel_handle(struct parcel *parcel)
+enum gr_worker_pool gr_pending_handle(struct pending_request *pending)
 {
-    if (parcel->response.code)
-        return GR_NO_LANE;
+    if (pending->response.code)
+        return GR_NO_POOL;
+
     gr_recycle_on_this_thread();
-    parcel->request.body = gr_buf_text(&parcel->body);
-    parcel->request.body_len = parcel->body.len;
-    parcel->request.received_ns = gr_now_ns();
-    if (!parcel->body.failed)
-        return handle(parcel);
-    gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 500, "no memory is left for the body");
-    return GR_NO_LANE;
+    pending->request.body = gr_buf_text(&pending->body);
+    pending->request.body_len = pending->body.len;
+    pending->request.received_ns = gr_now_ns();
+    if (pending->body.failed) {
+        gr_api_refuse(pending->dispatcher->api, &pending->request, &pending->response, 500,
+                      "no memory is left for the body");
+        return GR_NO_POOL;
+    }
+    return route(pending);
 }
 
-static void handle_in_lane(struct gr_job *job)
+static void handle_on_worker(struct gr_job *job)
 {
-    struct parcel *parcel = (struct parcel *)job;
-    parcel->request.may_block = true;
-    handle(parcel);
-    parcel->deliver(parcel);
+    struct pending_request *pending = (struct pending_request *)job;
+    pending->request.may_block = true;
+    route(pending);
+    pending->deliver(pending);
 }
 
-void gr_parcel_defer(struct parcel *parcel, enum gr_lane lane)
+void gr_pending_defer(struct pending_request *pending, enum gr_worker_pool pool)
 {
-    static const char *const contents[] = {
-        [GR_LOOKUP_LANE] = "lookups",
-        [GR_COSTLY_LANE] = "costly reviews",
-        [GR_CALL_LANE] = "calls",
-    };
-    parcel->job.run = handle_in_lane;
-    if (gr_pool_submit(parcel->intake->lanes[lane], &parcel->job))
+    pending->job.run = handle_on_worker;
+    if (gr_pool_submit(pending->dispatcher->pools[pool], &pending->job))
         return;
-    gr_api_refuse(parcel->intake->api, &parcel->request, &parcel->response, 429,
-                  "too many %s are waiting (--lane-threads)", contents[lane]);
-    parcel->deliver(parcel);
+
+    gr_api_refuse(pending->dispatcher->api, &pending->request, &pending->response, 429,
+                  "too many %s are waiting (--lane-threads)", pool_kinds[pool].contents);
+    pending->deliver(pending);
 }

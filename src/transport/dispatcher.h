@@ -1,46 +1,49 @@
-/* What every transport does between its bytes and the router: bounds the bodies, and
- * moves a request that must wait to its lane. A parcel belongs to one thread at a time. */
+/* What every transport does between its bytes and the router: it bounds the bodies, and moves a request that must
+ * wait to a worker pool. A pending request belongs to one thread at a time. */
 #pragma once
 
 #include <grapnel/base/clock.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/transport/server.h>
 
+/* How long a stopping server waits for the requests that have begun. */
 #define STOP_TIMEOUT (20 * GR_SECOND)
 
-struct intake {
+/* Starts with api and limits. It needs its pools only if requests may be deferred. */
+struct dispatcher {
     struct gr_api *api;
     struct gr_limits limits;
-    struct gr_pool *lanes[GR_LANE_COUNT];
+    struct gr_pool *pools[GR_POOL_COUNT];
     atomic_size_t bytes_in_flight;
 };
-bool gr_intake_open_lanes(struct intake *intake, gr_error *err);
+bool gr_dispatcher_make_pools(struct dispatcher *dispatcher, gr_error *err);
 
-/* Returns when every deferred parcel is delivered. Later ones are refused. */
-void gr_intake_stop(struct intake *intake);
-void gr_intake_free(struct intake *intake);
+/* Returns when every deferred request has been delivered. Later ones are refused. */
+void gr_dispatcher_stop(struct dispatcher *dispatcher);
+void gr_dispatcher_free(struct dispatcher *dispatcher);
 
-/* One request and its response. */
-struct parcel {
-    struct gr_job job; /* first, so that a job is its parcel */
-    struct intake *intake;
-    void (*deliver)(struct parcel *parcel); /* for one that was deferred */
+/* One request, from its first byte until its response is sent. */
+struct pending_request {
+    struct gr_job job; /* first, so that a pointer to the job is one to the whole */
+    struct dispatcher *dispatcher;
+    void (*deliver)(struct pending_request *pending); /* called when a deferred request has its response */
     struct gr_request request;
     struct gr_buf body;
     struct gr_response response; /* has a code once the answer is known */
 };
 
-/* Each refuses the request if its body is past a limit. After that, additions are discarded. */
-void gr_parcel_announce(struct parcel *parcel, const char *content_length);
-void gr_parcel_add(struct parcel *parcel, const char *data, size_t len);
+/* Both refuse the request if its body is past a limit. After a refusal, more bytes are discarded. */
+void gr_pending_expect_body(struct pending_request *pending, const char *content_length);
+void gr_pending_add_body(struct pending_request *pending, const char *data, size_t len);
 
-/* With the body complete: GR_NO_LANE once it has its answer, or else the lane to defer it to. */
-enum gr_lane gr_parcel_handle(struct parcel *parcel);
+/* Call when the body is complete. Returns GR_NO_POOL if the response is ready, or else the pool to defer it to. */
+enum gr_worker_pool gr_pending_handle(struct pending_request *pending);
 
 /* Calls deliver once, on any thread. */
-void gr_parcel_defer(struct parcel *parcel, enum gr_lane lane);
+void gr_pending_defer(struct pending_request *pending, enum gr_worker_pool pool);
 
-void gr_parcel_drop_body(struct parcel *parcel);
+/* Frees the body early, since a client may be slow to read its response. */
+void gr_pending_drop_body(struct pending_request *pending);
 
-/* Frees what it holds, and leaves it ready for another request. */
-void gr_parcel_end(struct parcel *parcel);
+/* Frees all that it holds, and leaves it ready for another request. */
+void gr_pending_end(struct pending_request *pending);

@@ -1,5 +1,5 @@
-/* A FastCGI responder, with one request for each connection. libfcgi speaks the protocol,
- * but the door accepts: the library has no deadlines, and cannot be woken to stop. */
+/* A FastCGI responder, with one request for each connection. libfcgi speaks the protocol, but our acceptor accepts,
+ * because the library has no deadlines and cannot be woken to stop. */
 #include "acceptor.h"
 #include "gateway.h"
 
@@ -8,41 +8,43 @@
 #include <unistd.h>
 
 struct responder {
-    struct gr_server server;
-    struct intake intake;
-    struct door *door;
-    struct gr_pool *readers;
+    struct gr_server server; /* first, so that a pointer to it is one to the whole */
+    struct dispatcher dispatcher;
+    struct acceptor *acceptor;
+    struct gr_pool *readers; /* this transport's I/O threads */
 };
 
 struct connection {
-    struct parcel parcel; /* first, so that a parcel is its connection */
+    struct pending_request pending; /* first, likewise */
     struct responder *responder;
-    struct visitor visitor;
+    struct tracked_connection tracked;
     FCGX_Request fcgi;
     json_t *peer;
 };
 
-static void hang_up(struct connection *c)
+static void close_connection(struct connection *connection)
 {
-    gr_parcel_end(&c->parcel);
-    json_decref(c->peer);
-    gr_door_leave(c->responder->door, &c->visitor);
-    close(c->visitor.fd);
-    free(c);
+    gr_pending_end(&connection->pending);
+    json_decref(connection->peer);
+    gr_acceptor_untrack(connection->responder->acceptor, &connection->tracked);
+    close(connection->tracked.fd);
+    free(connection);
 }
 
-static void deliver(struct parcel *parcel)
+static void send_response(struct pending_request *pending)
 {
-    struct connection *c = (struct connection *)parcel;
-    const struct gr_buf *body = &parcel->response.body;
-    gr_parcel_drop_body(parcel);
-    gr_visitor_become(&c->visitor, READING, parcel->intake->limits.read_timeout_ms); /* now the peer must read */
-    FCGX_PutS(gr_gateway_head(&parcel->response).text, c->fcgi.out);
-    if (!gr_streq(parcel->request.method, "HEAD"))
-        FCGX_PutStr(gr_buf_text(body), (int)body->len, c->fcgi.out);
-    c->fcgi.keepConnection = 0;
-    FCGX_Finish_r(&c->fcgi);
-    hang_up(c);
+    struct connection *connection = (struct connection *)pending;
+    gr_pending_drop_body(pending);
+    gr_connection_set_state(&connection->tracked, TRANSFERRING, pending->dispatcher->limits.read_timeout_ms);
+
+    const struct gr_buf *body = &pending->response.body;
+    FCGX_PutS(gr_gateway_head(&pending->response).text, connection->fcgi.out);
+    if (!gr_streq(pending->request.method, "HEAD"))
+        FCGX_PutStr(gr_buf_text(body), (int)body->len, connection->fcgi.out);
+
+    connection->fcgi.keepConnection = 0;
+    FCGX_Finish_r(&connection->fcgi);
+    close_connection(connection);
 }
 
 static size_t read_input(void *stream, char *into, size_t size)
@@ -50,73 +52,97 @@ static size_t read_input(void *stream, char *into, size_t size)
     return (size_t)FCGX_GetStr(into, (int)size, stream);
 }
 
-/* The library is told that the connection is one that it kept. It gets a descriptor of
- * its own, which it closes when it likes; detached, it does so without waiting. */
-static bool read_variables(struct connection *c)
+/* The library is told that the connection is one that it kept, so that it does not accept another. It gets a
+ * descriptor of its own, which it closes when it likes. Once detached, it does so without waiting for the peer. */
+static bool read_variables(struct connection *connection)
 {
-    FCGX_InitRequest(&c->fcgi, -1, 0);
-    c->fcgi.ipcFd = fcntl(c->visitor.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    c->fcgi.keepConnection = 1;
-    return FCGX_Detach(&c->fcgi) == 0 && FCGX_Accept_r(&c->fcgi) == 0;
+    FCGX_Request *fcgi = &connection->fcgi;
+    FCGX_InitRequest(fcgi, -1, 0);
+    fcgi->ipcFd = fcntl(connection->tracked.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    fcgi->keepConnection = 1;
+    if (FCGX_Detach(fcgi) != 0)
+        return false;
+    return FCGX_Accept_r(fcgi) == 0;
 }
 
-static void serve(struct gr_job *job)
+static void serve_connection(struct gr_job *job)
 {
-    struct connection *c = (struct connection *)job;
-    if (!read_variables(c)) {
-        hang_up(c);
+    struct connection *connection = (struct connection *)job;
+    if (!read_variables(connection)) {
+        close_connection(connection);
         return;
     }
-    c->peer = gr_gateway_receive_new((struct gateway){c->fcgi.envp, read_input, c->fcgi.in}, &c->parcel);
-    while (FCGX_GetChar(c->fcgi.in) != EOF) /* closing on unread input would reset the connection */
+
+    struct gateway gateway = {.variables = connection->fcgi.envp, .read = read_input, .stream = connection->fcgi.in};
+    connection->peer = gr_gateway_peer_new(&gateway);
+    gr_gateway_receive(&gateway, connection->peer, &connection->pending);
+
+    /* Closing a socket with unread input would reset the connection. */
+    while (FCGX_GetChar(connection->fcgi.in) != EOF)
         continue;
-    c->visitor.state = WORKING;
-    enum gr_lane lane = gr_parcel_handle(&c->parcel);
-    if (lane == GR_NO_LANE)
-        deliver(&c->parcel);
+
+    connection->tracked.state = WORKING;
+    enum gr_worker_pool pool = gr_pending_handle(&connection->pending);
+    if (pool == GR_NO_POOL)
+        send_response(&connection->pending);
     else
-        gr_parcel_defer(&c->parcel, lane);
+        gr_pending_defer(&connection->pending, pool);
 }
 
-static void admit(void *context, int fd, GR_UNUSED const struct sockaddr *peer, GR_UNUSED socklen_t peer_len)
+static void on_accept(void *context, int fd, GR_UNUSED const struct sockaddr *peer, GR_UNUSED socklen_t peer_len)
 {
     struct responder *responder = context;
-    struct connection *c = gr_new(struct connection);
-    if (!c) {
+    struct connection *connection = gr_new(struct connection);
+    if (!connection) {
         close(fd);
         return;
     }
-    fcntl(fd, F_SETFL, 0); /* the library blocks */
-    c->parcel = (struct parcel){{.run = serve}, &responder->intake, .deliver = deliver};
-    c->responder = responder;
-    c->visitor.fd = fd;
-    gr_visitor_become(&c->visitor, READING, responder->intake.limits.read_timeout_ms);
-    gr_door_enter(responder->door, &c->visitor);
-    if (!gr_pool_submit(responder->readers, &c->parcel.job))
-        hang_up(c);
+
+    fcntl(fd, F_SETFL, 0); /* the library expects a socket that blocks */
+    connection->pending.job.run = serve_connection;
+    connection->pending.dispatcher = &responder->dispatcher;
+    connection->pending.deliver = send_response;
+    connection->responder = responder;
+    connection->tracked.fd = fd;
+
+    gr_connection_set_state(&connection->tracked, TRANSFERRING, responder->dispatcher.limits.read_timeout_ms);
+    gr_acceptor_track(responder->acceptor, &connection->tracked);
+    if (!gr_pool_submit(responder->readers, &connection->pending.job))
+        close_connection(connection);
 }
 
 static void stop(struct gr_server *server)
 {
     struct responder *responder = (struct responder *)server;
-    if (responder->door)
-        gr_door_close(responder->door, STOP_TIMEOUT);
+    if (responder->acceptor)
+        gr_acceptor_stop(responder->acceptor, STOP_TIMEOUT);
     gr_pool_free(responder->readers);
-    gr_intake_free(&responder->intake);
-    gr_door_free(responder->door);
+    gr_dispatcher_free(&responder->dispatcher);
+    gr_acceptor_free(responder->acceptor);
     free(responder);
 }
 
-static bool start(struct responder *responder, const struct gr_server_options *o, gr_error *err)
+static bool start(struct responder *responder, const struct gr_server_options *options, gr_error *err)
 {
-    responder->readers = gr_pool_new(o->threads, o->limits.connections);
-    if (!gr_intake_open_lanes(&responder->intake, err))
+    responder->readers = gr_pool_new(options->threads, options->limits.connections);
+    if (!responder->readers)
+        return gr_fail_memory(err);
+    if (!gr_dispatcher_make_pools(&responder->dispatcher, err))
         return false;
     if (FCGX_Init() != 0)
         return gr_fail(err, GR_INTERNAL, "cannot start the FastCGI library");
-    struct door_options door = {gr_listen_local(o->address, err), o->limits.connections, admit, responder};
-    responder->door = gr_door_new(door, err);
-    return responder->door && gr_door_open(responder->door, err);
+
+    struct acceptor_options accepting = {
+        .max_connections = options->limits.connections,
+        .on_accept = on_accept,
+        .context = responder,
+    };
+    if (!gr_listen_local(options->address, &accepting.listener, err))
+        return false;
+    responder->acceptor = gr_acceptor_new(accepting, err);
+    if (!responder->acceptor)
+        return false;
+    return gr_acceptor_start(responder->acceptor, err);
 }
 
 struct gr_server *gr_fastcgi_server_new(struct gr_api *api, struct gr_server_options options, gr_error *err)
@@ -124,9 +150,13 @@ struct gr_server *gr_fastcgi_server_new(struct gr_api *api, struct gr_server_opt
     struct responder *responder = gr_or_no_memory(gr_new(struct responder), err);
     if (!responder)
         return NULL;
-    *responder = (struct responder){{stop}, .intake = {api, .limits = options.limits}};
-    if (start(responder, &options, err))
-        return &responder->server;
-    stop(&responder->server);
-    return NULL;
+
+    responder->server.stop = stop;
+    responder->dispatcher.api = api;
+    responder->dispatcher.limits = options.limits;
+    if (!start(responder, &options, err)) {
+        stop(&responder->server);
+        return NULL;
+    }
+    return &responder->server;
 }

@@ -3,16 +3,19 @@
 
 #include "dispatcher.h"
 
-/* variables are "NAME=value", end in NULL, and must outlive the parcel. read returns 0 at the end. */
 struct gateway {
-    char *const *variables;
-    size_t (*read)(void *stream, char *into, size_t size);
+    char *const *variables;                                /* "NAME=value", ending in NULL; the request borrows them */
+    size_t (*read)(void *stream, char *into, size_t size); /* the body; returns 0 at its end */
     void *stream;
 };
 
-/* Fills in the request and its body. Returns the verified caller, if any, which the request borrows. */
-json_t *gr_gateway_receive_new(struct gateway gateway, struct parcel *parcel);
+/* The caller whose client certificate the web server has verified, or NULL. */
+json_t *gr_gateway_peer_new(const struct gateway *gateway);
 
+/* Fills in the request, which borrows peer, and reads its body. */
+void gr_gateway_receive(const struct gateway *gateway, const json_t *peer, struct pending_request *pending);
+
+/* The lines that come before a response's body. */
 struct gateway_head {
     char text[256];
 };

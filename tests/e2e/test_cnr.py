@@ -196,7 +196,8 @@ def test_an_orphan_goes_only_on_a_sure_404(cluster, lifecycle, proxy):
     proxy.fault = None
     lifecycle.run("sweep")
     assert not cluster.get(ghost) and "resourceVersion" not in proxy.seen("GET", "nodes/ghost")[-1].path
-    assert proxy.writes[0].json == {"preconditions": {"uid": ghost["metadata"]["uid"]}}
+    assert proxy.writes[0].json == {"preconditions": {"uid": ghost["metadata"]["uid"]},
+                                    "propagationPolicy": "Background"}
 
 
 @pytest.mark.parametrize("owners", ["dropped", "stale"])

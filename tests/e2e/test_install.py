@@ -307,7 +307,7 @@ def test_the_alerts_fire_and_name_real_metrics(install, cleanup):
     alerts = ROOT / "deploy/prometheus/alerts.yaml"
     subprocess.run(["promtool", "check", "rules", "--lint-fatal", alerts], check=True)
     subprocess.run(["promtool", "test", "rules", DATA / "alerts-test.yaml"], check=True)
-    server = install(LOOKUP).start("--check-interval=1m")
+    server = install(LOOKUP, handler("cnr", reconcile=True)).start("--check-interval=1m")
     eventually(lambda: set(re.findall(r"grapnel_\w+", alerts.read_text())) <=
                {k.split("{")[0] for k in server.metrics()})
     subprocess.run(["promtool", "check", "metrics"], input=server.client.send("GET", "/metrics").body, check=True)

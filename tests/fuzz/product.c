@@ -5,8 +5,8 @@
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/install/install.h>
-#include <grapnel/json/patch.h>
 #include <grapnel/json/document.h>
+#include <grapnel/json/patch.h>
 #include <grapnel/kube/secret.h>
 
 #include "fuzz.h"
@@ -21,7 +21,8 @@ static void load_fixtures(void)
     gr_auto_report report = {0};
     gr_error err;
     world = gr_documents_load_new(fuzz_fixture("world.yaml"), &err);
-    everything = gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
+    everything =
+ gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
     require(world && everything);
 }
 
@@ -79,7 +80,7 @@ void fuzz_review(const char *text, size_t len)
 static json_t *secret_new(const char *name, const struct gr_key_pair *pair)
 {
     json_t *secret = gr_object_new((struct gr_ref){"v1", "Secret", "shop", name});
-    gr_secret_put_pair(secret, "tls", pair);
+    gr_secret_set_pair(secret, "tls", pair);
     return secret;
 }
 

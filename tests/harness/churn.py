@@ -1,5 +1,6 @@
 """Users of each handler. Each changes its objects at random, and knows what should be left in the end."""
 import itertools
+import json
 import time
 
 from . import oci
@@ -183,8 +184,10 @@ class EtcdCluster(User):
         ec = self.etcd.get()
         assert (dig(ec, "status", "ready"), dig(ec, "status", "replicas")) == (True, self.replicas), conditions(
             ec, "status", "reason", "message")
-        assert not [key for key in ec["metadata"].get("annotations", {}) if key.startswith("grapnel/")]
+        notes = {key: value for key, value in ec["metadata"]["annotations"].items() if key.startswith("grapnel/")}
+        assert list(notes) == ["grapnel/etcd-roster"]  # which stays, for a restore
         members = self.providers.member_names()
+        assert sorted(json.loads(notes["grapnel/etcd-roster"])["owned"]) == sorted(members)
         assert self.etcd.names() == [members] * 3 and len(members) == self.replicas
         assert {dig(m, "metadata", "annotations", "cluster.x-k8s.io/cloned-from-name")
                 for m in self.cluster.list(KK, "DockerMachine", self.namespace)} == {

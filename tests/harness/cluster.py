@@ -74,7 +74,7 @@ class Cluster:
              f"--service-account-key-file={folder}/accounts.key",
              f"--service-account-signing-key-file={folder}/accounts.key",
              "--service-account-issuer=https://localhost", "--service-cluster-ip-range=127.99.0.0/24",
-             *self.flags],
+             "--feature-gates=ImageVolume=true", *self.flags],
             folder / "apiserver.log")
 
     def wait(self):

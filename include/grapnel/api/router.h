@@ -1,51 +1,61 @@
-/* The routes, apart from any transport: a request in, a response out. Any thread may call. */
+/* The routes, apart from any transport: a request goes in, and a response comes out. Any thread may call. */
 #pragma once
 
 #include <grapnel/engine/engine.h>
 
-/* Work that waits on the network, or computes for long, runs in lanes with their own threads. A pass's write
- * comes back as a review, so calls must never hold the threads that reviews need; nor must costly reviews
- * hold those of the reviews that only wait for a lookup. */
-enum gr_lane {
-    GR_NO_LANE,
-    GR_LOOKUP_LANE,
-    GR_COSTLY_LANE,
-    GR_CALL_LANE,
-    GR_LANE_COUNT
+/* A request starts on an I/O thread, which serves many connections and so must not block. Work that waits on the
+ * network, or computes for long, moves to a worker pool. There are three, so that one kind of work cannot starve
+ * another. A call's write comes back as a review, so calls must never hold the threads that reviews need. And costly
+ * reviews must not hold the threads of reviews that only wait for a lookup. */
+enum gr_worker_pool {
+    GR_NO_POOL,
+    GR_LOOKUP_POOL,
+    GR_COSTLY_POOL,
+    GR_CALL_POOL,
+    GR_POOL_COUNT
 };
 
 /* Strings are borrowed, and NULL where absent. */
 struct gr_request {
-    const char *method, *path, *query, *content_type, *authorization;
+    const char *method;
+    const char *path;
+    const char *query;
+    const char *content_type;
+    const char *authorization;
     const json_t *peer; /* {username, groups} from a verified client certificate */
     const char *body;
     size_t body_len;
     int64_t received_ns; /* see clock.h */
-    bool may_block;
-    bool probes_only; /* it came in over plain HTTP */
+    bool may_block;      /* it is not on an I/O thread */
+    bool probes_only;    /* it came in over plain HTTP */
 };
 
-/* Starts zeroed; the body is the caller's to free. */
+/* Starts zeroed. The body is the caller's to free. */
 struct gr_response {
     int code;
     const char *content_type;
-    const char *header, *header_value; /* one more, or NULL; static text, or retry_after */
+    const char *header;       /* the name of one more header, or NULL */
+    const char *header_value; /* static text, or retry_after */
     char retry_after[24];
     struct gr_buf body;
 };
 
 struct gr_api_options {
     const char *const *admission_clients; /* who may send reviews; anyone if NULL or empty. Borrowed */
-    int64_t auth_life_ms, call_timeout_ms;
+    int64_t auth_life_ms;                 /* how long a check of a caller is cached */
+    int64_t call_timeout_ms;
 };
+
+/* Fails if the setup would show Secrets to anyone who can reach the admission routes. */
+bool gr_api_check_exposure(const struct gr_setup *setup, const char *const admission_clients[], gr_error *err);
 
 struct gr_api;
 struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options options);
 void gr_api_free(struct gr_api *api);
 
-/* Returns GR_NO_LANE with the response filled in, or else, if the request may not
- * block but must, the lane in which to handle it again. */
-enum gr_lane gr_api_handle(struct gr_api *api, const struct gr_request *request, struct gr_response *response);
+/* Fills in the response and returns GR_NO_POOL. If the request may not block but needs to, this instead returns
+ * the pool in which to handle it again. */
+enum gr_worker_pool gr_api_handle(struct gr_api *api, const struct gr_request *request, struct gr_response *response);
 
 /* The response for a request that a transport will not take. */
 void gr_api_refuse(struct gr_api *api, const struct gr_request *request, struct gr_response *response, int code,

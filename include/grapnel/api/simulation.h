@@ -3,10 +3,12 @@
 
 #include <grapnel/engine/engine.h>
 
+/* With only an object, the request is a CREATE. With only an old one, it is a DELETE. */
 struct gr_simulation {
-    const json_t *object, *old_object; /* with only the first, a CREATE; only the second, a DELETE */
-    const json_t *user;                /* a request's userInfo, or NULL */
-    const char *namespace;             /* for an object that names none */
+    const json_t *object;
+    const json_t *old_object;
+    const json_t *user;    /* a request's userInfo, or NULL */
+    const char *namespace; /* for an object that names none */
     bool validate_only;
 };
 

@@ -1,5 +1,5 @@
-/* How far input may go, in the whole process. Set them before threads start; then any
- * thread may read. Each refusal names its flag. */
+/* The bounds on input, for the whole process. Set them before threads start; then any thread may
+ * read them. An error that refuses input for passing a bound names the flag that sets it. */
 #pragma once
 
 #include <stddef.h>
@@ -12,10 +12,10 @@
 #define GR_MAX_MEMORY_MIB 256
 
 struct gr_bounds {
-    int depth;           /* of JSON; never above its default, which the stacks are sized for */
-    size_t cost;         /* of the expressions in one run of a rule */
-    size_t aliases;      /* the values that they may add to a YAML text */
-    size_t reply_bytes;  /* from another server */
-    size_t memory_bytes; /* see memory.h */
+    int depth;           /* how deep JSON may nest; never above its default, which the stacks are sized for */
+    size_t cost;         /* what the expressions in one run of a rule may cost */
+    size_t aliases;      /* how many values aliases may add to a YAML text */
+    size_t reply_bytes;  /* how large a reply from another server may be */
+    size_t memory_bytes; /* how much all work in progress may hold; see memory.h */
 };
 extern struct gr_bounds gr_bounds;

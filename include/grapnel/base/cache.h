@@ -18,10 +18,11 @@ void gr_cache_free(struct gr_cache *cache);
 /* A new reference to the value, or NULL if it is absent or too old. */
 void *gr_cache_find_new(struct gr_cache *cache, const char *key);
 
-/* Keeps its own reference, in place of any under key. May keep nothing. */
+/* Keeps a reference of its own to value, in place of any other under key. It keeps nothing if the value is
+ * heavier than the whole cache may be, or if an allocation has failed on this thread. */
 void gr_cache_store(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms);
 
-/* What is too old otherwise stays in memory until the next put. */
+/* Without this call, expired values stay in memory until the next one is stored. */
 void gr_cache_drop_expired(struct gr_cache *cache);
 
 void gr_cache_clear(struct gr_cache *cache);

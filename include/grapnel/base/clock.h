@@ -6,11 +6,16 @@
 
 #define GR_SECOND INT64_C(1000)
 #define GR_MINUTE (60 * GR_SECOND)
+#define GR_NS_PER_MS INT64_C(1000000)
 #define GR_DAY_S INT64_C(86400)
 
+/* The monotonic clock. */
 int64_t gr_now_ms(void);
 int64_t gr_now_ns(void);
+
+/* The wall clock, in Unix seconds. */
 int64_t gr_unix_now(void);
+
 void gr_sleep_ms(int64_t ms);
 
 /* ms, moved at random by up to a tenth either way. */

@@ -7,13 +7,18 @@
 static inline const char *gr_pass_plain_text(const char *at, const char *end)
 {
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    /* Looks at eight bytes at a time. Subtracting sets the top bit of an ASCII byte that is less than what is
+     * subtracted, and XOR with a character makes that character 0, which is less than 1. A borrow can set the
+     * bit wrongly only in a byte that comes after a true match, so the first bit is always right. */
     const uint64_t ones = 0x0101010101010101;
+    const uint64_t top_bits = ones * 0x80;
     for (; end - at >= 8; at += 8) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        /* A byte's top bit is set by a borrow when it was below what is subtracted. */
-        uint64_t special = word | (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
-        special &= ones * 0x80;
+        uint64_t bytes;
+        memcpy(&bytes, at, sizeof bytes);
+        uint64_t controls = bytes - ones * ' ';
+        uint64_t quotes = (bytes ^ ones * '"') - ones;
+        uint64_t backslashes = (bytes ^ ones * '\\') - ones;
+        uint64_t special = (bytes | controls | quotes | backslashes) & top_bits;
         if (special)
             return at + __builtin_ctzll(special) / 8;
     }

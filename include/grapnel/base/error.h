@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h> /* MIN and MAX */
 
-#define GR_PRINTF(f, a) __attribute__((format(printf, f, a)))
+#define GR_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 #define GR_COUNT(array) (sizeof(array) / sizeof *(array))
 #define GR_UNUSED __attribute__((unused))
 
@@ -16,7 +17,7 @@ typedef enum {
     GR_UNAUTHORIZED, /* no valid credentials */
     GR_FORBIDDEN,
     GR_NOT_FOUND, /* the object does not exist */
-    GR_NO_KIND,   /* the server does not serve the object's kind, which proves nothing of it */
+    GR_NO_KIND,   /* the server does not serve the kind, which does not prove that the object is gone */
     GR_CONFLICT,
     GR_EXPIRED, /* a list's continue token is too old */
     GR_THROTTLED,
@@ -32,7 +33,8 @@ typedef struct {
     char text[1024];
 } gr_error;
 
-/* Arguments may point into err. Text is cut between characters. Wrapping changes only the text. */
+/* Arguments may point into err. Text that is too long is cut between characters. Wrapping puts
+ * "CONTEXT: " before the text, and changes nothing else. */
 void gr_error_set(gr_error *err, gr_kind kind, const char *fmt, ...) GR_PRINTF(3, 4);
 void gr_error_wrap(gr_error *err, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_error_set_errno(gr_error *err, gr_kind kind, const char *what);
@@ -52,8 +54,9 @@ static inline bool gr_false(void)
     return false;
 }
 
-/* Adds one more failure to all, whose kind starts as GR_OK and is then the first's. */
+/* Adds one more failure to all. Its kind must start as GR_OK, and becomes that of the first failure. */
 void gr_error_join(gr_error *all, const gr_error *one);
 
-/* For a step that runs even after a failure: whether both succeeded, with all that failed in err. */
+/* Combines the result of a step (ok, err) with that of a later one that ran whether or not the first failed.
+ * Returns whether both succeeded. Otherwise err holds every failure. */
 bool gr_error_also(bool ok, gr_error *err, bool later_ok, const gr_error *later);

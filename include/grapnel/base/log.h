@@ -16,7 +16,8 @@ extern const char *const gr_log_levels[];
 void gr_log_configure(enum gr_log_level least, bool as_json);
 bool gr_log_enabled(enum gr_log_level level);
 
-/* For what a client can cause at will: whether to log it now, which is once a minute at most. *next starts as 0. */
+/* Limits a message that a client can cause at will to once a minute: true if it may be logged now.
+ * *next starts as 0, and the caller guards it against other threads. */
 bool gr_log_is_due(int64_t *next);
 
 /* gr_log(level, message, key, value, ...). A pair with an empty value is left out. */

@@ -1,7 +1,6 @@
-/* Allocation. A failure returns NULL and also marks the calling thread, so code
- * that builds a value need not check each step: getters and builders accept
- * NULL, and whoever is about to answer or to write asks gr_memory_failed first.
- * Everything here is released with free. */
+/* Allocation. A failure returns NULL and also marks the calling thread. So code that builds a value need not
+ * check each step: getters and builders accept NULL, and whoever is about to answer, to send or to keep
+ * something asks gr_memory_failed first. Everything here is released with free, except counted blocks. */
 #pragma once
 
 #include <grapnel/base/error.h>
@@ -21,6 +20,8 @@ void gr_free_counted(void *block);
 
 /* Whether an allocation failed on this thread since its unit of work began. */
 bool gr_memory_failed(void);
+
+/* Begins a unit of work on this thread, such as a review or a pass: clears the mark and the count. */
 void gr_memory_begin(void);
 
 /* The bytes that this thread has asked for since the last call, freed or not. */
@@ -34,18 +35,19 @@ static inline void *gr_or_no_memory(void *block, gr_error *err)
     return block;
 }
 
-static inline void gr_freep(void *p)
+/* A variable that is declared gr_autofree is freed when it goes out of scope. */
+static inline void gr_freep(void *variable)
 {
-    free(*(void **)p);
+    free(*(void **)variable);
 }
 #define gr_cleanup(function) __attribute__((cleanup(function)))
 #define gr_autofree gr_cleanup(gr_freep)
 
-/* Hands out what an automatically freed pointer holds. */
-static inline void *gr_stealp(void *p)
+/* gr_steal(variable) gives the variable's pointer to the caller and leaves NULL, so that it is not freed twice. */
+static inline void *gr_stealp(void *variable)
 {
-    void *value = *(void **)p;
-    *(void **)p = NULL;
+    void *value = *(void **)variable;
+    *(void **)variable = NULL;
     return value;
 }
 #define gr_steal(pointer) ((__typeof__(pointer))gr_stealp(&(pointer)))

@@ -13,7 +13,8 @@ enum gr_metric_type {
 struct gr_series;
 
 struct gr_metric {
-    const char *name, *help;
+    const char *name;
+    const char *help;
     enum gr_metric_type type;
     const char *const *labels; /* NULL-terminated, or NULL */
 

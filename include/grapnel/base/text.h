@@ -55,7 +55,7 @@ bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out);
 /* The length of the valid UTF-8 character at text, or 0. */
 size_t gr_utf8_width(const char *text, const char *end);
 
-/* The choice that word is probably a slip for, or NULL. */
+/* The choice that word is probably a misspelling of, or NULL. */
 const char *gr_get_nearest(const char *word, const char *const choices[]);
 
 /* "; did you mean CHOICE?", with prefix before the choice; or "" if none is near. */
@@ -70,18 +70,20 @@ uint64_t gr_hash(const char *data, size_t len);
 /* Starts zeroed. After a failed allocation it ignores additions. */
 struct gr_buf {
     char *data; /* NUL-terminated once anything was added */
-    size_t len, capacity;
+    size_t len;
+    size_t capacity;
     bool failed;
 };
 void gr_buf_free(struct gr_buf *buf); /* leaves it zeroed, ready for reuse */
 #define gr_auto_buf gr_cleanup(gr_buf_free) struct gr_buf
 
+/* Makes room for that many more bytes and a NUL. False after a failed allocation. */
 bool gr_buf_reserve(struct gr_buf *buf, size_t more);
 void gr_buf_add(struct gr_buf *buf, const void *data, size_t len);
 void gr_buf_add_char(struct gr_buf *buf, char c);
 void gr_buf_add_text(struct gr_buf *buf, const char *text);
 void gr_buf_add_number(struct gr_buf *buf, uint64_t number);
-void gr_buf_add_rune(struct gr_buf *buf, uint32_t code_point);
+void gr_buf_add_rune(struct gr_buf *buf, uint32_t code_point); /* as UTF-8 */
 void gr_buf_printf(struct gr_buf *buf, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_buf_vprintf(struct gr_buf *buf, const char *fmt, va_list args) GR_PRINTF(2, 0);
 void gr_buf_separate(struct gr_buf *buf, const char *separator); /* unless buf is empty */

@@ -26,6 +26,7 @@ static inline void gr_unlockp(pthread_mutex_t **mutex)
 /* Waits for a signal, or for deadline (see clock.h); false once that has passed. */
 bool gr_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline);
 
+/* The thread gets a stack of GR_STACK_SIZE. */
 bool gr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument, gr_error *err);
 
 /* The CPUs this process may use: its affinity, capped by its cgroup's quota. */
@@ -43,6 +44,6 @@ struct gr_pool *gr_pool_new(unsigned threads, unsigned max_waiting);
  * and must live until it has run. Any thread may call. */
 bool gr_pool_submit(struct gr_pool *pool, struct gr_job *job);
 
-/* Refuses new jobs and returns when all accepted ones have run. */
+/* Both refuse new jobs, and return when all accepted ones have run. Both accept NULL. */
 void gr_pool_stop(struct gr_pool *pool);
 void gr_pool_free(struct gr_pool *pool);

@@ -12,9 +12,17 @@ struct gr_call {
     const json_t *result; /* out: lent by the session; NULL for plain success */
 };
 
+/* One row of a handler's table of operations. Each becomes a route (see src/api/routes.c). */
 struct gr_operation_row {
-    const char *method, *route; /* one segment of the route may be a * */
-    const char *verb, *group, *resource, *subresource;
+    const char *method;
+    const char *route; /* a path, of which one segment may be a * */
+
+    /* The right that a caller needs. */
+    const char *verb;
+    const char *group;
+    const char *resource;
+    const char *subresource; /* or NULL */
+
     bool (*run)(struct gr_call *call, gr_error *err);
     const struct gr_option *fields; /* all that the body may hold, beside dryRun */
 };

@@ -1,5 +1,5 @@
-/* The running product below its routes: the current setup, the cluster, the queue,
- * and the threads that work it. Any thread may call, except to start, stop or free. */
+/* The running product below its routes: the setup in force, the cluster, the work queue,
+ * and the threads that run passes. Any thread may call, except to start, stop or free. */
 #pragma once
 
 #include <grapnel/engine/queue.h>
@@ -7,12 +7,12 @@
 
 /* What came of running every reconciler for one object. */
 struct gr_outcome {
-    json_t *actions; /* an array */
+    json_t *actions; /* the writes, as the session recorded them and an answer shows them */
     struct gr_next next;
-    struct gr_buf message;
-    gr_error error; /* GR_OK if none failed */
-    bool absent;    /* the object does not exist */
-    bool final;     /* no error is worth retrying */
+    struct gr_buf message; /* why the reconcilers stopped where they did */
+    gr_error error;        /* GR_OK if none failed */
+    bool absent;           /* the object does not exist */
+    bool final;            /* no error is worth retrying */
 };
 void gr_outcome_free(struct gr_outcome *outcome);
 #define gr_auto_outcome gr_cleanup(gr_outcome_free) struct gr_outcome
@@ -21,13 +21,18 @@ struct gr_engine_options {
     const char *own_namespace; /* borrowed */
     unsigned workers;
     size_t queue_length;
-    int64_t resync_ms, backoff_ms, pass_timeout_ms, request_timeout_ms, lookup_life_ms;
+    int64_t resync_ms;  /* between sweeps; 0 for no sweeps */
+    int64_t backoff_ms; /* before the first retry of a pass */
+    int64_t pass_timeout_ms;
+    int64_t request_timeout_ms; /* for each request to a cluster */
+    int64_t lookup_life_ms;     /* how old a cached lookup may be, in admission */
 
     /* If set, each queued pass runs once, wakes nothing, and is reported here and not logged. */
     void (*report)(struct gr_key key, const struct gr_outcome *outcome, void *context);
     void *context;
-    bool dry_run;
-    bool logs_calls; /* the passes that are run on request, as well as queued ones */
+
+    bool dry_run;    /* for queued passes */
+    bool logs_calls; /* log the passes that are run on request, as well as queued ones */
 };
 
 struct gr_engine;
@@ -48,6 +53,7 @@ bool gr_engine_start(struct gr_engine *engine, gr_error *err);
 /* Ends running passes at their next call, and returns when they have. */
 void gr_engine_stop(struct gr_engine *engine);
 
+/* A new reference to the setup in force. */
 struct gr_setup *gr_engine_setup_new(struct gr_engine *engine);
 
 /* Puts another setup in force, and sweeps for it. Work under way keeps the old one. */
@@ -56,12 +62,12 @@ void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup);
 /* Fills in a session's time limits, and returns a client in it. */
 struct gr_kube gr_engine_open(struct gr_engine *engine, struct gr_session *session);
 
-/* An admitted write: once it is stored, its object and their dependents get a pass.
+/* Tells of an admitted write. Once it is stored, its object and those that depend on it get a pass.
  * Either object may be NULL. Does not block. */
 void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target, const json_t *object,
                        const json_t *old_object);
 
-/* Runs a pass on the calling thread, never together with another for the same object. */
+/* Runs a pass on the calling thread, never together with another for the same object. outcome starts zeroed. */
 void gr_engine_reconcile(struct gr_engine *engine, struct gr_key key, bool dry_run, int64_t deadline,
                          struct gr_outcome *outcome);
 

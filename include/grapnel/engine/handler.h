@@ -12,6 +12,7 @@ struct gr_review;
 struct gr_pass;
 struct gr_unit;
 
+/* When a hook runs. The first two are admission. */
 enum gr_role {
     GR_MUTATES,
     GR_VALIDATES,
@@ -20,9 +21,11 @@ enum gr_role {
     GR_ROLE_COUNT,
 };
 
+/* One function of a handler, and when to call it. */
 struct gr_hook {
     enum gr_role role;
-    const char *api_version, *resource; /* the version may be a star; the resource is a plural */
+    const char *api_version; /* its version may be a star */
+    const char *resource;    /* a plural */
 
     /* Admission. To deny is to succeed: an error means that no verdict was reached. */
     bool (*admit)(struct gr_review *review, gr_error *err);
@@ -36,15 +39,17 @@ struct gr_hook {
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
     const char *const *finalizers; /* those that run may add */
 
-    unsigned operations;  /* 0: CREATE and UPDATE */
+    unsigned operations;  /* 0: CREATE and UPDATE, and outside admission DELETE too */
+    bool for_finalizers;  /* admit only looks after finalizers, so a unit that does not reconcile leaves it out */
     bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */
-    bool for_created;     /* run observes what its unit made: by its selector, and in sweeps too */
+    bool for_created;     /* run observes its unit's children, which its selector finds, in sweeps too */
     bool runs_when_gone;  /* run reconciles a missing object too, as NULL */
 };
 
 /* Tables end with a zeroed row, and may be NULL. */
 struct gr_handler {
-    const char *name, *summary;
+    const char *name;
+    const char *summary;
     bool runs_policies; /* its units come from the policy layer, and not from a Handler document of its name */
     bool reconciles_by_default;
     const struct gr_option *options; /* the fields of spec */
@@ -65,7 +70,7 @@ struct gr_subscription {
     const struct gr_hook *hook;
     const struct gr_unit *unit;
     struct gr_match *match;
-    struct gr_series *results;
+    struct gr_series *results; /* its metric, with a slot for each enum gr_result */
 };
 
 /* One configuration document, loaded: a handler that is on, or a rule. */
@@ -74,9 +79,11 @@ struct gr_unit {
     json_t *document;
     const char *name;
     const json_t *spec;
-    void *state;
-    bool admits, reconciles;
-    bool ignores_failure;
+    void *state; /* the handler's own, freed by its unload */
+
+    bool admits;
+    bool reconciles;
+    bool ignores_failure; /* an error in admission is a warning, and not a denial */
     bool only_advises;    /* it can neither deny nor mutate, so no write need fail while it is down */
     bool mutates_once;    /* the API server must not reinvoke it */
     bool is_driven;       /* Metacontroller applies it, and we do not */
@@ -85,9 +92,10 @@ struct gr_unit {
     struct gr_subscription *subscriptions;
     size_t subscription_count;
     struct gr_requirements needs;
+    struct gr_series *fights; /* its metric; NULL unless it has a hook that reconciles */
 };
 
-/* For load. Takes constraints, which say where the hook applies. */
+/* For a handler's load. Takes constraints, which are matchConstraints that say where the hook applies. */
 void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
 

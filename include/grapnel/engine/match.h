@@ -1,10 +1,14 @@
 /* Which requests and objects a hook concerns: a ValidatingAdmissionPolicy's
- * matchConstraints. A match does not change once made; any thread may use it. */
+ * matchConstraints. A match does not change once made; any thread may use it.
+ *
+ * In this file a "rule" is one entry of resourceRules or excludeResourceRules. Its "view" is a name for the
+ * versions that the API server must convert a request to, for that rule to match it. */
 #pragma once
 
 #include <grapnel/config/node.h>
 #include <grapnel/kube/client.h>
 
+/* Bits, so that an unsigned holds a set of them. */
 enum gr_operation {
     GR_CREATE = 1,
     GR_UPDATE = 2,
@@ -19,39 +23,50 @@ json_t *gr_operation_names_new(unsigned operations);
 
 /* What a request is about. No string is NULL. */
 struct gr_target {
-    const char *group, *version, *resource, *subresource, *namespace, *name;
-    unsigned operations; /* a request has one; a pass, any */
+    const char *group;
+    const char *version;
+    const char *resource;
+    const char *subresource;
+    const char *namespace;
+    const char *name;
+    unsigned operations; /* a request has one; a pass stands for all */
     bool converted;      /* the client asked for another version or group */
 };
 
 struct gr_resource_rule {
-    const json_t *groups, *versions, *resources, *names;
-    const char *scope;
+    const json_t *groups; /* these four are lists of strings, as the user wrote them */
+    const json_t *versions;
+    const json_t *resources;
+    const json_t *names;
+    const char *scope; /* "Cluster", "Namespaced" or "*" */
     unsigned operations;
     bool excludes;
-    char *view; /* a name for the versions that requests are converted to for it; NULL if none ever is */
+    char *view; /* NULL if no request is ever converted for it */
 };
 
 struct gr_match {
     json_t *constraints; /* owns what the rest point to */
     struct gr_resource_rule *rules;
     size_t rule_count;
-    const json_t *object_selector, *namespace_selector; /* NULL if empty */
-    bool exact;
-    bool reads_namespace; /* the selector needs more of a namespace than its name */
+    const json_t *object_selector;    /* NULL if empty */
+    const json_t *namespace_selector; /* likewise */
+    bool exact;                       /* matchPolicy: Exact, so a converted request does not match */
+    bool reads_namespace;             /* the selector needs more of a namespace than its name */
 };
 
+/* Reports every mistake in the constraints. False if there is one. */
 bool gr_match_check(struct gr_node constraints);
 
 /* Takes checked constraints. */
 struct gr_match *gr_match_new(json_t *constraints);
 void gr_match_free(struct gr_match *match);
 
-/* By resource, operation, name and scope. A wildcard leaves out access and token reviews. */
+/* By resource, operation, name and scope. A wildcard group leaves out gr_review_groups, which serve
+ * access reviews and token reviews. */
 bool gr_match_target(const struct gr_match *match, const struct gr_target *target);
 extern const char *const gr_review_groups[];
 
-/* Like grapnel's own, these are exempt from its webhooks and effects: a cluster needs them to recover. */
+/* Like grapnel's own, these namespaces are exempt from its webhooks and effects: a cluster needs them to recover. */
 extern const char *const gr_system_namespaces[];
 
 /* Whether some request for this resource, or any of its subresources, could match. */
@@ -70,8 +85,8 @@ const char *gr_match_get_view(const struct gr_match *match, const struct gr_targ
 /* Whether other, in the same webhook, could keep requests from being converted for match. */
 bool gr_match_is_shadowed(const struct gr_match *match, const struct gr_match *other);
 
-char *gr_rule_view_new(const struct gr_resource_rule *rule);
 bool gr_rule_is_core_only(const struct gr_resource_rule *rule);
 
-/* Events are the one resource that two groups serve. If a rule names them in only one: the other. Else NULL. */
+/* Events are the one resource that two groups serve. If a rule names them in only one, this is the other group.
+ * Otherwise it is NULL. */
 const char *gr_rule_get_other_events_group(const struct gr_resource_rule *rule);

@@ -8,7 +8,10 @@
 
 /* What the queue and the sweep know an object by. No string is NULL. */
 struct gr_key {
-    const char *group, *resource, *namespace, *name;
+    const char *group;
+    const char *resource;
+    const char *namespace;
+    const char *name;
 };
 
 struct gr_pass {
@@ -22,10 +25,10 @@ struct gr_pass {
 
     int64_t requeue_after_ms; /* out; 0 waits for the next change */
     bool back_off;            /* out; come back after a delay that grows, though nothing failed */
-    bool final;               /* out; the error cannot pass until something changes */
+    bool final;               /* out; the error will last until something changes */
     char message[512];        /* out; why it stopped where it did */
 
-    struct gr_queue *queue; /* private */
+    struct gr_queue *queue; /* private; NULL if the pass may wake nothing */
 };
 
 /* Ends a pass that has nothing more to do now, saying why. Returns true. */

@@ -1,30 +1,37 @@
 /* The work queue: bounded, ordered by when work is due, with one entry for each key
- * and kind of work, which runs on one thread at a time. Any thread may call. */
+ * and kind of work, which runs on one thread at a time. There are two kinds: a pass,
+ * and a check of whether an admitted write was stored. Any thread may call. */
 #pragma once
 
 #include <grapnel/engine/pass.h>
 
-/* A stored object's state; both are "" if it is absent. */
-struct gr_state {
-    char uid[48], version[32];
+#define GR_UID_SIZE 48
+
+/* Enough to tell whether a stored object has changed. Both strings are "" if it is absent. */
+struct gr_object_state {
+    char uid[GR_UID_SIZE];
+    char version[32]; /* its resourceVersion */
 };
-struct gr_state gr_state_of(const json_t *object);
+struct gr_object_state gr_object_state_of(const json_t *object);
 
 /* A write that was admitted, and may or may not get stored. */
 struct gr_expectation {
-    struct gr_state before; /* for a create: absent */
-    char new_uid[48];       /* for a create */
+    struct gr_object_state before; /* for a create: absent */
+    char new_uid[GR_UID_SIZE];     /* for a create */
     bool status_only;
-    json_t *metadata; /* what the object had, in case it vanishes; may be NULL */
+    json_t *metadata_text; /* a string: what the object had, as JSON text, in case it vanishes; may be NULL */
 };
 
 /* Work that a thread has taken, until it gives it back. */
 struct gr_work {
     struct gr_key key;
     bool is_check; /* see whether an expected write was stored; otherwise run a pass */
+
+    /* For a check. */
     struct gr_expectation expected;
-    struct gr_state seen; /* the state that was last acted on */
+    struct gr_object_state seen; /* the state that was last acted on */
     int64_t give_up_at;
+
     struct gr_entry *entry; /* private */
 };
 
@@ -46,7 +53,7 @@ struct gr_queue;
 struct gr_queue *gr_queue_new(size_t capacity, int64_t first_backoff_ms);
 void gr_queue_free(struct gr_queue *queue);
 
-/* When full, both drop the work that is due last, which a sweep will find again. */
+/* These queue a pass and a check. When full, both drop the work that is due last, which a sweep will find again. */
 void gr_queue_add(struct gr_queue *queue, struct gr_key key, enum gr_urgency urgency);
 void gr_queue_expect(struct gr_queue *queue, struct gr_key key, const struct gr_expectation *expected);
 

@@ -7,16 +7,17 @@
 
 struct gr_review {
     struct gr_target target;
-    const json_t *request;    /* only the projected parts */
-    json_t *object;           /* NULL on DELETE. A mutating hook edits or replaces it */
-    const json_t *old_object; /* NULL on CREATE and CONNECT */
-    struct gr_kube *kube;     /* for reading only */
-    const struct gr_unit *unit;
+    const json_t *request;      /* only the projected parts */
+    json_t *object;             /* NULL on DELETE. A mutating hook edits or replaces it */
+    const json_t *old_object;   /* NULL on CREATE and CONNECT */
+    struct gr_kube *kube;       /* for reading only */
+    const struct gr_unit *unit; /* whose hook is running */
 
     /* The verdict so far. */
     struct gr_buf denial;
-    int code;
-    json_t *warnings, *audit;
+    int code;         /* the HTTP status of the denial; 0 while the request is allowed */
+    json_t *warnings; /* as in the answer; NULL until there is one */
+    json_t *audit;    /* the answer's auditAnnotations, likewise */
 };
 
 /* Denials add up; the first one's code stands. */

@@ -1,5 +1,5 @@
 /* A loaded configuration: its units, and an index of their hooks by resource.
- * It does not change once made. Counted; any thread may use it. */
+ * It does not change once made. It is reference-counted, and any thread may use it. */
 #pragma once
 
 #include <grapnel/base/metrics.h>
@@ -8,7 +8,8 @@
 /* The hooks of one role that could concern one resource, in the order they run:
  * handlers as in their table, then rules by name. */
 struct gr_plan {
-    char *group, *resource; /* "*" in the plan for resources that only wildcards match */
+    char *group; /* this and resource are NULL in the plan for other resources */
+    char *resource;
     const struct gr_subscription **subscriptions;
     size_t subscription_count;
     struct gr_projection *projection; /* of an AdmissionReview, for the admission roles */
@@ -17,7 +18,7 @@ struct gr_plan {
 struct gr_plans {
     struct gr_plan *named; /* sorted */
     size_t count;
-    struct gr_plan others;
+    struct gr_plan others; /* for resources that only wildcards match */
 };
 
 struct gr_setup {
@@ -50,12 +51,13 @@ static inline void gr_setup_releasep(struct gr_setup **setup)
 const struct gr_unit *gr_setup_get_unit(const struct gr_setup *setup, const struct gr_handler *handler,
                                         const char *name);
 
-/* Never NULL. */
+/* Never NULL, but it may have no subscriptions. */
 const struct gr_plan *gr_get_plan(const struct gr_setup *setup, enum gr_role role, const char *group,
                                   const char *resource);
 
 /* The apiVersion in which a subscription wants a resource read. */
-struct gr_name gr_subscription_api_version(const struct gr_subscription *subscription, const char *group, const char *resource);
+struct gr_name gr_subscription_api_version(const struct gr_subscription *subscription, const char *group,
+                                           const char *resource);
 
 /* The slots of a subscription's results. */
 enum gr_result {

@@ -7,6 +7,7 @@
 
 #include <grapnel/engine/handler.h>
 
+/* Hooks by their unit's failure policy. */
 enum gr_policies {
     GR_ALL_POLICIES,
     GR_FAILING,

@@ -3,35 +3,33 @@
 
 #include <grapnel/engine/setup.h>
 
+/* An install has one registration of each kind, and both have the install's name. */
 #define GR_REGISTRATION_API "admissionregistration.k8s.io/v1"
-#define GR_INSTANCE_LABEL "app.kubernetes.io/instance"
-#define GR_NAME_LABEL "app.kubernetes.io/name"
+#define GR_MUTATING_REGISTRATION "MutatingWebhookConfiguration"
+#define GR_VALIDATING_REGISTRATION "ValidatingWebhookConfiguration"
 
-enum {
-    GR_SERVICE_PORT = 8443
-};
+#define GR_DEFAULT_INSTALL_NAME "grapnel"
 
-/* Borrows all that it points to. */
+/* One install of grapnel. A cluster may have several, with different names. Borrows all that it points to. */
 struct gr_install {
-    const char *name, *namespace;
-    bool with_calls; /* the rights to check callers, even if nothing is reconciled */
+    const char *name;
+    const char *namespace;
+    bool with_calls; /* grant the rights to check callers, even if nothing is reconciled */
 
     /* For a server outside the cluster. */
     const char *url;
     const char *ca_bundle; /* PEM; may be NULL */
-    bool cgi;              /* it has no queue, so nothing is observed */
+    bool cgi;              /* a CGI script has no queue, so nothing is observed */
 
-    /* Otherwise. The arrays are of strings, and may be NULL. */
+    /* For a Deployment, when there is no url. The lists end in NULL, and may themselves be NULL. */
     bool cert_manager;
     const char *image;
-    const json_t *arguments, *secrets;
+    const char *const *extra_arguments; /* for `grapnel serve` */
+    const char *const *mounted_secrets;
 };
 
-/* Every object, in the order to apply them: the registrations are last. */
+/* An array of every object, in the order to apply them: the registrations are last. */
 json_t *gr_manifests_new(const struct gr_setup *setup, const struct gr_install *install, gr_error *err);
 
-/* What follows `grapnel` on the Deployment's command line. */
+/* The args of the Deployment's container: "serve", and then its flags. */
 json_t *gr_serve_arguments_new(const struct gr_install *install);
-
-/* The kinds of the two registrations, then NULL. */
-extern const char *const gr_registration_kinds[];

@@ -12,4 +12,4 @@ void gr_secret_set(json_t *secret, const char *key, const char *text);
 
 /* NAME.crt and NAME.key. */
 void gr_secret_get_pair(const json_t *secret, const char *name, struct gr_key_pair *out);
-void gr_secret_put_pair(json_t *secret, const char *name, const struct gr_key_pair *pair);
+void gr_secret_set_pair(json_t *secret, const char *name, const struct gr_key_pair *pair);

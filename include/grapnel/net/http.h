@@ -2,17 +2,20 @@
  * Redirects are not followed. Any thread may call. */
 #pragma once
 
-#include <grapnel/base/text.h>
+#include <grapnel/net/url.h>
 
 /* PEM text; NULL or empty where unused. With a CA, no other is trusted. */
 struct gr_http_tls {
-    const char *ca, *certificate, *key;
+    const char *ca;
+    const char *certificate;
+    const char *key;
     const char *server_name; /* to verify, in place of the URL's host */
     bool insecure;
 };
 
 struct gr_http_call {
-    const char *method, *url;
+    const char *method;
+    const char *url;
     const char *const *headers; /* "Name: value", NULL-terminated; empty ones are skipped */
     const struct gr_buf *body;  /* NULL for none */
     struct gr_http_tls tls;
@@ -22,12 +25,20 @@ struct gr_http_call {
 
     /* Once the server has timed out, only one such call at a time waits for it, and the rest
      * time out at once. So a server that is down holds one thread, and not all of them. */
-    bool yields;
+    bool uses_circuit_breaker;
 };
 
+struct gr_http_header {
+    char *name;
+    char *value;
+};
+
+/* Starts zeroed. */
 struct gr_http_reply {
     int code;
-    struct gr_buf headers, body;
+    struct gr_buf body;
+    struct gr_http_header *headers;
+    size_t header_count;
 };
 void gr_http_reply_free(struct gr_http_reply *reply);
 #define gr_auto_reply gr_cleanup(gr_http_reply_free) struct gr_http_reply
@@ -37,15 +48,11 @@ void gr_http_reply_free(struct gr_http_reply *reply);
  * this thread, since the request may be incomplete. */
 bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, gr_error *err);
 
-/* Copies a header's value, or "" if it is absent, and returns out. */
-const char *gr_http_header(const struct gr_http_reply *reply, const char *name, char *out, size_t size);
+/* The value of the last header with that name, in any case. "" if there is none. */
+const char *gr_http_get_header(const struct gr_http_reply *reply, const char *name);
 
 /* What Retry-After asks for, in seconds or as a date; -1 if the header is absent or unreadable. */
 int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply);
-
-/* A URL's host, without brackets, or NULL if it is not a URL. */
-char *gr_url_host_new(const char *url);
-bool gr_url_is_loopback(const char *url);
 
 /* Closes the calling thread's connections. Threads that end do so by themselves. */
 void gr_http_close(void);

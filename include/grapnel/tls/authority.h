@@ -6,7 +6,10 @@
 /* The share of its life that a certificate has left when it is renewed. */
 #define GR_RENEW_WITH (1.0 / 3)
 
+/* A new CA, and a serving certificate that a CA signs. hosts ends in NULL, and has at least one. */
 bool gr_authority_issue(int64_t life_s, struct gr_key_pair *out, gr_error *err);
+bool gr_authority_issue_serving(const struct gr_key_pair *ca, const char *const hosts[], int64_t life_s,
+                                struct gr_key_pair *out, gr_error *err);
 
 /* Makes or renews ca.crt, ca.key, tls.crt and tls.key so that they serve hosts, and
  * leaves alone whatever has over a third of its life left. A replaced CA stays in

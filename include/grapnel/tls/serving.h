@@ -26,7 +26,7 @@ bool gr_serving_install(struct gr_serving *serving, const struct gr_key_pair *pa
                         const struct gr_buf *client_ca, gr_error *err);
 
 /* A reference to what is in service, or NULL if nothing is yet. */
-struct gr_credentials *gr_serving_acquire(struct gr_serving *serving);
+struct gr_credentials *gr_serving_credentials_new(struct gr_serving *serving);
 
 /* Changes with each install. */
 unsigned gr_serving_generation(const struct gr_serving *serving);

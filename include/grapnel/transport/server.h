@@ -5,17 +5,18 @@
 #include <grapnel/tls/serving.h>
 
 struct gr_limits {
-    size_t body_bytes, bytes_in_flight;
+    size_t body_bytes;      /* of one request */
+    size_t bytes_in_flight; /* of all request bodies together */
     unsigned connections;
-    unsigned lane_threads;   /* in each lane */
+    unsigned pool_threads;   /* in each worker pool */
     int64_t read_timeout_ms; /* from a request's first line to its end */
     int64_t idle_timeout_ms;
 };
 
 struct gr_server_options {
     const char *address;
-    struct gr_serving *serving; /* for HTTP */
-    unsigned threads;
+    struct gr_serving *serving; /* the certificate; NULL for plain HTTP */
+    unsigned threads;           /* for I/O */
     struct gr_limits limits;
 };
 

@@ -4,29 +4,39 @@
 #include <grapnel/json/patch.h>
 #include <grapnel/policy/desired_state.h>
 
-#include "api/exchange.h"
 #include "held_children.h"
+#include "protocols.h"
 
-static const struct gr_unit *find_rule(const struct exchange *x, gr_error *err)
+static const struct gr_unit *find_rule(const struct exchange *exchange, gr_error *err)
 {
-    for (size_t i = 0; i < x->setup->unit_count; i++)
-        if (x->setup->units[i]->is_driven && gr_streq(x->setup->units[i]->name, x->name))
-            return x->setup->units[i];
-    gr_fail(err, GR_NOT_FOUND, "no rule named %s has driver: Metacontroller", x->name);
+    gr_each_of(unit, exchange->setup->units, exchange->setup->unit_count)
+        if ((*unit)->is_driven && gr_streq((*unit)->name, exchange->name))
+            return *unit;
+
+    gr_fail(err, GR_NOT_FOUND, "no rule named %s has driver: Metacontroller", exchange->name);
     return NULL;
 }
 
-static bool authorize(struct exchange *x, const json_t *parent, gr_error *err)
+/* The caller must be allowed to patch the parent, as Metacontroller is. */
+static bool authorize(struct exchange *exchange, const json_t *parent, gr_error *err)
 {
     struct gr_ref ref = gr_ref_of(parent);
-    struct gr_resource resource;
     if (!*ref.api_version || !*ref.name)
         return gr_fail(err, GR_INVALID, "the request has no parent or object");
-    if (!gr_kube_discover(&x->kube, ref, &resource, err))
+
+    struct gr_resource resource;
+    if (!gr_kube_discover(&exchange->kube, ref, &resource, err))
         return gr_fail_discovery(err);
+
     struct gr_group_version type = gr_split_api_version(resource.api_version);
-    struct access access = {"patch", type.group, resource.plural, .namespace = ref.namespace, .name = ref.name};
-    return gr_authorize(x->callers, &x->kube, x->user, access, err);
+    struct access access = {
+        .verb = "patch",
+        .group = type.group,
+        .resource = resource.plural,
+        .namespace = ref.namespace,
+        .name = ref.name,
+    };
+    return gr_authorize(exchange->callers, &exchange->kube, exchange->user, access, err);
 }
 
 /* The two hook versions key the observed objects differently, so go by what each says of itself. */
@@ -183,27 +193,31 @@ static bool answer_call(const struct hook_call *call, bool is_finalizing, json_t
     return true;
 }
 
-bool gr_route_metacontroller(struct exchange *x, gr_error *err)
+bool gr_route_metacontroller(struct exchange *exchange, gr_error *err)
 {
-    struct hook_call call = {.kube = &x->kube, .parent = gr_get(x->body, "parent"), .children_key = "children"};
+    struct hook_call call = {
+        .kube = &exchange->kube,
+        .parent = gr_get(exchange->body, "parent"),
+        .children_key = "children",
+    };
     if (!call.parent) {
         call.is_decorator = true;
-        call.parent = gr_get(x->body, "object");
+        call.parent = gr_get(exchange->body, "object");
         call.children_key = "attachments";
     }
 
-    if (!authorize(x, call.parent, err))
+    if (!authorize(exchange, call.parent, err))
         return false;
-    call.unit = find_rule(x, err);
+    call.unit = find_rule(exchange, err);
     if (!call.unit)
         return false;
 
-    json_auto_t *observed = flatten_new(gr_get(x->body, call.children_key));
+    json_auto_t *observed = flatten_new(gr_get(exchange->body, call.children_key));
     call.observed = observed;
 
-    bool is_finalizing = gr_get_bool(x->body, "finalizing") || gr_ends_with(x->route.path, "/finalize");
+    bool is_finalizing = gr_get_bool(exchange->body, "finalizing") || gr_ends_with(exchange->route.path, "/finalize");
     json_auto_t *answer = json_object();
     if (!answer_call(&call, is_finalizing, answer, err))
         return false;
-    return gr_respond(x, 200, json_incref(answer));
+    return gr_put_answer(exchange, 200, json_incref(answer));
 }

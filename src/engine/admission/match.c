@@ -1,84 +1,8 @@
-#include <grapnel/engine/match.h>
+/* Whether matchConstraints as a whole match a request: its resource rules, their exclusions, and its selectors. */
+#include "resource_rule.h"
 
+/* The API server gives every namespace this label, so a selector on it alone needs no lookup. */
 #define NAME_LABEL "kubernetes.io/metadata.name"
-
-const char *const gr_operation_names[] = {"CREATE", "UPDATE", "DELETE", "CONNECT", "*", NULL};
-const char *const gr_review_groups[] = {"authentication.k8s.io", "authorization.k8s.io", NULL};
-const char *const gr_system_namespaces[] = {"kube-system", "kube-node-lease", NULL};
-
-unsigned gr_operation_named(const char *name)
-{
-    int bit = gr_index_of(name, gr_operation_names);
-    return bit < 0 ? 0 : (*name == '*' ? GR_ANY_OPERATION : 1U << bit);
-}
-
-json_t *gr_operation_names_new(unsigned operations)
-{
-    json_t *names = json_array();
-    for (unsigned bit = 0; 1U << bit <= GR_CONNECT; bit++)
-        if (operations & 1U << bit)
-            gr_list_add_once(names, gr_operation_names[bit]);
-    return names;
-}
-
-static bool check_resource_name(struct gr_node item)
-{
-    struct gr_name copy;
-    const char *text = json_string_value(item.value);
-    char *subresource = gr_print(copy.text, sizeof copy.text, "%s", text), *resource = strsep(&subresource, "/");
-    if ((gr_streq(resource, "*") || gr_is_dns_label(resource)) &&
-        (!subresource || gr_streq(subresource, "*") || gr_is_dns_label(subresource)))
-        return true;
-    return gr_mistake(item, "\"%s\" is not a resource; use a lower-case plural, such as pods or pods/status", text);
-}
-
-static bool check_resource_rule(struct gr_node rule)
-{
-    const struct gr_option fields[] = {
-        {"apiGroups", GR_TEXTS, .required = true},
-        {"apiVersions", GR_TEXTS, .required = true},
-        {"resources", GR_TEXTS, .required = true},
-        {"operations", GR_TEXTS, true, gr_operation_names},
-        {"resourceNames", .shape = GR_TEXTS},
-        {"scope", GR_TEXT, false, GR_STRINGS("Cluster", "Namespaced", "*")},
-        {0},
-    };
-    if (!gr_node_check(rule, fields, NULL))
-        return false;
-    bool ok = true;
-    gr_each_node(item, gr_node_field(rule, "resources"))
-        ok &= check_resource_name(item);
-    gr_each_node(item, gr_node_field(rule, "apiGroups")) {
-        const char *group = json_string_value(item.value);
-        if (gr_is_one_of(group, "v1", "core") || (!gr_is_one_of(group, "", "*") && !gr_is_dns_name(group)))
-            ok = gr_mistake(item, "\"%s\" is not an API group; leave the version out, and write \"\" for core", group);
-    }
-    gr_each_node(item, gr_node_field(rule, "apiVersions")) {
-        const char *version = json_string_value(item.value);
-        if (!gr_streq(version, "*") && !gr_is_dns_label(version))
-            ok = gr_mistake(item, "\"%s\" is not a version; write it without its group, such as v1", version);
-    }
-    return ok;
-}
-
-bool gr_match_check(struct gr_node constraints)
-{
-    const struct gr_option fields[] = {
-        {"resourceRules", GR_LIST, .required = true},
-        {"excludeResourceRules", .shape = GR_LIST},
-        {"namespaceSelector", .shape = GR_ANYTHING},
-        {"objectSelector", .shape = GR_ANYTHING},
-        {"matchPolicy", GR_TEXT, false, GR_STRINGS("Equivalent", "Exact")},
-        {0},
-    };
-    bool ok = gr_node_check(constraints, fields, NULL);
-    gr_each_node(rule, gr_node_field(constraints, "resourceRules"))
-        ok &= check_resource_rule(rule);
-    gr_each_node(rule, gr_node_field(constraints, "excludeResourceRules"))
-        ok &= check_resource_rule(rule);
-    ok &= gr_node_check_selector(gr_node_field(constraints, "namespaceSelector"));
-    return gr_node_check_selector(gr_node_field(constraints, "objectSelector")) && ok;
-}
 
 static void add_rules(struct gr_match *match, const json_t *sources, bool excludes)
 {
@@ -86,6 +10,7 @@ static void add_rules(struct gr_match *match, const json_t *sources, bool exclud
         struct gr_resource_rule *rule = gr_append(match->rules, match->rule_count);
         if (!rule)
             return;
+
         *rule = (struct gr_resource_rule){
             .groups = gr_get(source, "apiGroups"),
             .versions = gr_get(source, "apiVersions"),
@@ -101,9 +26,25 @@ static void add_rules(struct gr_match *match, const json_t *sources, bool exclud
     }
 }
 
-static const json_t *unless_empty(const json_t *selector)
+/* NULL if the selector is empty, and so matches everything. */
+static const json_t *get_selector(const json_t *constraints, const char *key)
 {
-    return gr_selector_is_empty(selector) ? NULL : selector;
+    const json_t *selector = gr_get(constraints, key);
+    if (gr_selector_is_empty(selector))
+        return NULL;
+    return selector;
+}
+
+static bool reads_more_than_name(const json_t *namespace_selector)
+{
+    gr_each_field(label, gr_get(namespace_selector, "matchLabels"))
+        if (!gr_streq(label.key, NAME_LABEL))
+            return true;
+
+    gr_each(expression, gr_get(namespace_selector, "matchExpressions"))
+        if (!gr_streq(gr_get_str(expression, "key"), NAME_LABEL))
+            return true;
+    return false;
 }
 
 struct gr_match *gr_match_new(json_t *constraints)
@@ -113,16 +54,16 @@ struct gr_match *gr_match_new(json_t *constraints)
         json_decref(constraints);
         return NULL;
     }
+
     match->constraints = constraints;
     match->exact = gr_streq(gr_get_str(constraints, "matchPolicy"), "Exact");
+    match->object_selector = get_selector(constraints, "objectSelector");
+    match->namespace_selector = get_selector(constraints, "namespaceSelector");
+    match->reads_namespace = reads_more_than_name(match->namespace_selector);
+
+    /* Exclusions come first, so that the first rule to name a target decides. */
     add_rules(match, gr_get(constraints, "excludeResourceRules"), true);
     add_rules(match, gr_get(constraints, "resourceRules"), false);
-    match->object_selector = unless_empty(gr_get(constraints, "objectSelector"));
-    match->namespace_selector = unless_empty(gr_get(constraints, "namespaceSelector"));
-    gr_each_field(label, gr_get(match->namespace_selector, "matchLabels"))
-        match->reads_namespace |= !gr_streq(label.key, NAME_LABEL);
-    gr_each(term, gr_get(match->namespace_selector, "matchExpressions"))
-        match->reads_namespace |= !gr_streq(gr_get_str(term, "key"), NAME_LABEL);
     return match;
 }
 
@@ -130,6 +71,7 @@ void gr_match_free(struct gr_match *match)
 {
     if (!match)
         return;
+
     json_decref(match->constraints);
     gr_each_of(rule, match->rules, match->rule_count)
         free(rule->view);
@@ -137,49 +79,18 @@ void gr_match_free(struct gr_match *match)
     free(match);
 }
 
-bool gr_target_is_namespace(const struct gr_target *target)
-{
-    return !*target->group && gr_streq(target->resource, "namespaces");
-}
-
-static bool has_group(const json_t *groups, const char *group)
-{
-    return gr_list_has(groups, group) || (gr_list_has(groups, "*") && gr_index_of(group, gr_review_groups) < 0);
-}
-
-/* A NULL subresource stands for any. */
-static bool has_resource(const json_t *resources, const char *resource, const char *subresource)
-{
-    gr_each(item, resources) {
-        const char *text = json_string_value(item), *slash = strchrnul(text, '/');
-        size_t len = (size_t)(slash - text);
-        const char *sub = *slash ? slash + 1 : "";
-        if ((*text == '*' || (strncmp(text, resource, len) == 0 && !resource[len])) &&
-            (!subresource || *sub == '*' || gr_streq(sub, subresource)))
-            return true;
-    }
-    return false;
-}
-
-static bool rule_matches(const struct gr_resource_rule *rule, const struct gr_target *target)
-{
-    /* An exclusion of some operations does not keep an object from passes, which have none. */
-    bool by_operation = rule->excludes ? (rule->operations & target->operations) == target->operations
-                                       : rule->operations & target->operations;
-    return by_operation && has_resource(rule->resources, target->resource, target->subresource) &&
-           has_group(rule->groups, target->group) &&
-           (gr_list_has(rule->versions, target->version) || gr_list_has(rule->versions, "*")) &&
-           (!json_array_size(rule->names) || gr_list_has(rule->names, target->name)) &&
-           (*rule->scope == '*' || (*rule->scope == 'N') == (*target->namespace && !gr_target_is_namespace(target)));
-}
-
 static const struct gr_resource_rule *get_matching_rule(const struct gr_match *match, const struct gr_target *target)
 {
     if (match->exact && target->converted)
         return NULL;
-    gr_each_of(rule, match->rules, match->rule_count) /* exclusions come first */
-        if (rule_matches(rule, target))
-            return rule->excludes ? NULL : rule;
+
+    gr_each_of(rule, match->rules, match->rule_count) {
+        if (!gr_rule_names_target(rule, target))
+            continue;
+        if (rule->excludes)
+            return NULL;
+        return rule;
+    }
     return NULL;
 }
 
@@ -191,23 +102,21 @@ bool gr_match_target(const struct gr_match *match, const struct gr_target *targe
 const char *gr_match_get_view(const struct gr_match *match, const struct gr_target *target)
 {
     const struct gr_resource_rule *rule = get_matching_rule(match, target);
-    return rule ? rule->view : NULL;
-}
-
-bool gr_rule_could_concern(const struct gr_resource_rule *rule, const char *group, const char *resource)
-{
-    return !rule->excludes && has_resource(rule->resources, resource, NULL) && has_group(rule->groups, group);
+    if (!rule)
+        return NULL;
+    return rule->view;
 }
 
 bool gr_match_could_concern(const struct gr_match *match, const char *group, const char *resource)
 {
-    for (size_t i = 0; i < match->rule_count; i++)
-        if (gr_rule_could_concern(&match->rules[i], group, resource))
+    gr_each_of(rule, match->rules, match->rule_count)
+        if (gr_rule_could_concern(rule, group, resource))
             return true;
     return false;
 }
 
-static bool object_matches(const json_t *selector, const json_t *object)
+/* An object that is absent, or cannot have labels, matches no selector. */
+static bool selects(const json_t *selector, const json_t *object)
 {
     const json_t *metadata = gr_get(object, "metadata");
     return metadata && gr_selector_matches(selector, gr_get(metadata, "labels"));
@@ -221,23 +130,34 @@ static bool match_namespace(const struct gr_match *match, const char *name, stru
         *matches = gr_selector_matches(match->namespace_selector, labels);
         return true;
     }
-    const json_t *namespace = gr_kube_lookup(kube, (struct gr_ref){"v1", "Namespace", .name = name}, NULL, err);
+
+    struct gr_ref ref = {.api_version = "v1", .kind = "Namespace", .name = name};
+    const json_t *namespace = gr_kube_lookup(kube, ref, NULL, err);
     if (!namespace)
         return false;
-    *matches = object_matches(match->namespace_selector, namespace);
-    return gr_is_set(namespace) || gr_fail(err, GR_NOT_FOUND, "namespace %s does not exist", name);
+
+    *matches = selects(match->namespace_selector, namespace);
+    if (!gr_is_set(namespace))
+        return gr_fail(err, GR_NOT_FOUND, "namespace %s does not exist", name);
+    return true;
 }
 
 bool gr_match_selectors(const struct gr_match *match, const struct gr_target *target, const json_t *object,
                         const json_t *old_object, struct gr_kube *kube, bool *matches, gr_error *err)
 {
-    *matches = !match->object_selector || object_matches(match->object_selector, object) ||
-               object_matches(match->object_selector, old_object);
+    *matches = true;
+    if (match->object_selector)
+        *matches = selects(match->object_selector, object) || selects(match->object_selector, old_object);
     if (!*matches || !match->namespace_selector)
         return true;
-    if (gr_target_is_namespace(target))
-        *matches = object_matches(match->namespace_selector, object ? object : old_object);
-    else if (*target->namespace)
-        return match_namespace(match, target->namespace, kube, matches, err);
-    return true;
+
+    /* As in Kubernetes, a Namespace is selected by its own labels, and any other cluster-scoped object always is. */
+    if (gr_target_is_namespace(target)) {
+        *matches = selects(match->namespace_selector, object ? object : old_object);
+        return true;
+    }
+    if (!*target->namespace)
+        return true;
+
+    return match_namespace(match, target->namespace, kube, matches, err);
 }

@@ -23,9 +23,10 @@ static enum gr_webhook_share share_of(const struct gr_subscription *subscription
 
 bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_subscription *subscription)
 {
-    enum gr_policies policy = subscription->unit->ignores_failure ? GR_IGNORING : GR_FAILING;
     if (subscription->hook->role != webhook->role)
         return false;
+
+    enum gr_policies policy = subscription->unit->ignores_failure ? GR_IGNORING : GR_FAILING;
     if (webhook->policies != GR_ALL_POLICIES && webhook->policies != policy)
         return false;
     return webhook->share == GR_ALL_SHARES || webhook->share == share_of(subscription);
@@ -44,24 +45,36 @@ struct gr_name gr_webhook_variant(const struct gr_webhook *webhook)
     return variant;
 }
 
+/* The share of that role whose name the variant starts with, or GR_ALL_SHARES if there is none. */
+static enum gr_webhook_share find_share(enum gr_role role, const char *variant)
+{
+    for (enum gr_webhook_share share = GR_REPEATABLE; share < GR_COUNT(shares); share++)
+        if (shares[share].role == role && gr_starts_with(variant, shares[share].name))
+            return share;
+    return GR_ALL_SHARES;
+}
+
+static bool parse_view(struct gr_webhook *webhook, const char *text)
+{
+    if (!gr_starts_with(text, VIEW_PREFIX))
+        return false;
+
+    webhook->view = text + strlen(VIEW_PREFIX);
+    return *webhook->view != '\0';
+}
+
+/* A variant is SHARE, as-VIEW or SHARE-as-VIEW. */
 bool gr_webhook_parse_variant(struct gr_webhook *webhook, const char *variant)
 {
-    for (enum gr_webhook_share share = GR_REPEATABLE; share < GR_COUNT(shares); share++) {
-        if (shares[share].role != webhook->role || !gr_starts_with(variant, shares[share].name))
-            continue;
+    enum gr_webhook_share share = find_share(webhook->role, variant);
+    if (share == GR_ALL_SHARES)
+        return parse_view(webhook, variant);
 
-        webhook->share = share;
-        variant += strlen(shares[share].name);
-        if (!*variant)
-            return true;
-        if (*variant != '-')
-            return false;
-        variant++;
-        break;
-    }
-
-    if (!gr_starts_with(variant, VIEW_PREFIX))
+    webhook->share = share;
+    const char *rest = variant + strlen(shares[share].name);
+    if (*rest == '\0')
+        return true;
+    if (*rest != '-')
         return false;
-    webhook->view = variant + strlen(VIEW_PREFIX);
-    return *webhook->view != '\0';
+    return parse_view(webhook, rest + 1);
 }

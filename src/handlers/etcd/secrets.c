@@ -99,7 +99,7 @@ static bool store_pair(struct etcd *e, const struct secret_role *role, const jso
                        const struct gr_key_pair *pair, gr_error *err)
 {
     json_auto_t *wanted = *secret ? gr_json_copy(*secret) : secret_new(e, role);
-    gr_secret_put_pair(wanted, "tls", pair);
+    gr_secret_set_pair(wanted, "tls", pair);
     if (!gr_kube_store(e->kube, secret, wanted, err))
         *secret = err->kind == GR_CONFLICT ? gr_kube_get(e->kube, secret_ref(e, role), err) : NULL;
     return *secret != NULL;

@@ -90,14 +90,13 @@ static bool exchange(struct gr_kube *kube, const struct oci_options *options, co
         json_array_append_new(lines, gr_string_format_new("opc-retry-token: %s", request->retry_token));
     gr_autofree const char **headers = gr_string_list_new(lines);
     struct gr_http_call call = {
-        request->method, url.data, headers, request->body ? &body : NULL, .deadline = deadline, .yields = true};
+        request->method, url.data, headers, request->body ? &body : NULL, .deadline = deadline, .uses_circuit_breaker = true};
     return gr_http_send(&call, reply, err) || gr_wrap(err, "%s", gr_get_text(identity, "endpoint"));
 }
 
 static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply, const json_t *answer,
                          struct oci_fault *fault, gr_error *err)
 {
-    char header[256];
     const char *code = gr_get_text(answer, "code");
     fault->status = reply->code;
     gr_print(fault->code, sizeof fault->code, "%s",
@@ -110,14 +109,13 @@ static bool read_refusal(struct gr_kube *kube, const struct gr_http_reply *reply
         kube->session->retry_after_ms = asked_ms < longest_ms ? asked_ms : longest_ms;
     return gr_fail(err, reply->code == 429 ? GR_THROTTLED : (reply->code >= 500 ? GR_UNAVAILABLE : GR_INVALID),
                    "%s (opc-request-id: %s )", fault->message,
-                   gr_http_header(reply, "opc-request-id", header, sizeof header));
+                   gr_http_get_header(reply, "opc-request-id"));
 }
 
 /* The header that leads to the next page is handed on as a field of this one. */
 static const json_t *with_next_page(json_t *page, const struct gr_http_reply *reply)
 {
-    char next[4096];
-    gr_set_text(page, gr_http_header(reply, NEXT_PAGE, next, sizeof next), NEXT_PAGE);
+    gr_set_text(page, gr_http_get_header(reply, NEXT_PAGE), NEXT_PAGE);
     return page;
 }
 
@@ -128,9 +126,8 @@ static const json_t *send_now(struct gr_kube *kube, const struct oci_options *op
     gr_auto_reply reply = {0};
     if (!exchange(kube, options, request, &reply, err))
         return NULL;
-    char request_id[256];
     gr_log(GR_LOG_DEBUG, "OCI request", "method", request->method, "collection", request->collection, "id", request->id,
-           "opc-request-id", gr_http_header(&reply, "opc-request-id", request_id, sizeof request_id));
+           "opc-request-id", gr_http_get_header(&reply, "opc-request-id"));
     json_t *answer = gr_put_in_session(kube, gr_json_read_new(gr_buf_text(&reply.body), reply.body.len, NULL, err));
     if (reply.code / 100 != 2 && !read_refusal(kube, &reply, answer, fault, err))
         return NULL;

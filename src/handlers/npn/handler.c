@@ -52,7 +52,7 @@ static const struct gr_option options[] = {{GR_CREATE_WINDOW, .shape = GR_DURATI
 
 static const struct gr_hook hooks[] = {
     {GR_MUTATES, OCI, "ocimachines", .admit = gr_review_keep_finalizers, .project = gr_project_for_finalizers,
-     .operations = GR_UPDATE},
+     .operations = GR_UPDATE, .for_finalizers = true},
     {GR_VALIDATES, OCI, "ocimachines", .admit = validate, .project = project},
     {GR_VALIDATES, OCI, "ociclusters", .admit = validate, .project = project},
     {GR_VALIDATES, OCI, "ocimanagedclusters", .admit = validate, .project = project},

@@ -100,7 +100,7 @@ static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *
     else if (request->body)
         gr_json_write(&body, request->body);
     bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
-    struct gr_http_call call = {.body = request->body ? &body : NULL, .yields = is_workload};
+    struct gr_http_call call = {.body = request->body ? &body : NULL, .uses_circuit_breaker = is_workload};
     /* The time starts here, since a plugin may have taken long, waiting for a person. */
     if (!gr_session_next_deadline(kube->session, &call.deadline, err))
         return false;

@@ -21,7 +21,7 @@ void gr_secret_get_pair(const json_t *secret, const char *name, struct gr_key_pa
     gr_secret_read(secret, gr_print(key, sizeof key, "%s.key", name), &out->key);
 }
 
-void gr_secret_put_pair(json_t *secret, const char *name, const struct gr_key_pair *pair)
+void gr_secret_set_pair(json_t *secret, const char *name, const struct gr_key_pair *pair)
 {
     char key[64];
     gr_secret_set(secret, gr_print(key, sizeof key, "%s.crt", name), pair->certificate.data);

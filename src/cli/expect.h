@@ -1,0 +1,9 @@
+/* The `expect` of a test case. */
+#pragma once
+
+#include <grapnel/config/node.h>
+
+extern const struct gr_option cli_expect_fields[];
+
+/* Appends a line for each way in which a simulation's result (see api/simulation.h) is not as expected. */
+void cli_check_expectations(struct gr_buf *failures, const json_t *expect, const json_t *result);

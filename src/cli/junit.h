@@ -1,0 +1,17 @@
+/* Test results, counted and kept for a JUnit XML report. */
+#pragma once
+
+#include <grapnel/base/text.h>
+
+/* Starts zeroed. */
+struct test_results {
+    size_t passed;
+    size_t failed;
+    struct gr_buf testcases; /* XML elements */
+};
+void cli_results_free(struct test_results *results);
+
+/* failure is "" for a case that passed. */
+void cli_results_add(struct test_results *results, const char *suite, const char *name, const char *failure);
+
+bool cli_results_write_junit(const struct test_results *results, const char *path, gr_error *err);

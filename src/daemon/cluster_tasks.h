@@ -1,0 +1,30 @@
+/* The background tasks that wait on the network. Each has a state that starts zeroed, and a function that does
+ * nothing until the task is due. One thread calls them all, in turn. */
+#pragma once
+
+#include "reload.h"
+
+/* config_map.c */
+struct config_map_follower {
+    int64_t due_at;
+    uint64_t stamp; /* of the data, or the error, that was last acted on */
+};
+void gr_follow_config_map(struct config_map_follower *follower, const struct running_server *server,
+                          struct gr_kube *kube);
+
+/* certificate.c */
+struct certificate_rotation {
+    int64_t due_at;
+    uint64_t served_stamp;  /* of the certificate in service; 0 before the first */
+    uint64_t problem_stamp; /* of the problem that was last logged */
+};
+void gr_rotate_certificate(struct certificate_rotation *rotation, const struct running_server *server,
+                           struct gr_kube *kube);
+
+/* cluster_check.c */
+struct cluster_check {
+    int64_t due_at;
+    struct gr_setup *checked; /* a reference, which the owner releases; another setup is checked at once */
+    uint64_t missing_stamp;   /* of what was last logged as missing; 0 if nothing was */
+};
+void gr_check_cluster(struct cluster_check *check, const struct running_server *server, struct gr_kube *kube);

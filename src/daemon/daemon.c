@@ -1,0 +1,121 @@
+/* Runs the background tasks. Those that read files run on the caller's thread. Those that wait on the network have
+ * a thread of their own, so that a slow API server delays neither a reload nor a signal. */
+#include <grapnel/base/clock.h>
+#include <grapnel/base/reclaim.h>
+#include <grapnel/base/thread.h>
+
+#include "cluster_tasks.h"
+#include "files.h"
+
+enum {
+    TURN_MS = 100,
+    RECLAIM_EVERY_MS = 2000
+};
+
+struct gr_daemon {
+    struct running_server server;
+    struct file_follower files;
+    int64_t reclaim_at;
+    pthread_t thread;
+    bool has_thread;
+};
+
+struct gr_daemon *gr_daemon_new(const struct gr_daemon_options *options)
+{
+    struct gr_daemon *daemon = gr_new(struct gr_daemon);
+    if (!daemon)
+        return NULL;
+
+    daemon->server.options = *options;
+    daemon->files = gr_begin_following_files(options);
+    gr_declare_reload_metrics();
+    return daemon;
+}
+
+static void *run_cluster_tasks(void *argument)
+{
+    const struct running_server *server = argument;
+    const struct gr_daemon_options *options = &server->options;
+    struct config_map_follower follower = {0};
+    struct certificate_rotation rotation = {0};
+    struct cluster_check check = {0};
+
+    while (!server->is_stopping) {
+        gr_memory_begin();
+        struct gr_session session = {.cancelled = &server->is_stopping};
+        struct gr_kube kube = gr_engine_open(server->engine, &session);
+
+        if (*options->config_map.name)
+            gr_follow_config_map(&follower, server, &kube);
+        if (*options->tls_secret.name)
+            gr_rotate_certificate(&rotation, server, &kube);
+
+        /* Until there is a certificate, the registrations have no caBundle, and a check would report that. */
+        bool awaits_certificate = *options->tls_secret.name && !rotation.served_stamp;
+        if (options->check_interval_ms && !awaits_certificate)
+            gr_check_cluster(&check, server, &kube);
+
+        gr_session_end(&session);
+        gr_sleep_ms(TURN_MS);
+    }
+
+    gr_setup_release(check.checked);
+    return NULL;
+}
+
+bool gr_daemon_start(struct gr_daemon *daemon, struct gr_engine *engine, struct gr_cluster *cluster,
+                     struct gr_serving *serving, gr_error *err)
+{
+    struct running_server *server = &daemon->server;
+    const struct gr_daemon_options *options = &server->options;
+    server->engine = engine;
+    server->cluster = cluster;
+    server->serving = serving;
+
+    if (options->tls_folder && !gr_load_certificate_folder(server, err))
+        return gr_fail(err, GR_INVALID, "%s; grapnel certs makes a certificate", err->text);
+
+    bool needs_cluster = *options->config_map.name || *options->tls_secret.name;
+    if (needs_cluster && !gr_cluster_load(cluster, err))
+        return false;
+    if (!needs_cluster && !options->check_interval_ms)
+        return true;
+
+    daemon->has_thread = gr_thread_start(&daemon->thread, run_cluster_tasks, server, err);
+    return daemon->has_thread;
+}
+
+/* Large work gives its memory back as it ends. This catches the rest: middling work on
+ * many threads, connections that have closed, and lookups that nobody has asked for again. */
+static void reclaim_if_due(struct gr_daemon *daemon)
+{
+    if (gr_now_ms() < daemon->reclaim_at)
+        return;
+
+    gr_cluster_drop_old_lookups(daemon->server.cluster);
+    gr_reclaim_heaps();
+    daemon->reclaim_at = gr_now_ms() + RECLAIM_EVERY_MS;
+}
+
+void gr_daemon_poll(struct gr_daemon *daemon, bool force)
+{
+    gr_follow_files(&daemon->files, &daemon->server, force);
+    reclaim_if_due(daemon);
+}
+
+void gr_daemon_cancel(struct gr_daemon *daemon)
+{
+    if (daemon)
+        daemon->server.is_stopping = true;
+}
+
+void gr_daemon_free(struct gr_daemon *daemon)
+{
+    if (!daemon)
+        return;
+
+    gr_daemon_cancel(daemon);
+    if (daemon->has_thread)
+        pthread_join(daemon->thread, NULL);
+    free(daemon);
+}
