@@ -199,13 +199,16 @@ libgrapnel_a_SOURCES = \
 	src/json/value.c \
 	src/json/write.c \
 	src/json/yaml_write.c \
+	src/kube/client/actions.c \
 	src/kube/client/cluster.c \
 	src/kube/client/discovery.c \
+	src/kube/client/edit.c \
 	src/kube/client/event.c \
 	src/kube/client/fights.c \
 	src/kube/client/kubeconfig.c \
 	src/kube/client/login.c \
 	src/kube/client/offline.c \
+	src/kube/client/plugin.c \
 	src/kube/client/read.c \
 	src/kube/client/request.c \
 	src/kube/client/session.c \
@@ -374,6 +377,8 @@ noinst_HEADERS = \
 	src/json/skip.h \
 	src/json/tree.h \
 	src/kube/client/internal.h \
+	src/kube/client/login.h \
+	src/kube/client/plugin.h \
 	src/kube/client/throttle.h \
 	src/net/circuit_breaker.h \
 	src/policy/advice/advice.h \

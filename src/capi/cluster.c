@@ -1,63 +1,115 @@
+/* Follows the references between Cluster API's objects, in either version of its API. */
 #include <grapnel/capi/cluster.h>
+
+/* The Cluster API object of that kind and name beside another. Without a name there is none. */
+static bool find_beside(struct gr_kube *kube, const json_t *object, const char *kind, const char *name,
+                        const json_t **out, gr_error *err)
+{
+    *out = NULL;
+    if (gr_is_empty(name))
+        return true;
+    struct gr_ref ref = {.api_version = GR_CAPI, .kind = kind, .namespace = gr_namespace_of(object), .name = name};
+    return gr_kube_find(kube, ref, out, err);
+}
 
 bool gr_capi_find_owner(struct gr_kube *kube, const json_t *object, const char *kind, const json_t **out, gr_error *err)
 {
     const char *name = gr_get_str(gr_get_owner(object, GR_CAPI_GROUP, kind), "name");
-    *out = NULL;
-    return !name || gr_kube_find(kube, (struct gr_ref){GR_CAPI, kind, gr_namespace_of(object), name}, out, err);
+    return find_beside(kube, object, kind, name, out, err);
 }
 
 bool gr_capi_find_cluster(struct gr_kube *kube, const json_t *object, const json_t **out, gr_error *err)
 {
-    const char *name = gr_get_label(object, GR_CLUSTER_NAME_LABEL);
-    *out = NULL;
-    return gr_is_empty(name) ||
-           gr_kube_find(kube, (struct gr_ref){GR_CAPI, "Cluster", gr_namespace_of(object), name}, out, err);
+    return find_beside(kube, object, "Cluster", gr_get_label(object, GR_CLUSTER_NAME_LABEL), out, err);
 }
 
+/* A number that is higher for a better version. v1beta2 has the major 1, the maturity BETA and the minor 2. */
 static int64_t rank(const char *version)
 {
+    enum {
+        ALPHA,
+        BETA,
+        STABLE
+    };
+    const int64_t base = 10000;
+
+    if (*version == 'v')
+        version++;
     char *rest;
-    int64_t major = strtol(version + (*version == 'v'), &rest, 10) % 10000;
-    int64_t maturity = gr_starts_with(rest, "alpha") ? 0 : (gr_starts_with(rest, "beta") ? 1 : 2);
-    int64_t minor = strtol(rest + strspn(rest, "alphbet"), NULL, 10) % 10000;
-    return (maturity * 10000 + major) * 10000 + minor;
+    int64_t major = strtol(version, &rest, 10) % base;
+
+    int64_t maturity = STABLE;
+    if (gr_starts_with(rest, "alpha")) {
+        maturity = ALPHA;
+        rest += strlen("alpha");
+    } else if (gr_starts_with(rest, "beta")) {
+        maturity = BETA;
+        rest += strlen("beta");
+    }
+
+    int64_t minor = strtol(rest, NULL, 10) % base;
+    return (maturity * base + major) * base + minor;
 }
 
 struct gr_name gr_capi_best_version(const char *versions)
 {
-    struct gr_name best = {""}, list;
-    char *rest = gr_print(list.text, sizeof list.text, "%s", versions);
-    for (const char *version; (version = strsep(&rest, "_"));)
+    struct gr_name copy;
+    gr_print(copy.text, sizeof copy.text, "%s", versions);
+
+    struct gr_name best = {""};
+    for (char *rest = copy.text; rest;) {
+        const char *version = strsep(&rest, "_");
         if (*version && (!*best.text || rank(version) > rank(best.text)))
             gr_print(best.text, sizeof best.text, "%s", version);
+    }
     return best;
+}
+
+/* A provider's CRD says in a label which of its versions follow each version of Cluster API's contract. */
+static bool find_contract_versions(struct gr_kube *kube, const char *group, const char *plural, const char **versions,
+                                   gr_error *err)
+{
+    struct gr_ref ref = {
+        .api_version = "apiextensions.k8s.io/v1",
+        .kind = "CustomResourceDefinition",
+        .name = gr_kube_format(kube, "%s.%s", plural, group),
+    };
+    const json_t *crd = gr_kube_get_metadata(kube, ref, err);
+    if (!crd) {
+        /* A caller would take GR_NOT_FOUND to mean that the object itself is gone. */
+        gr_kind kind = err->kind == GR_NOT_FOUND ? GR_NO_KIND : err->kind;
+        return gr_fail(err, kind, "%s", err->text);
+    }
+
+    *versions = gr_or(gr_get_label(crd, GR_CAPI_GROUP "/v1beta2"), gr_get_label(crd, GR_CAPI_GROUP "/v1beta1"));
+    return true;
 }
 
 bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *reference, struct gr_ref *out,
                      gr_error *err)
 {
     *out = (struct gr_ref){
-        gr_api_version_of(reference), gr_kind_of(reference), gr_namespace_of(holder), gr_get_text(reference, "name")};
+        .api_version = gr_api_version_of(reference),
+        .kind = gr_kind_of(reference),
+        .namespace = gr_namespace_of(holder),
+        .name = gr_get_text(reference, "name"),
+    };
     if (*out->api_version)
         return true;
 
     const char *group = gr_get_text(reference, "apiGroup");
-    struct gr_resource served;
     out->api_version = gr_kube_format(kube, "%s/*", group);
+    struct gr_resource served;
     if (!gr_kube_discover(kube, *out, &served, err))
         return false;
-    struct gr_ref definition = {
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition",
-        .name = gr_kube_format(kube, "%s.%s", served.plural, group)};
-    const json_t *crd = gr_kube_get_metadata(kube, definition, err);
-    if (!crd) /* never GR_NOT_FOUND, which would be taken for the object's */
-        return gr_fail(err, err->kind == GR_NOT_FOUND ? GR_NO_KIND : err->kind, "%s", err->text);
-    const char *versions =
-        gr_or(gr_get_label(crd, GR_CAPI_GROUP "/v1beta2"), gr_get_label(crd, GR_CAPI_GROUP "/v1beta1"));
-    out->api_version = gr_is_empty(versions)
-                           ? served.api_version
-                           : gr_kube_format(kube, "%s/%s", group, gr_capi_best_version(versions).text);
+
+    const char *versions;
+    if (!find_contract_versions(kube, group, served.plural, &versions, err))
+        return false;
+    if (gr_is_empty(versions))
+        out->api_version = served.api_version;
+    else
+        out->api_version = gr_kube_format(kube, "%s/%s", group, gr_capi_best_version(versions).text);
     return true;
 }
 
@@ -114,8 +166,11 @@ bool gr_capi_is_infrastructure_ready(const json_t *cluster_or_machine)
 
 const char *gr_capi_get_instance_id(const char *provider_id)
 {
-    const char *colon = provider_id ? strchr(provider_id, ':') : NULL;
-    if (colon == provider_id || !gr_starts_with(colon, "://") || gr_ends_with(provider_id, "/"))
+    if (gr_is_empty(provider_id) || gr_ends_with(provider_id, "/"))
+        return NULL;
+
+    size_t scheme_len = strcspn(provider_id, ":");
+    if (scheme_len == 0 || !gr_starts_with(provider_id + scheme_len, "://"))
         return NULL;
     return strrchr(provider_id, '/') + 1;
 }

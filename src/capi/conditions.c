@@ -1,10 +1,15 @@
+/* Summaries and merges of old-style conditions, with the results that Cluster API's own controllers give. */
 #include <grapnel/capi/cluster.h>
 #include <grapnel/capi/conditions.h>
 
-enum {
-    RANK_TRUE = 3,
+/* From the condition that decides a summary first to the one that decides it last. */
+enum rank {
+    RANK_ERROR,
+    RANK_WARNING,
+    RANK_INFO,
+    RANK_TRUE,
     RANK_UNKNOWN,
-    RANK_NONE
+    RANK_ABSENT
 };
 
 static bool is_core_v1beta1(const json_t *object)
@@ -16,7 +21,8 @@ const char *const *gr_capi_conditions_path(const json_t *object)
 {
     static const char *const usual[] = {"status", "conditions", NULL};
     static const char *const moved[] = {"status", "deprecated", "v1beta1", "conditions", NULL};
-    return gr_is_in_group(gr_api_version_of(object), GR_CAPI_GROUP) && !is_core_v1beta1(object) ? moved : usual;
+    bool is_core = gr_is_in_group(gr_api_version_of(object), GR_CAPI_GROUP);
+    return is_core && !is_core_v1beta1(object) ? moved : usual;
 }
 
 void gr_capi_set(json_t *object, struct gr_condition condition)
@@ -26,7 +32,7 @@ void gr_capi_set(json_t *object, struct gr_condition condition)
 
 void gr_capi_mark_true(json_t *object, const char *type)
 {
-    gr_capi_set(object, (struct gr_condition){type, .status = "True"});
+    gr_capi_set(object, (struct gr_condition){.type = type, .status = "True"});
 }
 
 void gr_capi_mark_false(json_t *object, const char *type, const char *reason, const char *severity,
@@ -37,119 +43,191 @@ void gr_capi_mark_false(json_t *object, const char *type, const char *reason, co
     va_start(args, fmt);
     gr_buf_vprintf(&message, fmt, args);
     va_end(args);
-    gr_capi_set(object, (struct gr_condition){type, "False", reason, message.data, severity});
+
+    struct gr_condition condition = {
+        .type = type,
+        .status = "False",
+        .reason = reason,
+        .message = message.data,
+        .severity = severity,
+    };
+    gr_capi_set(object, condition);
 }
 
-static int rank(const json_t *entry)
+static enum rank rank_of(const json_t *entry)
 {
     if (!entry)
-        return RANK_NONE;
-    struct gr_condition c = gr_condition_of(entry);
-    if (gr_streq(c.status, "False"))
-        return gr_streq(c.severity, "Info") ? 2 : gr_streq(c.severity, "Warning");
-    return gr_streq(c.status, "True") ? RANK_TRUE : RANK_UNKNOWN;
+        return RANK_ABSENT;
+
+    struct gr_condition condition = gr_condition_of(entry);
+    if (gr_streq(condition.status, "True"))
+        return RANK_TRUE;
+    if (!gr_streq(condition.status, "False"))
+        return RANK_UNKNOWN;
+    if (gr_streq(condition.severity, "Info"))
+        return RANK_INFO;
+    if (gr_streq(condition.severity, "Warning"))
+        return RANK_WARNING;
+    return RANK_ERROR;
 }
 
-struct merger {
-    const json_t *worst;
-    size_t done, total;
+struct summary {
+    const json_t *worst; /* NULL while no condition is present */
+    size_t true_count;
+    size_t count;
 };
 
-/* Whether entry is now the worst. */
-static bool weigh(struct merger *m, const json_t *entry, bool wins_a_tie)
+/* entry may be NULL. Returns whether it is now the worst. */
+static bool add_to_summary(struct summary *summary, const json_t *entry, bool wins_a_tie)
 {
-    m->total++;
-    m->done += rank(entry) == RANK_TRUE;
-    bool worse = entry && rank(entry) < rank(m->worst) + wins_a_tie;
-    if (worse)
-        m->worst = entry;
-    return worse;
+    summary->count++;
+    if (!entry)
+        return false;
+
+    enum rank rank = rank_of(entry);
+    if (rank == RANK_TRUE)
+        summary->true_count++;
+
+    enum rank worst_rank = rank_of(summary->worst);
+    if (rank > worst_rank || (rank == worst_rank && !wins_a_tie))
+        return false;
+    summary->worst = entry;
+    return true;
 }
 
-static void conclude(json_t *object, const struct merger *m, const char *type, bool counter, const json_t *source)
+/* source, if it is set, is the object that the worst condition came from. */
+static void set_from_summary(json_t *object, const struct summary *summary, const char *type, bool counter,
+                             const json_t *source)
 {
-    if (!m->worst)
+    if (!summary->worst)
         return;
-    if (rank(m->worst) == RANK_TRUE) {
+    if (rank_of(summary->worst) == RANK_TRUE) {
         gr_capi_mark_true(object, type);
         return;
     }
-    struct gr_condition result = gr_condition_of(m->worst);
-    gr_autofree char *count = counter ? gr_format_new("%zu of %zu completed", m->done, m->total) : NULL;
-    gr_autofree char *sourced = NULL;
-    if (source && !strchr(gr_or(result.reason, ""), '@'))
-        sourced = gr_format_new("%s @ %s/%s", gr_or(result.reason, ""), gr_kind_of(source), gr_name_of(source));
-    gr_capi_set(object, (struct gr_condition){
-                            type, result.status, gr_or(sourced, result.reason), gr_or(count, result.message),
-                            result.severity});
+
+    struct gr_condition result = gr_condition_of(summary->worst);
+    result.type = type;
+
+    gr_autofree char *message = NULL;
+    if (counter) {
+        message = gr_format_new("%zu of %zu completed", summary->true_count, summary->count);
+        result.message = message;
+    }
+
+    /* A reason that already names a source keeps it, since that one is nearer to the cause. */
+    gr_autofree char *reason = NULL;
+    if (source && !strchr(gr_or(result.reason, ""), '@')) {
+        reason = gr_format_new("%s @ %s/%s", gr_or(result.reason, ""), gr_kind_of(source), gr_name_of(source));
+        result.reason = reason;
+    }
+    gr_capi_set(object, result);
+}
+
+/* The type that is listed first wins a tie. */
+static void add_listed(struct summary *summary, const json_t *list, const char *const types[])
+{
+    for (const char *const *type = types; *type; type++) {
+        const json_t *entry = gr_streq(*type, "Ready") ? NULL : gr_get_condition(list, *type);
+        add_to_summary(summary, entry, false);
+    }
+}
+
+/* The type that sorts first wins a tie. */
+static void add_all(struct summary *summary, const json_t *list)
+{
+    gr_each(entry, list) {
+        const char *type = gr_get_text(entry, "type");
+        if (!gr_streq(type, "Ready"))
+            add_to_summary(summary, entry, strcmp(type, gr_get_text(summary->worst, "type")) < 0);
+    }
 }
 
 void gr_capi_summarize(json_t *object, const char *const types[], bool counter)
 {
-    const json_t *list = gr_capi_get_conditions(object);
-    struct merger m = {0};
-    for (size_t i = 0; types && types[i]; i++)
-        weigh(&m, gr_streq(types[i], "Ready") ? NULL : gr_get_condition(list, types[i]), false);
-    gr_each(entry, types ? NULL : list)
-        if (!gr_streq(gr_get_str(entry, "type"), "Ready"))
-            weigh(&m, entry, strcmp(gr_get_text(entry, "type"), gr_get_text(m.worst, "type")) < 0);
-    conclude(object, &m, "Ready", counter, NULL);
+    struct summary summary = {0};
+    if (types)
+        add_listed(&summary, gr_capi_get_conditions(object), types);
+    else
+        add_all(&summary, gr_capi_get_conditions(object));
+    set_from_summary(object, &summary, "Ready", counter, NULL);
 }
 
 void gr_capi_aggregate(json_t *object, const json_t *sources, struct gr_aggregate how)
 {
-    struct merger m = {0};
-    const json_t *worst = NULL;
-    gr_each(source, sources)
-        if (weigh(&m, gr_get_condition(gr_capi_get_conditions(source), "Ready"),
-                  strcmp(gr_name_of(source), gr_name_of(worst)) < 0))
-            worst = source;
-    conclude(object, &m, how.type, how.counter, how.name_source ? worst : NULL);
+    struct summary summary = {0};
+    const json_t *worst_source = NULL;
+    gr_each(source, sources) {
+        const json_t *ready = gr_get_condition(gr_capi_get_conditions(source), "Ready");
+        bool wins_a_tie = strcmp(gr_name_of(source), gr_name_of(worst_source)) < 0;
+        if (add_to_summary(&summary, ready, wins_a_tie))
+            worst_source = source;
+    }
+    set_from_summary(object, &summary, how.type, how.counter, how.name_source ? worst_source : NULL);
 }
 
 static int standard_place(const json_t *entry)
 {
-    int known = gr_index_of(gr_get_str(entry, "type"), GR_STRINGS("Available", "Ready", "", "Paused", "Deleting"));
-    return known < 0 ? 2 : known;
+    const char *const *order = GR_STRINGS("Available", "Ready", "(any other)", "Paused", "Deleting");
+    int place = gr_index_of(gr_get_str(entry, "type"), order);
+    if (place < 0)
+        return gr_index_of("(any other)", order);
+    return place;
 }
 
 static int standard_order(const json_t *a, const json_t *b)
 {
-    int order = standard_place(a) - standard_place(b);
-    return order ? order : strcmp(gr_get_text(a, "type"), gr_get_text(b, "type"));
+    if (standard_place(a) != standard_place(b))
+        return standard_place(a) - standard_place(b);
+    return strcmp(gr_get_text(a, "type"), gr_get_text(b, "type"));
 }
 
 void gr_capi_set_standard(json_t *object, struct gr_condition condition)
 {
-    json_t *list = is_core_v1beta1(object) ? gr_edit_list(object, "status", "v1beta2", "conditions")
-                                           : gr_edit_list(object, "status", "conditions");
+    json_t *list;
+    if (is_core_v1beta1(object))
+        list = gr_edit_list(object, "status", "v1beta2", "conditions");
+    else
+        list = gr_edit_list(object, "status", "conditions");
+
     gr_set_standard_condition(list, condition, gr_get_int(object, "metadata", "generation"));
     gr_list_sort(list, standard_order);
 }
 
-/* False if someone else changed it too. */
+/* Makes our change to one condition, which before or after may lack. False if someone else changed it too. */
 static bool merge_one(json_t *list, const char *type, const json_t *before, const json_t *after)
 {
     const json_t *latest = gr_get_condition(list, type);
     if (gr_conditions_agree(before, after) || gr_conditions_agree(latest, after))
         return true;
-    bool untouched = after ? gr_json_equal(latest, before) : gr_conditions_agree(latest, before);
+
+    /* As in Cluster API, a new time alone counts against a change, but not against a removal. */
+    bool is_untouched;
+    if (after)
+        is_untouched = gr_json_equal(latest, before);
+    else
+        is_untouched = gr_conditions_agree(latest, before);
+
     gr_list_remove(list, "type", type);
-    json_array_append_new(list, gr_json_copy(after));
+    if (after)
+        json_array_append_new(list, gr_json_copy(after));
     gr_sort_old_conditions(list);
-    return untouched;
+    return is_untouched;
 }
 
 const char *gr_capi_merge_conditions(json_t *latest, const json_t *before, const json_t *after,
                                      const char *const owned[])
 {
+    /* The types in after cover what was added or changed, and those in before what was removed. */
+    const json_t *const lists[] = {after, before};
     const char *disputed = NULL;
-    for (int side = 0; side < 2; side++)
-        gr_each(entry, side ? before : after) {
+    for (size_t i = 0; i < GR_COUNT(lists); i++) {
+        gr_each(entry, lists[i]) {
             const char *type = gr_get_text(entry, "type");
-            if (!merge_one(latest, type, gr_get_condition(before, type), gr_get_condition(after, type)) &&
-                gr_index_of(type, owned) < 0)
+            bool is_clean = merge_one(latest, type, gr_get_condition(before, type), gr_get_condition(after, type));
+            if (!is_clean && gr_index_of(type, owned) < 0)
                 disputed = type;
         }
+    }
     return disputed;
 }

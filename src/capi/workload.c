@@ -15,7 +15,12 @@ static struct gr_cache *clients;
 
 static void make_cache(void)
 {
-    clients = gr_cache_new((struct gr_cache_policy){MAX_CLIENTS, 0, gr_cluster_retain, gr_cluster_release});
+    struct gr_cache_policy policy = {
+        .max_entries = MAX_CLIENTS,
+        .retain = gr_cluster_retain,
+        .release = gr_cluster_release,
+    };
+    clients = gr_cache_new(policy);
 }
 
 static struct gr_cluster *client_new(const json_t *secret, gr_error *err)
@@ -34,10 +39,18 @@ bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *na
     pthread_once(&once, make_cache);
     if (!clients)
         return gr_fail_memory(err);
-    struct gr_ref ref = {"v1", "Secret", gr_namespace_of(cluster), gr_kube_format(kube, "%s-kubeconfig", name)};
+
+    struct gr_ref ref = {
+        .api_version = "v1",
+        .kind = "Secret",
+        .namespace = gr_namespace_of(cluster),
+        .name = gr_kube_format(kube, "%s-kubeconfig", name),
+    };
     const json_t *secret = gr_kube_get(kube, ref, err);
     if (!secret)
         return false;
+
+    /* A changed Secret has another key, so its old client is never found again. */
     const char *key = gr_kube_format(kube, "%s %s", gr_uid_of(secret), gr_version_of(secret));
     gr_auto_cluster *client = gr_cache_find_new(clients, key);
     if (!client) {
@@ -46,6 +59,7 @@ bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *na
             return gr_wrap(err, "the kubeconfig in %s is unusable", gr_describe(gr_ref_of(secret)).text);
         gr_cache_store(clients, key, client, 0, CLIENT_LIFE);
     }
-    *workload = (struct gr_kube){client, kube->session, gr_name_of(cluster)};
+
+    *workload = (struct gr_kube){.cluster = client, .session = kube->session, .name = gr_name_of(cluster)};
     return gr_put_cluster_in_session(kube, client, err);
 }

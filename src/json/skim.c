@@ -71,7 +71,7 @@ VECTORS static inline void classify(struct block *block, const char *bytes)
     block->commas = equal_to(low, high, ',');
     block->openers = equal_to(low | space, high | space, '{');
     block->closers = equal_to(low | space, high | space, '}');
-    /* That bit, moved to the top. */
+    /* The bit that tells { from [, moved to the top of its byte. */
     block->curly = mask_of(_mm256_slli_epi16(low, 2), _mm256_slli_epi16(high, 2));
     block->unusual = mask_of(_mm256_cmpgt_epi8(space, low), _mm256_cmpgt_epi8(space, high)); /* signed */
 }

@@ -22,7 +22,7 @@ static void load_fixtures(void)
     gr_error err;
     world = gr_documents_load_new(fuzz_fixture("world.yaml"), &err);
     everything =
- gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
+        gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
     require(world && everything);
 }
 

@@ -8,7 +8,7 @@
 
 #include "fuzz.h"
 #include "handlers/mesh/oci.h"
-#include "kube/client/internal.h"
+#include "kube/client/login.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -65,9 +65,8 @@ void fuzz_kubeconfig(const char *text, size_t len)
         return;
     gr_each_text(key, "exec", "tokenFile", "client-key", "client-certificate")
         require(gr_is_blank(gr_get(entry, "user", *key)));
-    int64_t life_ms;
-    json_auto_t *login = gr_login_new(entry, &life_ms, &err);
-    require(!login || (gr_starts_with(gr_get_str(login, "server"), "https://") && !gr_get(login, "proxy")));
+    gr_auto_login *login = gr_login_new(entry, &err);
+    require(!login || (gr_starts_with(login->server, "https://") && !login->proxy));
 }
 
 void fuzz_oci(const char *text, GR_UNUSED size_t len)

@@ -98,7 +98,7 @@ void fuzz_yaml(const char *text, size_t len)
         gr_auto_buf written = {0};
         require(gr_yaml_write(&written, document, &err));
         json_auto_t *again =
- gr_documents_read_new(written.data, written.len, (struct gr_document_options){.name = "f"}, &err);
+            gr_documents_read_new(written.data, written.len, (struct gr_document_options){.name = "f"}, &err);
         require(again ? gr_json_equal(json_array_get(again, 0), document) : strstr(err.text, "200 levels") != NULL);
     }
 }

@@ -24,7 +24,8 @@ void gr_capi_summarize(json_t *object, const char *const types[], bool counter);
  * wins a tie. With name_source, the reason ends in " @ Kind/name". */
 struct gr_aggregate {
     const char *type;
-    bool counter, name_source;
+    bool counter;
+    bool name_source;
 };
 void gr_capi_aggregate(json_t *object, const json_t *sources, struct gr_aggregate how);
 

@@ -4,9 +4,12 @@
 #include <grapnel/kube/object.h>
 
 struct gr_clone {
-    const char *namespace, *name, *cluster_name; /* with no name, one is made from the template's */
-    const json_t *owner;                         /* becomes the only owner, a plain one; may be NULL */
-    const json_t *labels, *annotations;          /* may be NULL */
+    const char *namespace;
+    const char *name; /* with no name, one is made from the template's */
+    const char *cluster_name;
+    const json_t *owner;       /* becomes the only owner, a plain one; may be NULL */
+    const json_t *labels;      /* may be NULL */
+    const json_t *annotations; /* may be NULL */
 };
 
 /* The object that a template's spec.template describes. Fails if it has none. */

@@ -9,8 +9,11 @@
 
 /* What discovery says of a kind. Strings are lent by the session. */
 struct gr_resource {
-    const char *api_version, *kind, *plural;
-    bool namespaced, has_status;
+    const char *api_version;
+    const char *kind;
+    const char *plural;
+    bool namespaced;
+    bool has_status;
 };
 
 /* GR_NO_KIND if the server does not serve it. */
@@ -97,9 +100,11 @@ void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_typ
 
 /* Any other request; the reply is the caller's. It is neither recorded nor held back in a dry run. */
 struct gr_kube_request {
-    const char *method, *path;
+    const char *method;
+    const char *path;
     const json_t *body;
-    const char *content_type, *accept;      /* JSON if NULL */
+    const char *content_type;               /* JSON if NULL */
+    const char *accept;                     /* JSON if NULL */
     const struct gr_projection *projection; /* of the reply */
 };
 json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err);

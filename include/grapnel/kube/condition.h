@@ -5,7 +5,10 @@
 
 /* Unset strings may be NULL. */
 struct gr_condition {
-    const char *type, *status, *reason, *message;
+    const char *type;
+    const char *status;
+    const char *reason;
+    const char *message;
     const char *severity; /* old style only, and only with False */
 };
 

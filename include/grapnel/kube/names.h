@@ -17,7 +17,8 @@ bool gr_is_path_segment(const char *text);
 
 /* The two halves of an apiVersion. The core group is "". */
 struct gr_group_version {
-    char group[254], version[64];
+    char group[254];
+    char version[64];
 };
 struct gr_group_version gr_split_api_version(const char *api_version);
 bool gr_is_in_group(const char *api_version, const char *group);

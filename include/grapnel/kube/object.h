@@ -20,7 +20,10 @@
  * An empty one searches every group. kind may also be a plural or a short name, in any case.
  * The namespace is ignored for a cluster-scoped kind. */
 struct gr_ref {
-    const char *api_version, *kind, *namespace, *name;
+    const char *api_version;
+    const char *kind;
+    const char *namespace;
+    const char *name;
 };
 struct gr_ref gr_ref_of(const json_t *object);
 

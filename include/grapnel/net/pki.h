@@ -4,7 +4,8 @@
 #include <grapnel/base/text.h>
 
 struct gr_key_pair {
-    struct gr_buf certificate, key;
+    struct gr_buf certificate;
+    struct gr_buf key;
 };
 void gr_key_pair_free(struct gr_key_pair *pair);
 #define gr_auto_key_pair gr_cleanup(gr_key_pair_free) struct gr_key_pair
@@ -17,8 +18,9 @@ enum gr_certificate_use {
 
 struct gr_certificate_request {
     enum gr_certificate_use use;
-    const char *common_name, *organization; /* the second may be NULL */
-    const char *const *hosts;               /* DNS names and IPs, NULL-terminated, or NULL */
+    const char *common_name;
+    const char *organization; /* may be NULL */
+    const char *const *hosts; /* DNS names and IPs, NULL-terminated, or NULL */
     int64_t life_s;
     bool rsa; /* RSA 2048 in PKCS#1, for peers that expect it; otherwise P-256 */
 };
@@ -29,7 +31,8 @@ bool gr_pki_issue(const struct gr_certificate_request *request, const struct gr_
                   struct gr_key_pair *out, gr_error *err);
 
 struct gr_validity {
-    int64_t not_before, not_after; /* Unix seconds */
+    int64_t not_before; /* Unix seconds */
+    int64_t not_after;  /* Unix seconds */
 };
 
 /* Checks that both parts parse and belong together. validity may be NULL. */

@@ -9,7 +9,7 @@
 #include "protocols.h"
 
 static bool check_body(const struct exchange *exchange, const struct gr_option *fields,
- const struct gr_option *more_fields, gr_error *err)
+                       const struct gr_option *more_fields, gr_error *err)
 {
     gr_auto_report report = {0};
     struct gr_node body = gr_node_root(exchange->body, NULL, NULL, &report);

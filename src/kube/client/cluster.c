@@ -1,7 +1,15 @@
+/* A cluster's credentials, which are loaded on first use and renewed as they age, and its caches. */
 #include <grapnel/base/clock.h>
 
 #include "internal.h"
 #include "throttle.h"
+
+enum {
+    CACHED_DISCOVERY_DOCUMENTS = 128,
+    CACHED_LOOKUPS = 512,
+    CACHED_LOOKUP_BYTES = 1 << 20,
+    REMEMBERED_EVENTS = 256
+};
 
 static void retain_value(void *value)
 {
@@ -15,7 +23,13 @@ static void release_value(void *value)
 
 struct gr_cache *gr_json_cache_new(size_t max_entries, size_t max_bytes)
 {
-    return gr_cache_new((struct gr_cache_policy){max_entries, max_bytes, retain_value, release_value});
+    struct gr_cache_policy policy = {
+        .max_entries = max_entries,
+        .max_weight = max_bytes,
+        .retain = retain_value,
+        .release = release_value,
+    };
+    return gr_cache_new(policy);
 }
 
 struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context)
@@ -23,26 +37,30 @@ struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context)
     gr_auto_cluster *cluster = gr_new(struct gr_cluster);
     if (!cluster)
         return NULL;
+
     cluster->references = 1;
     cluster->kubeconfig = gr_text_copy(kubeconfig);
     cluster->context = gr_text_copy(context);
-    cluster->discovery = gr_json_cache_new(128, 0);
-    cluster->lookups = gr_json_cache_new(512, 1 << 20);
-    cluster->events = gr_json_cache_new(256, 0);
+    cluster->discovery = gr_json_cache_new(CACHED_DISCOVERY_DOCUMENTS, 0);
+    cluster->lookups = gr_json_cache_new(CACHED_LOOKUPS, CACHED_LOOKUP_BYTES);
+    cluster->events = gr_json_cache_new(REMEMBERED_EVENTS, 0);
     cluster->throttle = gr_throttle_new();
     pthread_mutex_init(&cluster->lock, NULL);
-    return gr_memory_failed() ? NULL : gr_steal(cluster);
+    if (gr_memory_failed())
+        return NULL;
+    return gr_steal(cluster);
 }
 
 struct gr_cluster *gr_cluster_from_untrusted_new(const struct gr_buf *kubeconfig, gr_error *err)
 {
-    gr_auto_cluster *cluster = gr_cluster_new(NULL, NULL);
-    if (!cluster) {
-        gr_fail_memory(err);
+    gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_new(NULL, NULL), err);
+    if (!cluster)
         return NULL;
-    }
+
     cluster->entry = gr_kubeconfig_untrusted_entry_new(kubeconfig, err);
-    return cluster->entry ? gr_steal(cluster) : NULL;
+    if (!cluster->entry)
+        return NULL;
+    return gr_steal(cluster);
 }
 
 void gr_cluster_retain(void *cluster)
@@ -58,7 +76,7 @@ static void free_cluster(struct gr_cluster *cluster)
     gr_throttle_free(cluster->throttle);
     json_decref(cluster->offline);
     json_decref(cluster->entry);
-    json_decref(cluster->login);
+    gr_login_release(cluster->login);
     free(cluster->kubeconfig);
     free(cluster->context);
     free(cluster->namespace);
@@ -67,8 +85,9 @@ static void free_cluster(struct gr_cluster *cluster)
 
 void gr_cluster_release(void *cluster)
 {
-    if (cluster && --((struct gr_cluster *)cluster)->references == 0)
-        free_cluster(cluster);
+    struct gr_cluster *released = cluster;
+    if (released && atomic_fetch_sub(&released->references, 1) == 1)
+        free_cluster(released);
 }
 
 bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err)
@@ -103,24 +122,36 @@ static void reread_entry(struct gr_cluster *cluster)
     }
 }
 
-json_t *gr_cluster_login_new(struct gr_cluster *cluster, const json_t *refused, gr_error *err)
+static bool renew_login(struct gr_cluster *cluster, gr_error *err)
+{
+    if (cluster->login && cluster->is_from_files)
+        reread_entry(cluster);
+
+    struct gr_login *fresh = gr_login_new(cluster->entry, err);
+    if (!fresh) {
+        cluster->login_expires_at = gr_now_ms() + GR_SECOND; /* so that not every request tries again */
+        return false;
+    }
+
+    gr_login_release(cluster->login);
+    cluster->login = fresh;
+    cluster->login_expires_at = gr_now_ms() + fresh->life_ms;
+    return true;
+}
+
+struct gr_login *gr_cluster_login_new(struct gr_cluster *cluster, const struct gr_login *refused, gr_error *err)
 {
     if (!gr_cluster_load(cluster, err))
         return NULL;
-    gr_hold(&cluster->lock);
-    bool usable = cluster->login && cluster->login != refused;
-    if (usable && gr_now_ms() < cluster->login_expires)
-        return json_incref(cluster->login);
 
-    if (cluster->login && cluster->is_from_files)
-        reread_entry(cluster);
-    int64_t life_ms;
-    json_t *fresh = gr_login_new(cluster->entry, &life_ms, err);
-    if (fresh) {
-        json_decref(cluster->login);
-        cluster->login = fresh;
-    }
-    /* A file caught in mid-rotation is no reason to drop what still works. */
-    cluster->login_expires = gr_now_ms() + (fresh ? life_ms : GR_SECOND);
-    return fresh || usable ? json_incref(cluster->login) : NULL;
+    gr_hold(&cluster->lock);
+    bool is_usable = cluster->login && cluster->login != refused;
+    if (is_usable && gr_now_ms() < cluster->login_expires_at)
+        return gr_login_retain(cluster->login);
+
+    /* A file that is caught in the middle of its rotation is no reason to drop what still works. */
+    bool is_renewed = renew_login(cluster, err);
+    if (!is_renewed && !is_usable)
+        return NULL;
+    return gr_login_retain(cluster->login);
 }

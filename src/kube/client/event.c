@@ -1,3 +1,4 @@
+/* Posts Events, at most once for each content. */
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
 
@@ -6,6 +7,7 @@
 #include <inttypes.h>
 
 #define REPEAT_AFTER (10 * GR_MINUTE)
+#define LONGEST_NAME_PREFIX 229 /* leaves room for the hash, within a name's 253 characters */
 
 static json_t *event_new(const json_t *object, const char *name, enum gr_event_type type, const char *reason,
                          const char *message)
@@ -27,18 +29,25 @@ static json_t *event_new(const json_t *object, const char *name, enum gr_event_t
                      "count", 1);
 }
 
+/* The name follows from the content, so replicas and retries make one Event between them. */
+static const char *name_event(struct gr_kube *kube, const json_t *object, const char *reason, const char *message)
+{
+    const char *prefix = gr_name_of(object);
+    if (!gr_is_dns_name(prefix) || strlen(prefix) > LONGEST_NAME_PREFIX)
+        prefix = "grapnel";
+
+    const char *content = gr_kube_format(kube, "%s %s %s", gr_uid_of(object), reason, message);
+    return gr_kube_format(kube, "%s.%016" PRIx64, prefix, gr_hash(content, strlen(content)));
+}
+
 void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
                    const char *message)
 {
-    /* The name follows from the content, so replicas and retries make one Event between them. */
-    const char *content = gr_kube_format(kube, "%s %s %s", gr_uid_of(object), reason, message);
-    const char *subject = gr_name_of(object);
-    const char *name = gr_kube_format(kube, "%s.%016" PRIx64,
-                                      gr_is_dns_name(subject) && strlen(subject) < 230 ? subject : "grapnel",
-                                      gr_hash(content, strlen(content)));
+    const char *name = name_event(kube, object, reason, message);
     json_auto_t *posted = gr_cache_find_new(kube->cluster->events, name);
     if (posted)
         return;
+
     json_auto_t *event = event_new(object, name, type, reason, message);
     gr_error err;
     if (!gr_kube_create(kube, event, &err) && err.kind != GR_CONFLICT)

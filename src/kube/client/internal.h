@@ -1,39 +1,45 @@
-/* What the files of this folder share. */
+/* What the files of this folder share. From the bottom up:
+ *
+ *   kubeconfig.c, login.c   find the credentials
+ *   cluster.c               holds them, with the caches
+ *   throttle.c, request.c   send one request
+ *   discovery.c             turns a kind into a URL's parts
+ *   read.c, write.c         are the verbs
+ *   edit.c, event.c         are built on those */
 #pragma once
 
 #include <grapnel/base/cache.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/kube/client.h>
 
-#include <stdatomic.h>
+#include "login.h"
 
 struct gr_cluster {
     atomic_int references;
-    char *kubeconfig, *context;
-    json_t *offline;
-    struct gr_cache *discovery, *lookups, *events;
+    char *kubeconfig; /* a path, or NULL to look in the usual places */
+    char *context;
+    json_t *offline; /* the objects of an offline cluster; otherwise NULL */
+
+    struct gr_cache *discovery; /* documents, by path */
+    struct gr_cache *lookups;
+    struct gr_cache *events; /* the names of those posted lately */
     struct gr_throttle *throttle;
 
     pthread_mutex_t lock; /* guards what follows */
-    json_t *entry, *login;
+    json_t *entry;        /* see login.h; NULL until the cluster is loaded */
+    bool is_from_files;   /* so the entry can be read again */
     char *namespace;
-    bool is_from_files;
-    int64_t login_expires;
+    struct gr_login *login;
+    int64_t login_expires_at;
 };
 
-/* An entry is one context of a kubeconfig: {cluster, user, namespace}, with the
- * kubeconfig's own field names and with paths made usable from here. */
-json_t *gr_kubeconfig_entry_new(const char *path, const char *context, gr_error *err);
-json_t *gr_kubeconfig_untrusted_entry_new(const struct gr_buf *text, gr_error *err);
+/* The current login. If that is the one that was refused, a fresh one is made. refused may be NULL. */
+struct gr_login *gr_cluster_login_new(struct gr_cluster *cluster, const struct gr_login *refused, gr_error *err);
 
-/* A login is an entry with its files read and its plugin run:
- * {server, serverName, insecure, proxy, ca, certificate, key, headers}. */
-json_t *gr_login_new(const json_t *entry, int64_t *life_ms, gr_error *err);
+/* "/api/v1" or "/apis/GROUP/VERSION". */
+struct gr_name gr_api_root(const char *api_version);
 
-/* The current login. If it is `refused`, a fresh one is made. */
-json_t *gr_cluster_login_new(struct gr_cluster *cluster, const json_t *refused, gr_error *err);
-
-/* The URL path of an object, or of its collection if name is NULL. */
+/* Appends the URL path of an object, or of its collection if name is NULL. */
 bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, const char *namespace,
                       const char *name, gr_error *err);
 
@@ -45,7 +51,11 @@ json_t *gr_kube_request_new(struct gr_kube *kube, const struct gr_kube_request *
 bool gr_kube_explain(struct gr_kube *kube, const char *verb, struct gr_ref ref, gr_error *err);
 
 /* gr_put_in_session, with an error if memory has failed, since value may then be incomplete. */
-const json_t *gr_kube_lend(struct gr_kube *kube, json_t *value, gr_error *err);
+const json_t *gr_put_complete_in_session(struct gr_kube *kube, json_t *value, gr_error *err);
+
+/* Deletes an object only in one state. uid and resource_version may each be NULL. */
+bool gr_kube_delete_version(struct gr_kube *kube, struct gr_ref ref, const char *uid, const char *resource_version,
+                            gr_error *err);
 
 /* In place of the network, for an offline cluster. With a name, the first item is that object. */
 void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out);

@@ -47,6 +47,20 @@ static bool declares_status(const json_t *crd, const char *version)
     return !declared || gr_is_set(gr_get(declared, "subresources", "status"));
 }
 
+static bool defines(const json_t *crd, const char *group, const char *kind_or_plural)
+{
+    const json_t *names = gr_get(crd, "spec", "names");
+    return gr_streq(gr_get_str(crd, "spec", "group"), group) &&
+           gr_is_one_of(kind_or_plural, gr_kind_of(names), gr_get_text(names, "plural"));
+}
+
+static bool has_plural(const json_t *object, const char *group, const char *plural)
+{
+    return gr_is_in_group(gr_api_version_of(object), group) &&
+           gr_streq(gr_guess_plural(gr_kind_of(object)).text, plural);
+}
+
+/* Every kind is taken to be served. A CRD among the objects says the rest, and without one it is guessed. */
 void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out)
 {
     struct gr_group_version type = gr_split_api_version(ref.api_version);
@@ -57,45 +71,75 @@ void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_reso
         .namespaced = !gr_is_known_cluster_scoped(type.group, ref.kind),
         .has_status = true,
     };
+
     gr_each(object, kube->cluster->offline) {
-        const json_t *names = gr_get(object, "spec", "names");
-        if (gr_streq(gr_get_str(object, "spec", "group"), type.group) &&
-            gr_is_one_of(ref.kind, gr_kind_of(names), gr_get_text(names, "plural"))) {
-            *out = (struct gr_resource){
-                out->api_version, gr_kind_of(names), gr_get_text(names, "plural"),
-                gr_streq(gr_get_str(object, "spec", "scope"), "Namespaced"), declares_status(object, type.version)};
+        if (defines(object, type.group, ref.kind)) {
+            out->kind = gr_get_text(object, "spec", "names", "kind");
+            out->plural = gr_get_text(object, "spec", "names", "plural");
+            out->namespaced = gr_streq(gr_get_str(object, "spec", "scope"), "Namespaced");
+            out->has_status = declares_status(object, type.version);
             return;
         }
-        if (gr_is_in_group(gr_api_version_of(object), type.group) &&
-            gr_streq(gr_guess_plural(gr_kind_of(object)).text, ref.kind))
-            *out = (struct gr_resource){
-                gr_api_version_of(object), gr_kind_of(object), gr_kube_format(kube, "%s", ref.kind),
-                !gr_is_known_cluster_scoped(type.group, gr_kind_of(object)), true};
+
+        /* The reference gave a plural, and this object shows which kind that is. */
+        if (has_plural(object, type.group, ref.kind)) {
+            out->api_version = gr_api_version_of(object);
+            out->kind = gr_kind_of(object);
+            out->plural = gr_kube_format(kube, "%s", ref.kind);
+            out->namespaced = !gr_is_known_cluster_scoped(type.group, out->kind);
+        }
     }
+}
+
+static const char *get_namespace(const json_t *object)
+{
+    return gr_or(gr_namespace_of(object), "default");
+}
+
+static bool is_selected(const json_t *object, struct gr_ref ref, const struct gr_resource *resource,
+                        const json_t *selector)
+{
+    if (!gr_is_of_kind(object, gr_split_api_version(ref.api_version).group, resource->kind))
+        return false;
+    if (ref.name && !gr_streq(gr_name_of(object), ref.name))
+        return false;
+    if (resource->namespaced && !gr_is_empty(ref.namespace) && !gr_streq(get_namespace(object), ref.namespace))
+        return false;
+    return gr_selector_matches(selector, gr_get(object, "metadata", "labels"));
+}
+
+static json_t *as_stored_new(const json_t *object, const struct gr_resource *resource)
+{
+    json_t *stored = gr_json_copy(object);
+    gr_put_default(stored, gr_string_format_new("uid-of-%s", gr_name_of(object)), "metadata", "uid");
+    gr_set_text(stored, resource->namespaced ? get_namespace(object) : NULL, "metadata", "namespace");
+    return stored;
+}
+
+/* Every namespace exists, with the label that the API server gives it. */
+static void complete_namespace(json_t *found, const char *name)
+{
+    struct gr_ref namespace = {.api_version = "v1", .kind = "Namespace", .name = name};
+    if (json_array_size(found) == 0)
+        json_array_append_new(found, gr_object_new(namespace));
+    gr_set_text(json_array_get(found, 0), name, "metadata", "labels", "kubernetes.io/metadata.name");
 }
 
 json_t *gr_offline_list_new(struct gr_kube *kube, struct gr_ref ref, const json_t *selector)
 {
     struct gr_resource resource;
     gr_offline_discover(kube, ref, &resource);
+
     json_t *found = json_array();
     gr_each(object, kube->cluster->offline) {
-        const char *namespace = gr_or(gr_namespace_of(object), "default");
-        if (!gr_streq(gr_kind_of(object), resource.kind) || (ref.name && !gr_streq(gr_name_of(object), ref.name)) ||
-            !gr_is_in_group(gr_api_version_of(object), gr_split_api_version(ref.api_version).group) ||
-            (resource.namespaced && !gr_is_empty(ref.namespace) && !gr_streq(namespace, ref.namespace)) ||
-            !gr_selector_matches(selector, gr_get(object, "metadata", "labels")))
+        if (!is_selected(object, ref, &resource, selector))
             continue;
-        json_t *stored = gr_json_copy(object);
-        gr_put_default(stored, gr_string_format_new("uid-of-%s", gr_name_of(object)), "metadata", "uid");
-        gr_set_text(stored, resource.namespaced ? namespace : NULL, "metadata", "namespace");
-        json_array_insert_new(found, ref.name ? 0 : json_array_size(found), stored); /* by name, the last wins */
+        if (ref.name) /* of several with that name, the last one counts */
+            json_array_clear(found);
+        json_array_append_new(found, as_stored_new(object, &resource));
     }
-    bool is_namespace = gr_is_in_group(ref.api_version, "") && gr_streq(resource.kind, "Namespace");
-    if (ref.name && is_namespace) { /* every namespace exists */
-        if (!json_array_size(found))
-            json_array_append_new(found, gr_object_new((struct gr_ref){"v1", "Namespace", .name = ref.name}));
-        gr_set_text(json_array_get(found, 0), ref.name, "metadata", "labels", "kubernetes.io/metadata.name");
-    }
+
+    if (ref.name && gr_is_in_group(ref.api_version, "") && gr_streq(resource.kind, "Namespace"))
+        complete_namespace(found, ref.name);
     return found;
 }

@@ -28,16 +28,31 @@ static bool add_segment(struct gr_buf *path, const char *what, const char *text,
     return true;
 }
 
+struct gr_name gr_api_root(const char *api_version)
+{
+    struct gr_name root;
+    bool is_core = !strchr(api_version, '/');
+    gr_print(root.text, sizeof root.text, "/%s/%s", is_core ? "api" : "apis", api_version);
+    return root;
+}
+
 bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, const char *namespace,
                       const char *name, gr_error *err)
 {
-    gr_buf_printf(path, "/%s/%s", strchr(resource->api_version, '/') ? "apis" : "api", resource->api_version);
-    if (resource->namespaced && (name || !gr_is_empty(namespace))) {
+    gr_buf_add_text(path, gr_api_root(resource->api_version).text);
+
+    bool spans_namespaces = !name && gr_is_empty(namespace);
+    if (resource->namespaced && !spans_namespaces) {
         gr_buf_add_text(path, "/namespaces");
         if (!add_segment(path, "namespace", namespace, err))
             return false;
     }
-    return add_segment(path, "resource", resource->plural, err) && (!name || add_segment(path, "name", name, err));
+
+    if (!add_segment(path, "resource", resource->plural, err))
+        return false;
+    if (!name)
+        return true;
+    return add_segment(path, "name", name, err);
 }
 
 static gr_kind kind_of_status(int code, const json_t *status)
@@ -62,35 +77,50 @@ static gr_kind kind_of_status(int code, const json_t *status)
     }
 }
 
-/* call has its body and deadline. */
-static bool send_once(const json_t *login, const struct gr_kube_request *request, struct gr_http_call call,
+static void count_request(const struct gr_kube_request *request, int code)
+{
+    char text[12];
+    gr_print(text, sizeof text, "%d", code);
+    gr_series_count(gr_get_series(&requests, GR_STRINGS(request->method, text)), 0);
+    gr_log(GR_LOG_DEBUG, "request", "method", request->method, "path", request->path, "code", text);
+}
+
+/* call comes with its body and deadline. */
+static bool send_once(const struct gr_login *login, const struct gr_kube_request *request, struct gr_http_call call,
                       struct gr_http_reply *reply, gr_error *err)
 {
     json_auto_t *lines = json_pack(
-        "[o, o]", gr_string_format_new("Accept: %s", gr_or(request->accept, "application/json")),
+        "[o, o]",
+        gr_string_format_new("Accept: %s", gr_or(request->accept, "application/json")),
         gr_string_format_new("Content-Type: %s", gr_or(request->content_type, "application/json")));
-    json_array_extend(lines, (json_t *)gr_get(login, "headers"));
+    json_array_extend(lines, login->headers);
     gr_autofree const char **headers = gr_string_list_new(lines);
-    gr_autofree char *url = gr_format_new("%s%s", gr_get_text(login, "server"), request->path);
+    gr_autofree char *url = gr_format_new("%s%s", login->server, request->path);
+
     call.method = request->method;
     call.url = url;
     call.headers = headers;
-    call.tls = (struct gr_http_tls){gr_get_str(login, "ca"), gr_get_str(login, "certificate"), gr_get_str(login, "key"),
-                                    gr_get_str(login, "serverName"), gr_get_bool(login, "insecure")};
-    call.proxy = gr_get_str(login, "proxy");
-    bool ok = gr_http_send(&call, reply, err);
-    char code[12];
-    gr_print(code, sizeof code, "%d", ok ? reply->code : 0);
-    gr_series_count(gr_get_series(&requests, GR_STRINGS(request->method, code)), 0);
-    gr_log(GR_LOG_DEBUG, "request", "method", request->method, "path", request->path, "code", code);
-    return ok || gr_wrap(err, "%s", gr_get_text(login, "server"));
+    call.proxy = login->proxy;
+    call.tls = (struct gr_http_tls){
+        .ca = login->ca.data,
+        .certificate = login->certificate.data,
+        .key = login->key.data,
+        .server_name = login->server_name,
+        .insecure = login->insecure,
+    };
+    if (!gr_http_send(&call, reply, err)) {
+        count_request(request, 0);
+        return gr_wrap(err, "%s", login->server);
+    }
+    count_request(request, reply->code);
+    return true;
 }
 
 /* Sends the request, and once more if a 401 brings new credentials. */
 static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *request, struct gr_http_reply *reply,
                             gr_error *err)
 {
-    json_auto_t *login = gr_cluster_login_new(kube->cluster, NULL, err);
+    gr_auto_login *login = gr_cluster_login_new(kube->cluster, NULL, err);
     if (!login)
         return false;
 
@@ -99,8 +129,11 @@ static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *
         gr_json_write_flow_yaml(&body, request->body);
     else if (request->body)
         gr_json_write(&body, request->body);
-    bool is_workload = kube->name != NULL; /* all work needs our own cluster, so there is none to yield to */
-    struct gr_http_call call = {.body = request->body ? &body : NULL, .uses_circuit_breaker = is_workload};
+
+    /* All work needs our own cluster, so to fail fast there would free threads for nothing else. */
+    bool is_workload_cluster = kube->name != NULL;
+    struct gr_http_call call = {.body = request->body ? &body : NULL, .uses_circuit_breaker = is_workload_cluster};
+
     /* The time starts here, since a plugin may have taken long, waiting for a person. */
     if (!gr_session_next_deadline(kube->session, &call.deadline, err))
         return false;
@@ -109,10 +142,10 @@ static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *
     if (reply->code != 401)
         return true;
 
-    json_auto_t *fresh_login = gr_cluster_login_new(kube->cluster, login, err);
+    gr_auto_login *fresh_login = gr_cluster_login_new(kube->cluster, login, err);
     if (!fresh_login)
         return false;
-    if (gr_json_equal(fresh_login, login))
+    if (gr_login_has_same_credentials(fresh_login, login))
         return true;
     return send_once(fresh_login, request, call, reply, err);
 }
@@ -121,18 +154,19 @@ static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *
 static json_t *answer_new(const struct gr_kube_request *request, const struct gr_http_reply *reply, json_t **refusal,
                           gr_error *err)
 {
-    bool accepted = reply->code / 100 == 2;
-    json_auto_t *answer =
-        gr_json_read_new(gr_buf_text(&reply->body), reply->body.len, accepted ? request->projection : NULL, err);
-    if (accepted && json_is_object(answer))
+    bool is_accepted = reply->code >= 200 && reply->code < 300;
+    const struct gr_projection *projection = is_accepted ? request->projection : NULL;
+    json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply->body), reply->body.len, projection, err);
+    if (is_accepted && json_is_object(answer))
         return gr_steal(answer);
 
     /* An overloaded API server refuses in plain text. */
     const char *no_message = reply->code == 429 ? "too many requests" : "with a reply that is not from Kubernetes";
-    gr_fail(err, kind_of_status(reply->code, answer), "%d %s", reply->code,
-            gr_or(gr_get_str(answer, "message"), no_message));
+    const char *message = gr_or(gr_get_str(answer, "message"), no_message);
+    gr_fail(err, kind_of_status(reply->code, answer), "%d %s", reply->code, message);
     err->code = reply->code;
     gr_print(err->reason, sizeof err->reason, "%s", gr_get_text(answer, "reason"));
+
     if (refusal) {
         json_decref(*refusal);
         *refusal = gr_steal(answer);

@@ -56,7 +56,7 @@ int64_t gr_pause_asked_ms(const struct gr_http_reply *reply)
     int64_t asked = gr_http_retry_after_ms(reply);
     if (asked < 0 && reply->code == 429)
         return PAUSE_WITHOUT_HEADER;
-    return asked < LONGEST_PAUSE ? asked : LONGEST_PAUSE;
+    return MIN(asked, LONGEST_PAUSE);
 }
 
 /* Passes over up to count segments of a path, and never into its query. */
@@ -156,6 +156,6 @@ bool gr_throttle_wait(struct gr_throttle *throttle, const struct gr_kube_request
         }
         if (session->cancelled && *session->cancelled)
             return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");
-        gr_sleep_ms(left < CANCEL_POLL_MS ? left : CANCEL_POLL_MS);
+        gr_sleep_ms(MIN(left, CANCEL_POLL_MS));
     }
 }

@@ -1,36 +1,46 @@
-/* Create, apply, patch and delete, and the edits built on them. */
+/* Create, apply, patch and delete. Every write goes through send_write, which is where dry runs, fights and the
+ * record of actions are dealt with. */
 #include <grapnel/base/clock.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
 #include "internal.h"
 
-enum {
-    MAX_CONFLICTS = 5
-};
+#define DRY_RUN_UID "00000000-0000-0000-0000-000000000000"
 
 struct write {
-    const char *verb, *method, *content_type;
+    const char *verb; /* as actions and errors name it */
+    const char *method;
+    const char *content_type;
     struct gr_ref ref;
-    const char *subresource, *manager;
-    const json_t *body, *shown;
+    const char *subresource;
+    const char *manager; /* of a server-side apply */
+    const json_t *body;
     const json_t *patched; /* the object that a merge patch applies to */
-    json_t *dry_result;    /* taken */
 };
+
+static bool is_delete(const struct write *write)
+{
+    return gr_streq(write->method, "DELETE");
+}
 
 static bool add_target(struct gr_buf *path, const struct gr_resource *resource, const struct write *write,
                        gr_error *err)
 {
-    bool creating = gr_streq(write->method, "POST");
     if (resource->namespaced && gr_is_empty(write->ref.namespace))
         return gr_fail(err, GR_INVALID, "it needs a namespace");
-    if (!gr_kube_add_path(path, resource, write->ref.namespace, creating ? NULL : gr_or(write->ref.name, ""), err))
+
+    /* A create goes to the collection. */
+    const char *name = gr_streq(write->method, "POST") ? NULL : gr_or(write->ref.name, "");
+    if (!gr_kube_add_path(path, resource, write->ref.namespace, name, err))
         return false;
     if (write->subresource)
         gr_buf_printf(path, "/%s", write->subresource);
-    if (!gr_streq(write->method, "DELETE"))
-        gr_buf_printf(path, "?fieldManager=%s%s", gr_or(write->manager, "grapnel"),
-                      write->manager ? "&force=true" : "");
+
+    if (write->manager)
+        gr_buf_printf(path, "?fieldManager=%s&force=true", write->manager);
+    else if (!is_delete(write))
+        gr_buf_add_text(path, "?fieldManager=grapnel");
     return true;
 }
 
@@ -96,52 +106,74 @@ static json_t *send_unless_fighting_new(struct gr_kube *kube, const struct write
     return stored;
 }
 
+/* What the server would answer, as far as that can be worked out here. */
+static json_t *pretend_new(const struct write *write)
+{
+    if (is_delete(write))
+        return json_object();
+
+    json_t *stored = gr_json_copy(write->patched ? write->patched : write->body);
+    if (!*gr_uid_of(stored))
+        gr_set_text(stored, DRY_RUN_UID, "metadata", "uid");
+    if (stored && write->patched)
+        gr_merge_patch_apply(&stored, write->body);
+    return stored;
+}
+
+static json_t *send_or_pretend_new(struct gr_kube *kube, const struct gr_resource *resource, const struct write *write,
+                                   gr_error *err)
+{
+    gr_auto_buf path = {0};
+    if (!add_target(&path, resource, write, err))
+        return NULL;
+    if (kube->session->dry_run)
+        return gr_or_no_memory(pretend_new(write), err);
+
+    struct gr_kube_request request = {
+        .method = write->method,
+        .path = gr_buf_text(&path),
+        .body = write->body,
+        .content_type = write->content_type,
+    };
+    return send_unless_fighting_new(kube, write, &request, err);
+}
+
 static const json_t *send_write(struct gr_kube *kube, struct write write, gr_error *err)
 {
-    json_auto_t *result = write.dry_result;
     struct gr_resource resource;
-    gr_auto_buf path = {0};
     if (!gr_kube_discover(kube, write.ref, &resource, err))
         return NULL;
-    write.ref = (struct gr_ref){
-        resource.api_version, resource.kind, resource.namespaced ? write.ref.namespace : NULL, write.ref.name};
-    bool ok = add_target(&path, &resource, &write, err);
-    if (ok && !kube->session->dry_run) {
-        struct gr_kube_request request = {write.method, gr_buf_text(&path), write.body,
-                                          .content_type = write.content_type};
-        json_decref(result);
-        result = send_unless_fighting_new(kube, &write, &request, err);
-        ok = result != NULL;
-    }
-    if (!ok) {
+    write.ref.api_version = resource.api_version;
+    write.ref.kind = resource.kind;
+    if (!resource.namespaced)
+        write.ref.namespace = NULL;
+
+    json_t *stored = send_or_pretend_new(kube, &resource, &write, err);
+    if (!stored) {
         gr_kube_explain(kube, write.verb, write.ref, err);
         return NULL;
     }
-    gr_record_action(kube, write.verb, write.ref, write.subresource, write.shown);
-    return gr_kube_lend(kube, json_incref(result), err);
-}
 
-static json_t *as_if_stored_new(const struct gr_kube *kube, const json_t *object)
-{
-    json_t *stored = kube->session->dry_run ? gr_json_copy(object) : NULL;
-    if (!*gr_uid_of(stored))
-        gr_set_text(stored, "00000000-0000-0000-0000-000000000000", "metadata", "uid");
-    return stored;
+    gr_record_action(kube, write.verb, write.ref, write.subresource, is_delete(&write) ? NULL : write.body);
+    return gr_put_complete_in_session(kube, stored, err);
 }
 
 const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_error *err)
 {
-    struct write write = {
-        "create", "POST",
-        .ref = gr_ref_of(object), .body = object, .shown = object, .dry_result = as_if_stored_new(kube, object)};
+    struct write write = {.verb = "create", .method = "POST", .ref = gr_ref_of(object), .body = object};
     return send_write(kube, write, err);
 }
 
 const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err)
 {
     struct write write = {
-        "apply", "PATCH", "application/apply-patch+yaml", gr_ref_of(object),
-        .manager = manager, .body = object, .shown = object, .dry_result = as_if_stored_new(kube, object)};
+        .verb = "apply",
+        .method = "PATCH",
+        .content_type = "application/apply-patch+yaml",
+        .ref = gr_ref_of(object),
+        .manager = manager,
+        .body = object,
+    };
     return send_write(kube, write, err);
 }
 
@@ -149,123 +181,30 @@ const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const ch
                             const json_t *patch, gr_error *err)
 {
     struct write write = {
-        "patch", "PATCH", "application/merge-patch+json", gr_ref_of(object), subresource,
-        .body = patch, .shown = patch, .patched = object, .dry_result = as_if_stored_new(kube, object)};
-    if (write.dry_result)
-        gr_merge_patch_apply(&write.dry_result, patch);
+        .verb = "patch",
+        .method = "PATCH",
+        .content_type = "application/merge-patch+json",
+        .ref = gr_ref_of(object),
+        .subresource = subresource,
+        .body = patch,
+        .patched = object,
+    };
     return send_write(kube, write, err);
 }
 
-static bool send_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, const char *resource_version,
-                        gr_error *err)
+bool gr_kube_delete_version(struct gr_kube *kube, struct gr_ref ref, const char *uid, const char *resource_version,
+                            gr_error *err)
 {
     /* Unless told otherwise, the server orphans the Pods of a Job or a ReplicationController. */
     json_auto_t *options = json_pack("{s:s}", "propagationPolicy", "Background");
     gr_set_text(options, uid, "preconditions", "uid");
     gr_set_text(options, resource_version, "preconditions", "resourceVersion");
-    struct write write = {"delete", "DELETE", .ref = ref, .body = options, .dry_result = json_object()};
+
+    struct write write = {.verb = "delete", .method = "DELETE", .ref = ref, .body = options};
     return send_write(kube, write, err) != NULL;
 }
 
 bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr_error *err)
 {
-    return send_delete(kube, ref, uid, NULL, err);
-}
-
-bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err)
-{
-    return gr_kube_delete(kube, gr_ref_of(object), gr_uid_of(object), err) || err->kind == GR_NOT_FOUND;
-}
-
-bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object,
-                       bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err)
-{
-    for (int attempt = 1; test(object, context); attempt++) {
-        if (send_delete(kube, gr_ref_of(object), gr_uid_of(object), gr_version_of(object), err))
-            return true;
-        if (err->kind != GR_CONFLICT || attempt == MAX_CONFLICTS || !gr_kube_reread(kube, &object, err))
-            return err->kind == GR_NOT_FOUND;
-    }
-    return true;
-}
-
-bool gr_kube_replace(struct gr_kube *kube, const json_t **object, const json_t *edited,
-                     const char *subresource, gr_error *err)
-{
-    json_auto_t *patch = gr_merge_patch_diff_new(*object, edited);
-    if (gr_memory_failed())
-        return gr_fail_memory(err);
-    if (!json_object_size(patch))
-        return true;
-    gr_set_text(patch, gr_version_of(*object), "metadata", "resourceVersion");
-    const json_t *stored = gr_kube_patch(kube, *object, subresource, patch, err);
-    if (stored)
-        *object = stored;
-    return stored != NULL;
-}
-
-bool gr_kube_store(struct gr_kube *kube, const json_t **object, const json_t *wanted, gr_error *err)
-{
-    if (*object)
-        return gr_kube_replace(kube, object, wanted, NULL, err);
-    *object = gr_kube_create(kube, wanted, err);
-    return *object != NULL;
-}
-
-bool gr_kube_edit(struct gr_kube *kube, const json_t **object, struct gr_edit edit, gr_error *err)
-{
-    for (int attempt = 1;; attempt++) {
-        json_auto_t *edited = gr_json_copy(*object);
-        edit.apply(edited, edit.argument);
-        if (gr_kube_replace(kube, object, edited, edit.subresource, err))
-            return true;
-        if (err->kind != GR_CONFLICT || attempt == MAX_CONFLICTS || !gr_kube_reread(kube, object, err))
-            return false;
-    }
-}
-
-bool gr_kube_confirm_owner(struct gr_kube *kube, const json_t *owner, gr_error *err)
-{
-    const json_t *latest = gr_kube_get_metadata(kube, gr_ref_of(owner), err);
-    if (!latest && err->kind != GR_NOT_FOUND)
-        return false;
-    if (!latest || gr_is_deleting(latest) || !gr_streq(gr_uid_of(latest), gr_uid_of(owner)))
-        return gr_fail(err, GR_CONFLICT, "%s was deleted meanwhile", gr_describe(gr_ref_of(owner)).text);
-    return true;
-}
-
-bool gr_kube_add_owner(struct gr_kube *kube, const json_t **object, const json_t *owner, gr_error *err)
-{
-    for (int attempt = 1;; attempt++) {
-        if (!gr_is_owned_by(*object, owner) && !gr_kube_confirm_owner(kube, owner, err))
-            return false;
-
-        json_auto_t *owned = gr_json_copy(*object);
-        gr_put_owner(owned, gr_owner_reference_new(owner, GR_PLAIN_OWNER));
-        if (gr_kube_replace(kube, object, owned, NULL, err))
-            return true;
-        if (err->kind != GR_CONFLICT || attempt == MAX_CONFLICTS || !gr_kube_reread(kube, object, err))
-            return false;
-    }
-}
-
-static void add_finalizer(json_t *object, const void *finalizer)
-{
-    gr_add_finalizer(object, finalizer);
-}
-
-static void remove_finalizer(json_t *object, const void *finalizer)
-{
-    gr_remove_finalizer(object, finalizer);
-}
-
-bool gr_kube_add_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err)
-{
-    return gr_kube_edit(kube, object, (struct gr_edit){add_finalizer, .argument = finalizer}, err);
-}
-
-bool gr_kube_remove_finalizer(struct gr_kube *kube, const json_t **object, const char *finalizer, gr_error *err)
-{
-    return gr_kube_edit(kube, object, (struct gr_edit){remove_finalizer, .argument = finalizer}, err) ||
-           err->kind == GR_NOT_FOUND;
+    return gr_kube_delete_version(kube, ref, uid, NULL, err);
 }

@@ -1,28 +1,43 @@
+/* The syntax of names, labels and apiVersions, as the API server checks it. */
 #include <grapnel/kube/names.h>
 
 #include <ctype.h>
 
-static bool is_word(const char *text, size_t len, bool lower_only, const char *inner)
+#define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz0123456789"
+#define ALPHANUMERIC LOWER_ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+enum {
+    MAX_LABEL_LEN = 63,
+    MAX_NAME_LEN = 253
+};
+
+/* Whether the first len bytes are all among `anywhere`, or, except at either end, among `inside`. */
+static bool is_word(const char *text, size_t len, const char *anywhere, const char *inside)
 {
     for (size_t i = 0; i < len; i++) {
-        unsigned char c = (unsigned char)text[i];
-        bool alphanumeric = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (!lower_only && c >= 'A' && c <= 'Z');
-        if (!alphanumeric && (i == 0 || i == len - 1 || !strchr(inner, c)))
+        bool is_inside = i > 0 && i < len - 1;
+        if (!strchr(anywhere, text[i]) && !(is_inside && strchr(inside, text[i])))
             return false;
     }
     return len > 0;
 }
 
+/* The whole is limited in length, but its parts are not. */
 static bool is_dns_span(const char *text, size_t len)
 {
-    for (const char *end = text + len, *dot; len <= 253; text = dot + 1) {
-        dot = memchr(text, '.', (size_t)(end - text));
-        if (!is_word(text, (size_t)((dot ? dot : end) - text), true, "-"))
+    if (len > MAX_NAME_LEN)
+        return false;
+
+    const char *end = text + len;
+    for (;;) {
+        const char *dot = memchr(text, '.', (size_t)(end - text));
+        const char *part_end = dot ? dot : end;
+        if (!is_word(text, (size_t)(part_end - text), LOWER_ALPHANUMERIC, "-"))
             return false;
         if (!dot)
             return true;
+        text = dot + 1;
     }
-    return false;
 }
 
 bool gr_is_dns_name(const char *text)
@@ -32,7 +47,7 @@ bool gr_is_dns_name(const char *text)
 
 bool gr_is_dns_label(const char *text)
 {
-    return text && strlen(text) <= 63 && is_word(text, strlen(text), true, "-");
+    return text && strlen(text) <= MAX_LABEL_LEN && is_word(text, strlen(text), LOWER_ALPHANUMERIC, "-");
 }
 
 bool gr_is_path_segment(const char *text)
@@ -42,23 +57,38 @@ bool gr_is_path_segment(const char *text)
 
 bool gr_is_label_value(const char *text)
 {
-    return text && (!*text || (strlen(text) <= 63 && is_word(text, strlen(text), false, "-_.")));
+    if (!text || strlen(text) > MAX_LABEL_LEN)
+        return false;
+    return !*text || is_word(text, strlen(text), ALPHANUMERIC, "-_.");
 }
 
+/* A key is a name like a value, with an optional DNS name and a slash before it. */
 bool gr_is_label_key(const char *text)
 {
-    const char *slash = text ? strchr(text, '/') : NULL, *name = slash ? slash + 1 : text;
-    return !gr_is_empty(name) && gr_is_label_value(name) &&
-           (!slash || is_dns_span(text, (size_t)(slash - text)));
+    if (!text)
+        return false;
+
+    const char *name = text;
+    const char *slash = strchr(text, '/');
+    if (slash) {
+        if (!is_dns_span(text, (size_t)(slash - text)))
+            return false;
+        name = slash + 1;
+    }
+    return *name && gr_is_label_value(name);
 }
 
 struct gr_group_version gr_split_api_version(const char *api_version)
 {
     struct gr_group_version parts;
-    api_version = gr_or(api_version, "");
-    const char *slash = strchr(api_version, '/');
-    gr_print(parts.group, sizeof parts.group, "%.*s", slash ? (int)(slash - api_version) : 0, api_version);
-    gr_print(parts.version, sizeof parts.version, "%s", slash ? slash + 1 : api_version);
+    const char *version = gr_or(api_version, "");
+    const char *slash = strchr(version, '/');
+    parts.group[0] = '\0';
+    if (slash) {
+        gr_print(parts.group, sizeof parts.group, "%.*s", (int)(slash - version), version);
+        version = slash + 1;
+    }
+    gr_print(parts.version, sizeof parts.version, "%s", version);
     return parts;
 }
 
@@ -70,26 +100,42 @@ bool gr_is_in_group(const char *api_version, const char *group)
 struct gr_name gr_join_api_version(const char *group, const char *version)
 {
     struct gr_name name;
-    gr_print(name.text, sizeof name.text, "%s%s%s", group, *group ? "/" : "", version);
+    if (*group)
+        gr_print(name.text, sizeof name.text, "%s/%s", group, version);
+    else
+        gr_print(name.text, sizeof name.text, "%s", version);
     return name;
+}
+
+static bool ends_in_consonant_and_y(const char *word)
+{
+    size_t len = strlen(word);
+    return len > 1 && word[len - 1] == 'y' && !strchr("aeiou", word[len - 2]);
+}
+
+static bool ends_in_sibilant(const char *word)
+{
+    gr_each_text(ending, "s", "x", "z", "ch", "sh")
+        if (gr_ends_with(word, *ending))
+            return true;
+    return false;
 }
 
 struct gr_name gr_guess_plural(const char *kind)
 {
-    char lower[128];
-    size_t len = strlen(gr_print(lower, sizeof lower, "%s", gr_or(kind, "")));
-    for (size_t i = 0; i < len; i++)
-        lower[i] = (char)tolower((unsigned char)lower[i]);
-    const char *ending = "s";
-    if (gr_streq(lower, "endpoints")) {
-        ending = "";
-    } else if (len > 1 && lower[len - 1] == 'y' && !strchr("aeiou", lower[len - 2])) {
-        lower[len - 1] = 'i';
-        ending = "es";
-    } else if ((len && strchr("sxz", lower[len - 1])) || gr_ends_with(lower, "ch") || gr_ends_with(lower, "sh")) {
-        ending = "es";
-    }
+    char word[128];
+    gr_print(word, sizeof word, "%s", gr_or(kind, ""));
+    for (char *c = word; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+
     struct gr_name plural;
-    gr_print(plural.text, sizeof plural.text, "%s%s", lower, ending);
+    if (gr_streq(word, "endpoints"))
+        gr_print(plural.text, sizeof plural.text, "%s", word);
+    else if (ends_in_consonant_and_y(word))
+        gr_print(plural.text, sizeof plural.text, "%.*sies", (int)strlen(word) - 1, word);
+    else if (ends_in_sibilant(word))
+        gr_print(plural.text, sizeof plural.text, "%ses", word);
+    else
+        gr_print(plural.text, sizeof plural.text, "%ss", word);
     return plural;
 }

@@ -1,9 +1,14 @@
+/* Reads and edits an object's metadata. */
 #include <grapnel/kube/object.h>
 
 struct gr_ref gr_ref_of(const json_t *object)
 {
     return (struct gr_ref){
-        gr_api_version_of(object), gr_kind_of(object), gr_namespace_of(object), gr_name_of(object)};
+        .api_version = gr_api_version_of(object),
+        .kind = gr_kind_of(object),
+        .namespace = gr_namespace_of(object),
+        .name = gr_name_of(object),
+    };
 }
 
 bool gr_is_of_kind(const json_t *object, const char *group, const char *kind)
@@ -20,9 +25,14 @@ bool gr_is_same_object(struct gr_ref a, struct gr_ref b)
 struct gr_name gr_describe(struct gr_ref ref)
 {
     struct gr_name name;
-    bool named = !gr_is_empty(ref.name), namespaced = !gr_is_empty(ref.namespace);
-    gr_print(name.text, sizeof name.text, "%s%s%s%s%s", ref.kind, named ? " " : (namespaced ? " in " : ""),
-             gr_or(ref.namespace, ""), named && namespaced ? "/" : "", gr_or(ref.name, ""));
+    if (gr_is_empty(ref.name) && gr_is_empty(ref.namespace))
+        gr_print(name.text, sizeof name.text, "%s", ref.kind);
+    else if (gr_is_empty(ref.name))
+        gr_print(name.text, sizeof name.text, "%s in %s", ref.kind, ref.namespace);
+    else if (gr_is_empty(ref.namespace))
+        gr_print(name.text, sizeof name.text, "%s %s", ref.kind, ref.name);
+    else
+        gr_print(name.text, sizeof name.text, "%s %s/%s", ref.kind, ref.namespace, ref.name);
     return name;
 }
 

@@ -1,3 +1,4 @@
+/* A Secret's values are base64 on the wire. */
 #include <grapnel/base/encoding.h>
 #include <grapnel/kube/secret.h>
 

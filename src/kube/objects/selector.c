@@ -1,6 +1,8 @@
+/* Label selectors: matching, and the text form that kubectl and the API's labelSelector parameter take.
+ * A term is one entry of matchExpressions. */
 #include <grapnel/kube/names.h>
 
-enum verb {
+enum selector_operator {
     IN,
     NOT_IN,
     EXISTS,
@@ -41,90 +43,145 @@ bool gr_selector_is_empty(const json_t *selector)
     return gr_is_blank(gr_get(selector, "matchLabels")) && gr_is_blank(gr_get(selector, "matchExpressions"));
 }
 
-static bool take(const char **at, const char *token)
+static void skip_spaces(const char **at)
 {
     *at += strspn(*at, " \t");
-    bool found = gr_starts_with(*at, token);
-    *at += found ? strlen(token) : 0;
-    return found;
 }
 
+/* Moves past token, if that is what comes next. */
+static bool take(const char **at, const char *token)
+{
+    skip_spaces(at);
+    if (!gr_starts_with(*at, token))
+        return false;
+    *at += strlen(token);
+    return true;
+}
+
+/* A key or a value, which may be empty. */
 static json_t *word_new(const char **at)
 {
-    take(at, "");
-    size_t len = strcspn(*at, " \t,()=!");
+    skip_spaces(at);
+    const char *start = *at;
+    size_t len = strcspn(start, " \t,()=!");
     *at += len;
-    return json_stringn_nocheck(*at - len, len);
+    return json_stringn_nocheck(start, len);
 }
 
-static bool parse_set(const char **at, json_t *values)
+static bool parse_set(const char **at, json_t *term, enum selector_operator relation)
 {
+    gr_set_text(term, OPERATORS[relation], "operator");
     if (!take(at, "("))
         return false;
     do
-        json_array_append_new(values, word_new(at));
+        json_array_append_new(gr_edit_list(term, "values"), word_new(at));
     while (take(at, ","));
     return take(at, ")");
 }
 
+static void parse_value(const char **at, json_t *term, enum selector_operator relation)
+{
+    gr_set_text(term, OPERATORS[relation], "operator");
+    json_array_append_new(gr_edit_list(term, "values"), word_new(at));
+}
+
 static bool parse_term(const char **at, json_t *term)
 {
-    enum verb verb = take(at, "!") ? ABSENT : EXISTS;
+    bool is_negated = take(at, "!");
     gr_put(term, word_new(at), "key");
-    bool ok = true;
-    if (verb == EXISTS) {
-        bool unequal = take(at, "!=");
-        if (unequal || take(at, "==") || take(at, "=")) {
-            verb = unequal ? NOT_IN : IN;
-            json_array_append_new(gr_edit_list(term, "values"), word_new(at));
-        } else if (**at == 'i' || **at == 'n') {
-            verb = **at == 'i' ? IN : NOT_IN;
-            ok = take(at, verb == IN ? "in" : "notin") && parse_set(at, gr_edit_list(term, "values"));
-        }
-    }
-    gr_set_text(term, OPERATORS[verb], "operator");
-    return ok;
+
+    if (is_negated)
+        gr_set_text(term, OPERATORS[ABSENT], "operator");
+    else if (take(at, "!="))
+        parse_value(at, term, NOT_IN);
+    else if (take(at, "==") || take(at, "="))
+        parse_value(at, term, IN);
+    else if (take(at, "in"))
+        return parse_set(at, term, IN);
+    else if (take(at, "notin"))
+        return parse_set(at, term, NOT_IN);
+    else
+        gr_set_text(term, OPERATORS[EXISTS], "operator");
+    return true;
+}
+
+/* After a failure, *at is where the mistake is. */
+static bool parse_terms(const char **at, json_t *selector)
+{
+    skip_spaces(at);
+    if (!**at)
+        return true;
+
+    do {
+        json_auto_t *term = json_object();
+        if (!parse_term(at, term))
+            return false;
+        json_array_append(gr_edit_list(selector, "matchExpressions"), term);
+    } while (take(at, ","));
+    return !**at;
 }
 
 json_t *gr_selector_parse_new(const char *text, gr_error *err)
 {
     json_auto_t *selector = json_object();
     const char *at = text;
-    bool ok = true;
-    for (bool more = take(&at, "") && *at; ok && more; more = take(&at, ",")) {
-        json_auto_t *term = json_object();
-        ok = parse_term(&at, term);
-        json_array_append(gr_edit_list(selector, "matchExpressions"), term);
-    }
-    if (!ok || *at) {
+    if (!parse_terms(&at, selector)) {
         gr_fail(err, GR_INVALID, "the selector \"%s\" is malformed at character %td", text, at - text + 1);
         return NULL;
     }
-    gr_auto_buf checked = {0};
-    return gr_selector_print(&checked, selector, err) ? json_incref(selector) : NULL;
+
+    /* Printing is what checks the keys and the values. */
+    gr_auto_buf printed = {0};
+    if (!gr_selector_print(&printed, selector, err))
+        return NULL;
+    return gr_steal(selector);
 }
 
-static bool print_term(struct gr_buf *out, const json_t *term, gr_error *err)
+static bool check_term(const json_t *term, gr_error *err)
 {
     const char *key = gr_get_text(term, "key");
-    const json_t *values = gr_get(term, "values");
-    int verb = gr_index_of(gr_get_str(term, "operator"), OPERATORS);
     if (!gr_is_plain_string(gr_get(term, "key")) || !gr_is_label_key(key))
         return gr_fail(err, GR_INVALID, "\"%s\" is not a label key", key);
-    if (verb < 0 || (verb < EXISTS) != (json_array_size(values) > 0))
+
+    int relation = gr_index_of(gr_get_str(term, "operator"), OPERATORS);
+    bool takes_values = relation == IN || relation == NOT_IN;
+    bool has_values = json_array_size(gr_get(term, "values")) > 0;
+    if (relation < 0 || takes_values != has_values)
         return gr_fail(err, GR_INVALID, "%s: use In or NotIn with values, or Exists or DoesNotExist without", key);
 
-    bool is_set = json_array_size(values) > 1;
-    gr_buf_printf(out, "%s%s", verb == ABSENT ? "!" : "", key);
-    if (verb < EXISTS)
-        gr_buf_add_text(out, is_set ? (verb == IN ? " in (" : " notin (") : (verb == IN ? "=" : "!="));
-    gr_each(value, values) {
+    gr_each(value, gr_get(term, "values"))
         if (!gr_is_plain_string(value) || !gr_is_label_value(json_string_value(value)))
             return gr_fail(err, GR_INVALID, "%s: a label value is a string of " GR_LABEL_SYNTAX, key);
-        gr_buf_printf(out, "%s%s", gr_index(value) ? "," : "", json_string_value(value));
-    }
-    gr_buf_add(out, ")", is_set);
     return true;
+}
+
+static void print_values(struct gr_buf *out, const json_t *values, const char *before_one, const char *before_many)
+{
+    if (json_array_size(values) == 1) {
+        gr_buf_printf(out, "%s%s", before_one, json_string_value(json_array_get(values, 0)));
+        return;
+    }
+
+    gr_buf_printf(out, " %s (", before_many);
+    gr_each(value, values) {
+        if (gr_index(value) > 0)
+            gr_buf_add_char(out, ',');
+        gr_buf_add_text(out, json_string_value(value));
+    }
+    gr_buf_add_char(out, ')');
+}
+
+static void print_term(struct gr_buf *out, const json_t *term)
+{
+    int relation = gr_index_of(gr_get_str(term, "operator"), OPERATORS);
+    if (relation == ABSENT)
+        gr_buf_add_char(out, '!');
+    gr_buf_add_text(out, gr_get_text(term, "key"));
+
+    if (relation == IN)
+        print_values(out, gr_get(term, "values"), "=", "in");
+    else if (relation == NOT_IN)
+        print_values(out, gr_get(term, "values"), "!=", "notin");
 }
 
 static int by_key(const json_t *a, const json_t *b)
@@ -138,14 +195,17 @@ bool gr_selector_print(struct gr_buf *out, const json_t *selector, gr_error *err
     gr_each_field(label, gr_get(selector, "matchLabels"))
         json_array_append_new(terms, json_pack("{s:o, s:s, s:[O]}",
                                                "key", json_stringn_nocheck(label.key, label.key_len),
-                                               "operator", "In",
+                                               "operator", OPERATORS[IN],
                                                "values", label.value));
     json_array_extend(terms, (json_t *)gr_get(selector, "matchExpressions"));
     gr_list_sort(terms, by_key);
+
     gr_each(term, terms) {
-        gr_buf_add(out, ",", gr_index(term) > 0);
-        if (!print_term(out, term, err))
+        if (!check_term(term, err))
             return false;
+        if (gr_index(term) > 0)
+            gr_buf_add_char(out, ',');
+        print_term(out, term);
     }
-    return !gr_memory_failed() || gr_fail_memory(err);
+    return true;
 }
