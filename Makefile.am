@@ -75,18 +75,26 @@ libgrapnel_a_SOURCES = \
 	src/capi/save.c \
 	src/capi/template.c \
 	src/capi/workload.c \
+	src/cel/eval/compare.c \
 	src/cel/eval/eval.c \
+	src/cel/eval/json.c \
+	src/cel/eval/run.c \
 	src/cel/eval/template.c \
+	src/cel/eval/text.c \
 	src/cel/eval/value.c \
+	src/cel/lib/arithmetic.c \
 	src/cel/lib/convert.c \
 	src/cel/lib/format.c \
+	src/cel/lib/library.c \
 	src/cel/lib/lists.c \
 	src/cel/lib/networks.c \
 	src/cel/lib/operators.c \
+	src/cel/lib/optionals.c \
 	src/cel/lib/quantities.c \
 	src/cel/lib/regex.c \
 	src/cel/lib/strings.c \
 	src/cel/lib/times.c \
+	src/cel/lib/urls.c \
 	src/cel/lib/zone.c \
 	src/cel/syntax/lexer.c \
 	src/cel/syntax/nodes.c \
@@ -344,8 +352,16 @@ noinst_HEADERS = \
 	src/api/protocols/protocols.h \
 	src/api/query.h \
 	src/api/routes.h \
-	src/cel/internal.h \
-	src/cel/syntax/parser.h \
+	src/cel/eval/compare.h \
+	src/cel/eval/run.h \
+	src/cel/eval/value.h \
+	src/cel/lib/arithmetic.h \
+	src/cel/lib/library.h \
+	src/cel/lib/regex.h \
+	src/cel/lib/zone.h \
+	src/cel/syntax/lexer.h \
+	src/cel/syntax/nodes.h \
+	src/cel/syntax/tree.h \
 	src/cli/cli.h \
 	src/cli/commands.h \
 	src/cli/expect.h \

@@ -1,3 +1,4 @@
+#include <grapnel/base/file.h>
 #include <grapnel/cel/template.h>
 
 #include "support.h"
@@ -52,6 +53,82 @@ TEST(mistakes_are_pointed_at)
     }
 }
 
+static bool gives(const char *source, const json_t *object, const char *want)
+{
+    gr_error err;
+    json_auto_t *got = evaluate_new(source, object, &err);
+    gr_auto_buf shown = {0};
+    gr_json_write(&shown, got);
+
+    bool is_right;
+    if (gr_starts_with(want, "error: ")) {
+        is_right = !got && strstr(err.text, want + strlen("error: "));
+    } else {
+        gr_error ignored;
+        json_auto_t *wanted = gr_json_read_new(want, strlen(want), NULL, &ignored);
+        is_right = wanted && gr_json_equal(got, wanted);
+    }
+    if (!is_right)
+        print_message("%s\n    gave %s\n    and not %s\n", source, got ? shown.data : err.text, want);
+    return is_right;
+}
+
+TEST(expressions_give_what_the_table_says)
+{
+    static const char arrow[] = "  =>  ";
+    json_auto_t *object =
+        parse_new("{'n': 5, 'x': 1.5, 's': 'text', 'b': true, 'z': null, 'l': [3, 1, 2], 'm': {'a': 1, 'b-c': 2}}");
+    gr_auto_buf table = {0};
+    gr_error err;
+    assert_true(gr_read_file(TEST_DATA "/expressions.txt", &table, &err));
+
+    int count = 0;
+    int misses = 0;
+    for (char *rest = table.data; rest;) {
+        char *line = strsep(&rest, "\n");
+        if (!*line || *line == '#')
+            continue;
+        char *middle = strstr(line, arrow);
+        assert_non_null(middle);
+        *middle = '\0';
+        count++;
+        if (!gives(line, object, middle + strlen(arrow)))
+            misses++;
+    }
+    assert_true(count > 200);
+    assert_int_equal(misses, 0);
+}
+
+TEST(a_projection_holds_what_an_expression_can_read)
+{
+    static const char document[] = "{\"a\": {\"x\": 1, \"y\": 2}, \"l\": [{\"x\": 3, \"y\": 4}], \"k\": \"x\"}";
+    static const char *const cases[][2] = {
+        {"object.a.x", "{'a': {'x': 1}}"},
+        {"object['a'].?y.orValue(0)", "{'a': {'y': 2}}"},
+        {"has(object.a.x) && 'y' in object.a", "{'a': {'x': 1, 'y': 2}}"},
+        {"object.a != null", "{'a': {}}"},
+        {"object.a[object.k]", "{'a': {'x': 1, 'y': 2}, 'k': 'x'}"},
+        {"size(object.l)", "{'l': [{}]}"},
+        {"object.l.all(v, v.x > 0)", "{'l': [{'x': 3}]}"},
+        {"object.l.all(i, v, v.y > i)", "{'l': [{'y': 4}]}"},
+        {"object.l.filter(v, v.x > 0)", "{'l': [{'x': 3, 'y': 4}]}"},
+        {"cel.bind(v, object.a, v.y)", "{'a': {'y': 2}}"},
+        {"[object.a]", "{'a': {'x': 1, 'y': 2}}"},
+    };
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        gr_error err;
+        struct gr_cel_names names = {.names = GR_STRINGS("object")};
+        struct gr_cel_program *program = gr_cel_compile_new(cases[i][0], &names, NULL, &err);
+        struct gr_projection *root = gr_projection_new();
+        gr_cel_project(program, &root);
+
+        json_auto_t *read = gr_json_read_new(document, strlen(document), root, &err);
+        expect_json(cases[i][0], read, cases[i][1]);
+        gr_projection_free(root);
+        gr_cel_free(program);
+    }
+}
+
 TEST(zones_follow_their_rules_past_their_tables)
 {
     gr_error err;
@@ -97,8 +174,9 @@ TEST(the_conformance_suite_passes)
         misses++;
     }
     assert_int_equal(count, 1312);
-    assert_int_equal(misses, 2); /* as docs/expressions.md explains */
+    assert_int_equal(misses, 2); /* as docs/reference/expressions.md explains */
 }
 
-SUITE(cel, T(mistakes_are_pointed_at), T(zones_follow_their_rules_past_their_tables),
+SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says),
+      T(a_projection_holds_what_an_expression_can_read), T(zones_follow_their_rules_past_their_tables),
       T(templates_keep_types_and_interpolate), T(the_conformance_suite_passes))

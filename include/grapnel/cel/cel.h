@@ -102,10 +102,10 @@ bool gr_cel_test(struct gr_cel_run *run, const struct gr_cel_program *program, b
 gr_cel_value gr_cel_of_json(const json_t *json); /* NULL is null */
 
 /* The same value, safe from later edits to the JSON that it was read from. */
-gr_cel_value gr_cel_detach(struct gr_cel_run *run, gr_cel_value value);
+gr_cel_value gr_cel_detach(struct gr_cel_run *run, gr_cel_value any);
 
 /* Bytes become base64; times, quantities and addresses, text; an empty optional, null. */
-json_t *gr_cel_json_new(struct gr_cel_run *run, gr_cel_value value, gr_error *err);
+json_t *gr_cel_json_new(struct gr_cel_run *run, gr_cel_value any, gr_error *err);
 
 /* As string() does. Fails for null, lists and maps. */
-bool gr_cel_add_text(struct gr_buf *out, gr_cel_value value, gr_error *err);
+bool gr_cel_add_text(struct gr_buf *out, gr_cel_value any, gr_error *err);

@@ -1,264 +1,426 @@
-/* Walks a program. An error is a value, which && and || can forgive. */
-#include "cel/internal.h"
+/* Evaluates a program by walking its tree. An error is a value like any other, which most operations pass on.
+ * &&, ||, all() and exists() forgive one if their other operands decide the result. */
+#include "cel/syntax/tree.h"
+#include "compare.h"
 
 #include <math.h>
 
+enum {
+    LONGEST_KEY_SHOWN = 100
+};
+
 struct frame {
-    run *run;
+    struct gr_cel_run *run;
     value locals[MAX_LOCALS];
 };
 
-static value eval(struct frame *f, const struct node *n);
+static value eval(struct frame *frame, const struct node *node);
 
-static value mistyped(run *r, const char *wanted, value got)
+/* The error for a value of the wrong type. If the value is itself an error, that one is the more useful. */
+static value mistyped(struct gr_cel_run *run, const char *wanted, value got)
 {
-    return FAILED(got) ? got : gr_cel_error(r, "expected %s, not %s", wanted, gr_cel_type_name(got.type));
+    if (is_error(got))
+        return got;
+    return gr_cel_error(run, "expected %s, not %s", wanted, gr_cel_type_name(got.type));
 }
 
-/* CEL_UNSET if it is absent. */
-static value look_up(run *r, value holder, value key, bool optional)
+static value eval_bool(struct frame *frame, const struct node *node)
+{
+    value result = eval(frame, node);
+    if (result.type != CEL_BOOL)
+        return mistyped(frame->run, "a bool", result);
+    return result;
+}
+
+static value find_in_list(struct gr_cel_run *run, value list, value index)
+{
+    if (index.type == CEL_DOUBLE && index.d == floor(index.d) && fabs(index.d) < 0x1p53)
+        index = INT((int64_t)index.d);
+    if (index.type != CEL_INT && index.type != CEL_UINT)
+        return mistyped(run, "a whole number as a list's index", index);
+
+    if (widen(index) < 0 || index.u >= gr_cel_size(list))
+        return UNSET;
+    return gr_cel_item(list, index.u);
+}
+
+/* UNSET if the key is absent. A lenient search also finds nothing, and is no error, in a value that has no fields. */
+static value find_in(struct gr_cel_run *run, value holder, value key, bool is_lenient)
 {
     if (holder.type == CEL_MAP)
-        return gr_cel_find(r, holder, key);
-    if (holder.type != CEL_LIST)
-        return optional && key.type == CEL_STRING ? (value){.type = CEL_UNSET} : mistyped(r, "a map or a list", holder);
-    if (key.type == CEL_DOUBLE && key.d == floor(key.d) && fabs(key.d) < 0x1p53)
-        key = INT((int64_t)key.d);
-    if (key.type != CEL_INT && key.type != CEL_UINT)
-        return mistyped(r, "a whole number as a list's index", key);
-    return key.u < gr_cel_size(holder) ? gr_cel_item(holder, key.u) : (value){.type = CEL_UNSET};
+        return gr_cel_find(run, holder, key);
+    if (holder.type == CEL_LIST)
+        return find_in_list(run, holder, key);
+    if (is_lenient && key.type == CEL_STRING)
+        return UNSET;
+    return mistyped(run, "a map or a list", holder);
 }
 
-static value eval_access(struct frame *f, const struct node *n)
+static value absent(struct gr_cel_run *run, value holder, value key)
 {
-    value holder = eval(f, n->first);
-    value key = n->op == INDEX && !FAILED(holder) ? eval(f, n->first->next) : n->constant;
-    if (FAILED(holder) || FAILED(key))
-        return FAILED(holder) ? holder : key;
-    bool chained = holder.type == CEL_OPTIONAL, optional = chained || n->optional;
-    bool may_miss = n->optional || (chained && n->op == HAS);
-    value found = chained && !holder.count ? (value){.type = CEL_UNSET}
-                                           : look_up(f->run, chained ? *holder.items : holder, key, may_miss);
-    if (n->op == HAS && !FAILED(found))
-        return BOOL(found.type != CEL_UNSET);
-    if (found.type)
-        return optional ? gr_cel_some(f->run, found) : found;
-    if (optional)
-        return NONE;
     if (key.type == CEL_STRING)
-        return gr_cel_error(f->run, "no such key: %.*s", (int)(key.len < 100 ? key.len : 100), key.text);
-    return gr_cel_error(f->run, holder.type == CEL_LIST ? "index out of range" : "no such key");
+        return gr_cel_error(run, "no such key: %.*s", (int)MIN(key.len, LONGEST_KEY_SHOWN), key.text);
+    if (holder.type == CEL_LIST)
+        return gr_cel_error(run, "index out of range");
+    return gr_cel_error(run, "no such key");
 }
 
-static bool fits(const struct call *c, const char *signature)
+/* SELECT, INDEX and HAS. Once a chain of them has met an optional, as in a.?b.c, the rest gives optionals too. */
+static value eval_access(struct frame *frame, const struct node *node)
 {
-    signature += *signature == '.';
-    for (size_t i = 0; i < c->count; i++) {
-        enum gr_cel_type type = c->v[i].type;
-        if (signature[i] != (char)type && signature[i] != '*' &&
-            !(signature[i] == '#' && (type == CEL_INT || type == CEL_UINT || type == CEL_DOUBLE)))
+    value holder = eval(frame, node->first);
+    if (is_error(holder))
+        return holder;
+    value key = node->kind == INDEX ? eval(frame, node->first->next) : node->constant;
+    if (is_error(key))
+        return key;
+
+    bool holder_is_optional = holder.type == CEL_OPTIONAL;
+    value found = UNSET;
+    if (!holder_is_optional)
+        found = find_in(frame->run, holder, key, node->optional);
+    else if (holder.count)
+        found = find_in(frame->run, holder.items[0], key, node->optional || node->kind == HAS);
+    if (is_error(found))
+        return found;
+
+    bool is_present = found.type != CEL_UNSET;
+    if (node->kind == HAS)
+        return BOOL(is_present);
+    if (holder_is_optional || node->optional)
+        return is_present ? gr_cel_some(frame->run, found) : NONE;
+    if (!is_present)
+        return absent(frame->run, holder, key);
+    return found;
+}
+
+/* A function may look at all of an argument, so each is paid for by its size. */
+static size_t cost_of_reading(value argument)
+{
+    if (is_string_or_bytes(argument))
+        return argument.len / BYTES_PER_COST;
+    if (argument.type == CEL_LIST)
+        return gr_cel_size(argument) / 4;
+    return 0;
+}
+
+static bool fits_arguments(const struct function *function, const struct call *call)
+{
+    const char *parameters = gr_cel_parameters(function);
+    for (size_t i = 0; i < call->count; i++) {
+        char wanted = parameters[i];
+        bool fits = wanted == (char)call->args[i].type || wanted == '*' || (wanted == '#' && is_number(call->args[i]));
+        if (!fits)
             return false;
     }
     return true;
 }
 
-static size_t cost_of_reading(value v)
+static value no_such_overload(const struct call *call, const char *name)
 {
-    if (v.type == CEL_STRING || v.type == CEL_BYTES)
-        return v.len / 16;
-    return v.type == CEL_LIST ? gr_cel_size(v) / 4 : 0;
-}
-
-static value eval_call(struct frame *f, const struct node *n)
-{
-    struct call c;
-    c.run = f->run;
-    c.node = n;
-    c.count = 0;
-    size_t work = 0;
-    for (const struct node *operand = n->first; operand; operand = operand->next) {
-        value v = c.v[c.count++] = eval(f, operand);
-        if (FAILED(v))
-            return v;
-        work += cost_of_reading(v);
+    gr_auto_buf types = {0};
+    for (size_t i = 0; i < MIN(call->count, 2); i++) {
+        gr_buf_separate(&types, ", ");
+        gr_buf_add_text(&types, gr_cel_type_name(call->args[i].type));
     }
-    gr_cel_charge(f->run, work);
-    const struct function *const *overload = n->overloads; /* there is at least one */
-    do {
-        c.function = *overload;
-        if (fits(&c, c.function->signature))
-            return c.function->run(&c);
-    } while (*++overload);
-    return gr_cel_error(f->run, "no such overload: %s(%s%s%s%s)", c.function->name,
-                        c.count ? gr_cel_type_name(c.v[0].type) : "", c.count > 1 ? ", " : "",
-                        c.count > 1 ? gr_cel_type_name(c.v[1].type) : "", c.count > 2 ? ", ..." : "");
+    if (call->count > 2)
+        gr_buf_add_text(&types, ", ...");
+    return gr_cel_error(call->run, "no such overload: %s(%s)", name, gr_buf_text(&types));
 }
 
-static value eval_bool(struct frame *f, const struct node *n)
+static value eval_call(struct frame *frame, const struct node *node)
 {
-    value v = eval(f, n);
-    return v.type == CEL_BOOL ? v : mistyped(f->run, "a bool", v);
-}
+    /* It has no initializer, since zeroing the arguments would cost more than most calls do. */
+    struct call call;
+    call.run = frame->run;
+    call.regex = node->regex;
+    call.count = 0;
 
-static value eval_logic(struct frame *f, const struct node *n)
-{
-    bool decisive = n->op == OR;
-    value left = eval_bool(f, n->first);
-    if (!FAILED(left) && left.b == decisive)
-        return left;
-    value right = eval_bool(f, n->first->next);
-    return FAILED(left) && (FAILED(right) || right.b != decisive) ? left : right;
-}
-
-static value eval_or_else(struct frame *f, const struct node *n)
-{
-    value first = eval(f, n->first);
-    if (first.type != CEL_OPTIONAL)
-        return mistyped(f->run, "an optional", first);
-    return !first.count ? eval(f, n->first->next) : (n->optional ? first : *first.items);
-}
-
-static value eval_collection(struct frame *f, const struct node *n)
-{
-    struct builder b = {.run = f->run};
-    for (const struct node *operand = n->first; operand && !f->run->stopped; operand = operand->next) {
-        value v = eval(f, operand);
-        if (FAILED(v) || (operand->omissible && v.type != CEL_OPTIONAL))
-            return mistyped(f->run, "an optional", v);
-        if (!operand->omissible || v.count)
-            gr_cel_push(&b, operand->omissible ? *v.items : v);
-        else if (n->op == MAP && b.count)
-            b.count--; /* its key */
+    size_t cost = 0;
+    for (const struct node *operand = node->first; operand; operand = operand->next) {
+        value argument = eval(frame, operand);
+        if (is_error(argument))
+            return argument;
+        call.args[call.count] = argument;
+        call.count++;
+        cost += cost_of_reading(argument);
     }
-    return n->op == MAP ? gr_cel_map(&b) : gr_cel_list(&b);
-}
+    gr_cel_charge(frame->run, cost);
 
-static bool step(struct frame *f, const struct node *n, struct walk *w)
-{
-    if (f->run->stopped || !gr_cel_next(w))
-        return false;
-    f->locals[n->slot] = n->two_variables || w->of.type == CEL_MAP ? w->key : w->item;
-    if (n->two_variables)
-        f->locals[n->slot + 1] = w->item;
-    return true;
-}
-
-static value eval_quantifier(struct frame *f, const struct node *n, struct walk *w)
-{
-    value failure = {.type = CEL_UNSET};
-    size_t holding = 0;
-    while (step(f, n, w)) {
-        value v = eval_bool(f, n->first->next);
-        if (FAILED(v))
-            failure = failure.type ? failure : v;
-        else if (n->loop != EXISTS_ONE && v.b == (n->loop == EXISTS))
-            return v;
-        holding += !FAILED(v) && v.b;
-    }
-    return failure.type ? failure : BOOL(n->loop == EXISTS_ONE ? holding == 1 : n->loop == ALL);
-}
-
-static value eval_transform(struct frame *f, const struct node *n, struct walk *w)
-{
-    const struct node *test = n->filtered || n->loop == FILTER ? n->first->next : NULL;
-    const struct node *body = test ? test->next : n->first->next;
-    struct builder b = {.run = f->run};
-    while (step(f, n, w)) {
-        value kept = test ? eval_bool(f, test) : BOOL(true);
-        if (!FAILED(kept) && !kept.b)
-            continue;
-        value v = FAILED(kept) ? kept : (body ? eval(f, body) : f->locals[n->slot]);
-        if (FAILED(v) || (n->loop == TO_ENTRIES && v.type != CEL_MAP))
-            return mistyped(f->run, "a map", v);
-        for (struct walk entries = {.of = v}; n->loop == TO_ENTRIES && gr_cel_next(&entries);) {
-            gr_cel_push(&b, entries.key);
-            gr_cel_push(&b, entries.item);
+    const char *name = node->overloads[0]->name;
+    for (const struct function *const *overload = node->overloads; *overload; overload++) {
+        if (fits_arguments(*overload, &call)) {
+            call.function = *overload;
+            return call.function->evaluate(&call);
         }
-        if (n->loop == TO_MAP)
-            gr_cel_push(&b, w->key);
-        if (n->loop != TO_ENTRIES)
-            gr_cel_push(&b, v);
     }
-    if (n->loop == SORT_BY)
-        return w->of.type == CEL_LIST ? gr_cel_sort(f->run, w->of, gr_cel_list(&b)) : mistyped(f->run, "a list", w->of);
-    return n->loop == TO_MAP || n->loop == TO_ENTRIES ? gr_cel_map(&b) : gr_cel_list(&b);
+    return no_such_overload(&call, name);
 }
 
-static value eval_loop(struct frame *f, const struct node *n)
+static bool is_bool(value any, bool truth)
 {
-    value range = eval(f, n->first);
-    if (n->loop == BIND) {
-        f->locals[n->slot] = range;
-        return eval(f, n->first->next);
-    }
-    if (n->loop >= OPT_MAP) {
-        if (range.type != CEL_OPTIONAL || !range.count)
-            return range.type == CEL_OPTIONAL ? range : mistyped(f->run, "an optional", range);
-        f->locals[n->slot] = *range.items;
-        value result = eval(f, n->first->next);
-        return n->loop == OPT_MAP ? gr_cel_some(f->run, result) : result;
-    }
-    if (range.type != CEL_LIST && range.type != CEL_MAP)
-        return mistyped(f->run, "a list or a map", range);
-    return (n->loop <= EXISTS_ONE ? eval_quantifier : eval_transform)(f, n, &(struct walk){.of = range});
+    return any.type == CEL_BOOL && any.b == truth;
 }
 
-static value eval(struct frame *f, const struct node *n)
+/* One side that is true decides an ||, and one that is false an &&, even if the other side is an error. */
+static value eval_logic(struct frame *frame, const struct node *node)
 {
-    value v = SPAN(CEL_ERROR, "", 0);
-    if (!gr_cel_charge(f->run, 1))
-        return v;
-    switch (n->op) {
+    bool decisive = node->kind == OR;
+    value left = eval_bool(frame, node->first);
+    if (is_bool(left, decisive))
+        return left;
+
+    value right = eval_bool(frame, node->first->next);
+    if (is_error(left) && !is_bool(right, decisive))
+        return left;
+    return right;
+}
+
+static value eval_choice(struct frame *frame, const struct node *node)
+{
+    value condition = eval_bool(frame, node->first);
+    if (is_error(condition))
+        return condition;
+
+    const struct node *if_true = node->first->next;
+    return eval(frame, condition.b ? if_true : if_true->next);
+}
+
+static value eval_or_else(struct frame *frame, const struct node *node)
+{
+    value receiver = eval(frame, node->first);
+    if (receiver.type != CEL_OPTIONAL)
+        return mistyped(frame->run, "an optional", receiver);
+    if (receiver.count == 0)
+        return eval(frame, node->first->next);
+    return node->optional ? receiver : receiver.items[0];
+}
+
+static value eval_collection(struct frame *frame, const struct node *node)
+{
+    struct builder builder = {.run = frame->run};
+    for (const struct node *operand = node->first; operand && !frame->run->stopped; operand = operand->next) {
+        value item = eval(frame, operand);
+        if (is_error(item))
+            return item;
+
+        if (!operand->omissible)
+            gr_cel_push(&builder, item);
+        else if (item.type != CEL_OPTIONAL)
+            return mistyped(frame->run, "an optional", item);
+        else if (item.count)
+            gr_cel_push(&builder, item.items[0]);
+        else if (node->kind == MAP && builder.count)
+            builder.count--; /* its key goes too */
+    }
+
+    if (node->kind == MAP)
+        return gr_cel_map(&builder);
+    return gr_cel_list(&builder);
+}
+
+/* A single variable gets a list's item, or a map's key. */
+static void set_variables(struct frame *frame, const struct node *loop, const struct member *at)
+{
+    if (loop->has_two_variables) {
+        frame->locals[loop->slot] = at->key;
+        frame->locals[loop->slot + 1] = at->item;
+    } else {
+        frame->locals[loop->slot] = at->collection.type == CEL_MAP ? at->key : at->item;
+    }
+}
+
+/* all(), exists() and exists_one(). An error counts only if no other member decides the result. */
+static value eval_quantifier(struct frame *frame, const struct node *loop, value range)
+{
+    value first_error = UNSET;
+    size_t true_count = 0;
+    each_member(at, range) {
+        if (frame->run->stopped)
+            return STOPPED;
+        set_variables(frame, loop, &at);
+        value result = eval_bool(frame, loop->first->next);
+
+        if ((loop->loop == ALL && is_bool(result, false)) || (loop->loop == EXISTS && is_bool(result, true)))
+            return result;
+        if (is_bool(result, true))
+            true_count++;
+        if (is_error(result) && !is_error(first_error))
+            first_error = result;
+    }
+
+    if (is_error(first_error))
+        return first_error;
+    if (loop->loop == EXISTS_ONE)
+        return BOOL(true_count == 1);
+    return BOOL(loop->loop == ALL);
+}
+
+/* What a transforming loop makes of the member that its variables hold. UNSET if its filter leaves that out. */
+static value transform_member(struct frame *frame, const struct node *loop)
+{
+    const struct node *body = loop->first->next;
+    if (loop->has_filter || loop->loop == FILTER) {
+        value is_kept = eval_bool(frame, body);
+        if (is_error(is_kept))
+            return is_kept;
+        if (!is_kept.b)
+            return UNSET;
+        body = body->next;
+    }
+
+    if (!body)
+        return frame->locals[loop->slot];
+    value result = eval(frame, body);
+    if (loop->loop == TO_ENTRIES && result.type != CEL_MAP)
+        return mistyped(frame->run, "a map", result);
+    return result;
+}
+
+static void push_entries(struct builder *builder, value map)
+{
+    each_member(entry, map) {
+        gr_cel_push(builder, entry.key);
+        gr_cel_push(builder, entry.item);
+    }
+}
+
+static value eval_transform(struct frame *frame, const struct node *loop, value range)
+{
+    struct builder results = {.run = frame->run};
+    each_member(at, range) {
+        if (frame->run->stopped)
+            return STOPPED;
+        set_variables(frame, loop, &at);
+        value result = transform_member(frame, loop);
+        if (is_error(result))
+            return result;
+        if (result.type == CEL_UNSET)
+            continue;
+
+        if (loop->loop == TO_MAP)
+            gr_cel_push(&results, at.key);
+        if (loop->loop == TO_ENTRIES)
+            push_entries(&results, result);
+        else
+            gr_cel_push(&results, result);
+    }
+
+    if (loop->loop == TO_MAP || loop->loop == TO_ENTRIES)
+        return gr_cel_map(&results);
+    if (loop->loop != SORT_BY)
+        return gr_cel_list(&results);
+    if (range.type != CEL_LIST)
+        return mistyped(frame->run, "a list", range);
+    return gr_cel_sort(frame->run, range, gr_cel_list(&results));
+}
+
+static value eval_optional_map(struct frame *frame, const struct node *loop, value optional)
+{
+    if (optional.type != CEL_OPTIONAL)
+        return mistyped(frame->run, "an optional", optional);
+    if (optional.count == 0)
+        return optional;
+
+    frame->locals[loop->slot] = optional.items[0];
+    value result = eval(frame, loop->first->next);
+    if (loop->loop == OPT_FLAT_MAP)
+        return result;
+    return gr_cel_some(frame->run, result);
+}
+
+static value eval_loop(struct frame *frame, const struct node *loop)
+{
+    value range = eval(frame, loop->first);
+
+    /* Even an error is bound. It counts only if the body uses it. */
+    if (loop->loop == BIND) {
+        frame->locals[loop->slot] = range;
+        return eval(frame, loop->first->next);
+    }
+    if (loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP)
+        return eval_optional_map(frame, loop, range);
+
+    if (!is_collection(range))
+        return mistyped(frame->run, "a list or a map", range);
+    if (loop->loop == ALL || loop->loop == EXISTS || loop->loop == EXISTS_ONE)
+        return eval_quantifier(frame, loop, range);
+    return eval_transform(frame, loop, range);
+}
+
+static value eval_global(struct gr_cel_run *run, size_t slot)
+{
+    value variable = STOPPED;
+    if (!run->resolve(run, slot, &variable, run->fatal))
+        run->stopped = true;
+    return run->stopped ? STOPPED : variable;
+}
+
+static value eval(struct frame *frame, const struct node *node)
+{
+    if (!gr_cel_charge(frame->run, 1))
+        return STOPPED;
+
+    switch (node->kind) {
     case CONSTANT:
-        return n->constant;
+        return node->constant;
     case GLOBAL:
-        f->run->stopped |= !f->run->resolve(f->run, n->slot, &v, f->run->fatal);
-        return f->run->stopped ? SPAN(CEL_ERROR, "", 0) : v;
+        return eval_global(frame->run, node->slot);
     case LOCAL:
-        return f->locals[n->slot];
+        return frame->locals[node->slot];
+    case SELECT:
+    case HAS:
+    case INDEX:
+        return eval_access(frame, node);
     case CALL:
-        return eval_call(f, n);
+        return eval_call(frame, node);
     case AND:
     case OR:
-        return eval_logic(f, n);
+        return eval_logic(frame, node);
     case CHOICE:
-        v = eval_bool(f, n->first);
-        return FAILED(v) ? v : eval(f, v.b ? n->first->next : n->first->next->next);
+        return eval_choice(frame, node);
     case OR_ELSE:
-        return eval_or_else(f, n);
+        return eval_or_else(frame, node);
     case LIST:
     case MAP:
-        return eval_collection(f, n);
+        return eval_collection(frame, node);
     case LOOP:
-        return eval_loop(f, n);
-    default:
-        return eval_access(f, n);
+        return eval_loop(frame, node);
     }
+    return STOPPED;
 }
 
-bool gr_cel_try(run *r, const struct gr_cel_program *program, value *out, gr_error *err)
+bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, value *out, gr_error *err)
 {
+    /* The locals are left unset, since each is written before it is read. */
     struct frame frame;
-    frame.run = r;
-    r->fatal = err;
+    frame.run = run;
+    run->fatal = err;
     *out = eval(&frame, program->root);
 
     /* A lookup that failed here must not decide what the next expression gives. */
-    bool finished = !r->stopped;
-    r->stopped = false;
+    bool finished = !run->stopped;
+    run->stopped = false;
     return finished;
 }
 
-bool gr_cel_eval(run *r, const struct gr_cel_program *program, value *out, gr_error *err)
+bool gr_cel_eval(struct gr_cel_run *run, const struct gr_cel_program *program, value *out, gr_error *err)
 {
-    return gr_cel_try(r, program, out, err) && (!FAILED(*out) || gr_fail(err, GR_INVALID, "%s", out->text));
+    if (!gr_cel_try(run, program, out, err))
+        return false;
+    if (is_error(*out))
+        return gr_fail(err, GR_INVALID, "%s", out->text);
+    return true;
 }
 
-bool gr_cel_test(run *r, const struct gr_cel_program *program, bool *holds, gr_error *err)
+bool gr_cel_test(struct gr_cel_run *run, const struct gr_cel_program *program, bool *holds, gr_error *err)
 {
-    value v;
-    if (!gr_cel_eval(r, program, &v, err))
+    value result;
+    if (!gr_cel_eval(run, program, &result, err))
         return false;
-    *holds = v.type == CEL_BOOL && v.b;
-    return v.type == CEL_BOOL || gr_fail(err, GR_INVALID, "expected a bool, not %s", gr_cel_type_name(v.type));
+
+    *holds = is_bool(result, true);
+    if (result.type != CEL_BOOL)
+        return gr_fail(err, GR_INVALID, "expected a bool, not %s", gr_cel_type_name(result.type));
+    return true;
 }

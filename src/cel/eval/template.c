@@ -1,29 +1,31 @@
+/* Compiles a template into a tree of parts, and fills it in. Whatever has no expression in it stays JSON. */
 #include <grapnel/cel/template.h>
 
-#include "cel/internal.h"
+#include "value.h"
 
-/* A literal, an expression, or parts: of a text, a list, or a map (key, value, key, value). */
+/* Exactly one of these three is in use: a literal, an expression, or parts. */
 struct gr_template {
     json_t *literal;
     struct gr_cel_program *program;
-    json_type shape;
-    struct gr_template *parts;
+
+    json_type shape;           /* what the parts make up: a string, an array or an object */
+    struct gr_template *parts; /* an object's are key, value, key, value */
     size_t count;
 };
 
 struct compiler {
     const struct gr_cel_names *names;
-    const json_t **at;
+    const json_t **at; /* out: the value that an error is about */
     gr_error *err;
 };
 
-static void clear(struct gr_template *t)
+static void clear(struct gr_template *template)
 {
-    json_decref(t->literal);
-    gr_cel_free(t->program);
-    while (t->count)
-        clear(&t->parts[--t->count]);
-    free(t->parts);
+    json_decref(template->literal);
+    gr_cel_free(template->program);
+    gr_each_of(part, template->parts, template->count)
+        clear(part);
+    free(template->parts);
 }
 
 void gr_template_free(struct gr_template *template)
@@ -35,138 +37,215 @@ void gr_template_free(struct gr_template *template)
 
 static bool has_expressions(const json_t *source)
 {
-    bool found = gr_is_templated(json_string_value(source));
     gr_each(item, source)
-        found = found || has_expressions(item);
+        if (has_expressions(item))
+            return true;
     gr_each_field(field, source)
-        found = found || gr_is_templated(field.key) || has_expressions(field.value);
-    return found;
+        if (gr_is_templated(field.key) || has_expressions(field.value))
+            return true;
+    return gr_is_templated(json_string_value(source));
 }
 
-static struct gr_template *add_part(struct gr_template *t, const struct compiler *c)
+/* Compiles the piece that *text starts with, and moves past it. */
+static bool compile_piece(struct gr_template *piece, const char **text, const struct compiler *compiler)
 {
-    return gr_or_no_memory(gr_append(t->parts, t->count), c->err);
-}
-
-static bool compile_text(struct gr_template *t, const char *text, const struct compiler *c)
-{
-    for (size_t used; *text; text += used) {
-        struct gr_template *part = add_part(t, c);
-        if (!part)
+    size_t used;
+    if (gr_starts_with(*text, "${")) {
+        *text += strlen("${");
+        piece->program = gr_cel_compile_new(*text, compiler->names, &used, compiler->err);
+        if (!piece->program)
             return false;
-        if (gr_starts_with(text, "${")) {
-            text += 2;
-            part->program = gr_cel_compile_new(text, c->names, &used, c->err);
-            if (!part->program)
-                return false;
-        } else {
-            bool escaped = gr_starts_with(text, "$${");
-            used = escaped ? 3 : 1 + strcspn(text + 1, "$");
-            part->literal = json_stringn_nocheck(text + escaped, used - escaped);
-        }
+    } else if (gr_starts_with(*text, "$${")) {
+        used = strlen("$${");
+        piece->literal = gr_string_new("${");
+    } else {
+        used = 1 + strcspn(*text + 1, "$");
+        piece->literal = json_stringn_nocheck(*text, used);
+    }
+
+    *text += used;
+    return true;
+}
+
+static bool compile_text(struct gr_template *template, const char *text, const struct compiler *compiler)
+{
+    while (*text) {
+        struct gr_template *piece = gr_append(template->parts, template->count);
+        if (!piece)
+            return gr_fail_memory(compiler->err);
+        if (!compile_piece(piece, &text, compiler))
+            return false;
     }
     return true;
 }
 
-static bool compile(struct gr_template *t, const json_t *source, const struct compiler *c)
+static bool compile(struct gr_template *template, const json_t *source, const struct compiler *compiler);
+
+static bool compile_part(struct gr_template *template, const json_t *source, const struct compiler *compiler)
 {
-    if (!t || !source)
-        return gr_fail_memory(c->err);
-    t->shape = json_typeof(source);
-    if (!has_expressions(source))
-        return (t->literal = gr_share_new(source)) != NULL;
-    gr_each(item, source)
-        if (!compile(add_part(t, c), item, c))
-            return false;
-    gr_each_field(field, source) {
+    return compile(gr_append(template->parts, template->count), source, compiler);
+}
+
+static bool compile_object(struct gr_template *template, const json_t *object, const struct compiler *compiler)
+{
+    gr_each_field(field, object) {
         json_auto_t *key = json_stringn_nocheck(field.key, field.key_len);
-        bool key_is_fine = compile(add_part(t, c), key, c);
-        *c->at = source;
-        if (!key_is_fine || !compile(add_part(t, c), field.value, c))
+        bool key_compiled = compile_part(template, key, compiler);
+
+        /* A key has no place of its own in the source, so its mistake is reported at its object. */
+        *compiler->at = object;
+        if (!key_compiled || !compile_part(template, field.value, compiler))
             return false;
     }
-    *c->at = source;
-    return !json_is_string(source) || compile_text(t, json_string_value(source), c);
+    return true;
+}
+
+static bool compile(struct gr_template *template, const json_t *source, const struct compiler *compiler)
+{
+    if (!template || !source)
+        return gr_fail_memory(compiler->err);
+
+    template->shape = json_typeof(source);
+    if (!has_expressions(source)) {
+        template->literal = gr_share_new(source);
+        return true;
+    }
+
+    if (json_is_object(source))
+        return compile_object(template, source, compiler);
+    if (json_is_string(source)) {
+        *compiler->at = source;
+        return compile_text(template, json_string_value(source), compiler);
+    }
+    gr_each(item, source)
+        if (!compile_part(template, item, compiler))
+            return false;
+    return true;
 }
 
 struct gr_template *gr_template_new(const json_t *source, const struct gr_cel_names *names, const json_t **at,
                                     gr_error *err)
 {
     struct gr_template *template = gr_new(struct gr_template);
+    struct compiler compiler = {.names = names, .at = at, .err = err};
     *at = source;
-    if (compile(template, source, &(struct compiler){names, at, err}))
-        return template;
-    gr_template_free(template);
-    return NULL;
+    if (!compile(template, source, &compiler)) {
+        gr_template_free(template);
+        return NULL;
+    }
+    return template;
 }
 
 bool gr_template_is_lone(const struct gr_template *template)
 {
-    return template && template->shape == JSON_STRING && template->count == 1 && template->parts->program;
+    return template && template->shape == JSON_STRING && template->count == 1 && template->parts[0].program;
 }
 
 void gr_template_project(const struct gr_template *template, struct gr_projection *const roots[])
 {
-    if (template)
-        gr_cel_project(template->program, roots);
-    for (size_t i = 0; template && i < template->count; i++)
-        gr_template_project(&template->parts[i], roots);
+    if (!template)
+        return;
+
+    gr_cel_project(template->program, roots);
+    gr_each_of(part, template->parts, template->count)
+        gr_template_project(part, roots);
 }
 
-static bool add_text(run *r, const struct gr_template *t, struct gr_buf *out, gr_error *err)
+static bool add_result(struct gr_cel_run *run, const struct gr_cel_program *program, struct gr_buf *out, gr_error *err)
 {
-    value v;
-    gr_buf_add(out, json_string_value(t->literal), json_string_length(t->literal));
-    for (size_t i = 0; i < t->count; i++)
-        if (!add_text(r, &t->parts[i], out, err))
-            return false;
-    size_t before = out->len;
-    return !t->program || (gr_cel_eval(r, t->program, &v, err) && gr_cel_add_text(out, v, err) &&
-                           gr_cel_charge(r, (out->len - before) / 16));
+    value result;
+    size_t len_before = out->len;
+    if (!gr_cel_eval(run, program, &result, err) || !gr_cel_add_text(out, result, err))
+        return false;
+    return gr_cel_charge(run, (out->len - len_before) / BYTES_PER_COST);
 }
 
-/* *out stays NULL for an empty optional. */
-static bool fill(run *r, const struct gr_template *t, json_t **out, gr_error *err);
-
-static bool fill_parts(run *r, const struct gr_template *t, json_t *result, gr_error *err)
+static bool add_text(struct gr_cel_run *run, const struct gr_template *template, struct gr_buf *out, gr_error *err)
 {
-    for (size_t i = 0; i < t->count; i++) {
-        gr_auto_buf key = {0};
-        json_t *item = NULL;
-        if (t->shape == JSON_OBJECT && !add_text(r, &t->parts[i++], &key, err))
+    if (template->program)
+        return add_result(run, template->program, out, err);
+
+    gr_buf_add(out, json_string_value(template->literal), json_string_length(template->literal));
+    gr_each_of(piece, template->parts, template->count)
+        if (!add_text(run, piece, out, err))
             return false;
-        if (!fill(r, &t->parts[i], &item, err)) {
-            json_decref(item);
-            return key.len ? gr_wrap(err, "%s", key.data) : false;
-        }
-        if (t->shape == JSON_OBJECT)
-            json_object_setn_new_nocheck(result, gr_buf_text(&key), key.len, item);
-        else
-            json_array_append_new(result, item);
+    return true;
+}
+
+/* *out starts as NULL, and stays so for an empty optional. It is the caller's, even after a failure. */
+static bool fill(struct gr_cel_run *run, const struct gr_template *template, json_t **out, gr_error *err);
+
+static bool fill_array(struct gr_cel_run *run, const struct gr_template *template, json_t **out, gr_error *err)
+{
+    *out = json_array();
+    gr_each_of(part, template->parts, template->count) {
+        json_auto_t *item = NULL;
+        if (!fill(run, part, &item, err))
+            return false;
+        if (item)
+            json_array_append(*out, item);
     }
     return true;
 }
 
-static bool fill(run *r, const struct gr_template *t, json_t **out, gr_error *err)
+static bool fill_object(struct gr_cel_run *run, const struct gr_template *template, json_t **out, gr_error *err)
 {
-    if (t->literal)
-        return (*out = json_incref(t->literal)) != NULL;
-    if (t->shape != JSON_STRING)
-        return fill_parts(r, t, *out = t->shape == JSON_OBJECT ? json_object() : json_array(), err);
-    if (gr_template_is_lone(t)) {
-        value v;
-        return gr_cel_eval(r, t->parts->program, &v, err) &&
-               ((v.type == CEL_OPTIONAL && !v.count) || (*out = gr_cel_json_new(r, v, err)));
+    *out = json_object();
+    for (size_t i = 0; i + 1 < template->count; i += 2) {
+        gr_auto_buf key = {0};
+        if (!add_text(run, &template->parts[i], &key, err))
+            return false;
+
+        json_auto_t *item = NULL;
+        if (!fill(run, &template->parts[i + 1], &item, err)) {
+            if (key.len)
+                gr_wrap(err, "%s", key.data);
+            return false;
+        }
+        if (item)
+            json_object_setn_nocheck(*out, gr_buf_text(&key), key.len, item);
     }
-    gr_auto_buf text = {0};
-    return add_text(r, t, &text, err) &&
-           (*out = gr_or_no_memory(json_stringn_nocheck(gr_buf_text(&text), text.len), err));
+    return true;
 }
 
-json_t *gr_template_fill_new(run *r, const struct gr_template *template, gr_error *err)
+static bool fill_lone(struct gr_cel_run *run, const struct gr_cel_program *program, json_t **out, gr_error *err)
+{
+    value result;
+    if (!gr_cel_eval(run, program, &result, err))
+        return false;
+    if (result.type == CEL_OPTIONAL && result.count == 0)
+        return true;
+
+    *out = gr_cel_json_new(run, result, err);
+    return *out != NULL;
+}
+
+static bool fill(struct gr_cel_run *run, const struct gr_template *template, json_t **out, gr_error *err)
+{
+    if (template->literal) {
+        *out = json_incref(template->literal);
+        return true;
+    }
+    if (template->shape == JSON_OBJECT)
+        return fill_object(run, template, out, err);
+    if (template->shape == JSON_ARRAY)
+        return fill_array(run, template, out, err);
+    if (gr_template_is_lone(template))
+        return fill_lone(run, template->parts[0].program, out, err);
+
+    gr_auto_buf text = {0};
+    if (!add_text(run, template, &text, err))
+        return false;
+    *out = gr_or_no_memory(json_stringn_nocheck(gr_buf_text(&text), text.len), err);
+    return *out != NULL;
+}
+
+json_t *gr_template_fill_new(struct gr_cel_run *run, const struct gr_template *template, gr_error *err)
 {
     json_auto_t *result = NULL;
-    if (!fill(r, template, &result, err) || (gr_memory_failed() && !gr_fail_memory(err)))
+    if (!fill(run, template, &result, err))
         return NULL;
-    return result ? json_incref(result) : json_null();
+    if (!result)
+        return json_null();
+    return gr_steal(result);
 }

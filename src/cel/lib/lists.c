@@ -1,197 +1,217 @@
-/* The functions on lists and sets. */
-#include "cel/internal.h"
+/* The functions on lists, and on lists taken as sets. */
+#include "arithmetic.h"
+#include "cel/eval/compare.h"
 
-static value size(const struct call *c)
+static value size(const struct call *call)
 {
-    return INT((int64_t)gr_cel_size(c->v[0]));
+    return INT((int64_t)gr_cel_size(call->args[0]));
 }
 
-static int64_t position(run *r, value list, value wanted, bool last)
+/* -1 if the list lacks it. */
+static int64_t first_position(struct gr_cel_run *run, value list, value wanted)
 {
-    int64_t found = -1;
-    for (struct walk w = {.of = list}; (last || found < 0) && !r->stopped && gr_cel_next(&w);)
-        if (gr_cel_equal(r, w.item, wanted))
-            found = w.key.i;
-    return found;
+    each_member(at, list) {
+        if (run->stopped)
+            break;
+        if (gr_cel_equal(run, at.item, wanted))
+            return at.key.i;
+    }
+    return -1;
 }
 
-static value index_of(const struct call *c)
+static value index_of(const struct call *call)
 {
-    return INT(position(c->run, c->v[0], c->v[1], c->function->variant));
+    return INT(first_position(call->run, call->args[0], call->args[1]));
 }
 
-static size_t count_shared(run *r, value list, value others)
+static value last_index_of(const struct call *call)
 {
-    size_t count = 0;
-    for (struct walk w = {.of = others}; gr_cel_next(&w);)
-        count += position(r, list, w.item, false) >= 0;
-    return count;
+    value list = call->args[0];
+    for (size_t i = gr_cel_size(list); i > 0 && !call->run->stopped; i--)
+        if (gr_cel_equal(call->run, gr_cel_item(list, i - 1), call->args[1]))
+            return INT((int64_t)i - 1);
+    return INT(-1);
 }
 
-enum {
-    CONTAINS,
-    EQUIVALENT,
-    INTERSECTS
-};
-
-static value compare_sets(const struct call *c)
+static bool holds_all(struct gr_cel_run *run, value list, value others)
 {
-    size_t shared = count_shared(c->run, c->v[0], c->v[1]);
-    if (c->function->variant == INTERSECTS)
-        return BOOL(shared > 0);
-    return BOOL(shared == gr_cel_size(c->v[1]) &&
-                (c->function->variant == CONTAINS || count_shared(c->run, c->v[1], c->v[0]) == gr_cel_size(c->v[0])));
+    each_member(at, others)
+        if (first_position(run, list, at.item) < 0)
+            return false;
+    return true;
 }
 
-static value unorderable(run *r)
+static value set_contains(const struct call *call)
 {
-    return gr_cel_error(r, "the list's items cannot be ordered");
+    return BOOL(holds_all(call->run, call->args[0], call->args[1]));
 }
 
-static value is_sorted(const struct call *c)
+static value sets_are_equivalent(const struct call *call)
 {
-    for (size_t i = 1; i < gr_cel_size(c->v[0]); i++) {
-        int order = gr_cel_compare(gr_cel_item(c->v[0], i - 1), gr_cel_item(c->v[0], i));
-        if (order > 0)
-            return order == 1 ? BOOL(false) : unorderable(c->run);
+    value a = call->args[0];
+    value b = call->args[1];
+    return BOOL(holds_all(call->run, a, b) && holds_all(call->run, b, a));
+}
+
+static value sets_intersect(const struct call *call)
+{
+    each_member(at, call->args[1])
+        if (first_position(call->run, call->args[0], at.item) >= 0)
+            return BOOL(true);
+    return BOOL(false);
+}
+
+static value is_sorted(const struct call *call)
+{
+    value list = call->args[0];
+    for (size_t i = 1; i < gr_cel_size(list); i++) {
+        enum order order = gr_cel_compare(gr_cel_item(list, i - 1), gr_cel_item(list, i));
+        if (order == GREATER)
+            return BOOL(false);
+        if (order == UNORDERED || order == INCOMPARABLE)
+            return gr_cel_unorderable(call->run);
     }
     return BOOL(true);
 }
 
-static value extreme(const struct call *c)
+/* The variant is how a better item compares with the best so far. */
+static value extreme(const struct call *call)
 {
-    if (!gr_cel_size(c->v[0]))
-        return gr_cel_error(c->run, "%s of an empty list", c->function->name);
-    value best = gr_cel_item(c->v[0], 0);
-    for (struct walk w = {.of = c->v[0]}; gr_cel_next(&w);) {
-        int order = gr_cel_compare(w.item, best);
+    value list = call->args[0];
+    if (gr_cel_size(list) == 0)
+        return gr_cel_error(call->run, "%s of an empty list", call->function->name);
+
+    value best = gr_cel_item(list, 0);
+    each_member(at, list) {
+        enum order order = gr_cel_compare(at.item, best);
         if (order == INCOMPARABLE)
-            return unorderable(c->run);
-        best = order == c->function->variant ? w.item : best;
+            return gr_cel_unorderable(call->run);
+        if (order == call->function->variant)
+            best = at.item;
     }
     return best;
 }
 
-static value sum(const struct call *c)
+static value sum(const struct call *call)
 {
-    value total = INT(0);
-    for (struct walk w = {.of = c->v[0]}; !FAILED(total) && gr_cel_next(&w);)
-        total = gr_cel_add(c->run, w.done > 1 ? total : (value){w.item.type, .wide = 0}, w.item);
+    value list = call->args[0];
+    if (gr_cel_size(list) == 0)
+        return INT(0);
+
+    /* It starts from the zero of the first item's type, so that even a single item is checked. */
+    value total = WIDE(gr_cel_item(list, 0).type, 0);
+    each_member(at, list) {
+        total = gr_cel_add(call->run, total, at.item);
+        if (is_error(total))
+            break;
+    }
     return total;
 }
 
-static value slice(const struct call *c)
+static value slice(const struct call *call)
 {
-    struct builder b = {.run = c->run};
-    if (c->v[1].i < 0 || c->v[1].i > c->v[2].i || c->v[2].u > gr_cel_size(c->v[0]))
-        return gr_cel_error(c->run, "slice: index out of range");
-    for (size_t i = c->v[1].u; i < c->v[2].u; i++)
-        gr_cel_push(&b, gr_cel_item(c->v[0], i));
-    return gr_cel_list(&b);
+    value list = call->args[0];
+    int64_t start = call->args[1].i;
+    int64_t end = call->args[2].i;
+    if (start < 0 || start > end || (size_t)end > gr_cel_size(list))
+        return gr_cel_error(call->run, "slice: index out of range");
+
+    struct builder items = {.run = call->run};
+    for (int64_t i = start; i < end; i++)
+        gr_cel_push(&items, gr_cel_item(list, (size_t)i));
+    return gr_cel_list(&items);
 }
 
-static void push_flat(struct builder *b, value list, int64_t depth)
+static void push_flattened(struct builder *items, value list, int64_t depth)
 {
-    for (struct walk w = {.of = list}; gr_cel_charge(b->run, 1) && gr_cel_next(&w);) {
-        if (w.item.type == CEL_LIST && depth > 0)
-            push_flat(b, w.item, depth - 1);
+    each_member(at, list) {
+        if (!gr_cel_charge(items->run, 1))
+            return;
+        if (at.item.type == CEL_LIST && depth > 0)
+            push_flattened(items, at.item, depth - 1);
         else
-            gr_cel_push(b, w.item);
+            gr_cel_push(items, at.item);
     }
 }
 
-static value flatten(const struct call *c)
+static value flatten(const struct call *call)
 {
-    struct builder b = {.run = c->run};
-    if (c->count > 1 && c->v[1].i < 0)
-        return gr_cel_error(c->run, "flatten: the depth is negative");
-    push_flat(&b, c->v[0], c->count > 1 ? c->v[1].i : 1);
-    return gr_cel_list(&b);
+    int64_t depth = call->count > 1 ? call->args[1].i : 1;
+    if (depth < 0)
+        return gr_cel_error(call->run, "flatten: the depth is negative");
+
+    struct builder items = {.run = call->run};
+    push_flattened(&items, call->args[0], depth);
+    return gr_cel_list(&items);
 }
 
-static value distinct(const struct call *c)
+static value distinct(const struct call *call)
 {
-    struct builder b = {.run = c->run};
-    for (struct walk w = {.of = c->v[0]}; gr_cel_next(&w);)
-        if (position(c->run, gr_cel_list(&b), w.item, false) < 0)
-            gr_cel_push(&b, w.item);
-    return gr_cel_list(&b);
+    struct builder items = {.run = call->run};
+    each_member(at, call->args[0])
+        if (first_position(call->run, gr_cel_list(&items), at.item) < 0)
+            gr_cel_push(&items, at.item);
+    return gr_cel_list(&items);
 }
 
-static value reverse(const struct call *c)
+static value reverse(const struct call *call)
 {
-    struct builder b = {.run = c->run};
-    for (size_t i = gr_cel_size(c->v[0]); i > 0; i--)
-        gr_cel_push(&b, gr_cel_item(c->v[0], i - 1));
-    return gr_cel_list(&b);
+    struct builder items = {.run = call->run};
+    for (size_t i = gr_cel_size(call->args[0]); i > 0; i--)
+        gr_cel_push(&items, gr_cel_item(call->args[0], i - 1));
+    return gr_cel_list(&items);
 }
 
-static value range(const struct call *c)
+static value sort(const struct call *call)
 {
-    struct builder b = {.run = c->run};
-    for (int64_t i = 0; i < c->v[0].i && !c->run->stopped; i++)
-        gr_cel_push(&b, INT(i));
-    return gr_cel_list(&b);
+    return gr_cel_sort(call->run, call->args[0], call->args[0]);
 }
 
-static value end_item(const struct call *c)
+static value first(const struct call *call)
 {
-    size_t count = gr_cel_size(c->v[0]);
-    return count ? gr_cel_some(c->run, gr_cel_item(c->v[0], c->function->variant ? count - 1 : 0)) : NONE;
+    if (gr_cel_size(call->args[0]) == 0)
+        return NONE;
+    return gr_cel_some(call->run, gr_cel_item(call->args[0], 0));
 }
 
-static int by_key(const void *a, const void *b, void *keys)
+static value last(const struct call *call)
 {
-    size_t x = *(const size_t *)a, y = *(const size_t *)b;
-    int order = gr_cel_compare(gr_cel_item(*(value *)keys, x), gr_cel_item(*(value *)keys, y));
-    return order ? order : (x > y) - (x < y);
+    size_t count = gr_cel_size(call->args[0]);
+    if (count == 0)
+        return NONE;
+    return gr_cel_some(call->run, gr_cel_item(call->args[0], count - 1));
 }
 
-value gr_cel_sort(run *r, value list, value keys)
+static value range(const struct call *call)
 {
-    size_t count = gr_cel_size(keys), *order = gr_cel_alloc(r, count, sizeof *order);
-    struct builder b = {.run = r};
-    for (size_t i = 0; order && i < count; i++) {
-        value key = gr_cel_item(keys, i);
-        order[i] = i;
-        if (key.type != gr_cel_item(keys, 0).type || gr_cel_compare(key, key) != 0 ||
-            !gr_cel_charge(r, 16 + (key.type == CEL_STRING ? key.len / 16 : 0)))
-            return unorderable(r);
-    }
-    if (order)
-        qsort_r(order, count, sizeof *order, by_key, &keys);
-    for (size_t i = 0; order && i < count; i++)
-        gr_cel_push(&b, gr_cel_item(list, order[i]));
-    return gr_cel_list(&b);
-}
-
-static value sort(const struct call *c)
-{
-    return gr_cel_sort(c->run, c->v[0], c->v[0]);
+    struct builder numbers = {.run = call->run};
+    for (int64_t i = 0; i < call->args[0].i && !call->run->stopped; i++)
+        gr_cel_push(&numbers, INT(i));
+    return gr_cel_list(&numbers);
 }
 
 const struct function gr_cel_lists[] = {
-    {"size", "l", size, 0},
-    {"size", ".l", size, 0},
-    {"size", "m", size, 0},
-    {"size", ".m", size, 0},
-    {"indexOf", ".l*", index_of, 0},
-    {"lastIndexOf", ".l*", index_of, 1},
-    {"sets.contains", "ll", compare_sets, CONTAINS},
-    {"sets.equivalent", "ll", compare_sets, EQUIVALENT},
-    {"sets.intersects", "ll", compare_sets, INTERSECTS},
-    {"isSorted", ".l", is_sorted, 0},
-    {"min", ".l", extreme, -1},
-    {"max", ".l", extreme, 1},
-    {"sum", ".l", sum, 0},
-    {"slice", ".lii", slice, 0},
-    {"flatten", ".l", flatten, 0},
-    {"flatten", ".li", flatten, 0},
-    {"distinct", ".l", distinct, 0},
-    {"reverse", ".l", reverse, 0},
-    {"sort", ".l", sort, 0},
-    {"first", ".l", end_item, 0},
-    {"last", ".l", end_item, 1},
-    {"lists.range", "i", range, 0},
+    {"size", "l", .evaluate = size},
+    {"size", ".l", .evaluate = size},
+    {"size", "m", .evaluate = size},
+    {"size", ".m", .evaluate = size},
+    {"indexOf", ".l*", .evaluate = index_of},
+    {"lastIndexOf", ".l*", .evaluate = last_index_of},
+    {"sets.contains", "ll", .evaluate = set_contains},
+    {"sets.equivalent", "ll", .evaluate = sets_are_equivalent},
+    {"sets.intersects", "ll", .evaluate = sets_intersect},
+    {"isSorted", ".l", .evaluate = is_sorted},
+    {"min", ".l", extreme, .variant = LESS},
+    {"max", ".l", extreme, .variant = GREATER},
+    {"sum", ".l", .evaluate = sum},
+    {"slice", ".lii", .evaluate = slice},
+    {"flatten", ".l", .evaluate = flatten},
+    {"flatten", ".li", .evaluate = flatten},
+    {"distinct", ".l", .evaluate = distinct},
+    {"reverse", ".l", .evaluate = reverse},
+    {"sort", ".l", .evaluate = sort},
+    {"first", ".l", .evaluate = first},
+    {"last", ".l", .evaluate = last},
+    {"lists.range", "i", .evaluate = range},
     {0},
 };

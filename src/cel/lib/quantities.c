@@ -1,61 +1,87 @@
-/* Kubernetes' quantity library. */
+/* Kubernetes' quantity library. A quantity is held in billionths of its unit (see json/quantity.h). */
 #include <grapnel/json/quantity.h>
 
-#include "cel/internal.h"
+#include "cel/eval/compare.h"
+#include "library.h"
 
-static value parse(const struct call *c)
+static value to_quantity(const struct call *call)
 {
-    gr_quantity q;
-    bool ok = gr_quantity_parse(gr_cel_c_string(c->run, c->v[0]), &q);
-    if (c->function->variant)
-        return BOOL(ok);
-    return ok ? NUMBER(CEL_QUANTITY, wide, q) : gr_cel_error(c->run, "a quantity looks like 500m or 4Gi");
+    gr_quantity quantity;
+    if (!gr_quantity_parse(gr_cel_c_string(call->run, call->args[0]), &quantity))
+        return gr_cel_error(call->run, "a quantity looks like 500m or 4Gi");
+    return WIDE(CEL_QUANTITY, quantity);
 }
 
-static value as_integer(const struct call *c)
+static value is_quantity(const struct call *call)
 {
-    gr_quantity whole = c->v[0].wide / GR_QUANTITY_ONE;
-    bool fits = c->v[0].wide % GR_QUANTITY_ONE == 0 && whole >= INT64_MIN && whole <= INT64_MAX;
-    if (c->function->variant)
-        return BOOL(fits);
-    return fits ? INT((int64_t)whole) : gr_cel_error(c->run, "the quantity is not an integer");
+    gr_quantity quantity;
+    return BOOL(gr_quantity_parse(gr_cel_c_string(call->run, call->args[0]), &quantity));
 }
 
-static value as_float(const struct call *c)
+static value is_integer(const struct call *call)
 {
-    return DOUBLE((double)c->v[0].wide / 1e9);
+    gr_quantity quantity = call->args[0].wide;
+    gr_quantity whole = quantity / GR_QUANTITY_ONE;
+    return BOOL(quantity % GR_QUANTITY_ONE == 0 && whole >= INT64_MIN && whole <= INT64_MAX);
 }
 
-/* With a variant, whether the order is that. */
-static value compare(const struct call *c)
+static value as_integer(const struct call *call)
 {
-    gr_quantity a = c->v[0].wide, b = c->count > 1 ? c->v[1].wide : 0;
-    int order = (a > b) - (a < b);
-    return c->function->variant ? BOOL(order == c->function->variant) : INT(order);
+    if (!is_integer(call).b)
+        return gr_cel_error(call->run, "the quantity is not an integer");
+    return INT((int64_t)(call->args[0].wide / GR_QUANTITY_ONE));
 }
 
-static value add(const struct call *c)
+static value as_approximate_float(const struct call *call)
 {
-    gr_quantity other = c->v[1].type == CEL_INT ? c->v[1].i * GR_QUANTITY_ONE : c->v[1].wide;
-    gr_quantity sum = c->v[0].wide + other * c->function->variant;
-    bool fits = sum <= GR_QUANTITY_MAX && sum >= -GR_QUANTITY_MAX;
-    return fits ? NUMBER(CEL_QUANTITY, wide, sum) : gr_cel_error(c->run, "quantity overflow");
+    return DOUBLE((double)call->args[0].wide / (double)GR_QUANTITY_ONE);
+}
+
+static value sign(const struct call *call)
+{
+    return INT(ORDER_OF(call->args[0].wide, 0));
+}
+
+static value compare_to(const struct call *call)
+{
+    return INT(ORDER_OF(call->args[0].wide, call->args[1].wide));
+}
+
+static value is_greater_than(const struct call *call)
+{
+    return BOOL(call->args[0].wide > call->args[1].wide);
+}
+
+static value is_less_than(const struct call *call)
+{
+    return BOOL(call->args[0].wide < call->args[1].wide);
+}
+
+/* The variant is the sign with which the argument is added. */
+static value add(const struct call *call)
+{
+    value argument = call->args[1];
+    gr_quantity amount = argument.type == CEL_INT ? argument.i * GR_QUANTITY_ONE : argument.wide;
+    gr_quantity sum = call->args[0].wide + amount * call->function->variant;
+    if (sum > GR_QUANTITY_MAX || sum < -GR_QUANTITY_MAX)
+        return gr_cel_error(call->run, "quantity overflow");
+    return WIDE(CEL_QUANTITY, sum);
 }
 
 const struct function gr_cel_quantities[] = {
-    {"quantity", "s", parse, 0},
-    {"isQuantity", "s", parse, 1},
-    {"asInteger", ".q", as_integer, 0},
-    {"isInteger", ".q", as_integer, 1},
-    {"asApproximateFloat", ".q", as_float, 0},
-    {"sign", ".q", compare, 0},
-    {"sign", "q", compare, 0},
-    {"compareTo", ".qq", compare, 0},
-    {"isGreaterThan", ".qq", compare, 1},
-    {"isLessThan", ".qq", compare, -1},
-    {"add", ".qq", add, 1},
-    {"add", ".qi", add, 1},
-    {"sub", ".qq", add, -1},
-    {"sub", ".qi", add, -1},
+    {"quantity", "s", .evaluate = to_quantity},
+    {"isQuantity", "s", .evaluate = is_quantity},
+    {"asInteger", ".q", .evaluate = as_integer},
+    {"isInteger", ".q", .evaluate = is_integer},
+    {"asApproximateFloat", ".q", .evaluate = as_approximate_float},
+    {"sign", ".q", .evaluate = sign},
+    {"sign", "q", .evaluate = sign},
+    {"compareTo", ".qq", .evaluate = compare_to},
+    {"isGreaterThan", ".qq", .evaluate = is_greater_than},
+    {"isLessThan", ".qq", .evaluate = is_less_than},
+    {"add", ".qq", add, .variant = 1},
+    {"add", ".qi", add, .variant = 1},
+    {"sub", ".qq", add, .variant = -1},
+    {"sub", ".qi", add, .variant = -1},
     {0},
 };

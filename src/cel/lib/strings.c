@@ -1,218 +1,331 @@
-/* The functions on strings. Positions count characters, not bytes. */
-#include "cel/internal.h"
+/* The functions on strings. A position counts characters, as expressions do. An offset counts bytes. */
+#include "library.h"
 
 #include <ctype.h>
 
-#define NOWHERE SIZE_MAX
+#define NOWHERE SIZE_MAX /* as an offset */
 
-static size_t width_at(value s, size_t at)
+/* The bytes in the character at an offset. A byte that is not UTF-8, and the end of the text, count as one. */
+static size_t width_at(value text, size_t offset)
 {
-    size_t width = gr_utf8_width(s.text + at, s.text + s.len);
-    return width ? width : 1;
+    if (offset >= text.len)
+        return 1;
+    size_t width = gr_utf8_width(text.text + offset, text.text + text.len);
+    return MAX(width, 1);
 }
 
-static int64_t position_of(value s, size_t offset)
+static int64_t position_of(value text, size_t offset)
 {
-    int64_t count = 0;
-    for (size_t at = 0; at < offset; at += width_at(s, at))
-        count++;
-    return count;
+    int64_t position = 0;
+    for (size_t at = 0; at < offset; at += width_at(text, at))
+        position++;
+    return position;
 }
 
-static size_t offset_of(value s, int64_t position)
+/* NOWHERE if the position is negative, or past the end. */
+static size_t offset_of(value text, int64_t position)
 {
-    size_t at = 0;
-    for (; position > 0 && at < s.len; position--)
-        at += width_at(s, at);
-    return position ? NOWHERE : at;
+    size_t offset = 0;
+    for (; position > 0 && offset < text.len; position--)
+        offset += width_at(text, offset);
+    return position == 0 ? offset : NOWHERE;
 }
 
-static value slice(value s, size_t from, size_t to)
+static value slice(value text, size_t from, size_t to)
 {
-    return SPAN(CEL_STRING, s.text + from, to - from);
+    return SPAN(CEL_STRING, text.text + from, to - from);
 }
 
-static size_t search(value s, size_t from, value needle)
+/* The offset of the first needle at or after `from`, or NOWHERE. */
+static size_t search(value text, size_t from, value needle)
 {
-    const char *found = memmem(s.text + from, s.len - from, needle.text, needle.len);
-    return found ? (size_t)(found - s.text) : NOWHERE;
+    if (from > text.len)
+        return NOWHERE;
+    const char *found = memmem(text.text + from, text.len - from, needle.text, needle.len);
+    if (!found)
+        return NOWHERE;
+    return (size_t)(found - text.text);
 }
 
-static value out_of_range(const struct call *c)
+static value out_of_range(const struct call *call)
 {
-    return gr_cel_error(c->run, "%s: index out of range", c->function->name);
+    return gr_cel_error(call->run, "%s: index out of range", call->function->name);
 }
 
-static value size(const struct call *c)
+static value count_characters(const struct call *call)
 {
-    return INT(c->v[0].type == CEL_BYTES ? (int64_t)c->v[0].len : position_of(c->v[0], c->v[0].len));
+    return INT(position_of(call->args[0], call->args[0].len));
 }
 
-static value contains(const struct call *c)
+static value count_bytes(const struct call *call)
 {
-    return BOOL(search(c->v[0], 0, c->v[1]) != NOWHERE);
+    return INT((int64_t)call->args[0].len);
 }
 
-static value has_affix(const struct call *c)
+static value contains(const struct call *call)
 {
-    value s = c->v[0], affix = c->v[1];
-    return BOOL(affix.len <= s.len &&
-                memcmp(s.text + (c->function->variant ? s.len - affix.len : 0), affix.text, affix.len) == 0);
+    return BOOL(search(call->args[0], 0, call->args[1]) != NOWHERE);
 }
 
-static value char_at(const struct call *c)
+static value starts_with(const struct call *call)
 {
-    value s = c->v[0];
-    size_t at = offset_of(s, c->v[1].i);
-    return at == NOWHERE ? out_of_range(c) : slice(s, at, at < s.len ? at + width_at(s, at) : at);
+    value text = call->args[0];
+    value prefix = call->args[1];
+    return BOOL(prefix.len <= text.len && memcmp(text.text, prefix.text, prefix.len) == 0);
 }
 
-static value index_of(const struct call *c)
+static value ends_with(const struct call *call)
 {
-    value s = c->v[0];
-    bool last = c->function->variant;
-    size_t edge = last ? s.len : 0, limit = c->count > 2 ? offset_of(s, c->v[2].i) : edge, found = NOWHERE;
-    if (limit == NOWHERE)
-        return out_of_range(c);
-    if (!last || !c->v[1].len)
-        found = search(s, limit, c->v[1]);
-    else
-        for (size_t at = 0; (at = search(s, at, c->v[1])) <= limit && gr_cel_charge(c->run, 1 + c->v[1].len / 16); at++)
-            found = at;
-    return INT(found == NOWHERE ? -1 : position_of(s, found));
+    value text = call->args[0];
+    value suffix = call->args[1];
+    return BOOL(suffix.len <= text.len && memcmp(text.text + text.len - suffix.len, suffix.text, suffix.len) == 0);
 }
 
-static value substring(const struct call *c)
+static value char_at(const struct call *call)
 {
-    size_t from = offset_of(c->v[0], c->v[1].i), to = c->count > 2 ? offset_of(c->v[0], c->v[2].i) : c->v[0].len;
-    return to == NOWHERE || from > to ? out_of_range(c) : slice(c->v[0], from, to);
+    value text = call->args[0];
+    size_t offset = offset_of(text, call->args[1].i);
+    if (offset == NOWHERE)
+        return out_of_range(call);
+    if (offset == text.len)
+        return slice(text, offset, offset);
+    return slice(text, offset, offset + width_at(text, offset));
 }
 
-static value change_case(const struct call *c)
+/* The offset of the position in an optional third argument. */
+static size_t offset_in_third(const struct call *call, size_t fallback)
 {
-    struct gr_buf text = {0};
-    gr_buf_add(&text, c->v[0].text, c->v[0].len);
-    for (size_t i = 0; i < text.len; i++)
-        text.data[i] = (char)(c->function->variant ? toupper : tolower)((unsigned char)text.data[i]);
-    return gr_cel_take_text(c->run, CEL_STRING, &text);
+    if (call->count < 3)
+        return fallback;
+    return offset_of(call->args[0], call->args[2].i);
 }
 
-static value replace(const struct call *c)
+static value position_or_minus_one(value text, size_t offset)
 {
-    value s = c->v[0], old = c->v[1], new = c->v[2];
-    struct gr_buf text = {0};
-    size_t done = 0;
-    int64_t left = c->count > 3 && c->v[3].i >= 0 ? c->v[3].i : INT64_MAX;
-    for (size_t from = 0, at; left-- && from <= s.len && (at = search(s, from, old)) != NOWHERE;) {
-        if (!gr_cel_charge(c->run, 1 + new.len / 16))
-            break;
-        gr_buf_add(&text, s.text + done, at - done);
-        gr_buf_add(&text, new.text, new.len);
-        done = at + old.len;
-        from = old.len ? done : at + (at < s.len ? width_at(s, at) : 1);
+    if (offset == NOWHERE)
+        return INT(-1);
+    return INT(position_of(text, offset));
+}
+
+static value index_of(const struct call *call)
+{
+    value text = call->args[0];
+    size_t earliest = offset_in_third(call, 0);
+    if (earliest == NOWHERE)
+        return out_of_range(call);
+    return position_or_minus_one(text, search(text, earliest, call->args[1]));
+}
+
+static value last_index_of(const struct call *call)
+{
+    value text = call->args[0];
+    value needle = call->args[1];
+    size_t latest = offset_in_third(call, text.len);
+    if (latest == NOWHERE)
+        return out_of_range(call);
+    if (needle.len == 0)
+        return position_or_minus_one(text, latest);
+
+    size_t last = NOWHERE;
+    for (size_t at = search(text, 0, needle); at <= latest; at = search(text, at + 1, needle)) {
+        if (!gr_cel_charge(call->run, 1 + needle.len / BYTES_PER_COST))
+            return STOPPED;
+        last = at;
     }
-    gr_buf_add(&text, s.text + done, s.len - done);
-    return gr_cel_take_text(c->run, CEL_STRING, &text);
+    return position_or_minus_one(text, last);
 }
 
-static value split(const struct call *c)
+static value substring(const struct call *call)
 {
-    value s = c->v[0], separator = c->v[1];
-    struct builder b = {.run = c->run};
-    int64_t left = c->count > 2 && c->v[2].i >= 0 ? c->v[2].i : INT64_MAX;
-    for (size_t from = 0; left-- && (separator.len || from < s.len) && !c->run->stopped;) {
-        size_t at = !left ? NOWHERE : (separator.len ? search(s, from, separator) : from + width_at(s, from));
-        gr_cel_push(&b, slice(s, from, at == NOWHERE ? s.len : at));
-        if (at == NOWHERE)
-            break;
-        from = at + separator.len;
-    }
-    return gr_cel_list(&b);
+    value text = call->args[0];
+    size_t from = offset_of(text, call->args[1].i);
+    size_t to = offset_in_third(call, text.len);
+    if (to == NOWHERE || from > to)
+        return out_of_range(call);
+    return slice(text, from, to);
 }
 
-static bool is_space(const char *at, size_t width)
-{
-    static const char wide[] = "\xc2\x85\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
-                               "\u2028\u2029\u202f\u205f\u3000";
-    return width == 1 ? isspace((unsigned char)*at) : memmem(wide, sizeof wide, at, width) != NULL;
-}
-
-static value trim(const struct call *c)
-{
-    value s = c->v[0];
-    size_t from = 0, to = 0;
-    for (size_t at = 0, width; at < s.len; at += width) {
-        width = width_at(s, at);
-        if (!is_space(s.text + at, width)) {
-            from = to ? from : at;
-            to = at + width;
-        }
-    }
-    return slice(s, from, to);
-}
-
-static value join(const struct call *c)
+static value map_bytes(const struct call *call, int (*convert)(int c))
 {
     gr_auto_buf text = {0};
-    for (struct walk w = {.of = c->v[0]}; gr_cel_next(&w);) {
-        size_t gap = c->count > 1 && w.done > 1 ? c->v[1].len : 0;
-        if (w.item.type != CEL_STRING || !gr_cel_charge(c->run, 1 + (gap + w.item.len) / 16))
-            return gr_cel_error(c->run, "join needs a list of strings");
-        gr_buf_add(&text, gap ? c->v[1].text : "", gap);
-        gr_buf_add(&text, w.item.text, w.item.len);
-    }
-    return gr_cel_take_text(c->run, CEL_STRING, &text);
+    gr_buf_add(&text, call->args[0].text, call->args[0].len);
+    for (size_t i = 0; i < text.len; i++)
+        text.data[i] = (char)convert((unsigned char)text.data[i]);
+    return gr_cel_take_text(call->run, CEL_STRING, &text);
 }
 
-static value quote(const struct call *c)
+static value lower_ascii(const struct call *call)
 {
-    static const char plain[] = "\a\b\f\n\r\t\v\\\"", letters[] = "abfnrtv\\\"";
-    struct gr_buf text = {0};
-    gr_buf_add_char(&text, '"');
-    for (const char *at = c->v[0].text; at < c->v[0].text + c->v[0].len; at++) {
-        const char *special = *at ? strchr(plain, *at) : NULL;
-        gr_buf_add(&text, "\\", special != NULL);
-        gr_buf_add(&text, special ? &letters[special - plain] : at, 1);
-    }
-    gr_buf_add_char(&text, '"');
-    return gr_cel_take_text(c->run, CEL_STRING, &text);
+    return map_bytes(call, tolower);
 }
 
-static value reverse(const struct call *c)
+static value upper_ascii(const struct call *call)
 {
-    value s = c->v[0];
-    char *text = gr_cel_alloc(c->run, s.len, 1);
-    for (size_t at = 0; text && at < s.len; at += width_at(s, at))
-        memcpy(text + s.len - at - width_at(s, at), s.text + at, width_at(s, at));
-    return text ? SPAN(CEL_STRING, text, s.len) : s;
+    return map_bytes(call, toupper);
+}
+
+static value replace(const struct call *call)
+{
+    value text = call->args[0];
+    value old = call->args[1];
+    value new = call->args[2];
+
+    gr_auto_buf result = {0};
+    size_t copied = 0;
+    size_t at = search(text, 0, old);
+    for (int64_t left = gr_cel_limit(call, 3); left > 0 && at != NOWHERE; left--) {
+        if (!gr_cel_charge(call->run, 1 + new.len / BYTES_PER_COST))
+            return STOPPED;
+        gr_buf_add(&result, text.text + copied, at - copied);
+        gr_buf_add(&result, new.text, new.len);
+        copied = at + old.len;
+
+        /* An empty string is found before each character, and at the end. */
+        size_t next = old.len ? copied : at + width_at(text, at);
+        at = search(text, next, old);
+    }
+
+    gr_buf_add(&result, text.text + copied, text.len - copied);
+    return gr_cel_take_text(call->run, CEL_STRING, &result);
+}
+
+/* Where the piece that starts at `from` ends, or NOWHERE if it is the last. No separator parts each character. */
+static size_t find_piece_end(value text, size_t from, value separator)
+{
+    if (separator.len)
+        return search(text, from, separator);
+    size_t end = from + width_at(text, from);
+    return end < text.len ? end : NOWHERE;
+}
+
+static value split(const struct call *call)
+{
+    value text = call->args[0];
+    value separator = call->args[1];
+    int64_t limit = gr_cel_limit(call, 2);
+    struct builder pieces = {.run = call->run};
+    if (limit == 0 || (text.len == 0 && separator.len == 0))
+        return gr_cel_list(&pieces);
+
+    /* The last piece is all that remains. */
+    size_t from = 0;
+    for (int64_t count = 1; count < limit && !call->run->stopped; count++) {
+        size_t end = find_piece_end(text, from, separator);
+        if (end == NOWHERE)
+            break;
+        gr_cel_push(&pieces, slice(text, from, end));
+        from = end + separator.len;
+    }
+    gr_cel_push(&pieces, slice(text, from, text.len));
+    return gr_cel_list(&pieces);
+}
+
+/* Whether a character is white space in Unicode. */
+static bool is_space(const char *character, size_t width)
+{
+    static const char wide_spaces[] = "\xc2\x85\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
+                                      "\u2009\u200a\u2028\u2029\u202f\u205f\u3000";
+    if (width == 1)
+        return isspace((unsigned char)*character);
+    return memmem(wide_spaces, sizeof wide_spaces, character, width) != NULL;
+}
+
+static value trim(const struct call *call)
+{
+    value text = call->args[0];
+    size_t from = 0;
+    while (from < text.len && is_space(text.text + from, width_at(text, from)))
+        from += width_at(text, from);
+
+    size_t to = from;
+    for (size_t at = from; at < text.len;) {
+        size_t width = width_at(text, at);
+        if (!is_space(text.text + at, width))
+            to = at + width;
+        at += width;
+    }
+    return slice(text, from, to);
+}
+
+static value join(const struct call *call)
+{
+    value separator = SPAN(CEL_STRING, "", 0);
+    if (call->count > 1)
+        separator = call->args[1];
+
+    gr_auto_buf text = {0};
+    each_member(at, call->args[0]) {
+        if (at.item.type != CEL_STRING)
+            return gr_cel_error(call->run, "join needs a list of strings");
+
+        size_t separator_len = at.count > 1 ? separator.len : 0;
+        if (!gr_cel_charge(call->run, 1 + (separator_len + at.item.len) / BYTES_PER_COST))
+            return STOPPED;
+        gr_buf_add(&text, separator.text, separator_len);
+        gr_buf_add(&text, at.item.text, at.item.len);
+    }
+    return gr_cel_take_text(call->run, CEL_STRING, &text);
+}
+
+static value quote(const struct call *call)
+{
+    static const char specials[] = "\a\b\f\n\r\t\v\\\"";
+    static const char letters[] = "abfnrtv\\\"";
+    value text = call->args[0];
+
+    gr_auto_buf quoted = {0};
+    gr_buf_add_char(&quoted, '"');
+    for (size_t i = 0; i < text.len; i++) {
+        const char *special = memchr(specials, text.text[i], strlen(specials));
+        if (special)
+            gr_buf_printf(&quoted, "\\%c", letters[special - specials]);
+        else
+            gr_buf_add_char(&quoted, text.text[i]);
+    }
+    gr_buf_add_char(&quoted, '"');
+    return gr_cel_take_text(call->run, CEL_STRING, &quoted);
+}
+
+static value reverse(const struct call *call)
+{
+    value text = call->args[0];
+    char *reversed = gr_cel_alloc(call->run, text.len, 1);
+    if (!reversed)
+        return STOPPED;
+
+    for (size_t at = 0; at < text.len;) {
+        size_t width = width_at(text, at);
+        memcpy(reversed + text.len - at - width, text.text + at, width);
+        at += width;
+    }
+    return SPAN(CEL_STRING, reversed, text.len);
 }
 
 const struct function gr_cel_strings[] = {
-    {"size", "s", size, 0},
-    {"size", ".s", size, 0},
-    {"size", "y", size, 0},
-    {"size", ".y", size, 0},
-    {"contains", ".ss", contains, 0},
-    {"startsWith", ".ss", has_affix, 0},
-    {"endsWith", ".ss", has_affix, 1},
-    {"charAt", ".si", char_at, 0},
-    {"indexOf", ".ss", index_of, 0},
-    {"indexOf", ".ssi", index_of, 0},
-    {"lastIndexOf", ".ss", index_of, 1},
-    {"lastIndexOf", ".ssi", index_of, 1},
-    {"substring", ".si", substring, 0},
-    {"substring", ".sii", substring, 0},
-    {"lowerAscii", ".s", change_case, 0},
-    {"upperAscii", ".s", change_case, 1},
-    {"replace", ".sss", replace, 0},
-    {"replace", ".sssi", replace, 0},
-    {"split", ".ss", split, 0},
-    {"split", ".ssi", split, 0},
-    {"trim", ".s", trim, 0},
-    {"join", ".l", join, 0},
-    {"join", ".ls", join, 0},
-    {"strings.quote", "s", quote, 0},
-    {"reverse", ".s", reverse, 0},
-    {"format", ".sl", gr_cel_format, 0},
+    {"size", "s", .evaluate = count_characters},
+    {"size", ".s", .evaluate = count_characters},
+    {"size", "y", .evaluate = count_bytes},
+    {"size", ".y", .evaluate = count_bytes},
+    {"contains", ".ss", .evaluate = contains},
+    {"startsWith", ".ss", .evaluate = starts_with},
+    {"endsWith", ".ss", .evaluate = ends_with},
+    {"charAt", ".si", .evaluate = char_at},
+    {"indexOf", ".ss", .evaluate = index_of},
+    {"indexOf", ".ssi", .evaluate = index_of},
+    {"lastIndexOf", ".ss", .evaluate = last_index_of},
+    {"lastIndexOf", ".ssi", .evaluate = last_index_of},
+    {"substring", ".si", .evaluate = substring},
+    {"substring", ".sii", .evaluate = substring},
+    {"lowerAscii", ".s", .evaluate = lower_ascii},
+    {"upperAscii", ".s", .evaluate = upper_ascii},
+    {"replace", ".sss", .evaluate = replace},
+    {"replace", ".sssi", .evaluate = replace},
+    {"split", ".ss", .evaluate = split},
+    {"split", ".ssi", .evaluate = split},
+    {"trim", ".s", .evaluate = trim},
+    {"join", ".l", .evaluate = join},
+    {"join", ".ls", .evaluate = join},
+    {"strings.quote", "s", .evaluate = quote},
+    {"reverse", ".s", .evaluate = reverse},
     {0},
 };

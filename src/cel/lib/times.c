@@ -1,51 +1,41 @@
-/* Timestamps and durations. */
+/* Timestamps and durations. Both are held in nanoseconds, a timestamp's since 1970. */
 #include <grapnel/base/clock.h>
 
-#include "cel/internal.h"
+#include "arithmetic.h"
+#include "zone.h"
 
 #include <time.h>
 
-#define SECOND ((gr_cel_wide)1000000000)
+enum {
+    COST_OF_ZONE = 1000, /* it reads a file */
+    MS_PER_SECOND = 1000,
+    MS_PER_MINUTE = 60 * MS_PER_SECOND,
+    MS_PER_HOUR = 60 * MS_PER_MINUTE
+};
 
-value gr_cel_time(run *r, enum gr_cel_type type, gr_cel_wide ns)
+static value timestamp_of_seconds(const struct call *call)
 {
-    bool fits = type == CEL_DURATION ? ns >= INT64_MIN && ns <= INT64_MAX
-                                     : ns >= -62135596800 * SECOND && ns < 253402300800 * SECOND; /* years 1 to 9999 */
-    return fits
-               ? NUMBER(type, wide, ns)
-               : gr_cel_error(r, "%s overflow", type == CEL_DURATION ? "duration" : "timestamp");
+    return gr_cel_time(call->run, CEL_TIMESTAMP, (gr_cel_wide)call->args[0].i * BILLION);
 }
 
-static int64_t whole_seconds(gr_cel_wide ns)
+static value parse_timestamp(const struct call *call)
 {
-    return (int64_t)(ns / SECOND - (ns % SECOND < 0));
+    int64_t seconds;
+    int32_t nanos;
+    if (!gr_parse_time(gr_cel_c_string(call->run, call->args[0]), &seconds, &nanos))
+        return gr_cel_error(call->run, "a timestamp looks like 2006-01-02T15:04:05Z");
+    return gr_cel_time(call->run, CEL_TIMESTAMP, (gr_cel_wide)seconds * BILLION + nanos);
 }
 
-void gr_cel_add_timestamp(struct gr_buf *out, gr_cel_wide ns)
-{
-    gr_auto_buf fraction = {0};
-    gr_cel_add_fixed(&fraction, ns - whole_seconds(ns) * SECOND);
-    gr_buf_printf(out, "%.19s%sZ", gr_format_time(whole_seconds(ns)).text, fraction.len ? fraction.data + 1 : "");
-}
-
-static value timestamp(const struct call *c)
-{
-    int64_t seconds = c->v[0].i;
-    int32_t nanos = 0;
-    if (c->v[0].type == CEL_STRING && !gr_parse_time(gr_cel_c_string(c->run, c->v[0]), &seconds, &nanos))
-        return gr_cel_error(c->run, "a timestamp looks like 2006-01-02T15:04:05Z");
-    return gr_cel_time(c->run, CEL_TIMESTAMP, seconds * SECOND + nanos);
-}
-
-static value duration(const struct call *c)
+static value parse_duration(const struct call *call)
 {
     int64_t ns;
-    if (!gr_parse_duration(gr_cel_c_string(c->run, c->v[0]), &ns))
-        return gr_cel_error(c->run, "a duration looks like 1h30m, up to 292 years");
-    return NUMBER(CEL_DURATION, wide, ns);
+    if (!gr_parse_duration(gr_cel_c_string(call->run, call->args[0]), &ns))
+        return gr_cel_error(call->run, "a duration looks like 1h30m, up to 292 years");
+    return WIDE(CEL_DURATION, ns);
 }
 
-enum {
+enum time_part {
     YEAR,
     MONTH,
     DAY_OF_YEAR,
@@ -58,49 +48,72 @@ enum {
     MILLISECONDS
 };
 
-static value part_of_time(const struct call *c)
+/* The variant is the part. A second argument names a time zone. */
+static value get_part(const struct call *call)
 {
-    int64_t seconds = whole_seconds(c->v[0].wide);
+    gr_cel_wide ns = call->args[0].wide;
+    int64_t seconds = whole_seconds(ns);
     int offset = 0;
-    if (c->count > 1 &&
-        (!gr_cel_charge(c->run, 1000) || !gr_cel_zone_offset(gr_cel_c_string(c->run, c->v[1]), seconds, &offset)))
-        return gr_cel_error(c->run, "unknown time zone");
-    struct tm t = {0};
-    gmtime_r(&(time_t){seconds + offset}, &t);
-    int parts[] = {
-        t.tm_year + 1900, t.tm_mon, t.tm_yday, t.tm_mday - 1, t.tm_mday, t.tm_wday, t.tm_hour, t.tm_min, t.tm_sec,
-        (int)((c->v[0].wide - seconds * SECOND) / 1000000)};
-    return INT(parts[c->function->variant]);
-}
-
-static value in_units(const struct call *c)
-{
-    return INT((int64_t)(c->v[0].wide / 1000000 / c->function->variant));
-}
-
-#define PART(name, part) \
-    {name, ".t", part_of_time, part}, \
-    { \
-        name, ".ts", part_of_time, part \
+    if (call->count > 1) {
+        if (!gr_cel_charge(call->run, COST_OF_ZONE))
+            return STOPPED;
+        if (!gr_cel_zone_offset(gr_cel_c_string(call->run, call->args[1]), seconds, &offset))
+            return gr_cel_error(call->run, "unknown time zone");
     }
 
+    time_t local_seconds = seconds + offset;
+    struct tm local = {0};
+    gmtime_r(&local_seconds, &local);
+
+    /* CEL counts months and days from 0, except in getDate. */
+    const int parts[] = {
+        [YEAR] = local.tm_year + 1900,
+        [MONTH] = local.tm_mon,
+        [DAY_OF_YEAR] = local.tm_yday,
+        [DAY_OF_MONTH] = local.tm_mday - 1,
+        [DATE] = local.tm_mday,
+        [DAY_OF_WEEK] = local.tm_wday,
+        [HOURS] = local.tm_hour,
+        [MINUTES] = local.tm_min,
+        [SECONDS] = local.tm_sec,
+        [MILLISECONDS] = (int)((ns - (gr_cel_wide)seconds * BILLION) / GR_NS_PER_MS),
+    };
+    return INT(parts[call->function->variant]);
+}
+
+/* The whole duration in a unit. The variant is that unit, in milliseconds. */
+static value in_units(const struct call *call)
+{
+    return INT((int64_t)(call->args[0].wide / GR_NS_PER_MS / call->function->variant));
+}
+
 const struct function gr_cel_times[] = {
-    {"timestamp", "s", timestamp, 0},
-    {"timestamp", "i", timestamp, 0},
-    {"duration", "s", duration, 0},
-    PART("getFullYear", YEAR),
-    PART("getMonth", MONTH),
-    PART("getDayOfYear", DAY_OF_YEAR),
-    PART("getDayOfMonth", DAY_OF_MONTH),
-    PART("getDate", DATE),
-    PART("getDayOfWeek", DAY_OF_WEEK),
-    PART("getHours", HOURS),
-    PART("getMinutes", MINUTES),
-    PART("getSeconds", SECONDS),
-    PART("getMilliseconds", MILLISECONDS),
-    {"getHours", ".r", in_units, 3600000},
-    {"getMinutes", ".r", in_units, 60000},
-    {"getSeconds", ".r", in_units, 1000},
-    {"getMilliseconds", ".r", in_units, 1},
+    {"timestamp", "s", .evaluate = parse_timestamp},
+    {"timestamp", "i", .evaluate = timestamp_of_seconds},
+    {"duration", "s", .evaluate = parse_duration},
+    {"getFullYear", ".t", get_part, .variant = YEAR},
+    {"getFullYear", ".ts", get_part, .variant = YEAR},
+    {"getMonth", ".t", get_part, .variant = MONTH},
+    {"getMonth", ".ts", get_part, .variant = MONTH},
+    {"getDayOfYear", ".t", get_part, .variant = DAY_OF_YEAR},
+    {"getDayOfYear", ".ts", get_part, .variant = DAY_OF_YEAR},
+    {"getDayOfMonth", ".t", get_part, .variant = DAY_OF_MONTH},
+    {"getDayOfMonth", ".ts", get_part, .variant = DAY_OF_MONTH},
+    {"getDate", ".t", get_part, .variant = DATE},
+    {"getDate", ".ts", get_part, .variant = DATE},
+    {"getDayOfWeek", ".t", get_part, .variant = DAY_OF_WEEK},
+    {"getDayOfWeek", ".ts", get_part, .variant = DAY_OF_WEEK},
+    {"getHours", ".t", get_part, .variant = HOURS},
+    {"getHours", ".ts", get_part, .variant = HOURS},
+    {"getMinutes", ".t", get_part, .variant = MINUTES},
+    {"getMinutes", ".ts", get_part, .variant = MINUTES},
+    {"getSeconds", ".t", get_part, .variant = SECONDS},
+    {"getSeconds", ".ts", get_part, .variant = SECONDS},
+    {"getMilliseconds", ".t", get_part, .variant = MILLISECONDS},
+    {"getMilliseconds", ".ts", get_part, .variant = MILLISECONDS},
+    {"getHours", ".r", in_units, .variant = MS_PER_HOUR},
+    {"getMinutes", ".r", in_units, .variant = MS_PER_MINUTE},
+    {"getSeconds", ".r", in_units, .variant = MS_PER_SECOND},
+    {"getMilliseconds", ".r", in_units, .variant = 1},
     {0},
 };

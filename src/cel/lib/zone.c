@@ -1,37 +1,81 @@
-/* Time zones. The C library has one zone for the whole process, so this reads the system's
- * zone files (RFC 8536) itself. */
+/* The C library has one zone for the whole process, so this reads the system's zone files (RFC 8536) itself.
+ *
+ * A file has a block with 32-bit times for old readers, the same with 64-bit times, and then a rule for the times
+ * after the last listed change. A block is a header, the times of the changes, the type of local time that each
+ * change leads to, those types, and more that is not needed here. */
+#include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 
-#include "cel/internal.h"
+#include "zone.h"
 
 #include <ctype.h>
 #include <time.h>
 
 enum {
-    HEADER = 44
+    HEADER_SIZE = 44,
+    COUNTS_AT = 20,
+    TIME_SIZE = 8,
+    OLD_TIME_SIZE = 4,
+    TYPE_SIZE = 6, /* of which the first four bytes are the offset */
+    HOUR_S = 3600,
+    LAST_WEEK = 5
 };
 
-static int64_t big_endian(const char *at, int bytes)
+/* The header's counts, in their order. */
+enum count {
+    UT_FLAGS,
+    STANDARD_FLAGS,
+    LEAP_SECONDS,
+    CHANGES,
+    TYPES,
+    NAME_BYTES
+};
+
+static int64_t read_signed(const char *at, int bytes)
 {
-    uint64_t n = *at & 0x80 ? UINT64_MAX : 0;
+    uint64_t number = *at & 0x80 ? UINT64_MAX : 0;
     for (int i = 0; i < bytes; i++)
-        n = n << 8 | (unsigned char)at[i];
-    return (int64_t)n;
+        number = number << 8 | (unsigned char)at[i];
+    return (int64_t)number;
+}
+
+static size_t count_of(const char *header, enum count which)
+{
+    return (uint32_t)read_signed(header + COUNTS_AT + 4 * (size_t)which, 4);
+}
+
+static size_t block_size(const char *header, size_t time_size)
+{
+    return HEADER_SIZE + count_of(header, CHANGES) * (time_size + 1) + count_of(header, TYPES) * TYPE_SIZE +
+           count_of(header, NAME_BYTES) + count_of(header, LEAP_SECONDS) * (time_size + 4) +
+           count_of(header, STANDARD_FLAGS) + count_of(header, UT_FLAGS);
+}
+
+static bool skip_char(char **at, char wanted)
+{
+    if (**at != wanted)
+        return false;
+    ++*at;
+    return true;
 }
 
 /* [+-]hh[:mm[:ss]], in seconds. */
 static int read_clock(char **at)
 {
-    int sign = **at == '-' ? -1 : 1, seconds = 0;
-    *at += **at == '-' || **at == '+';
-    for (int unit = 3600; unit && isdigit((unsigned char)**at); unit /= 60) {
+    bool is_negative = skip_char(at, '-');
+    if (!is_negative)
+        skip_char(at, '+');
+
+    int seconds = 0;
+    for (int unit = HOUR_S; unit > 0 && isdigit((unsigned char)**at); unit /= 60) {
         seconds += (int)(strtol(*at, at, 10) % 1000) * unit;
-        *at += **at == ':';
+        skip_char(at, ':');
     }
-    return sign * seconds;
+    return is_negative ? -seconds : seconds;
 }
 
-static void skip_name(char **at)
+/* A zone's abbreviation is letters, or anything in angle brackets. */
+static void skip_abbreviation(char **at)
 {
     if (**at == '<')
         *at = strchrnul(*at, '>');
@@ -39,72 +83,129 @@ static void skip_name(char **at)
         ++*at;
 }
 
-/* The local time of ",Mmonth.week.weekday[/time]" in a year. */
-static int64_t read_change(char **at, int year)
+/* A number that follows one character, as in "M3" or ".5". */
+static int read_field(char **at)
 {
-    int fields[3] = {1, 1, 0};
-    *at += **at == ',';
-    for (int i = 0; i < 3 && **at; i++)
-        fields[i] = (int)strtol(*at + 1, at, 10);
-    struct tm day = {.tm_year = year, .tm_mon = fields[0] - 1 + (fields[1] == 5), .tm_mday = 1};
-    int64_t first = timegm(&day),
-            days = (fields[2] - day.tm_wday + 7) % 7 + (fields[1] == 5 ? -7 : (fields[1] - 1) * 7);
-    bool timed = **at == '/';
-    *at += timed;
-    return first + days * 86400 + (timed ? read_clock(at) : 7200);
+    if (!**at)
+        return 0;
+    return (int)strtol(*at + 1, at, 10);
 }
 
-/* After its last listed change, a zone follows a POSIX rule such as CET-1CEST,M3.5.0,M10.5.0/3. */
+/* The local time, in seconds since 1970, that ",Mmonth.week.weekday[/time]" stands for in a year. */
+static int64_t read_change(char **at, int tm_year)
+{
+    skip_char(at, ',');
+    int month = read_field(at);
+    int week = read_field(at);
+    int weekday = read_field(at);
+    int time_of_day = 2 * HOUR_S;
+    if (skip_char(at, '/'))
+        time_of_day = read_clock(at);
+
+    /* The last week of a month is the one before the first week of the next. */
+    if (week == LAST_WEEK) {
+        month++;
+        week = 0;
+    }
+
+    struct tm first_day = {.tm_year = tm_year, .tm_mon = month - 1, .tm_mday = 1};
+    int64_t start_of_month = timegm(&first_day);
+    int days_to_weekday = (weekday - first_day.tm_wday + 7) % 7;
+    return start_of_month + (days_to_weekday + (week - 1) * 7) * GR_DAY_S + time_of_day;
+}
+
+/* A POSIX rule, such as CET-1CEST,M3.5.0,M10.5.0/3. Its offsets count westwards, and so are negated. */
 static int offset_by_rule(char *rule, int64_t when)
 {
-    skip_name(&rule);
+    skip_abbreviation(&rule);
     int standard = -read_clock(&rule);
-    skip_name(&rule);
+    skip_abbreviation(&rule);
     if (!strchr(rule, ','))
         return standard;
-    int summer = *rule == ',' ? standard + 3600 : -read_clock(&rule);
-    struct tm t = {0};
-    gmtime_r(&(time_t){when + standard}, &t);
-    int64_t start = read_change(&rule, t.tm_year) - standard, end = read_change(&rule, t.tm_year) - summer;
-    return (start < end ? when >= start && when < end : when >= start || when < end) ? summer : standard;
+
+    int summer = standard + HOUR_S;
+    if (*rule != ',')
+        summer = -read_clock(&rule);
+
+    time_t local_seconds = when + standard;
+    struct tm local = {0};
+    gmtime_r(&local_seconds, &local);
+    int64_t summer_starts = read_change(&rule, local.tm_year) - standard;
+    int64_t summer_ends = read_change(&rule, local.tm_year) - summer;
+
+    /* In the southern hemisphere summer spans the new year. */
+    bool is_summer;
+    if (summer_starts < summer_ends)
+        is_summer = when >= summer_starts && when < summer_ends;
+    else
+        is_summer = when >= summer_starts || when < summer_ends;
+    return is_summer ? summer : standard;
 }
 
-static size_t block_size(const char *header, size_t time_bytes)
+/* The header of the block with 64-bit times. NULL unless the file holds all of that block, and more. */
+static char *find_block(const struct gr_buf *file)
 {
-    const size_t weights[] = {1, 1, time_bytes + 4, time_bytes + 1, 6, 1};
-    size_t size = HEADER;
-    for (size_t i = 0; i < GR_COUNT(weights); i++)
-        size += (uint32_t)big_endian(header + 20 + 4 * i, 4) * weights[i];
-    return size;
+    if (file->len < HEADER_SIZE || !gr_starts_with(file->data, "TZif"))
+        return NULL;
+    size_t start = block_size(file->data, OLD_TIME_SIZE);
+    if (start + HEADER_SIZE > file->len || start + block_size(file->data + start, TIME_SIZE) >= file->len)
+        return NULL;
+    return file->data + start;
 }
 
 static bool offset_in_file(const struct gr_buf *file, int64_t when, int *offset)
 {
-    size_t start = file->len >= HEADER && gr_starts_with(file->data, "TZif") ? block_size(file->data, 4) : file->len;
-    if (start + HEADER > file->len || start + block_size(file->data + start, 8) >= file->len)
+    char *header = find_block(file);
+    if (!header)
         return false;
-    char *header = file->data + start, *times = header + HEADER, *rule = header + block_size(header, 8) + 1;
-    size_t count = (uint32_t)big_endian(header + 32, 4), passed = 0;
-    while (passed < count && big_endian(times + passed * 8, 8) <= when)
+    size_t change_count = count_of(header, CHANGES);
+    const char *times = header + HEADER_SIZE;
+    const char *type_indexes = times + change_count * TIME_SIZE;
+    const char *types = type_indexes + change_count;
+
+    size_t passed = 0;
+    while (passed < change_count && read_signed(times + passed * TIME_SIZE, TIME_SIZE) <= when)
         passed++;
-    size_t type = passed ? (unsigned char)times[count * 8 + passed - 1] : 0;
-    if (type >= (uint32_t)big_endian(header + 36, 4))
+
+    /* The rule stands between two line breaks, and may be empty. */
+    char *rule = header + block_size(header, TIME_SIZE) + 1;
+    if (passed == change_count && isgraph((unsigned char)*rule)) {
+        *offset = offset_by_rule(rule, when);
+        return true;
+    }
+
+    size_t type = passed ? (unsigned char)type_indexes[passed - 1] : 0;
+    if (type >= count_of(header, TYPES))
         return false;
-    bool is_past_the_list = passed == count && *rule > ' ';
-    *offset = is_past_the_list ? offset_by_rule(rule, when) : (int)big_endian(times + count * 9 + type * 6, 4);
+    *offset = (int)read_signed(types + type * TYPE_SIZE, 4);
     return true;
 }
 
-bool gr_cel_zone_offset(const char *zone, int64_t at, int *offset)
+static bool parse_fixed_offset(const char *zone, int *offset)
 {
-    char path[128], *rest = gr_print(path, sizeof path, "%s", zone);
-    if (strchr(zone, ':') || gr_streq(zone, "UTC")) {
-        *offset = read_clock(&rest);
-        return !*rest || gr_streq(zone, "UTC");
-    }
+    char copy[128];
+    char *rest = gr_print(copy, sizeof copy, "%s", zone);
+    *offset = read_clock(&rest);
+    return *rest == '\0';
+}
+
+bool gr_cel_zone_offset(const char *zone, int64_t when, int *offset)
+{
+    *offset = 0;
+    if (gr_streq(zone, "UTC"))
+        return true;
+    if (strchr(zone, ':'))
+        return parse_fixed_offset(zone, offset);
+
+    /* No zone has a dot in its name, and with dots a name could lead out of the folder. */
+    if (strchr(zone, '.'))
+        return false;
+
+    char path[128];
+    gr_print(path, sizeof path, "/usr/share/zoneinfo/%s", zone);
     gr_auto_buf file = {0};
     gr_error ignored;
-    return !strchr(zone, '.') &&
-           gr_read_file(gr_print(path, sizeof path, "/usr/share/zoneinfo/%s", zone), &file, &ignored) &&
-           offset_in_file(&file, at, offset);
+    if (!gr_read_file(path, &file, &ignored))
+        return false;
+    return offset_in_file(&file, when, offset);
 }

@@ -1,37 +1,72 @@
-#include "parser.h"
+/* Tokens and literals, and errors that point at their place. */
+#include "lexer.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
 
+#define DIGITS "0123456789"
+#define OCTAL_DIGITS "01234567"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+
 enum {
-    CONTEXT = 60
+    SHOWN_AROUND_ERROR = 60,
+    LAST_CODE_POINT = 0x10ffff,
+    FIRST_SURROGATE = 0xd800,
+    LAST_SURROGATE = 0xdfff
 };
 
-void *gr_cel_refuse(struct parser *p, const char *at, const char *fmt, ...)
+static bool continues_a_character(char byte)
 {
-    if (p->err->kind)
+    return (byte & 0xc0) == 0x80;
+}
+
+/* Where to start showing the line that `at` is in. *column is the number of characters between the two. */
+static const char *find_shown_start(const char *source, const char *at, int *column)
+{
+    *column = 0;
+    while (at > source && at[-1] != '\n' && *column < SHOWN_AROUND_ERROR) {
+        at--;
+        if (!continues_a_character(*at))
+            ++*column;
+    }
+    return at;
+}
+
+void *gr_cel_refuse(struct parser *parser, const char *at, const char *fmt, ...)
+{
+    if (parser->err->kind)
         return NULL;
+
     char problem[256];
     va_list args;
     va_start(args, fmt);
     gr_vprint(problem, sizeof problem, fmt, args);
     va_end(args);
-    const char *line = at;
-    int column = 0;
-    for (; line > p->source && line[-1] != '\n' && (column < CONTEXT || (*line & 0xc0) == 0x80); line--)
-        column += (line[-1] & 0xc0) != 0x80;
-    size_t rest = strcspn(at, "\n");
-    gr_fail(p->err, GR_INVALID, "%s\n    %.*s\n    %*s^", problem,
-            (int)(at - line) + (int)(rest < CONTEXT ? rest : CONTEXT), line, column, "");
+
+    int column;
+    const char *start = find_shown_start(parser->source, at, &column);
+    size_t rest_of_line = strcspn(at, "\n");
+    const char *end = at + MIN(rest_of_line, SHOWN_AROUND_ERROR);
+    gr_fail(parser->err, GR_INVALID, "%s\n    %.*s\n    %*s^", problem, (int)(end - start), start, column, "");
     return NULL;
 }
 
-const char *gr_cel_peek(struct parser *p)
+const char *gr_cel_peek(struct parser *parser)
 {
-    while (isspace((unsigned char)*p->at) || gr_starts_with(p->at, "//"))
-        p->at += *p->at == '/' ? strcspn(p->at, "\n") : 1;
-    return p->at;
+    for (;;) {
+        if (isspace((unsigned char)*parser->at))
+            parser->at++;
+        else if (gr_starts_with(parser->at, "//"))
+            parser->at += strcspn(parser->at, "\n");
+        else
+            return parser->at;
+    }
+}
+
+static bool is_digit(char c)
+{
+    return isdigit((unsigned char)c);
 }
 
 static bool is_word_byte(char c)
@@ -39,115 +74,196 @@ static bool is_word_byte(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
-bool gr_cel_accept(struct parser *p, const char *token)
+bool gr_cel_accept(struct parser *parser, const char *token)
 {
-    size_t len = strlen(token);
-    bool found = gr_starts_with(gr_cel_peek(p), token) && !(is_word_byte(*token) && is_word_byte(p->at[len]));
-    p->at += found ? len : 0;
-    return found;
-}
-
-bool gr_cel_expect(struct parser *p, const char *token)
-{
-    return gr_cel_accept(p, token) || gr_cel_refuse(p, p->at, "expected %s", token);
-}
-
-bool gr_cel_accept_word(struct parser *p, struct word *out)
-{
-    size_t len = 0;
-    for (gr_cel_peek(p); is_word_byte(p->at[len]);)
-        len++;
-    if (!len || isdigit((unsigned char)*p->at) || len >= sizeof out->text)
+    if (!gr_starts_with(gr_cel_peek(parser), token))
         return false;
-    *(char *)mempcpy(out->text, p->at, len) = '\0';
-    p->at += len;
+
+    /* "in" is not the start of "index". */
+    const char *after = parser->at + strlen(token);
+    if (is_word_byte(*token) && is_word_byte(*after))
+        return false;
+
+    parser->at = after;
     return true;
 }
 
-static value malformed(struct parser *p, const char *at, const char *problem)
+bool gr_cel_expect(struct parser *parser, const char *token)
 {
-    gr_cel_refuse(p, at, "%s", problem);
-    return SPAN(CEL_ERROR, "", 0);
+    if (gr_cel_accept(parser, token))
+        return true;
+    gr_cel_refuse(parser, parser->at, "expected %s", token);
+    return false;
 }
 
-static value number(struct parser *p)
+bool gr_cel_accept_word(struct parser *parser, struct word *out)
 {
-    const char *start = p->at, *digits = start + (*start == '-'), *after = digits + strspn(digits, "0123456789");
-    bool hex = digits[0] == '0' && digits[1] == 'x';
+    const char *start = gr_cel_peek(parser);
+    size_t len = 0;
+    while (is_word_byte(start[len]))
+        len++;
+    if (len == 0 || len >= sizeof out->text || is_digit(*start))
+        return false;
+
+    memcpy(out->text, start, len);
+    out->text[len] = '\0';
+    parser->at += len;
+    return true;
+}
+
+static value malformed(struct parser *parser, const char *at, const char *problem)
+{
+    gr_cel_refuse(parser, at, "%s", problem);
+    return STOPPED;
+}
+
+static value read_double(struct parser *parser)
+{
+    const char *start = parser->at;
+    char *end;
+    double number = strtod(start, &end);
+    parser->at = end;
+    if (isinf(number))
+        return malformed(parser, start, "the number is too large");
+    return DOUBLE(number);
+}
+
+/* The sign is part of the literal, because the smallest int has no positive twin to negate. */
+static value read_integer(struct parser *parser, const char *digits)
+{
+    const char *start = parser->at;
     char *end;
     errno = 0;
-    if ((*after == '.' && isdigit((unsigned char)after[1])) || *after == 'e' || *after == 'E') {
-        double d = strtod(start, &end);
-        p->at = end;
-        return isinf(d) ? malformed(p, start, "the number is too large") : DOUBLE(d);
+    gr_cel_wide number = strtoull(digits, &end, gr_starts_with(digits, "0x") ? 16 : 10);
+    bool overflowed = errno != 0;
+    bool is_negative = *start == '-';
+    if (is_negative)
+        number = -number;
+    parser->at = end;
+
+    if (*end == 'u' || *end == 'U') {
+        parser->at++;
+        if (!overflowed && !is_negative)
+            return UINT((uint64_t)number);
+    } else if (!overflowed && number >= INT64_MIN && number <= INT64_MAX) {
+        return INT((int64_t)number);
     }
-    uint64_t n = strtoull(digits, &end, hex ? 16 : 10);
-    bool is_unsigned = *end == 'u' || *end == 'U', negative = digits > start;
-    p->at = end + is_unsigned;
-    if (errno || (is_unsigned ? negative : n > (uint64_t)INT64_MAX + negative))
-        return malformed(p, start, "the number is out of range");
-    return is_unsigned ? UINT(n) : INT((int64_t)(negative ? 0 - n : n));
+    return malformed(parser, start, "the number is out of range");
 }
 
-static size_t count_hex_digits(char escape)
+/* digits is where the number starts, after its sign. */
+static value read_number(struct parser *parser, const char *digits)
 {
-    if (escape == 'u' || escape == 'U')
-        return escape == 'u' ? 4 : 8;
-    return escape == 'x' || escape == 'X' ? 2 : 0;
+    const char *after = digits + strspn(digits, DIGITS);
+    bool has_fraction = after[0] == '.' && is_digit(after[1]);
+    if (has_fraction || *after == 'e' || *after == 'E')
+        return read_double(parser);
+    return read_integer(parser, digits);
 }
 
-/* p->at is past the backslash. */
-static bool add_escape(struct parser *p, struct gr_buf *text, bool is_bytes)
+/* Reads exactly count digits. */
+static bool read_code(struct parser *parser, size_t count, int base, uint32_t *code)
 {
-    static const char letters[] = "abfnrtv\\?\"'`", meanings[] = "\a\b\f\n\r\t\v\\?\"'`";
-    char c = *p->at, digits[9];
-    const char *simple = c ? strchr(letters, c) : NULL;
-    if (simple) {
-        gr_buf_add_char(text, meanings[simple - letters]);
-        return *p->at++;
-    }
-    bool octal = c >= '0' && c <= '3';
-    size_t count = octal ? 3 : count_hex_digits(c);
-    p->at += count && !octal;
-    gr_print(digits, count + 1, "%.8s", p->at);
-    unsigned long n = strtoul(digits, NULL, octal ? 8 : 16);
-    if (!count || strspn(digits, octal ? "01234567" : "0123456789abcdefABCDEF") != count || n > 0x10ffff ||
-        n >> 11 == 0x1b || (is_bytes && count > 3))
+    char digits[9];
+    gr_print(digits, sizeof digits, "%.*s", (int)count, parser->at);
+    if (strspn(digits, base == 8 ? OCTAL_DIGITS : HEX_DIGITS) != count)
         return false;
-    p->at += count;
-    if (is_bytes)
-        gr_buf_add_char(text, (char)n);
-    else
-        gr_buf_add_rune(text, (uint32_t)n);
+
+    *code = (uint32_t)strtoul(digits, NULL, base);
+    parser->at += count;
     return true;
 }
 
-static value quoted(struct parser *p, size_t prefix)
+/* \377, \xff, \uffff or \U0010ffff. Bytes can have only the first two. */
+static bool read_numeric_escape(struct parser *parser, bool is_bytes, uint32_t *code)
 {
-    const char *start = p->at;
-    bool raw = strcspn(start, "rR") < prefix, is_bytes = strcspn(start, "bB") < prefix;
-    char quote[4] = {start[prefix], start[prefix], start[prefix]};
-    quote[gr_starts_with(start + prefix, quote) ? 3 : 1] = '\0';
-    gr_auto_buf text = {0};
-    for (p->at += prefix + strlen(quote); !gr_starts_with(p->at, quote);) {
-        const char *here = p->at;
-        if (!*here || (*here == '\n' && !quote[1]))
-            return malformed(p, start, "this string is not closed");
-        p->at++;
-        if (*here != '\\' || raw)
-            gr_buf_add_char(&text, *here);
-        else if (!add_escape(p, &text, is_bytes))
-            return malformed(p, here, "unknown escape; double the backslash, or write r'...'");
-    }
-    p->at += strlen(quote);
-    return gr_cel_take_text(&p->program->memory, is_bytes ? CEL_BYTES : CEL_STRING, &text);
+    char letter = *parser->at;
+    if (letter >= '0' && letter <= '3')
+        return read_code(parser, 3, 8, code);
+
+    size_t count;
+    if (letter == 'x' || letter == 'X')
+        count = 2;
+    else if (letter == 'u' && !is_bytes)
+        count = 4;
+    else if (letter == 'U' && !is_bytes)
+        count = 8;
+    else
+        return false;
+
+    parser->at++;
+    if (!read_code(parser, count, 16, code))
+        return false;
+    return *code <= LAST_CODE_POINT && (*code < FIRST_SURROGATE || *code > LAST_SURROGATE);
 }
 
-value gr_cel_accept_literal(struct parser *p)
+/* The parser is past the backslash. */
+static bool add_escape(struct parser *parser, struct gr_buf *text, bool is_bytes)
 {
-    const char *at = gr_cel_peek(p), *digit = at + (*at == '-');
-    size_t prefix = strspn(at, "rRbB");
-    if (prefix <= 2 && (at[prefix] == '"' || at[prefix] == '\''))
-        return quoted(p, prefix);
-    return isdigit((unsigned char)digit[*digit == '.']) ? number(p) : (value){.type = CEL_UNSET};
+    static const char letters[] = "abfnrtv\\?\"'`";
+    static const char meanings[] = "\a\b\f\n\r\t\v\\?\"'`";
+    const char *letter = memchr(letters, *parser->at, strlen(letters));
+    if (letter) {
+        gr_buf_add_char(text, meanings[letter - letters]);
+        parser->at++;
+        return true;
+    }
+
+    uint32_t code;
+    if (!read_numeric_escape(parser, is_bytes, &code))
+        return false;
+    if (is_bytes)
+        gr_buf_add_char(text, (char)code);
+    else
+        gr_buf_add_rune(text, code);
+    return true;
+}
+
+/* at is on a quote. A string that opens with three of them may span lines. */
+static const char *get_delimiter(const char *at)
+{
+    const char *tripled = *at == '"' ? "\"\"\"" : "'''";
+    if (gr_starts_with(at, tripled))
+        return tripled;
+    return tripled + 2;
+}
+
+/* The prefix has r for a raw string, and b for bytes. */
+static value read_quoted(struct parser *parser, size_t prefix_len)
+{
+    const char *start = parser->at;
+    bool is_raw = strcspn(start, "rR") < prefix_len;
+    bool is_bytes = strcspn(start, "bB") < prefix_len;
+    const char *delimiter = get_delimiter(start + prefix_len);
+    bool may_span_lines = strlen(delimiter) > 1;
+    parser->at += prefix_len + strlen(delimiter);
+
+    gr_auto_buf text = {0};
+    while (!gr_starts_with(parser->at, delimiter)) {
+        const char *here = parser->at;
+        if (*here == '\0' || (*here == '\n' && !may_span_lines))
+            return malformed(parser, start, "this string is not closed");
+
+        parser->at++;
+        if (*here != '\\' || is_raw)
+            gr_buf_add_char(&text, *here);
+        else if (!add_escape(parser, &text, is_bytes))
+            return malformed(parser, here, "unknown escape; double the backslash, or write r'...'");
+    }
+
+    parser->at += strlen(delimiter);
+    return gr_cel_take_text(&parser->program->memory, is_bytes ? CEL_BYTES : CEL_STRING, &text);
+}
+
+value gr_cel_accept_literal(struct parser *parser)
+{
+    const char *at = gr_cel_peek(parser);
+    size_t prefix_len = strspn(at, "rRbB");
+    if (prefix_len <= 2 && (at[prefix_len] == '"' || at[prefix_len] == '\''))
+        return read_quoted(parser, prefix_len);
+
+    const char *digits = *at == '-' ? at + 1 : at;
+    if (is_digit(digits[0]) || (digits[0] == '.' && is_digit(digits[1])))
+        return read_number(parser, digits);
+    return UNSET;
 }

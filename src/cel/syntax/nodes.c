@@ -1,90 +1,124 @@
 /* Makes nodes, and binds calls to their overloads. */
-#include "parser.h"
+#include "nodes.h"
+#include "cel/lib/regex.h"
+
+#include <ctype.h>
 
 enum {
     MAX_HEIGHT = 250,
     MAX_OVERLOADS = 16,
-    MAX_FUNCTIONS = 256
+    MAX_SUGGESTIONS = 256
 };
 
-static const struct function *const libraries[] = {
-    gr_cel_operators, gr_cel_conversions, gr_cel_strings, gr_cel_lists,
-    gr_cel_times, gr_cel_regexes, gr_cel_quantities, gr_cel_networks};
+#define each_function(row) \
+    for (const struct function *const *library = gr_cel_libraries; *library; library++) \
+        for (const struct function *(row) = *library; (row)->name; (row)++)
 
-#define each_function(f) \
-    for (size_t library = 0; library < GR_COUNT(libraries); library++) \
-        for (const struct function *(f) = libraries[library]; (f)->name; (f)++)
-
-struct node *gr_cel_node(struct parser *p, enum op op, struct node *operands)
+struct node *gr_cel_node(struct parser *parser, enum node_kind kind, struct node *operands)
 {
-    struct node *node = gr_cel_alloc(&p->program->memory, 1, sizeof *node);
+    struct node *node = gr_cel_alloc(&parser->program->memory, 1, sizeof *node);
     if (!node)
         return NULL;
-    *node = (struct node){.op = op, .first = operands};
-    for (; operands; operands = operands->next)
-        node->height = operands->height >= node->height ? operands->height + 1 : node->height;
-    return node->height <= MAX_HEIGHT ? node : gr_cel_refuse(p, p->at, "the expression is nested too deeply");
-}
 
-bool gr_cel_is_function(const char *name)
-{
-    each_function(f)
-        if (gr_streq(f->name, name))
-            return true;
-    return false;
-}
-
-struct node *gr_cel_unknown(struct parser *p, const char *name)
-{
-    struct node *node = gr_cel_node(p, CONSTANT, NULL);
-    if (node)
-        node->constant = gr_cel_error(&p->program->memory, "%s is unknown", name);
+    *node = (struct node){.kind = kind, .first = operands};
+    for (const struct node *operand = operands; operand; operand = operand->next)
+        node->height = MAX(node->height, operand->height + 1);
+    if (node->height > MAX_HEIGHT)
+        return gr_cel_refuse(parser, parser->at, "the expression is nested too deeply");
     return node;
 }
 
-static void *refuse_call(struct parser *p, const char *at, const char *name)
+struct node *gr_cel_constant(struct parser *parser, value constant)
 {
-    if (p->names->unchecked)
-        return gr_cel_unknown(p, name);
+    struct node *node = gr_cel_node(parser, CONSTANT, NULL);
+    if (node)
+        node->constant = constant;
+    return node;
+}
+
+struct node *gr_cel_variable(struct parser *parser, enum node_kind kind, size_t slot)
+{
+    if (kind == GLOBAL && parser->names->on_use)
+        parser->names->on_use(parser->names->context, slot);
+
+    struct node *node = gr_cel_node(parser, kind, NULL);
+    if (node)
+        node->slot = slot;
+    return node;
+}
+
+struct node *gr_cel_unknown(struct parser *parser, const char *name)
+{
+    return gr_cel_constant(parser, gr_cel_error(&parser->program->memory, "%s is unknown", name));
+}
+
+static struct gr_suggestion suggest_function(const char *misspelt)
+{
+    const char *known[MAX_SUGGESTIONS] = {"all", "exists", "exists_one", "filter", "map", "has", "orValue"};
+    size_t count = 0;
+    while (known[count])
+        count++;
+
+    each_function(function) {
+        bool is_operator = !isalpha((unsigned char)function->name[0]);
+        if (!is_operator && count < MAX_SUGGESTIONS - 1)
+            known[count++] = function->name;
+    }
+    return gr_suggest("", misspelt, known);
+}
+
+static struct node *refuse_call(struct parser *parser, const char *at, const char *name)
+{
+    if (parser->names->unchecked)
+        return gr_cel_unknown(parser, name);
     if (gr_cel_is_function(name))
-        return gr_cel_refuse(p, at, "%s cannot be called that way, or with that many arguments", name);
-    const char *known[MAX_FUNCTIONS] = {"all", "exists", "exists_one", "filter", "map", "has", "orValue"};
-    size_t count = 7;
-    each_function(f)
-        if (count < MAX_FUNCTIONS - 1 && *f->name >= 'a')
-            known[count++] = f->name;
-    return gr_cel_refuse(p, at, "unknown function %s%s", name, gr_suggest("", name, known).text);
+        return gr_cel_refuse(parser, at, "%s cannot be called that way, or with that many arguments", name);
+    return gr_cel_refuse(parser, at, "unknown function %s%s", name, suggest_function(name).text);
 }
 
-static struct node *compile_pattern(struct parser *p, const char *at, struct node *call)
+/* A pattern that is a constant is compiled once, and its mistakes show when the rule is loaded. */
+static struct node *compile_pattern(struct parser *parser, const char *at, struct node *call,
+                                    const struct node *pattern)
 {
-    const struct node *pattern = call->first->next;
-    gr_error problem;
-    if (pattern->op != CONSTANT || pattern->constant.type != CEL_STRING)
+    if (pattern->kind != CONSTANT || pattern->constant.type != CEL_STRING)
         return call;
+
+    gr_error problem;
     call->regex = gr_cel_regex_new(pattern->constant, &problem);
-    call->next_with_regex = p->program->with_regex;
-    p->program->with_regex = call;
-    return call->regex ? call : gr_cel_refuse(p, at, "%s", problem.text);
+    if (!call->regex)
+        return gr_cel_refuse(parser, at, "%s", problem.text);
+
+    call->next_with_regex = parser->program->with_regex;
+    parser->program->with_regex = call;
+    return call;
 }
 
-struct node *gr_cel_call(struct parser *p, const char *at, const char *name, bool has_receiver, struct node *operands)
+struct node *gr_cel_call(struct parser *parser, const char *at, const char *name, bool has_receiver,
+                         struct node *operands)
 {
-    size_t arguments = 0, count = 0;
+    size_t operand_count = 0;
     for (const struct node *operand = operands; operand; operand = operand->next)
-        arguments++;
-    const struct function *found[MAX_OVERLOADS];
-    each_function(f)
-        if (gr_streq(f->name, name) && (*f->signature == '.') == has_receiver &&
-            strlen(f->signature) == arguments + has_receiver)
-            found[count++] = f;
-    if (!count)
-        return refuse_call(p, at, name);
-    found[count++] = NULL;
-    struct node *call = gr_cel_node(p, CALL, operands);
-    const struct function **overloads = gr_cel_alloc(&p->program->memory, count, sizeof(struct function *));
-    if (!call || !overloads)
+        operand_count++;
+
+    const struct function *found[MAX_OVERLOADS] = {0};
+    size_t found_count = 0;
+    each_function(function) {
+        if (gr_streq(function->name, name) && gr_cel_has_receiver(function) == has_receiver &&
+            strlen(gr_cel_parameters(function)) == operand_count)
+            found[found_count++] = function;
+    }
+    if (found_count == 0)
+        return refuse_call(parser, at, name);
+
+    struct node *call = gr_cel_node(parser, CALL, operands);
+    if (!call)
         return NULL;
-    call->overloads = memcpy(overloads, found, count * sizeof(struct function *));
-    return arguments > 1 && found[0]->run == gr_cel_regexes->run ? compile_pattern(p, at, call) : call;
+    call->overloads = gr_cel_alloc(&parser->program->memory, found_count + 1, sizeof *found);
+    if (!call->overloads)
+        return NULL;
+    memcpy(call->overloads, found, (found_count + 1) * sizeof *found);
+
+    if (operand_count > 1 && gr_cel_takes_pattern(found[0]))
+        return compile_pattern(parser, at, call, operands->next);
+    return call;
 }

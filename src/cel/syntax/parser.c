@@ -1,61 +1,21 @@
-/* The grammar, by recursive descent. Macros become loops here, and names become slots. */
-#include "parser.h"
+/* CEL's grammar, by recursive descent. Each function parses one part of it and returns its node, or NULL after an
+ * error. From the loosest binding to the tightest, those are: an expression, binary operators, unary operators,
+ * members (a.b, a[b], a.f()), and primaries (literals, names, calls, brackets). */
+#include "cel/lib/regex.h"
+#include "nodes.h"
+
+#include <ctype.h>
 
 enum {
-    MAX_DEPTH = 100
+    MAX_DEPTH = 100,
+    MAX_NAME_PARTS = 3 /* as in google.protobuf.Duration */
 };
-
-static struct node *expression(struct parser *p);
-
-static struct node *chain(struct node *first, struct node *rest)
-{
-    if (first && rest)
-        first->next = rest;
-    return rest ? first : NULL;
-}
-
-static struct node *over(struct parser *p, enum op op, struct node *operands)
-{
-    return operands ? gr_cel_node(p, op, operands) : NULL;
-}
-
-static struct node *with_constant(struct node *node, value constant)
-{
-    if (node)
-        node->constant = constant;
-    return FAILED(constant) ? NULL : node;
-}
-
-/* The items of a list, a map or a call, up to closer. */
-static bool items(struct parser *p, const char *closer, struct node **link)
-{
-    while (!gr_cel_accept(p, closer)) {
-        bool omissible = *closer != ')' && gr_cel_accept(p, "?");
-        struct node *item = *link = expression(p);
-        if (item && *closer == '}')
-            item = item->next = gr_cel_expect(p, ":") ? expression(p) : NULL;
-        if (!item)
-            return false;
-        item->omissible = omissible;
-        link = &item->next;
-        if (!gr_cel_accept(p, ","))
-            return gr_cel_expect(p, closer);
-    }
-    return true;
-}
-
-static bool declare(struct parser *p)
-{
-    if (p->local_count == MAX_LOCALS || !gr_cel_accept_word(p, &p->locals[p->local_count]))
-        return gr_cel_refuse(p, p->at, "expected a name for the variable");
-    p->local_count++;
-    return gr_cel_expect(p, ",");
-}
 
 static const struct macro {
     const char *name;
-    enum loop loop;
-    int min_variables, max_variables;
+    enum loop_kind loop;
+    int min_variables;
+    int max_variables;
 } macros[] = {
     {"all", ALL, 1, 2},
     {"exists", EXISTS, 1, 2},
@@ -71,231 +31,434 @@ static const struct macro {
     {"optFlatMap", OPT_FLAT_MAP, 1, 1},
 };
 
-static bool another_variable_follows(struct parser *p)
+/* The loosest level comes first. Within a level, "<=" must be tried before "<". */
+static const char *const binary_operators[][8] = {
+    {"||"},
+    {"&&"},
+    {"<=", ">=", "==", "!=", "<", ">", "in"},
+    {"+", "-"},
+    {"*", "/", "%"},
+};
+
+static struct node *parse_expression(struct parser *parser);
+
+/* Parses the expression that is the operand after `previous`, and returns it. */
+static struct node *parse_next_operand(struct parser *parser, struct node *previous)
 {
-    const char *start = p->at;
-    bool follows = gr_cel_accept_word(p, &(struct word){""}) && gr_cel_accept(p, ",");
-    p->at = start;
+    previous->next = parse_expression(parser);
+    return previous->next;
+}
+
+/* One item of a list, a map or a call, which the closer tells apart. Returns its last node: a map's has two. */
+static struct node *parse_item(struct parser *parser, const char *closer, struct node **link)
+{
+    bool omissible = !gr_streq(closer, ")") && gr_cel_accept(parser, "?");
+    *link = parse_expression(parser);
+    struct node *last = *link;
+    if (last && gr_streq(closer, "}")) {
+        if (!gr_cel_expect(parser, ":"))
+            return NULL;
+        last = parse_next_operand(parser, last);
+    }
+
+    if (last)
+        last->omissible = omissible;
+    return last;
+}
+
+/* Chains the items up to the closer onto *link. A comma may follow the last. */
+static bool parse_items(struct parser *parser, const char *closer, struct node **link)
+{
+    while (!gr_cel_accept(parser, closer)) {
+        struct node *last = parse_item(parser, closer, link);
+        if (!last)
+            return false;
+        link = &last->next;
+        if (!gr_cel_accept(parser, ","))
+            return gr_cel_expect(parser, closer);
+    }
+    return true;
+}
+
+static bool declare_variable(struct parser *parser)
+{
+    if (parser->local_count == MAX_LOCALS || !gr_cel_accept_word(parser, &parser->locals[parser->local_count])) {
+        gr_cel_refuse(parser, parser->at, "expected a name for the variable");
+        return false;
+    }
+    parser->local_count++;
+    return gr_cel_expect(parser, ",");
+}
+
+static bool another_variable_follows(struct parser *parser)
+{
+    const char *start = parser->at;
+    struct word name;
+    bool follows = gr_cel_accept_word(parser, &name) && gr_cel_accept(parser, ",");
+    parser->at = start;
     return follows;
 }
 
-/* The rest of a loop whose variables are declared, from slot on. */
-static struct node *loop_body(struct parser *p, enum loop kind, struct node *range, size_t slot)
+/* The rest of a loop whose variables have been declared, from first_slot on. They go out of scope at its end. */
+static struct node *parse_loop_body(struct parser *parser, enum loop_kind kind, struct node *range, size_t first_slot)
 {
-    struct node *body = expression(p);
-    bool filtered = body && kind >= TO_LIST && kind <= TO_ENTRIES && gr_cel_accept(p, ",");
-    struct node *loop = over(p, LOOP, chain(range, filtered ? chain(body, expression(p)) : body));
-    if (!loop || !gr_cel_expect(p, ")"))
+    struct node *body_or_filter = parse_next_operand(parser, range);
+    if (!body_or_filter)
+        return NULL;
+
+    bool may_have_filter = kind == TO_LIST || kind == TO_MAP || kind == TO_ENTRIES;
+    bool has_filter = may_have_filter && gr_cel_accept(parser, ",");
+    if (has_filter && !parse_next_operand(parser, body_or_filter))
+        return NULL;
+
+    struct node *loop = gr_cel_node(parser, LOOP, range);
+    if (!loop || !gr_cel_expect(parser, ")"))
         return NULL;
     loop->loop = kind;
-    loop->slot = slot;
-    loop->filtered = filtered;
-    loop->two_variables = p->local_count - slot > 1;
-    p->local_count = slot;
+    loop->slot = first_slot;
+    loop->has_filter = has_filter;
+    loop->has_two_variables = parser->local_count - first_slot == 2;
+    parser->local_count = first_slot;
     return loop;
 }
 
-static struct node *method(struct parser *p, const char *at, const char *name, struct node *receiver)
+static struct node *parse_macro(struct parser *parser, const struct macro *macro, struct node *range)
 {
-    size_t slot = p->local_count;
-    for (const struct macro *m = macros; m < macros + GR_COUNT(macros); m++) {
-        if (!gr_streq(m->name, name))
-            continue;
-        bool ok = declare(p);
-        if (ok && (m->min_variables > 1 || (m->max_variables > 1 && another_variable_follows(p))))
-            ok = declare(p);
-        return ok ? loop_body(p, m->loop, receiver, slot) : NULL;
-    }
-    if (!items(p, ")", &receiver->next))
+    size_t first_slot = parser->local_count;
+    if (!declare_variable(parser))
         return NULL;
-    if (!gr_is_one_of(name, "or", "orValue") || !receiver->next || receiver->next->next)
-        return gr_cel_call(p, at, name, true, receiver);
-    struct node *node = gr_cel_node(p, OR_ELSE, receiver);
+
+    bool has_second = macro->min_variables == 2 || (macro->max_variables == 2 && another_variable_follows(parser));
+    if (has_second && !declare_variable(parser))
+        return NULL;
+    return parse_loop_body(parser, macro->loop, range, first_slot);
+}
+
+/* What follows "receiver.name(". */
+static struct node *parse_method(struct parser *parser, const char *at, const char *name, struct node *receiver)
+{
+    gr_each_of(macro, macros, GR_COUNT(macros))
+        if (gr_streq(macro->name, name))
+            return parse_macro(parser, macro, receiver);
+
+    if (!parse_items(parser, ")", &receiver->next))
+        return NULL;
+
+    /* These two are not functions, because their argument is evaluated only if it is needed. */
+    bool has_one_argument = receiver->next && !receiver->next->next;
+    if (!has_one_argument || !gr_is_one_of(name, "or", "orValue"))
+        return gr_cel_call(parser, at, name, true, receiver);
+
+    struct node *node = gr_cel_node(parser, OR_ELSE, receiver);
     if (node)
         node->optional = gr_streq(name, "or");
     return node;
 }
 
-static struct node *bind(struct parser *p)
+/* The variable comes into scope only after its value, which may so use an outer one of the same name. */
+static struct node *parse_bind(struct parser *parser)
 {
     struct word name;
-    struct node *initial = gr_cel_accept_word(p, &name) && gr_cel_accept(p, ",") ? expression(p) : NULL;
-    if (!initial || !gr_cel_expect(p, ",") || p->local_count == MAX_LOCALS)
-        return gr_cel_refuse(p, p->at, "write cel.bind(name, value, expression)");
-    p->locals[p->local_count++] = name;
-    return loop_body(p, BIND, initial, p->local_count - 1);
+    struct node *initial = NULL;
+    if (gr_cel_accept_word(parser, &name) && gr_cel_accept(parser, ","))
+        initial = parse_expression(parser);
+    if (!initial || !gr_cel_expect(parser, ",") || parser->local_count == MAX_LOCALS)
+        return gr_cel_refuse(parser, parser->at, "write cel.bind(name, value, expression)");
+
+    size_t slot = parser->local_count;
+    parser->locals[slot] = name;
+    parser->local_count++;
+    return parse_loop_body(parser, BIND, initial, slot);
 }
 
-static struct node *function(struct parser *p, const char *at, const char *name)
+static struct node *make_has(struct parser *parser, const char *at, struct node *argument)
 {
-    struct node *arguments = NULL;
+    bool is_alone = argument && !argument->next;
+    if (is_alone && argument->kind == SELECT) {
+        argument->kind = HAS;
+        return argument;
+    }
+
+    /* A name such as lookups.settings looks like a field but is one variable, which is null when it is absent. */
+    if (is_alone && argument->kind == GLOBAL && strchr(parser->names->names[argument->slot], '.')) {
+        argument->next = gr_cel_constant(parser, NULL_VALUE);
+        return gr_cel_call(parser, at, "!=", false, argument);
+    }
+    return gr_cel_refuse(parser, at, "has() takes a field, as in has(a.b)");
+}
+
+/* What follows "name(". */
+static struct node *parse_function(struct parser *parser, const char *at, const char *name)
+{
     if (gr_streq(name, "cel.bind"))
-        return bind(p);
-    if (!items(p, ")", &arguments))
+        return parse_bind(parser);
+
+    struct node *arguments = NULL;
+    if (!parse_items(parser, ")", &arguments))
         return NULL;
-    if (!gr_streq(name, "has"))
-        return gr_cel_call(p, at, name, false, arguments);
-    if (arguments && !arguments->next && arguments->op == GLOBAL && strchr(p->names->names[arguments->slot], '.'))
-        return gr_cel_call(p, at, "!=", false,
-                           chain(arguments, with_constant(gr_cel_node(p, CONSTANT, NULL), (value){.type = CEL_NULL})));
-    if (!arguments || arguments->next || arguments->op != SELECT)
-        return gr_cel_refuse(p, at, "has() takes a field, as in has(a.b)");
-    arguments->op = HAS;
-    return arguments;
+    if (gr_streq(name, "has"))
+        return make_has(parser, at, arguments);
+    return gr_cel_call(parser, at, name, false, arguments);
 }
 
-static struct node *in_slot(struct parser *p, enum op op, size_t slot)
+static value constant_named(const char *name)
 {
-    struct node *node = gr_cel_node(p, op, NULL);
-    if (node)
-        node->slot = slot;
-    if (op == GLOBAL && p->names->on_use)
-        p->names->on_use(p->names->context, slot);
+    if (gr_is_one_of(name, "true", "false"))
+        return BOOL(gr_streq(name, "true"));
+    if (gr_streq(name, "null"))
+        return NULL_VALUE;
+    return gr_cel_type_named(name);
+}
+
+/* Returns whether a name, perhaps with dots, stands for anything. If so, *node is that, or NULL after an error. */
+static bool parse_known_name(struct parser *parser, const char *at, const char *name, struct node **node)
+{
+    /* In a.b(), b is a method of a, unless a.b is the name of a function. */
+    bool may_be_function = !strchr(name, '.') || gr_cel_is_function(name) || gr_streq(name, "cel.bind");
+    if (may_be_function && gr_cel_accept(parser, "(")) {
+        *node = parse_function(parser, at, name);
+        return true;
+    }
+
+    int global = gr_index_of(name, parser->names->names);
+    if (global >= 0) {
+        *node = gr_cel_variable(parser, GLOBAL, (size_t)global);
+        return true;
+    }
+
+    value constant = constant_named(name);
+    if (constant.type == CEL_UNSET)
+        return false;
+    *node = gr_cel_constant(parser, constant);
+    return true;
+}
+
+/* The innermost variable of that name, or -1. */
+static int find_local(const struct parser *parser, const char *name)
+{
+    for (int slot = (int)parser->local_count - 1; slot >= 0; slot--)
+        if (gr_streq(parser->locals[slot].text, name))
+            return slot;
+    return -1;
+}
+
+/* Adds the ".word" that comes next, if one does. */
+static bool extend_name(struct parser *parser, struct word *name)
+{
+    struct word part;
+    if (!gr_cel_accept(parser, ".") || !gr_cel_accept_word(parser, &part))
+        return false;
+
+    size_t len = strlen(name->text);
+    gr_print(name->text + len, sizeof name->text - len, ".%s", part.text);
+    return true;
+}
+
+static struct node *parse_name(struct parser *parser)
+{
+    const char *at = gr_cel_peek(parser);
+    struct word first;
+    if (!gr_cel_accept_word(parser, &first))
+        return gr_cel_refuse(parser, at, *at ? "expected a value here" : "the expression ends too early");
+
+    const char *after_first = gr_cel_peek(parser);
+    int local = find_local(parser, first.text);
+    if (local >= 0 && *after_first != '(')
+        return gr_cel_variable(parser, LOCAL, (size_t)local);
+
+    /* The error names the first word if that looks like a misspelling, as in objet.spec, and otherwise two words. */
+    struct word name = first;
+    struct word blamed = first;
+    for (int parts = 1; parts <= MAX_NAME_PARTS; parts++) {
+        struct node *node;
+        if (parse_known_name(parser, at, name.text, &node))
+            return node;
+        if (parts == 2 && !gr_get_nearest(first.text, parser->names->names))
+            blamed = name;
+        if (!extend_name(parser, &name))
+            break;
+    }
+
+    if (parser->names->unchecked) {
+        parser->at = after_first;
+        return gr_cel_unknown(parser, first.text);
+    }
+    struct gr_suggestion suggestion = gr_suggest("", blamed.text, parser->names->names);
+    return gr_cel_refuse(parser, at, "unknown name %s%s", blamed.text, suggestion.text);
+}
+
+static struct node *parse_collection(struct parser *parser, enum node_kind kind, const char *closer)
+{
+    struct node *items = NULL;
+    if (!parse_items(parser, closer, &items))
+        return NULL;
+    return gr_cel_node(parser, kind, items);
+}
+
+static struct node *parse_primary(struct parser *parser)
+{
+    value literal = gr_cel_accept_literal(parser);
+    if (is_error(literal))
+        return NULL;
+    if (literal.type != CEL_UNSET)
+        return gr_cel_constant(parser, literal);
+
+    if (gr_cel_accept(parser, "["))
+        return parse_collection(parser, LIST, "]");
+    if (gr_cel_accept(parser, "{"))
+        return parse_collection(parser, MAP, "}");
+    if (!gr_cel_accept(parser, "("))
+        return parse_name(parser);
+
+    struct node *inner = parse_expression(parser);
+    if (!inner || !gr_cel_expect(parser, ")"))
+        return NULL;
+    return inner;
+}
+
+static struct node *make_select(struct parser *parser, struct node *holder, const char *field, size_t len,
+                                bool optional)
+{
+    struct node *node = gr_cel_node(parser, SELECT, holder);
+    if (!node)
+        return NULL;
+
+    node->optional = optional;
+    node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, field, len);
+    return is_error(node->constant) ? NULL : node;
+}
+
+/* What follows "holder.": a field, a field in backticks, or a method. */
+static struct node *parse_after_dot(struct parser *parser, struct node *holder)
+{
+    bool optional = gr_cel_accept(parser, "?");
+    const char *at = gr_cel_peek(parser);
+    if (*at == '`' && strchr(at + 1, '`')) {
+        size_t len = strcspn(at + 1, "`");
+        parser->at += len + 2;
+        return make_select(parser, holder, at + 1, len, optional);
+    }
+
+    struct word name;
+    if (!gr_cel_accept_word(parser, &name))
+        return gr_cel_refuse(parser, at, "expected a field's name");
+    if (!optional && gr_cel_accept(parser, "("))
+        return parse_method(parser, at, name.text, holder);
+    return make_select(parser, holder, name.text, strlen(name.text), optional);
+}
+
+/* What follows "holder[". */
+static struct node *parse_index(struct parser *parser, struct node *holder)
+{
+    bool optional = gr_cel_accept(parser, "?");
+    if (!parse_next_operand(parser, holder))
+        return NULL;
+
+    struct node *node = gr_cel_node(parser, INDEX, holder);
+    if (!node || !gr_cel_expect(parser, "]"))
+        return NULL;
+    node->optional = optional;
     return node;
 }
 
-/* What a name, perhaps with dots, stands for. *known is false if nothing. */
-static struct node *meaning(struct parser *p, const char *at, const char *name, bool *known)
+static struct node *parse_member(struct parser *parser)
 {
-    int global = gr_index_of(name, p->names->names);
-    *known = true;
-    if (*gr_cel_peek(p) == '(' && (!strchr(name, '.') || gr_cel_is_function(name) || gr_streq(name, "cel.bind")))
-        return gr_cel_accept(p, "(") ? function(p, at, name) : NULL;
-    if (global >= 0)
-        return in_slot(p, GLOBAL, (size_t)global);
-    if (gr_is_one_of(name, "true", "false", "null"))
-        return with_constant(gr_cel_node(p, CONSTANT, NULL),
-                             *name == 'n' ? (value){.type = CEL_NULL} : BOOL(*name == 't'));
-    for (const char *letter = "nbiudsylmTotrqwpc"; *letter; letter++) {
-        const char *type = gr_cel_type_name((enum gr_cel_type)letter[0]);
-        if (gr_streq(type, name))
-            return with_constant(gr_cel_node(p, CONSTANT, NULL), SPAN(CEL_TYPE, type, strlen(type)));
+    struct node *node = parse_primary(parser);
+    while (node) {
+        if (gr_cel_accept(parser, "."))
+            node = parse_after_dot(parser, node);
+        else if (gr_cel_accept(parser, "["))
+            node = parse_index(parser, node);
+        else
+            break;
     }
-    *known = false;
+    return node;
+}
+
+/* Every way in which the grammar recurses passes through here, which bounds the stack. */
+static struct node *parse_nested(struct parser *parser, const char *at, struct node *(*parse)(struct parser *parser))
+{
+    if (parser->depth == MAX_DEPTH)
+        return gr_cel_refuse(parser, at, "the expression is nested too deeply");
+
+    parser->depth++;
+    struct node *node = parse(parser);
+    parser->depth--;
+    return node;
+}
+
+static struct node *parse_unary(struct parser *parser)
+{
+    const char *at = gr_cel_peek(parser);
+    bool is_negative_literal = at[0] == '-' && isdigit((unsigned char)at[1]);
+    if (is_negative_literal || (*at != '!' && *at != '-'))
+        return parse_member(parser);
+
+    parser->at++;
+    struct node *operand = parse_nested(parser, at, parse_unary);
+    if (!operand)
+        return NULL;
+    return gr_cel_call(parser, at, *at == '!' ? "!" : "-", false, operand);
+}
+
+/* NULL if no operator of that level comes next. */
+static const char *accept_operator(struct parser *parser, size_t level)
+{
+    for (const char *const *token = binary_operators[level]; *token; token++)
+        if (gr_cel_accept(parser, *token))
+            return *token;
     return NULL;
 }
 
-static struct node *name_or_call(struct parser *p)
+static struct node *parse_binary(struct parser *parser, size_t level)
 {
-    const char *at = gr_cel_peek(p);
-    struct word name, part;
-    if (!gr_cel_accept_word(p, &name))
-        return gr_cel_refuse(p, at, *at ? "expected a value here" : "the expression ends too early");
-    for (size_t slot = p->local_count; slot > 0 && *gr_cel_peek(p) != '('; slot--)
-        if (gr_streq(p->locals[slot - 1].text, name.text))
-            return in_slot(p, LOCAL, slot - 1);
-    struct word first = name;
-    for (int parts = 1; parts <= 3; parts++) {
-        bool known;
-        struct node *node = meaning(p, at, name.text, &known);
-        if (known)
-            return node;
-        first = parts == 2 && !gr_get_nearest(first.text, p->names->names) ? name : first;
-        if (!gr_cel_accept(p, ".") || !gr_cel_accept_word(p, &part))
+    if (level == GR_COUNT(binary_operators))
+        return parse_unary(parser);
+
+    struct node *left = parse_binary(parser, level + 1);
+    while (left) {
+        const char *at = gr_cel_peek(parser);
+        const char *token = accept_operator(parser, level);
+        if (!token)
             break;
-        struct word shorter = name;
-        gr_print(name.text, sizeof name.text, "%s.%s", shorter.text, part.text);
-    }
-    if (p->names->unchecked) {
-        p->at = at;
-        return gr_cel_accept_word(p, &name) ? gr_cel_unknown(p, name.text) : NULL;
-    }
-    return gr_cel_refuse(p, at, "unknown name %s%s", first.text, gr_suggest("", first.text, p->names->names).text);
-}
-
-static struct node *primary(struct parser *p)
-{
-    struct node *node = NULL;
-    value literal = gr_cel_accept_literal(p);
-    if (literal.type)
-        return with_constant(gr_cel_node(p, CONSTANT, NULL), literal);
-    if (gr_cel_accept(p, "("))
-        return (node = expression(p)) && gr_cel_expect(p, ")") ? node : NULL;
-    if (gr_cel_accept(p, "["))
-        return items(p, "]", &node) ? gr_cel_node(p, LIST, node) : NULL;
-    if (gr_cel_accept(p, "{"))
-        return items(p, "}", &node) ? gr_cel_node(p, MAP, node) : NULL;
-    return name_or_call(p);
-}
-
-static struct node *field(struct parser *p, struct node *operand, bool optional)
-{
-    const char *at = gr_cel_peek(p);
-    struct gr_buf text = {0};
-    struct word name;
-    if (*at == '`' && strchr(at + 1, '`')) {
-        p->at = strchr(at + 1, '`') + 1;
-        gr_buf_add(&text, at + 1, (size_t)(p->at - at - 2));
-    } else if (!gr_cel_accept_word(p, &name)) {
-        return gr_cel_refuse(p, at, "expected a field's name");
-    } else if (!optional && gr_cel_accept(p, "(")) {
-        return method(p, at, name.text, operand);
-    } else {
-        gr_buf_add_text(&text, name.text);
-    }
-    return with_constant(gr_cel_node(p, SELECT, operand), gr_cel_take_text(&p->program->memory, CEL_STRING, &text));
-}
-
-static struct node *member(struct parser *p)
-{
-    struct node *node = primary(p);
-    for (bool dot; node && ((dot = gr_cel_accept(p, ".")) || gr_cel_accept(p, "["));) {
-        bool optional = gr_cel_accept(p, "?");
-        node = dot ? field(p, node, optional) : over(p, INDEX, chain(node, expression(p)));
-        if (!node || (!dot && !gr_cel_expect(p, "]")))
+        left->next = parse_binary(parser, level + 1);
+        if (!left->next)
             return NULL;
-        node->optional |= optional;
-    }
-    return node;
-}
 
-static struct node *unary(struct parser *p)
-{
-    const char *at = gr_cel_peek(p);
-    bool negative_number = *at == '-' && at[1] >= '0' && at[1] <= '9';
-    if (negative_number || (*at != '!' && *at != '-'))
-        return member(p);
-    p->at++;
-    struct node *operand = ++p->depth > MAX_DEPTH
-                               ? gr_cel_refuse(p, at, "the expression is nested too deeply")
-                               : unary(p);
-    p->depth--;
-    return operand ? gr_cel_call(p, at, *at == '!' ? "!" : "-", false, operand) : NULL;
-}
-
-/* Loosest first; within a level, the longer of two that start alike. */
-static const char *const levels[][8] = {
-    {"||"}, {"&&"}, {"<=", ">=", "==", "!=", "<", ">", "in"}, {"+", "-"}, {"*", "/", "%"}};
-
-static struct node *binary(struct parser *p, size_t level)
-{
-    if (level == GR_COUNT(levels))
-        return unary(p);
-    struct node *left = binary(p, level + 1);
-    for (size_t i = 0; left && levels[level][i];) {
-        const char *at = gr_cel_peek(p), *token = levels[level][i++];
-        if (!gr_cel_accept(p, token))
-            continue;
-        struct node *both = chain(left, binary(p, level + 1));
-        if (!both)
-            return NULL;
-        left = level < 2 ? gr_cel_node(p, level ? AND : OR, both) : gr_cel_call(p, at, token, false, both);
-        i = 0;
+        if (gr_streq(token, "||"))
+            left = gr_cel_node(parser, OR, left);
+        else if (gr_streq(token, "&&"))
+            left = gr_cel_node(parser, AND, left);
+        else
+            left = gr_cel_call(parser, at, token, false, left);
     }
     return left;
 }
 
-static struct node *expression(struct parser *p)
+static struct node *parse_conditional(struct parser *parser)
 {
-    if (++p->depth > MAX_DEPTH)
-        return gr_cel_refuse(p, p->at, "the expression is nested too deeply");
-    struct node *node = binary(p, 0);
-    if (node && gr_cel_accept(p, "?")) {
-        struct node *then = binary(p, 0);
-        node = over(p, CHOICE, chain(node, chain(then, then && gr_cel_expect(p, ":") ? expression(p) : NULL)));
-    }
-    p->depth--;
-    return node;
+    struct node *condition = parse_binary(parser, 0);
+    if (!condition || !gr_cel_accept(parser, "?"))
+        return condition;
+
+    struct node *if_true = parse_binary(parser, 0);
+    if (!if_true || !gr_cel_expect(parser, ":") || !parse_next_operand(parser, if_true))
+        return NULL;
+    condition->next = if_true;
+    return gr_cel_node(parser, CHOICE, condition);
+}
+
+static struct node *parse_expression(struct parser *parser)
+{
+    return parse_nested(parser, parser->at, parse_conditional);
+}
+
+static void expect_end(struct parser *parser, bool is_in_template)
+{
+    if (is_in_template && !gr_cel_accept(parser, "}"))
+        gr_cel_refuse(parser, parser->at, "expected an operator, or the } that closes ${");
+    if (!is_in_template && *gr_cel_peek(parser))
+        gr_cel_refuse(parser, parser->at, "expected an operator");
 }
 
 struct gr_cel_program *gr_cel_compile_new(const char *source, const struct gr_cel_names *names, size_t *used,
@@ -304,24 +467,28 @@ struct gr_cel_program *gr_cel_compile_new(const char *source, const struct gr_ce
     struct gr_cel_program *program = gr_or_no_memory(gr_new(struct gr_cel_program), err);
     if (!program)
         return NULL;
-    struct parser p = {.source = source, .at = source, .names = names, .program = program, .err = err};
-    program->memory.fatal = err;
+
     err->kind = GR_OK;
-    program->root = expression(&p);
-    if (program->root && (used ? !gr_cel_accept(&p, "}") : *gr_cel_peek(&p)))
-        gr_cel_refuse(&p, p.at, used ? "expected an operator, or the } that closes ${" : "expected an operator");
+    program->memory.fatal = err;
+    struct parser parser = {.source = source, .at = source, .names = names, .program = program, .err = err};
+    program->root = parse_expression(&parser);
+    if (program->root)
+        expect_end(&parser, used != NULL);
     if (used)
-        *used = (size_t)(p.at - source);
-    if (!err->kind)
-        return program;
-    gr_cel_free(program);
-    return NULL;
+        *used = (size_t)(parser.at - source);
+
+    if (err->kind) {
+        gr_cel_free(program);
+        return NULL;
+    }
+    return program;
 }
 
 void gr_cel_free(struct gr_cel_program *program)
 {
     if (!program)
         return;
+
     for (struct node *node = program->with_regex; node; node = node->next_with_regex)
         gr_cel_regex_free(node->regex);
     gr_cel_end(&program->memory);

@@ -1,84 +1,106 @@
-/* Works out what a program reads. */
-#include "cel/internal.h"
+/* Works out which parts of its variables a program can read (see json/projection.h). It follows each value back to
+ * the part of a variable that it is. Wherever it cannot tell what is done with a part, it marks the whole of it. */
+#include "tree.h"
 
 struct tracer {
     struct gr_projection *const *roots;
     struct gr_projection *locals[MAX_LOCALS];
 };
 
-/* Returns the part of a variable that the node's value is, or NULL if it is a new one.
- * Whoever looks inside that part marks what it looks at. */
-static struct gr_projection *trace(struct tracer *t, const struct node *n);
+/* Returns the part of a variable that the node's value is, or NULL if the value is a new one.
+ * It is for the caller to mark what it looks at inside that part. */
+static struct gr_projection *trace(struct tracer *tracer, const struct node *node);
 
-static void use_all(struct tracer *t, const struct node *n)
+/* Marks the whole of each operand, from `first` on. */
+static void use_whole(struct tracer *tracer, const struct node *first)
 {
-    for (; n; n = n->next)
-        gr_project_whole(trace(t, n));
+    for (const struct node *operand = first; operand; operand = operand->next)
+        gr_project_whole(trace(tracer, operand));
 }
 
-static bool is_constant(const struct node *n, enum gr_cel_type type)
+static bool is_constant(const struct node *node, enum gr_cel_type type)
 {
-    return n->op == CONSTANT && n->constant.type == type;
+    return node->kind == CONSTANT && node->constant.type == type;
 }
 
-static void trace_call(struct tracer *t, const struct node *n)
+static struct gr_projection *trace_field(struct tracer *tracer, const struct node *holder, value key)
 {
-    const char *name = n->overloads[0]->name;
-    const struct node *a = n->first;
+    return gr_project_key(trace(tracer, holder), key.text, key.len);
+}
+
+/* A few common calls need less than the whole of their arguments. */
+static void trace_call(struct tracer *tracer, const struct node *call)
+{
+    const char *name = call->overloads[0]->name;
+    const struct node *first = call->first;
     if (gr_streq(name, "size"))
-        gr_project_items(trace(t, a));
-    else if (gr_streq(name, "hasValue") || (gr_is_one_of(name, "==", "!=") && is_constant(a->next, CEL_NULL)))
-        trace(t, a);
-    else if (gr_streq(name, "in") && is_constant(a, CEL_STRING))
-        gr_project_key(trace(t, a->next), a->constant.text, a->constant.len);
+        gr_project_items(trace(tracer, first));
+    else if (gr_streq(name, "hasValue") || (gr_is_one_of(name, "==", "!=") && is_constant(first->next, CEL_NULL)))
+        trace(tracer, first);
+    else if (gr_streq(name, "in") && is_constant(first, CEL_STRING))
+        trace_field(tracer, first->next, first->constant);
     else
-        use_all(t, a);
+        use_whole(tracer, first);
 }
 
-static void trace_loop(struct tracer *t, const struct node *n)
+static void trace_loop(struct tracer *tracer, const struct node *loop)
 {
-    struct gr_projection *range = trace(t, n->first);
-    if (n->loop == FILTER || n->loop == SORT_BY) /* the items themselves come out */
+    struct gr_projection *range = trace(tracer, loop->first);
+    if (loop->loop == FILTER || loop->loop == SORT_BY) /* the items themselves come out */
         gr_project_whole(range);
-    t->locals[n->slot] = NULL;
-    t->locals[n->slot + n->two_variables] = n->loop >= OPT_MAP ? range : gr_project_items(range);
-    use_all(t, n->first->next);
+
+    if (loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP || loop->loop == BIND) {
+        tracer->locals[loop->slot] = range;
+    } else if (loop->has_two_variables) {
+        tracer->locals[loop->slot] = NULL; /* a key or an index */
+        tracer->locals[loop->slot + 1] = gr_project_items(range);
+    } else {
+        tracer->locals[loop->slot] = gr_project_items(range);
+    }
+    use_whole(tracer, loop->first->next);
 }
 
-static struct gr_projection *trace(struct tracer *t, const struct node *n)
+static struct gr_projection *trace_index(struct tracer *tracer, const struct node *holder, const struct node *key)
 {
-    switch (n->op) {
+    if (is_constant(key, CEL_STRING))
+        return trace_field(tracer, holder, key->constant);
+
+    use_whole(tracer, key);
+    return gr_project_items(trace(tracer, holder));
+}
+
+static struct gr_projection *trace(struct tracer *tracer, const struct node *node)
+{
+    switch (node->kind) {
     case GLOBAL:
-        return t->roots[n->slot];
+        return tracer->roots[node->slot];
     case LOCAL:
-        return t->locals[n->slot];
+        return tracer->locals[node->slot];
     case SELECT:
-    case HAS: {
-        struct gr_projection *field = gr_project_key(trace(t, n->first), n->constant.text, n->constant.len);
-        return n->op == SELECT ? field : NULL;
-    }
+        return trace_field(tracer, node->first, node->constant);
     case INDEX:
-        if (is_constant(n->first->next, CEL_STRING))
-            return gr_project_key(trace(t, n->first), n->first->next->constant.text, n->first->next->constant.len);
-        use_all(t, n->first->next);
-        return gr_project_items(trace(t, n->first));
+        return trace_index(tracer, node->first, node->first->next);
     case OR_ELSE:
-        use_all(t, n->first->next);
-        return trace(t, n->first);
+        use_whole(tracer, node->first->next);
+        return trace(tracer, node->first);
+    case HAS:
+        trace_field(tracer, node->first, node->constant);
+        return NULL;
     case CALL:
-        trace_call(t, n);
+        trace_call(tracer, node);
         return NULL;
     case LOOP:
-        trace_loop(t, n);
+        trace_loop(tracer, node);
         return NULL;
     default:
-        use_all(t, n->first);
+        use_whole(tracer, node->first);
         return NULL;
     }
 }
 
 void gr_cel_project(const struct gr_cel_program *program, struct gr_projection *const roots[])
 {
+    struct tracer tracer = {.roots = roots};
     if (program)
-        use_all(&(struct tracer){.roots = roots}, program->root);
+        use_whole(&tracer, program->root);
 }

@@ -1,0 +1,27 @@
+/* Order and equality of values, and what is built on those: maps and sorting. */
+#pragma once
+
+#include "value.h"
+
+enum order {
+    LESS = -1,
+    EQUAL,
+    GREATER,
+    UNORDERED,   /* one is NaN */
+    INCOMPARABLE /* their types have no order between them */
+};
+#define ORDER_OF(a, b) ((enum order)(((a) > (b)) - ((a) < (b))))
+
+/* Numbers compare by value, whatever their types. */
+enum order gr_cel_compare(value a, value b);
+bool gr_cel_equal(struct gr_cel_run *run, value a, value b);
+
+/* The item under a key, or UNSET. */
+value gr_cel_find(struct gr_cel_run *run, value map, value key);
+
+/* The map of a builder's keys and items. An error if a key repeats, or has a type that no key may have. */
+value gr_cel_map(const struct builder *builder);
+
+/* A list's items in the order of their keys, which are another list of the same size. The sort is stable. */
+value gr_cel_sort(struct gr_cel_run *run, value list, value keys);
+value gr_cel_unorderable(struct gr_cel_run *run);

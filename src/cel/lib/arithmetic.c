@@ -1,0 +1,140 @@
+/* Arithmetic on numbers and times. Integers are worked out in 128 bits, and then checked against their own range. */
+#include "arithmetic.h"
+
+#define START_OF_YEAR_1 ((gr_cel_wide)-62135596800 * BILLION)
+#define START_OF_YEAR_10000 ((gr_cel_wide)253402300800 * BILLION)
+
+value gr_cel_time(struct gr_cel_run *run, enum gr_cel_type type, gr_cel_wide ns)
+{
+    if (type == CEL_DURATION && (ns < INT64_MIN || ns > INT64_MAX))
+        return gr_cel_error(run, "duration overflow");
+    if (type == CEL_TIMESTAMP && (ns < START_OF_YEAR_1 || ns >= START_OF_YEAR_10000))
+        return gr_cel_error(run, "timestamp overflow");
+    return WIDE(type, ns);
+}
+
+static value overflow(struct gr_cel_run *run)
+{
+    return gr_cel_error(run, "integer overflow");
+}
+
+static value narrow(struct gr_cel_run *run, enum gr_cel_type type, gr_cel_wide number)
+{
+    if (type == CEL_INT && number >= INT64_MIN && number <= INT64_MAX)
+        return INT((int64_t)number);
+    if (type == CEL_UINT && number >= 0 && number <= UINT64_MAX)
+        return UINT((uint64_t)number);
+    return overflow(run);
+}
+
+value gr_cel_add(struct gr_cel_run *run, value a, value b)
+{
+    if (a.type != b.type || !(is_number(a) || a.type == CEL_DURATION))
+        return gr_cel_error(run, "no such overload: %s + %s", gr_cel_type_name(a.type), gr_cel_type_name(b.type));
+
+    if (a.type == CEL_DURATION)
+        return gr_cel_time(run, CEL_DURATION, a.wide + b.wide);
+    if (a.type == CEL_DOUBLE)
+        return DOUBLE(a.d + b.d);
+    return narrow(run, a.type, widen(a) + widen(b));
+}
+
+static value add(const struct call *call)
+{
+    return gr_cel_add(call->run, call->args[0], call->args[1]);
+}
+
+static value subtract(const struct call *call)
+{
+    value a = call->args[0];
+    value b = call->args[1];
+    if (a.type == CEL_DOUBLE)
+        return DOUBLE(a.d - b.d);
+    return narrow(call->run, a.type, widen(a) - widen(b));
+}
+
+static value multiply(const struct call *call)
+{
+    value a = call->args[0];
+    value b = call->args[1];
+    if (a.type == CEL_DOUBLE)
+        return DOUBLE(a.d * b.d);
+
+    /* The product of two large uints does not fit even in 128 signed bits. */
+    gr_cel_wide product;
+    if (__builtin_mul_overflow(widen(a), widen(b), &product))
+        return overflow(call->run);
+    return narrow(call->run, a.type, product);
+}
+
+static value divide(const struct call *call)
+{
+    value a = call->args[0];
+    value b = call->args[1];
+    if (a.type == CEL_DOUBLE)
+        return DOUBLE(a.d / b.d);
+    if (widen(b) == 0)
+        return gr_cel_error(call->run, "division by zero");
+    return narrow(call->run, a.type, widen(a) / widen(b));
+}
+
+static value modulo(const struct call *call)
+{
+    value a = call->args[0];
+    value b = call->args[1];
+    if (widen(b) == 0)
+        return gr_cel_error(call->run, "modulus by zero");
+
+    /* CEL makes this an error because the quotient overflows. */
+    if (widen(a) == INT64_MIN && widen(b) == -1)
+        return overflow(call->run);
+    return narrow(call->run, a.type, widen(a) % widen(b));
+}
+
+static value negate(const struct call *call)
+{
+    value operand = call->args[0];
+    if (operand.type == CEL_DURATION)
+        return gr_cel_time(call->run, CEL_DURATION, -operand.wide);
+    if (operand.type == CEL_DOUBLE)
+        return DOUBLE(-operand.d);
+    return narrow(call->run, CEL_INT, -widen(operand));
+}
+
+/* For these two, the variant is the type of the result. */
+static value add_times(const struct call *call)
+{
+    return gr_cel_time(call->run, (enum gr_cel_type)call->function->variant, call->args[0].wide + call->args[1].wide);
+}
+
+static value subtract_times(const struct call *call)
+{
+    return gr_cel_time(call->run, (enum gr_cel_type)call->function->variant, call->args[0].wide - call->args[1].wide);
+}
+
+const struct function gr_cel_arithmetic[] = {
+    {"+", "ii", .evaluate = add},
+    {"+", "uu", .evaluate = add},
+    {"+", "dd", .evaluate = add},
+    {"+", "tr", add_times, .variant = CEL_TIMESTAMP},
+    {"+", "rt", add_times, .variant = CEL_TIMESTAMP},
+    {"+", "rr", add_times, .variant = CEL_DURATION},
+    {"-", "ii", .evaluate = subtract},
+    {"-", "uu", .evaluate = subtract},
+    {"-", "dd", .evaluate = subtract},
+    {"-", "tr", subtract_times, .variant = CEL_TIMESTAMP},
+    {"-", "tt", subtract_times, .variant = CEL_DURATION},
+    {"-", "rr", subtract_times, .variant = CEL_DURATION},
+    {"*", "ii", .evaluate = multiply},
+    {"*", "uu", .evaluate = multiply},
+    {"*", "dd", .evaluate = multiply},
+    {"/", "ii", .evaluate = divide},
+    {"/", "uu", .evaluate = divide},
+    {"/", "dd", .evaluate = divide},
+    {"%", "ii", .evaluate = modulo},
+    {"%", "uu", .evaluate = modulo},
+    {"-", "i", .evaluate = negate},
+    {"-", "d", .evaluate = negate},
+    {"-", "r", .evaluate = negate},
+    {0},
+};

@@ -1,0 +1,10 @@
+/* The arithmetic that other libraries need too. A result that its type cannot hold is an error. */
+#pragma once
+
+#include "library.h"
+
+/* Two numbers of one type, or two durations. */
+value gr_cel_add(struct gr_cel_run *run, value a, value b);
+
+/* type is CEL_TIMESTAMP or CEL_DURATION. */
+value gr_cel_time(struct gr_cel_run *run, enum gr_cel_type type, gr_cel_wide ns);

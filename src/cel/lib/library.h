@@ -1,0 +1,67 @@
+/* The functions that expressions can call. Each library is a table in a file of its own. To add a function, add a
+ * row to the table that it belongs in. To add a library, also add it to library.c. */
+#pragma once
+
+#include "cel/eval/value.h"
+
+enum {
+    MAX_ARGUMENTS = 4
+};
+
+/* A call in progress. Its arguments fit the function's signature, and none is an error. */
+struct call {
+    struct gr_cel_run *run;
+    const struct function *function;
+    const void *regex; /* the compiled pattern, if that is a constant; otherwise NULL */
+    size_t count;
+    value args[MAX_ARGUMENTS]; /* the receiver first */
+};
+
+/* One overload. A table of them ends with a zeroed row. */
+struct function {
+    const char *name;
+
+    /* A letter for each argument: those of enum gr_cel_type, * for any type, and # for any number. A dot in front
+     * makes the first argument a receiver, so ".si" is called as text.name(1). */
+    const char *signature;
+
+    value (*evaluate)(const struct call *call);
+    int variant; /* tells apart the rows that share that function */
+};
+
+static inline bool gr_cel_has_receiver(const struct function *function)
+{
+    return function->signature[0] == '.';
+}
+
+/* The signature's letters alone. */
+static inline const char *gr_cel_parameters(const struct function *function)
+{
+    return gr_cel_has_receiver(function) ? function->signature + 1 : function->signature;
+}
+
+/* For an optional last argument that limits a count. If it is absent or negative, there is no limit. */
+static inline int64_t gr_cel_limit(const struct call *call, size_t index)
+{
+    if (index >= call->count || call->args[index].i < 0)
+        return INT64_MAX;
+    return call->args[index].i;
+}
+
+extern const struct function gr_cel_operators[];
+extern const struct function gr_cel_arithmetic[];
+extern const struct function gr_cel_conversions[];
+extern const struct function gr_cel_optionals[];
+extern const struct function gr_cel_strings[];
+extern const struct function gr_cel_formatting[];
+extern const struct function gr_cel_lists[];
+extern const struct function gr_cel_times[];
+extern const struct function gr_cel_regexes[];
+extern const struct function gr_cel_quantities[];
+extern const struct function gr_cel_networks[];
+extern const struct function gr_cel_urls[];
+
+/* All of those, ending in NULL. */
+extern const struct function *const gr_cel_libraries[];
+
+bool gr_cel_is_function(const char *name);

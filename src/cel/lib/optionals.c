@@ -1,0 +1,56 @@
+/* The functions on optionals. or(), orValue() and optMap() are not among them, but part of the syntax. */
+#include "cel/eval/compare.h"
+#include "library.h"
+
+static bool is_zero(value any)
+{
+    if (is_collection(any))
+        return gr_cel_size(any) == 0;
+    if (is_string_or_bytes(any))
+        return any.len == 0;
+    if (is_number(any))
+        return gr_cel_compare(any, INT(0)) == EQUAL;
+    if (any.type == CEL_DURATION)
+        return any.wide == 0;
+    if (any.type == CEL_BOOL)
+        return !any.b;
+    return any.type == CEL_NULL;
+}
+
+static value none(GR_UNUSED const struct call *call)
+{
+    return NONE;
+}
+
+static value of(const struct call *call)
+{
+    return gr_cel_some(call->run, call->args[0]);
+}
+
+static value of_non_zero_value(const struct call *call)
+{
+    if (is_zero(call->args[0]))
+        return NONE;
+    return of(call);
+}
+
+static value has_value(const struct call *call)
+{
+    return BOOL(call->args[0].count > 0);
+}
+
+static value get_value(const struct call *call)
+{
+    if (call->args[0].count == 0)
+        return gr_cel_error(call->run, "the optional has no value");
+    return call->args[0].items[0];
+}
+
+const struct function gr_cel_optionals[] = {
+    {"optional.none", "", .evaluate = none},
+    {"optional.of", "*", .evaluate = of},
+    {"optional.ofNonZeroValue", "*", .evaluate = of_non_zero_value},
+    {"hasValue", ".o", .evaluate = has_value},
+    {"value", ".o", .evaluate = get_value},
+    {0},
+};
