@@ -156,6 +156,7 @@ libgrapnel_a_SOURCES = \
 	src/handlers/kkmachine/handler.c \
 	src/handlers/kkmachine/ownership.c \
 	src/handlers/kkmachine/reconcile.c \
+	src/handlers/kkmachine/save.c \
 	src/handlers/load.c \
 	src/handlers/mesh/admit.c \
 	src/handlers/mesh/body.c \

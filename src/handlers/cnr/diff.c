@@ -1,3 +1,5 @@
+/* Katalyst's client decodes both objects into Go structs before it compares them, which erases some differences:
+ * "1000m" and "1", an empty list and none. A patch made here must leave those out too. */
 #include <grapnel/json/patch.h>
 #include <grapnel/json/quantity.h>
 
@@ -16,53 +18,80 @@ static bool is_always_there(const char *key)
 
 static bool counts_as_absent(const json_t *value, const char *key)
 {
-    return !gr_is_set(value) ||
-           (gr_is_blank(value) && (json_is_array(value) || is_always_there(key) || gr_streq(key, "topologyPolicy")));
+    if (!gr_is_set(value))
+        return true;
+    bool is_dropped_if_blank = json_is_array(value) || is_always_there(key) || gr_streq(key, "topologyPolicy");
+    return is_dropped_if_blank && gr_is_blank(value);
 }
 
-/* Whether two values under key, itself under parent, mean the same. */
-static bool equivalent(const json_t *a, const json_t *b, const char *parent, const char *key)
+/* Whether two values mean the same. They are under key, in an object that is itself under parent. */
+static bool are_equivalent(const json_t *a, const json_t *b, const char *parent, const char *key);
+
+static bool lists_are_equivalent(const json_t *a, const json_t *b)
+{
+    if (json_array_size(a) != json_array_size(b))
+        return false;
+    gr_each(item, a)
+        if (!are_equivalent(item, json_array_get(b, gr_index(item)), NULL, NULL))
+            return false;
+    return true;
+}
+
+static bool objects_are_equivalent(const json_t *a, const json_t *b, const char *key)
+{
+    gr_each_field(field, a)
+        if (!are_equivalent(field.value, gr_get_same(b, &field), key, field.key))
+            return false;
+    gr_each_field(field, b)
+        if (!gr_get_same(a, &field) && !counts_as_absent(field.value, field.key))
+            return false;
+    return true;
+}
+
+static bool are_equivalent(const json_t *a, const json_t *b, const char *parent, const char *key)
 {
     if (counts_as_absent(a, key) && counts_as_absent(b, key))
         return true;
-    if ((holds_quantities(parent) || gr_streq(key, "propertyQuantity")) && gr_quantity_equal(a, b))
+    bool are_quantities = holds_quantities(parent) || gr_streq(key, "propertyQuantity");
+    if (are_quantities && gr_quantity_equal(a, b))
         return true;
-    bool same = json_is_array(a)    ? json_is_array(b) && json_array_size(a) == json_array_size(b)
-                : json_is_object(a) ? json_is_object(b)
-                                    : gr_json_equal(a, b);
-    gr_each(item, a)
-        same = same && equivalent(item, json_array_get(b, gr_index(item)), NULL, NULL);
-    gr_each_field(field, a)
-        same = same && equivalent(field.value, gr_get_same(b, &field), key, field.key);
-    gr_each_field(field, b)
-        same = same && (gr_get_same(a, &field) || counts_as_absent(field.value, field.key));
-    return same;
+
+    if (json_is_array(a) && json_is_array(b))
+        return lists_are_equivalent(a, b);
+    if (json_is_object(a) && json_is_object(b))
+        return objects_are_equivalent(a, b, key);
+    return gr_json_equal(a, b);
 }
 
 /* Rewrites target so that it differs from old only where the meaning does. */
 static void align(json_t *target, const json_t *old, const char *key)
 {
+    /* First give target every key of old, so that the loop below compares those too. */
     gr_each_field(field, old)
         if (!gr_is_set(gr_get_same(target, &field)))
             gr_put_same(target, &field, is_always_there(field.key) ? json_object() : json_null());
+
     gr_each_field(field, target) {
         const json_t *before = gr_get_same(old, &field);
-        if (before && equivalent(before, field.value, key, field.key)) {
+        if (before && are_equivalent(before, field.value, key, field.key)) {
             gr_put_same(target, &field, gr_share_new(before));
             continue;
         }
+
+        /* An emptied object stays, so that the patch removes its keys one by one. */
         align(field.value, before, field.key);
-        if (counts_as_absent(field.value, field.key) && !(json_is_object(before) && json_is_object(field.value)))
+        bool is_still_an_object = json_is_object(before) && json_is_object(field.value);
+        if (counts_as_absent(field.value, field.key) && !is_still_an_object)
             json_object_deln(target, field.key, field.key_len);
     }
 }
 
 static bool replaces_a_list(const json_t *patch, const json_t *old)
 {
-    bool found = json_is_array(patch) || json_is_array(old);
     gr_each_field(field, patch)
-        found = found || replaces_a_list(field.value, gr_get_same(old, &field));
-    return found;
+        if (replaces_a_list(field.value, gr_get_same(old, &field)))
+            return true;
+    return json_is_array(patch) || json_is_array(old);
 }
 
 json_t *gr_cnr_patch_new(const json_t *old, const json_t *new, enum gr_scope scope)

@@ -1,20 +1,37 @@
 /* One CustomNodeResource for each Node. */
 #include "cnr.h"
 
+/* A Node that was made anew leaves its predecessor as an owner, and an object can have only one controller. */
+static void remove_other_nodes(json_t *cnr, const json_t *node)
+{
+    json_t *owners = gr_edit_list(cnr, "metadata", "ownerReferences");
+    for (size_t i = json_array_size(owners); i > 0; i--) {
+        const json_t *owner = json_array_get(owners, i - 1);
+        if (gr_is_of_kind(owner, "", "Node") && !gr_streq(gr_get_str(owner, "uid"), gr_uid_of(node)))
+            json_array_remove(owners, i - 1);
+    }
+}
+
 /* Labels that only the CNR has stay: the node agent sets its own. */
 static void follow_node(json_t *cnr, const void *argument)
 {
     const json_t *node = argument;
     gr_each_field(label, gr_get(node, "metadata", "labels"))
         gr_put(cnr, gr_share_new(label.value), "metadata", "labels", label.key);
-    json_t *owners = gr_edit_list(cnr, "metadata", "ownerReferences");
-    for (size_t i = json_array_size(owners); i > 0; i--) {
-        const json_t *owner = json_array_get(owners, i - 1);
-        if (gr_streq(gr_kind_of(owner), "Node") && gr_is_in_group(gr_api_version_of(owner), "") &&
-            !gr_streq(gr_get_str(owner, "uid"), gr_uid_of(node)))
-            json_array_remove(owners, i - 1);
-    }
+
+    remove_other_nodes(cnr, node);
     gr_put_owner(cnr, gr_owner_reference_new(node, GR_CONTROLLER));
+}
+
+/* The node's agent may create it first. */
+static const json_t *create_or_get(struct gr_pass *pass, const json_t *node, gr_error *err)
+{
+    json_auto_t *wanted = gr_object_new(cnr_named(pass->key.name));
+    follow_node(wanted, node);
+    const json_t *created = gr_kube_create(pass->kube, wanted, err);
+    if (created || err->kind != GR_CONFLICT)
+        return created;
+    return gr_kube_get(pass->kube, gr_ref_of(wanted), err);
 }
 
 /* *cnr is NULL if there is none. */
@@ -22,32 +39,36 @@ static bool keep_in_step(struct gr_pass *pass, const json_t *node, const json_t 
 {
     if (gr_is_deleting(node) || gr_is_deleting(*cnr))
         return gr_pass_wait(pass, 0, "being deleted");
-    if (!*cnr) {
-        json_auto_t *wanted = gr_object_new((struct gr_ref){CNR_API, CNR_KIND, .name = pass->key.name});
-        follow_node(wanted, node);
-        *cnr = gr_kube_create(pass->kube, wanted, err);
-        if (!*cnr && err->kind == GR_CONFLICT)
-            *cnr = gr_kube_get(pass->kube, gr_ref_of(wanted), err);
-    }
-    return *cnr && gr_kube_edit(pass->kube, cnr, (struct gr_edit){follow_node, .argument = node}, err);
+    if (!*cnr)
+        *cnr = create_or_get(pass, node, err);
+    if (!*cnr)
+        return false;
+
+    struct gr_edit edit = {.apply = follow_node, .argument = node};
+    return gr_kube_edit(pass->kube, cnr, edit, err);
 }
 
 static bool reconcile_node(struct gr_pass *pass, gr_error *err)
 {
     const json_t *cnr;
-    return gr_kube_find(pass->kube, (struct gr_ref){CNR_API, CNR_KIND, .name = pass->key.name}, &cnr, err) &&
-           keep_in_step(pass, pass->object, &cnr, err);
+    if (!gr_kube_find(pass->kube, cnr_named(pass->key.name), &cnr, err))
+        return false;
+    return keep_in_step(pass, pass->object, &cnr, err);
 }
 
 /* The Node is read after the CNR, so its absence is newer than what gets deleted. */
 static bool reconcile_cnr(struct gr_pass *pass, gr_error *err)
 {
+    struct gr_ref node_ref = {.api_version = "v1", .kind = "Node", .name = pass->key.name};
     const json_t *node;
-    if (!gr_kube_find(pass->kube, (struct gr_ref){"v1", "Node", .name = pass->key.name}, &node, err))
+    if (!gr_kube_find(pass->kube, node_ref, &node, err))
         return false;
     if (node)
         return keep_in_step(pass, node, &pass->object, err);
-    return !pass->object || gr_is_deleting(pass->object) || gr_kube_remove(pass->kube, pass->object, err);
+
+    if (!pass->object || gr_is_deleting(pass->object))
+        return true;
+    return gr_kube_remove(pass->kube, pass->object, err);
 }
 
 static bool node_changed(struct gr_pass *pass, GR_UNUSED gr_error *err)

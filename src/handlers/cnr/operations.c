@@ -3,10 +3,12 @@
 
 #include "cnr.h"
 
-/* A dry run checks nothing. */
+/* In a dry run this succeeds, since Katalyst's own dry-run client checks nothing. */
 static bool refuse(const struct gr_call *call, const char *why, gr_error *err)
 {
-    return call->kube->session->dry_run || gr_fail(err, GR_INVALID, "%s", why);
+    if (call->kube->session->dry_run)
+        return true;
+    return gr_fail(err, GR_INVALID, "%s", why);
 }
 
 static bool create(struct gr_call *call, gr_error *err)
@@ -27,20 +29,25 @@ static bool create(struct gr_call *call, gr_error *err)
 
 static bool delete_one(struct gr_call *call, gr_error *err)
 {
-    return gr_kube_delete(call->kube, (struct gr_ref){CNR_API, CNR_KIND, .name = call->name}, NULL, err);
+    return gr_kube_delete(call->kube, cnr_named(call->name), NULL, err);
 }
 
 static bool patch(struct gr_call *call, enum gr_scope scope, gr_error *err)
 {
-    const json_t *old = gr_get(call->body, "old"), *new = gr_get(call->body, "new");
+    const json_t *old = gr_get(call->body, "old");
+    const json_t *new = gr_get(call->body, "new");
     if (!json_is_object(old) || !json_is_object(new))
         return refuse(call, "neither old nor new object can be nil", err);
-    json_auto_t *target = gr_object_new((struct gr_ref){CNR_API, CNR_KIND, .name = call->name});
+
+    json_auto_t *target = gr_object_new(cnr_named(call->name));
     json_auto_t *change = gr_cnr_patch_new(old, new, scope);
-    call->result = gr_kube_patch(call->kube, target, scope == GR_SCOPE_STATUS ? "status" : NULL, change, err);
-    if (!call->result)
+    const char *subresource = scope == GR_SCOPE_STATUS ? "status" : NULL;
+    call->result = gr_kube_patch(call->kube, target, subresource, change, err);
+    if (!call->result) {
         gr_log(GR_LOG_WARN, "patch failed", "kind", CNR_KIND, "name", call->name, "error", err->text);
-    return call->result != NULL;
+        return false;
+    }
+    return true;
 }
 
 static bool patch_spec(struct gr_call *call, gr_error *err)
@@ -77,9 +84,13 @@ static const struct gr_option patch_fields[] = {
 };
 
 const struct gr_operation_row gr_cnr_operations[] = {
-    {"POST", "/v1/cnr", "create", CNR_GROUP, CNR_PLURAL, NULL, create, object_fields},
-    {"DELETE", "/v1/cnr/*", "delete", CNR_GROUP, CNR_PLURAL, NULL, delete_one, delete_fields},
-    {"POST", "/v1/cnr/*/spec", "patch", CNR_GROUP, CNR_PLURAL, NULL, patch_spec, patch_fields},
-    {"POST", "/v1/cnr/*/status", "patch", CNR_GROUP, CNR_PLURAL, "status", patch_status, patch_fields},
+    {"POST", "/v1/cnr", .run = create, .fields = object_fields,
+     .verb = "create", .group = CNR_GROUP, .resource = CNR_PLURAL},
+    {"DELETE", "/v1/cnr/*", .run = delete_one, .fields = delete_fields,
+     .verb = "delete", .group = CNR_GROUP, .resource = CNR_PLURAL},
+    {"POST", "/v1/cnr/*/spec", .run = patch_spec, .fields = patch_fields,
+     .verb = "patch", .group = CNR_GROUP, .resource = CNR_PLURAL},
+    {"POST", "/v1/cnr/*/status", .run = patch_status, .fields = patch_fields,
+     .verb = "patch", .group = CNR_GROUP, .resource = CNR_PLURAL, .subresource = "status"},
     {0},
 };

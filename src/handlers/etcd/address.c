@@ -9,9 +9,13 @@
 bool gr_etcd_is_host(const char *text)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
-    return gr_parse_ip(text, &(struct gr_address){0}) || (*text && !text[strspn(text, allowed)]);
+    struct gr_address address;
+    if (gr_parse_ip(text, &address))
+        return true;
+    return *text && strspn(text, allowed) == strlen(text);
 }
 
+/* The types are in etcdadm-controller's order of preference. As there, the last address of a type wins. */
 const char *gr_etcd_get_address(const json_t *machine)
 {
     gr_each_text(type, "ExternalDNS", "ExternalIP", "InternalDNS", "InternalIP") {
@@ -28,20 +32,34 @@ const char *gr_etcd_get_address(const json_t *machine)
 struct gr_name gr_etcd_client_url(const char *host)
 {
     struct gr_name url;
-    gr_print(url.text, sizeof url.text, strchr(host, ':') ? "https://[%s]:2379" : "https://%s:2379", host);
+    if (strchr(host, ':'))
+        gr_print(url.text, sizeof url.text, "https://[%s]:2379", host);
+    else
+        gr_print(url.text, sizeof url.text, "https://%s:2379", host);
     return url;
 }
 
+const char *gr_etcd_get_first_url(const json_t *entry, const char *list)
+{
+    return json_string_value(json_array_get(gr_get(entry, list), 0));
+}
+
+/* An IPv6 address can be written in several ways. */
 static bool same_host(const char *a, const char *b)
 {
-    struct gr_address x, y;
-    return gr_parse_ip(a, &x) && gr_parse_ip(b, &y) ? gr_streq(x.text, y.text) : strcasecmp(a, b) == 0;
+    struct gr_address a_address;
+    struct gr_address b_address;
+    if (gr_parse_ip(a, &a_address) && gr_parse_ip(b, &b_address))
+        return gr_streq(a_address.text, b_address.text);
+    return strcasecmp(a, b) == 0;
 }
 
 bool gr_etcd_url_is_of(const char *url, const json_t *machine)
 {
     gr_autofree char *host = gr_url_host_new(url);
-    gr_each(entry, host ? gr_get(machine, "status", "addresses") : NULL)
+    if (!host)
+        return false;
+    gr_each(entry, gr_get(machine, "status", "addresses"))
         if (same_host(host, gr_get_text(entry, "address")))
             return true;
     return false;

@@ -1,15 +1,9 @@
 /* Chooses the one change of membership that comes next, most urgent first. */
 #include "etcd.h"
 
-static size_t count_owned(const struct etcd *e)
+static size_t count_owned(const struct etcd *etcd)
 {
-    return gr_etcd_count(e, OWNED, DELETING);
-}
-
-bool gr_etcd_may_remove_retired(const struct etcd *e)
-{
-    bool replaced = gr_etcd_count(e, OWNED | HEALTHY, DELETING) >= e->replicas;
-    return replaced && (e->options->removes_when_replaced || gr_get_annotation(e->as_read, UPGRADE_COMPLETE));
+    return gr_etcd_count(etcd, OWNED, DELETING);
 }
 
 /* A member that has to leave, before any other is made. */
@@ -19,40 +13,40 @@ struct removal {
 };
 
 /* Someone else deleted its Machine, which would leave a dead voter. */
-static struct member *get_deleted(struct etcd *e)
+static struct member *get_deleted(struct etcd *etcd)
 {
-    each_member(m, e)
-        if (is(m, DELETING, 0) && gr_etcd_is_still_member(e, m))
-            return m;
+    each_member(member, etcd)
+        if (has_traits(member, DELETING, 0) && gr_etcd_is_still_member(etcd, member))
+            return member;
     return NULL;
 }
 
 /* A voter that has died comes before a replacement, which cannot join until it is gone. */
-static struct member *get_dead(const struct etcd *e)
+static struct member *get_dead(const struct etcd *etcd)
 {
-    struct member *voter = gr_etcd_get_oldest(e, DEAD | JOINED, DELETING);
-    if (voter || count_owned(e) < e->replicas)
+    struct member *voter = gr_etcd_get_oldest(etcd, DEAD | JOINED, DELETING);
+    if (voter || count_owned(etcd) < etcd->replicas)
         return voter;
-    return gr_etcd_get_oldest(e, OWNED | DEAD, DELETING);
+    return gr_etcd_get_oldest(etcd, OWNED | DEAD, DELETING);
 }
 
-static struct member *get_removable_retired(const struct etcd *e)
+static struct member *get_removable_retired(const struct etcd *etcd)
 {
-    if (!gr_etcd_may_remove_retired(e))
+    if (!gr_etcd_may_remove_retired(etcd))
         return NULL;
-    struct member *unhealthy = gr_etcd_get_oldest(e, 0, OWNED | DELETING | HEALTHY);
+    struct member *unhealthy = gr_etcd_get_oldest(etcd, 0, OWNED | DELETING | HEALTHY);
     if (unhealthy)
         return unhealthy;
-    return gr_etcd_get_oldest(e, 0, OWNED | DELETING);
+    return gr_etcd_get_oldest(etcd, 0, OWNED | DELETING);
 }
 
-static struct removal find_removal(struct etcd *e)
+static struct removal find_removal(struct etcd *etcd)
 {
     const struct removal by_urgency[] = {
-        {.target = get_deleted(e), .why = "deleted"},
-        {.target = get_dead(e), .why = "dead"},
-        {.target = gr_etcd_get_latecomer(e), .why = "unjoined"},
-        {.target = get_removable_retired(e), .why = "retired"},
+        {.target = get_deleted(etcd), .why = "deleted"},
+        {.target = get_dead(etcd), .why = "dead"},
+        {.target = gr_etcd_get_latecomer(etcd), .why = "unjoined"},
+        {.target = get_removable_retired(etcd), .why = "retired"},
     };
     gr_each_of(removal, &by_urgency[0], GR_COUNT(by_urgency))
         if (removal->target)
@@ -60,164 +54,164 @@ static struct removal find_removal(struct etcd *e)
     return (struct removal){0};
 }
 
-static bool replace_dead(struct etcd *e, struct member *dead, gr_error *err)
+static bool replace_dead(struct etcd *etcd, struct member *dead, gr_error *err)
 {
     const char *name = gr_name_of(dead->machine);
-    size_t voters = gr_etcd_count(e, JOINED, DELETING);
-    size_t failing = gr_etcd_count(e, JOINED | FAILING, DELETING);
+    size_t voters = gr_etcd_count(etcd, JOINED, DELETING);
+    size_t failing = gr_etcd_count(etcd, JOINED | FAILING, DELETING);
     if (voters - failing <= voters / 2)
-        return gr_etcd_block(e, "NoQuorum", "%s stays, since %zu of %zu members are failing", name, failing, voters);
+        return gr_etcd_block(etcd, "NoQuorum", "%s stays, since %zu of %zu members are failing", name, failing, voters);
 
     /* Probes run in turn. If an outage of all members ended between two of them, the first only looks dead. */
     const char *host = gr_etcd_get_address(dead->machine);
-    if (host && gr_etcd_is_healthy(e, host))
-        return gr_etcd_block(e, "WaitingForMember", "%s stays, since it answers again", name);
-    return gr_etcd_remove(e, dead, "dead", err);
+    if (host && gr_etcd_is_healthy(etcd, host))
+        return gr_etcd_block(etcd, "WaitingForMember", "%s stays, since it answers again", name);
+    return gr_etcd_remove(etcd, dead, "dead", err);
 }
 
-static bool remove_member(struct etcd *e, struct removal removal, gr_error *err)
+static bool remove_member(struct etcd *etcd, struct removal removal, gr_error *err)
 {
     if (gr_streq(removal.why, "dead"))
-        return replace_dead(e, removal.target, err);
-    return gr_etcd_remove(e, removal.target, removal.why, err);
+        return replace_dead(etcd, removal.target, err);
+    return gr_etcd_remove(etcd, removal.target, removal.why, err);
 }
 
-static bool retire(struct etcd *e, gr_error *err)
+static bool retire(struct etcd *etcd, gr_error *err)
 {
-    struct member *leaver = gr_etcd_choose_leaver(e);
+    struct member *leaver = gr_etcd_choose_leaver(etcd);
     json_auto_t *edited = gr_json_copy(leaver->machine);
-    gr_remove_owner(edited, gr_uid_of(e->as_read));
-    if (!gr_kube_replace(e->kube, &leaver->machine, edited, NULL, err))
+    gr_remove_owner(edited, gr_uid_of(etcd->as_read));
+    if (!gr_kube_replace(etcd->kube, &leaver->machine, edited, NULL, err))
         return false;
-    leaver->traits &= ~(unsigned)OWNED;
-    e->changed = true;
-    return gr_pass_wait(e->pass, 0, "retired Machine %s", gr_name_of(leaver->machine));
+    remove_trait(leaver, OWNED);
+    etcd->changed = true;
+    return gr_pass_wait(etcd->pass, 0, "retired Machine %s", gr_name_of(leaver->machine));
 }
 
-static void mark_rolling(struct etcd *e, size_t outdated)
+static void mark_rolling(struct etcd *etcd, size_t outdated)
 {
     gr_each_text(type, UP_TO_DATE, CERTIFICATES)
-        gr_capi_mark_false(e->draft, *type, ROLLING, "Warning",
+        gr_capi_mark_false(etcd->draft, *type, ROLLING, "Warning",
                            "Rolling %zu replicas with outdated spec (%zu replicas up to date)",
-                           outdated, count_owned(e) - outdated);
+                           outdated, count_owned(etcd) - outdated);
 }
 
 /* Only where removing the retired members is both possible and enough. Otherwise the wait would never end. */
-static bool is_crowded(const struct etcd *e)
+static bool is_crowded(const struct etcd *etcd)
 {
-    return gr_etcd_count(e, 0, OUTDATED) > e->replicas && count_owned(e) >= e->replicas &&
-           gr_etcd_count(e, OWNED, OUTDATED | DELETING) <= e->replicas;
+    return gr_etcd_count(etcd, 0, OUTDATED) > etcd->replicas && count_owned(etcd) >= etcd->replicas &&
+           gr_etcd_count(etcd, OWNED, OUTDATED | DELETING) <= etcd->replicas;
 }
 
 /* A member that the roll has made, and that cannot be relied on yet. */
-static bool is_settling(const struct etcd *e, const struct member *m)
+static bool is_settling(const struct etcd *etcd, const struct member *member)
 {
-    if (!is(m, OWNED, OUTDATED | DELETING))
+    if (!has_traits(member, OWNED, OUTDATED | DELETING))
         return false;
-    return !is(m, HEALTHY, 0) || !gr_etcd_has_settled(e, m);
+    return !has_traits(member, HEALTHY, 0) || !gr_etcd_has_settled(etcd, member);
 }
 
-static bool roll(struct etcd *e, gr_error *err)
+static bool roll(struct etcd *etcd, gr_error *err)
 {
-    if (is_crowded(e)) {
-        gr_capi_mark_false(e->draft, UP_TO_DATE, "MaxNumberOfEtcdMachinesReached", "Warning",
-                           "Etcd cluster has %zu total machines, maximum number of machines is %zu", e->member_count,
-                           2 * e->replicas);
-        return gr_etcd_block(e, "TooManyMachines", "retired members must be removed before the update goes on");
+    if (is_crowded(etcd)) {
+        gr_capi_mark_false(etcd->draft, UP_TO_DATE, "MaxNumberOfEtcdMachinesReached", "Warning",
+                           "Etcd cluster has %zu total machines, maximum number of machines is %zu", etcd->member_count,
+                           2 * etcd->replicas);
+        return gr_etcd_block(etcd, "TooManyMachines", "retired members must be removed before the update goes on");
     }
-    const struct member *down = gr_etcd_get_oldest(e, JOINED, HEALTHY | DELETING);
+    const struct member *down = gr_etcd_get_oldest(etcd, JOINED, HEALTHY | DELETING);
     if (down)
-        return gr_etcd_block(e, "WaitingForMember", "the update waits for %s to recover or be replaced",
+        return gr_etcd_block(etcd, "WaitingForMember", "the update waits for %s to recover or be replaced",
                              gr_name_of(down->machine));
-    mark_rolling(e, gr_etcd_count(e, OWNED | OUTDATED, DELETING));
+    mark_rolling(etcd, gr_etcd_count(etcd, OWNED | OUTDATED, DELETING));
 
-    struct member *stray = gr_etcd_get_oldest(e, OWNED | OUTDATED, JOINED | DELETING);
-    if (stray && gr_etcd_has_settled(e, stray)) /* made from a spec that did not work, and was mended */
-        return gr_etcd_remove(e, stray, "unjoined", err);
-    each_member(m, e)
-        if (m == stray || is_settling(e, m))
-            return gr_etcd_block(e, "WaitingForMember", "waiting for %s to be healthy and settle",
-                                 gr_name_of(m->machine));
-    if (gr_etcd_needs_member(e))
-        return gr_etcd_create(e, NULL, err);
-    if (gr_get_annotation(e->as_read, UPGRADE_COMPLETE)) /* it must not cover later retirees */
-        return gr_etcd_block(e, "WaitingForDeletion", "the last update's retired members are not yet gone");
-    return retire(e, err);
+    struct member *stray = gr_etcd_get_oldest(etcd, OWNED | OUTDATED, JOINED | DELETING);
+    if (stray && gr_etcd_has_settled(etcd, stray)) /* made from a spec that did not work, and was mended */
+        return gr_etcd_remove(etcd, stray, "unjoined", err);
+    each_member(member, etcd)
+        if (member == stray || is_settling(etcd, member))
+            return gr_etcd_block(etcd, "WaitingForMember", "waiting for %s to be healthy and settle",
+                                 gr_name_of(member->machine));
+    if (gr_etcd_needs_member(etcd))
+        return gr_etcd_create(etcd, NULL, err);
+    if (gr_get_annotation(etcd->as_read, UPGRADE_COMPLETE)) /* it must not cover later retirees */
+        return gr_etcd_block(etcd, "WaitingForDeletion", "the last update's retired members are not yet gone");
+    return retire(etcd, err);
 }
 
-static bool scale(struct etcd *e, gr_error *err)
+static bool scale(struct etcd *etcd, gr_error *err)
 {
-    size_t owned = count_owned(e);
-    const struct member *leaving = gr_etcd_get_oldest(e, DELETING, 0);
-    if (leaving && (owned > e->replicas || !gr_etcd_count(e, 0, DELETING)))
-        return gr_etcd_block(e, "WaitingForDeletion", "waiting for %s to be deleted", gr_name_of(leaving->machine));
-    if (owned > e->replicas)
-        return gr_etcd_remove(e, gr_etcd_choose_surplus(e), "surplus", err);
-    if (owned < e->replicas)
-        return gr_etcd_create(e, NULL, err);
+    size_t owned = count_owned(etcd);
+    const struct member *leaving = gr_etcd_get_oldest(etcd, DELETING, 0);
+    if (leaving && (owned > etcd->replicas || !gr_etcd_count(etcd, 0, DELETING)))
+        return gr_etcd_block(etcd, "WaitingForDeletion", "waiting for %s to be deleted", gr_name_of(leaving->machine));
+    if (owned > etcd->replicas)
+        return gr_etcd_remove(etcd, gr_etcd_choose_surplus(etcd), "surplus", err);
+    if (owned < etcd->replicas)
+        return gr_etcd_create(etcd, NULL, err);
     return true;
 }
 
 /* A roll waits for each new member to join, so one that `replicas` no longer asks for has to go first. */
-static bool has_unjoined_surplus(const struct etcd *e)
+static bool has_unjoined_surplus(const struct etcd *etcd)
 {
-    size_t allowed = e->replicas;
-    if (e->replicas == 1 && gr_etcd_is_rolling(e))
+    size_t allowed = etcd->replicas;
+    if (etcd->replicas == 1 && gr_etcd_is_rolling(etcd))
         allowed = 2; /* a single member, and its replacement */
-    return count_owned(e) > allowed && gr_etcd_get_oldest(e, OWNED, JOINED | DELETING);
+    return count_owned(etcd) > allowed && gr_etcd_get_oldest(etcd, OWNED, JOINED | DELETING);
 }
 
 /* An intent is no permission. One that cannot be finished, as under a quota, must not stand in the way for ever. */
-static bool resume_creation(struct etcd *e, const json_t *intent, gr_error *err)
+static bool resume_creation(struct etcd *etcd, const json_t *intent, gr_error *err)
 {
-    if (gr_etcd_get_named(e, gr_get_str(intent, "create")))
-        return gr_etcd_drop(e, intent, err);
-    if (!gr_etcd_needs_member(e) || find_removal(e).target)
-        return gr_etcd_abandon(e, intent, err);
-    return gr_etcd_create(e, intent, err);
+    if (gr_etcd_get_named(etcd, gr_get_str(intent, "create")))
+        return gr_etcd_drop(etcd, intent, err);
+    if (!gr_etcd_needs_member(etcd) || find_removal(etcd).target)
+        return gr_etcd_abandon(etcd, intent, err);
+    return gr_etcd_create(etcd, intent, err);
 }
 
-static bool block_on_separate(struct etcd *e, const struct member *m)
+static bool block_on_separate(struct etcd *etcd, const struct member *member)
 {
-    return gr_etcd_block(e, "UnknownMember", "%s runs another etcd cluster than the older members; "
-                                             "delete the Machines of the one that is not in use",
-                         gr_name_of(m->machine));
+    return gr_etcd_block(etcd, "UnknownMember", "%s runs another etcd cluster than the older members; "
+                                                "delete the Machines of the one that is not in use",
+                         gr_name_of(member->machine));
 }
 
-static bool change_size_or_spec(struct etcd *e, gr_error *err)
+static bool change_size_or_spec(struct etcd *etcd, gr_error *err)
 {
-    const struct member *separate = gr_etcd_get_oldest(e, SEPARATE, 0);
+    const struct member *separate = gr_etcd_get_oldest(etcd, SEPARATE, 0);
     if (separate)
-        return block_on_separate(e, separate);
-    if (has_unjoined_surplus(e))
-        return scale(e, err);
+        return block_on_separate(etcd, separate);
+    if (has_unjoined_surplus(etcd))
+        return scale(etcd, err);
 
-    const struct member *learner = gr_etcd_get_oldest(e, OWNED | LEARNER, OUTDATED);
+    const struct member *learner = gr_etcd_get_oldest(etcd, OWNED | LEARNER, OUTDATED);
     if (learner)
-        return gr_etcd_block(e, "WaitingForMember", "waiting for the learner %s to be promoted",
+        return gr_etcd_block(etcd, "WaitingForMember", "waiting for the learner %s to be promoted",
                              gr_name_of(learner->machine));
-    if (gr_etcd_is_rolling(e))
-        return roll(e, err);
-    return scale(e, err);
+    if (gr_etcd_is_rolling(etcd))
+        return roll(etcd, err);
+    return scale(etcd, err);
 }
 
-bool gr_etcd_decide(struct etcd *e, gr_error *err)
+bool gr_etcd_decide(struct etcd *etcd, gr_error *err)
 {
     /* Members of two etcd clusters have been given to clients. Only a person can know which holds the data. */
-    const struct member *rival = gr_etcd_get_oldest(e, SEPARATE | JOINED, 0);
+    const struct member *rival = gr_etcd_get_oldest(etcd, SEPARATE | JOINED, 0);
     if (rival)
-        return block_on_separate(e, rival);
+        return block_on_separate(etcd, rival);
 
-    const json_t *intent = gr_etcd_get_intent(e);
+    const json_t *intent = gr_etcd_get_intent(etcd);
     if (gr_get_str(intent, "create"))
-        return resume_creation(e, intent, err);
+        return resume_creation(etcd, intent, err);
     if (gr_get_str(intent, "remove"))
-        return gr_etcd_resume_removal(e, intent, err);
-    if (gr_get_annotation(e->as_read, INTENT))
-        return gr_etcd_block(e, "UnreadableIntent", "the annotation " INTENT " is not understood; remove it");
+        return gr_etcd_resume_removal(etcd, intent, err);
+    if (gr_get_annotation(etcd->as_read, INTENT))
+        return gr_etcd_block(etcd, "UnreadableIntent", "the annotation " INTENT " is not understood; remove it");
 
-    struct removal removal = find_removal(e);
+    struct removal removal = find_removal(etcd);
     if (removal.target)
-        return remove_member(e, removal, err);
-    return change_size_or_spec(e, err);
+        return remove_member(etcd, removal, err);
+    return change_size_or_spec(etcd, err);
 }

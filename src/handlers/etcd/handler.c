@@ -1,3 +1,4 @@
+/* The etcd handler's row: its admission hooks, its options and its rights. */
 #include <grapnel/engine/review.h>
 
 #include "etcd.h"
@@ -41,8 +42,11 @@ static bool machine_changed(struct gr_pass *pass, GR_UNUSED gr_error *err)
 
 static bool cluster_changed(struct gr_pass *pass, gr_error *err)
 {
-    struct gr_ref ref = {ETCD_API, PLURAL, .namespace = pass->key.namespace};
+    struct gr_ref ref = {.api_version = ETCD_API, .kind = PLURAL, .namespace = pass->key.namespace};
     const json_t *all = gr_kube_list(pass->kube, ref, NULL, err);
+    if (!all)
+        return false;
+
     gr_each(item, all) {
         ref.name = gr_name_of(item);
         /* One that lost its owner in a restore may be this Cluster's. Its pass finds out. */
@@ -50,7 +54,7 @@ static bool cluster_changed(struct gr_pass *pass, gr_error *err)
         if (lost_owner || gr_streq(gr_capi_get_cluster_name(item), pass->key.name))
             gr_pass_wake(pass, ref);
     }
-    return all != NULL;
+    return true;
 }
 
 static void grant_infrastructure(struct gr_unit *unit, struct gr_node kinds)
@@ -77,9 +81,11 @@ static int64_t get_interval(struct gr_node spec, const char *key, int64_t fallba
 
 static void load(struct gr_unit *unit, struct gr_node spec)
 {
-    struct etcd_options *options = unit->state = gr_new(struct etcd_options);
+    struct etcd_options *options = gr_new(struct etcd_options);
     if (!options)
         return;
+
+    unit->state = options;
     *options = (struct etcd_options){
         .hands_over = !gr_streq(gr_get_str(spec.value, "clusterAPI"), "eks-anywhere"),
         .removes_when_replaced = gr_streq(gr_get_str(spec.value, "removeRetired"), "WhenReplaced"),
@@ -98,8 +104,8 @@ static void load(struct gr_unit *unit, struct gr_node spec)
 }
 
 static const struct gr_option options[] = {
-    {"clusterAPI", GR_TEXT, false, GR_STRINGS("stock", "eks-anywhere")},
-    {"removeRetired", GR_TEXT, false, GR_STRINGS("AfterUpgrade", "WhenReplaced")},
+    {"clusterAPI", GR_TEXT, .choices = GR_STRINGS("stock", "eks-anywhere")},
+    {"removeRetired", GR_TEXT, .choices = GR_STRINGS("AfterUpgrade", "WhenReplaced")},
     {"infrastructureKinds", .shape = GR_TEXTS},
     {"healthCheckInterval", .shape = GR_DURATION},
     {"retryInterval", .shape = GR_DURATION},

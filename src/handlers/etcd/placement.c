@@ -1,79 +1,99 @@
 /* Spreading members over failure domains. */
 #include "etcd.h"
 
-static const char *domain_of(const struct member *m)
+static const char *domain_of(const struct member *member)
 {
-    return gr_get_text(m->machine, "spec", "failureDomain");
+    return gr_get_text(member->machine, "spec", "failureDomain");
 }
 
-static size_t count_in(const struct etcd *e, const char *domain, unsigned without)
+/* The owned members in a domain that stay, and that have none of the traits in `without`. */
+static size_t count_in(const struct etcd *etcd, const char *domain, unsigned without)
 {
     size_t count = 0;
-    each_member(m, e)
-        count += is(m, OWNED, DELETING | without) && gr_streq(domain_of(m), domain);
+    each_member(member, etcd)
+        if (has_traits(member, OWNED, DELETING | without) && gr_streq(domain_of(member), domain))
+            count++;
     return count;
 }
 
 /* A map in v1beta1, and a list in v1beta2. */
-static const json_t *get_domains(const struct etcd *e)
+static const json_t *get_domains(const struct etcd *etcd)
 {
-    return gr_get(e->cluster, "status", "failureDomains");
+    return gr_get(etcd->cluster, "status", "failureDomains");
 }
 
-static const char *emptier(const struct etcd *e, const char *best, const char *domain)
+/* Outdated members do not count, since they are about to leave. The lower name wins a tie. best may be NULL. */
+static const char *emptier(const struct etcd *etcd, const char *best, const char *domain)
 {
     if (!best)
         return domain;
-    size_t there = count_in(e, domain, OUTDATED), in_best = count_in(e, best, OUTDATED);
-    return there < in_best || (there == in_best && strcmp(domain, best) < 0) ? domain : best;
-}
 
-const char *gr_etcd_choose_domain(const struct etcd *e)
-{
-    const char *best = NULL;
-    gr_each_field(domain, get_domains(e))
-        best = emptier(e, best, domain.key);
-    gr_each(domain, get_domains(e))
-        best = emptier(e, best, gr_get_text(domain, "name"));
+    size_t in_domain = count_in(etcd, domain, OUTDATED);
+    size_t in_best = count_in(etcd, best, OUTDATED);
+    if (in_domain < in_best || (in_domain == in_best && strcmp(domain, best) < 0))
+        return domain;
     return best;
 }
 
-static struct member *choose_among(const struct etcd *e, unsigned with, unsigned without)
+const char *gr_etcd_choose_domain(const struct etcd *etcd)
+{
+    const char *best = NULL;
+    gr_each_field(domain, get_domains(etcd))
+        best = emptier(etcd, best, domain.key);
+    gr_each(domain, get_domains(etcd))
+        best = emptier(etcd, best, gr_get_text(domain, "name"));
+    return best;
+}
+
+static bool is_offered(const struct etcd *etcd, const char *domain)
+{
+    return gr_get(get_domains(etcd), domain) || gr_get_item(get_domains(etcd), "name", domain);
+}
+
+/* The lower name wins a tie. */
+static bool is_fuller(const struct etcd *etcd, const char *domain, const char *other)
+{
+    size_t in_domain = count_in(etcd, domain, 0);
+    size_t in_other = count_in(etcd, other, 0);
+    return in_domain > in_other || (in_domain == in_other && strcmp(domain, other) < 0);
+}
+
+/* A member in a domain that the Cluster no longer has, or else the oldest one in the fullest domain. */
+static struct member *choose_among(const struct etcd *etcd, unsigned with, unsigned without)
 {
     struct member *best = NULL;
-    each_member(m, e) {
-        const char *domain = domain_of(m);
-        if (!is(m, with, DELETING | without))
+    each_member(member, etcd) {
+        if (!has_traits(member, with, DELETING | without))
             continue;
-        if (!gr_get(get_domains(e), domain) && !gr_get_item(get_domains(e), "name", domain))
-            return m;
-        size_t there = count_in(e, domain, 0), in_best = best ? count_in(e, domain_of(best), 0) : 0;
-        if (!best || there > in_best || (there == in_best && strcmp(domain, domain_of(best)) < 0))
-            best = m;
+        if (!is_offered(etcd, domain_of(member)))
+            return member;
+        if (!best || is_fuller(etcd, domain_of(member), domain_of(best)))
+            best = member;
     }
     return best;
 }
 
-static struct member *choose_preferred(const struct etcd *e, unsigned with, unsigned without)
+static struct member *choose_preferred(const struct etcd *etcd, unsigned with, unsigned without)
 {
     static const unsigned preferences[] = {OUTDATED | MARKED, MARKED, OUTDATED, 0};
     for (size_t i = 0; i < GR_COUNT(preferences); i++) {
-        struct member *chosen = choose_among(e, OWNED | with | preferences[i], without);
+        struct member *chosen = choose_among(etcd, OWNED | with | preferences[i], without);
         if (chosen)
             return chosen;
     }
     return NULL;
 }
 
-struct member *gr_etcd_choose_leaver(const struct etcd *e)
+struct member *gr_etcd_choose_leaver(const struct etcd *etcd)
 {
-    return choose_preferred(e, 0, 0);
+    return choose_preferred(etcd, 0, 0);
 }
 
-struct member *gr_etcd_choose_surplus(const struct etcd *e)
+struct member *gr_etcd_choose_surplus(const struct etcd *etcd)
 {
     static const struct {
-        unsigned with, without;
+        unsigned with;
+        unsigned without;
     } ranks[] = {
         {.without = JOINED},
         {.with = FAILING},
@@ -81,7 +101,7 @@ struct member *gr_etcd_choose_surplus(const struct etcd *e)
         {.with = HEALTHY},
     };
     for (size_t i = 0; i < GR_COUNT(ranks); i++) {
-        struct member *chosen = choose_preferred(e, ranks[i].with, ranks[i].without);
+        struct member *chosen = choose_preferred(etcd, ranks[i].with, ranks[i].without);
         if (chosen)
             return chosen;
     }

@@ -16,14 +16,14 @@ static bool is_copied(const json_t *stored, const json_t *object)
     return !gr_streq(gr_get_str(stored, "name"), gr_name_of(object));
 }
 
-void gr_etcd_read_roster(struct etcd *e)
+void gr_etcd_read_roster(struct etcd *etcd)
 {
-    const json_t *stored = gr_put_in_session(e->kube, gr_etcd_note_new(e->pass->object, ROSTER));
-    e->roster = (struct roster){0};
-    if (!json_is_object(stored) || is_copied(stored, e->pass->object))
+    const json_t *stored = gr_put_in_session(etcd->kube, gr_etcd_note_new(etcd->pass->object, ROSTER));
+    etcd->roster = (struct roster){0};
+    if (!json_is_object(stored) || is_copied(stored, etcd->pass->object))
         return;
 
-    e->roster = (struct roster){
+    etcd->roster = (struct roster){
         .exists = true,
         .uid = gr_get_str(stored, "uid"),
         .cluster_name = gr_get_str(stored, "cluster"),
@@ -62,67 +62,68 @@ static void begin_roster(json_t *object, const void *cluster_name)
     gr_add_finalizer(object, ETCD_GROUP);
 }
 
-bool gr_etcd_add_finalizer(struct etcd *e, gr_error *err)
+bool gr_etcd_add_finalizer(struct etcd *etcd, gr_error *err)
 {
-    if (!gr_kube_edit(e->kube, &e->pass->object, (struct gr_edit){begin_roster, .argument = e->cluster_name}, err))
+    if (!gr_kube_edit(etcd->kube, &etcd->pass->object, (struct gr_edit){begin_roster, .argument = etcd->cluster_name},
+                      err))
         return false;
-    gr_etcd_read_roster(e);
+    gr_etcd_read_roster(etcd);
     return true;
 }
 
-bool gr_etcd_record_restore(struct etcd *e, gr_error *err)
+bool gr_etcd_record_restore(struct etcd *etcd, gr_error *err)
 {
-    if (gr_etcd_is_roster_restored(e))
+    if (gr_etcd_is_roster_restored(etcd))
         return true;
-    e->roster.exists = true;
-    e->roster.uid = NULL;
-    e->roster.cluster_name = e->cluster_name;
+    etcd->roster.exists = true;
+    etcd->roster.uid = NULL;
+    etcd->roster.cluster_name = etcd->cluster_name;
 
-    json_auto_t *edited = gr_json_copy(e->as_read);
-    put_roster(edited, &e->roster);
-    if (!gr_kube_replace(e->kube, &e->pass->object, edited, NULL, err))
+    json_auto_t *edited = gr_json_copy(etcd->as_read);
+    put_roster(edited, &etcd->roster);
+    if (!gr_kube_replace(etcd->kube, &etcd->pass->object, edited, NULL, err))
         return false;
-    e->as_read = e->pass->object;
-    e->draft = gr_kube_draft(e->kube, e->as_read);
+    etcd->as_read = etcd->pass->object;
+    etcd->draft = gr_kube_draft(etcd->kube, etcd->as_read);
     return true;
 }
 
-void gr_etcd_update_roster(struct etcd *e)
+void gr_etcd_update_roster(struct etcd *etcd)
 {
     /* With no Machine left of a cluster that held data, the names are kept for their restore. */
-    bool was_complete = gr_get_bool(e->draft, "status", "creationComplete");
-    if (e->awaits_restore || (was_complete && !e->member_count))
+    bool was_complete = gr_get_bool(etcd->draft, "status", "creationComplete");
+    if (etcd->awaits_restore || (was_complete && !etcd->member_count))
         return;
 
     json_auto_t *owned = json_object();
     json_auto_t *retired = json_object();
-    each_member(m, e) {
-        json_t *group = is(m, OWNED, 0) ? owned : retired;
-        gr_put(group, gr_string_new(gr_uid_of(m->machine)), gr_name_of(m->machine));
+    each_member(member, etcd) {
+        json_t *group = has_traits(member, OWNED, 0) ? owned : retired;
+        gr_put(group, gr_string_new(gr_uid_of(member->machine)), gr_name_of(member->machine));
     }
     struct roster roster = {
-        .uid = gr_uid_of(e->as_read),
-        .cluster_name = e->cluster_name,
-        .etcd_id = e->etcd_id,
+        .uid = gr_uid_of(etcd->as_read),
+        .cluster_name = etcd->cluster_name,
+        .etcd_id = etcd->etcd_id,
         .was_complete = was_complete,
         .owned = owned,
         .retired = retired,
     };
-    put_roster(e->draft, &roster);
+    put_roster(etcd->draft, &roster);
 }
 
-bool gr_etcd_is_roster_restored(const struct etcd *e)
+bool gr_etcd_is_roster_restored(const struct etcd *etcd)
 {
-    return e->roster.exists && !gr_streq(e->roster.uid, gr_uid_of(e->pass->object));
+    return etcd->roster.exists && !gr_streq(etcd->roster.uid, gr_uid_of(etcd->pass->object));
 }
 
-bool gr_etcd_is_roster_empty(const struct etcd *e)
+bool gr_etcd_is_roster_empty(const struct etcd *etcd)
 {
-    return !json_object_size(e->roster.owned) && !json_object_size(e->roster.retired);
+    return !json_object_size(etcd->roster.owned) && !json_object_size(etcd->roster.retired);
 }
 
-const char *gr_etcd_get_recorded_uid(const struct etcd *e, const json_t *machine)
+const char *gr_etcd_get_recorded_uid(const struct etcd *etcd, const json_t *machine)
 {
     const char *name = gr_name_of(machine);
-    return gr_or(gr_get_str(e->roster.owned, name), gr_get_str(e->roster.retired, name));
+    return gr_or(gr_get_str(etcd->roster.owned, name), gr_get_str(etcd->roster.retired, name));
 }

@@ -1,3 +1,4 @@
+/* The kkmachine handler's row, and the hooks that wake a KKMachine when something that it depends on changes. */
 #include "kkmachine.h"
 
 static struct gr_ref machines_beside(const struct gr_pass *pass, const char *name)
@@ -16,12 +17,16 @@ static bool wake_machines_of(struct gr_pass *pass, const char *cluster, gr_error
 {
     if (!gr_is_label_value(cluster))
         return true;
+
     json_auto_t *selector = json_pack("{s:{s:s}}", "matchLabels", GR_CLUSTER_NAME_LABEL, cluster);
-    const json_t *machines =
-        gr_kube_list(pass->kube, (struct gr_ref){GR_CAPI, "Machine", .namespace = pass->key.namespace}, selector, err);
+    struct gr_ref of = {.api_version = GR_CAPI, .kind = "Machine", .namespace = pass->key.namespace};
+    const json_t *machines = gr_kube_list(pass->kube, of, selector, err);
+    if (!machines)
+        return false;
+
     gr_each(machine, machines)
         gr_pass_wake(pass, machines_beside(pass, gr_capi_get_infrastructure_name(machine, "KKMachine")));
-    return machines != NULL;
+    return true;
 }
 
 static bool cluster_changed(struct gr_pass *pass, gr_error *err)
@@ -39,7 +44,9 @@ static bool wake_labelled(struct gr_pass *pass, const char *kk_cluster, gr_error
 static bool kk_cluster_changed(struct gr_pass *pass, gr_error *err)
 {
     const char *cluster = gr_capi_get_cluster_name(pass->object);
-    return cluster ? wake_machines_of(pass, cluster, err) : wake_labelled(pass, pass->key.name, err);
+    if (cluster)
+        return wake_machines_of(pass, cluster, err);
+    return wake_labelled(pass, pass->key.name, err);
 }
 
 /* A host that has come free concerns every machine that waits for one. So does a restored instance with no owner. */
@@ -54,7 +61,9 @@ static bool instance_changed(struct gr_pass *pass, gr_error *err)
 
 static bool mutate_machine(struct gr_review *review, gr_error *err)
 {
-    return gr_review_add_finalizers(review, err) && gr_kk_default_machine(review, err);
+    if (!gr_review_add_finalizers(review, err))
+        return false;
+    return gr_kk_default_machine(review, err);
 }
 
 static const struct gr_hook hooks[] = {

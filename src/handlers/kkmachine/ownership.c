@@ -3,16 +3,17 @@
  * keeps true, and a copy under any other name does not. */
 #include "kkmachine.h"
 
-static const char *mark_for(const struct kk_scope *s, const json_t *instance)
+static const char *mark_for(const struct kk_scope *scope, const json_t *instance)
 {
-    return gr_kube_format(s->kube, "%s/%s/%s", s->pass->key.namespace, s->pass->key.name, gr_name_of(instance));
+    return gr_kube_format(scope->kube, "%s/%s/%s", scope->pass->key.namespace, scope->pass->key.name,
+                          gr_name_of(instance));
 }
 
-void gr_kk_make_own(const struct kk_scope *s, json_t *instance)
+void gr_kk_make_own(const struct kk_scope *scope, json_t *instance)
 {
-    gr_set_text(instance, mark_for(s, instance), "metadata", "annotations", KK_MARK);
-    if (!gr_is_controlled_by(instance, s->pass->object))
-        gr_put_owner(instance, gr_owner_reference_new(s->pass->object, GR_CONTROLLER));
+    gr_set_text(instance, mark_for(scope, instance), "metadata", "annotations", KK_MARK);
+    if (!gr_is_controlled_by(instance, scope->pass->object))
+        gr_put_owner(instance, gr_owner_reference_new(scope->pass->object, GR_CONTROLLER));
 }
 
 const char *gr_kk_get_host(const json_t *machine)
@@ -20,16 +21,17 @@ const char *gr_kk_get_host(const json_t *machine)
     return gr_capi_get_instance_id(gr_get_str(machine, "spec", "providerID"));
 }
 
-const json_t *gr_kk_list_machines(struct kk_scope *s, gr_error *err)
+const json_t *gr_kk_list_machines(struct kk_scope *scope, gr_error *err)
 {
-    struct gr_ref machines = {.api_version = KK_API, .kind = "KKMachine", .namespace = s->pass->key.namespace};
-    return gr_kube_list(s->kube, machines, NULL, err);
+    struct gr_ref machines = {.api_version = KK_API, .kind = "KKMachine", .namespace = scope->pass->key.namespace};
+    return gr_kube_list(scope->kube, machines, NULL, err);
 }
 
-static bool has_our_name(const struct kk_scope *s, const json_t *reference)
+static bool has_our_name(const struct kk_scope *scope, const json_t *reference)
 {
     return gr_is_in_group(gr_api_version_of(reference), GR_CAPI_INFRASTRUCTURE) &&
-           gr_streq(gr_kind_of(reference), "KKMachine") && gr_streq(gr_get_str(reference, "name"), s->pass->key.name);
+           gr_streq(gr_kind_of(reference), "KKMachine") &&
+           gr_streq(gr_get_str(reference, "name"), scope->pass->key.name);
 }
 
 /* By its provider ID, or if it was backed up in the middle of its claim, by its intent. */
@@ -42,42 +44,43 @@ static bool machine_names(const json_t *machine, const json_t *instance)
            gr_streq(gr_get_label(machine, KK_CLUSTER_LABEL), gr_get_label(instance, KK_CLUSTER_LABEL));
 }
 
-static bool is_only_one_to_name(struct kk_scope *s, const json_t *instance, bool *is_only, gr_error *err)
+static bool is_only_one_to_name(struct kk_scope *scope, const json_t *instance, bool *is_only, gr_error *err)
 {
-    const json_t *machines = gr_kk_list_machines(s, err);
+    const json_t *machines = gr_kk_list_machines(scope, err);
     if (!machines)
         return false;
 
     *is_only = true;
     gr_each(other, machines)
-        if (!gr_streq(gr_name_of(other), s->pass->key.name) && gr_streq(gr_kk_get_host(other), gr_name_of(instance)))
+        if (!gr_streq(gr_name_of(other), scope->pass->key.name) &&
+            gr_streq(gr_kk_get_host(other), gr_name_of(instance)))
             *is_only = false;
     return true;
 }
 
-bool gr_kk_is_own(struct kk_scope *s, const json_t *instance, bool *is_own, gr_error *err)
+bool gr_kk_is_own(struct kk_scope *scope, const json_t *instance, bool *is_own, gr_error *err)
 {
-    *is_own = gr_is_controlled_by(instance, s->pass->object);
+    *is_own = gr_is_controlled_by(instance, scope->pass->object);
     if (*is_own)
         return true;
     const json_t *controller = gr_get_controller(instance);
-    if (controller && !has_our_name(s, controller))
+    if (controller && !has_our_name(scope, controller))
         return true;
 
     const char *mark = gr_get_annotation(instance, KK_MARK);
     if (mark) {
-        *is_own = gr_streq(mark, mark_for(s, instance));
+        *is_own = gr_streq(mark, mark_for(scope, instance));
         return true;
     }
 
     /* KubeKey and the first release left no mark. */
-    if (!machine_names(s->pass->object, instance))
+    if (!machine_names(scope->pass->object, instance))
         return true;
     if (controller) {
         *is_own = true;
         return true;
     }
-    return is_only_one_to_name(s, instance, is_own, err);
+    return is_only_one_to_name(scope, instance, is_own, err);
 }
 
 bool gr_kk_fail_as_not_own(const json_t *instance, gr_error *err)
@@ -92,12 +95,12 @@ bool gr_kk_fail_as_not_own(const json_t *instance, gr_error *err)
     return gr_fail(err, GR_NOT_FOUND, "KKInstance %s has no owner, and another KKMachine names it too", name);
 }
 
-const json_t *gr_kk_keep_own(struct kk_scope *s, const json_t *instances, gr_error *err)
+const json_t *gr_kk_keep_own(struct kk_scope *scope, const json_t *instances, gr_error *err)
 {
-    json_t *own = gr_put_in_session(s->kube, json_array());
+    json_t *own = gr_put_in_session(scope->kube, json_array());
     gr_each(instance, instances) {
         bool is_own;
-        if (!gr_kk_is_own(s, instance, &is_own, err))
+        if (!gr_kk_is_own(scope, instance, &is_own, err))
             return NULL;
         if (is_own)
             json_array_append(own, instance);
@@ -105,27 +108,27 @@ const json_t *gr_kk_keep_own(struct kk_scope *s, const json_t *instances, gr_err
     return gr_or_no_memory(own, err);
 }
 
-const json_t *gr_kk_list_own(struct kk_scope *s, gr_error *err)
+const json_t *gr_kk_list_own(struct kk_scope *scope, gr_error *err)
 {
-    const json_t *all = gr_kube_list(s->kube, gr_kk_instance_ref(s, NULL), NULL, err);
+    const json_t *all = gr_kube_list(scope->kube, gr_kk_instance_ref(scope, NULL), NULL, err);
     if (!all)
         return NULL;
-    return gr_kk_keep_own(s, all, err);
+    return gr_kk_keep_own(scope, all, err);
 }
 
-bool gr_kk_recover_instances(struct kk_scope *s, gr_error *err)
+bool gr_kk_recover_instances(struct kk_scope *scope, gr_error *err)
 {
-    s->own_instances = gr_kk_list_own(s, err);
-    if (!s->own_instances)
+    scope->own_instances = gr_kk_list_own(scope, err);
+    if (!scope->own_instances)
         return false;
 
-    gr_each(listed, s->own_instances) {
+    gr_each(listed, scope->own_instances) {
         const json_t *instance = listed;
         if (gr_is_deleting(instance))
             continue;
         json_auto_t *owned = gr_json_copy(instance);
-        gr_kk_make_own(s, owned);
-        if (!gr_kube_replace(s->kube, &instance, owned, NULL, err))
+        gr_kk_make_own(scope, owned);
+        if (!gr_kube_replace(scope->kube, &instance, owned, NULL, err))
             return gr_wrap(err, "take back its KKInstance");
     }
     return true;

@@ -1,5 +1,6 @@
+/* One pass over a KKMachine: it claims a host or finds the one that it has, and copies that instance's state into
+ * its own status. When the machine is deleted, it gives the host back. Reasons and states are KubeKey's. */
 #include <grapnel/base/clock.h>
-#include <grapnel/capi/save.h>
 
 #include "kkmachine.h"
 
@@ -8,7 +9,8 @@
 
 /* The states in which an instance is known not to be ready. A delay of 0 is a backoff. */
 static const struct {
-    const char *state, *reason;
+    const char *state;
+    const char *reason;
     int64_t retry_ms;
 } unready_states[] = {
     {"", "InstanceNotReady", 0},
@@ -19,108 +21,113 @@ static const struct {
     {"InPlaceUpgrading", "InstanceInPlaceUpgrading", 15 * GR_SECOND},
 };
 
-bool gr_kk_save(struct kk_scope *s, gr_error *err)
+static void mark_unready(struct kk_scope *scope, const char *reason, const char *severity, const char *message)
 {
-    gr_capi_summarize(s->draft, GR_STRINGS(INSTANCE_READY), !gr_is_deleting(s->draft));
-    return gr_capi_save(s->kube, &s->pass->object, &s->draft, GR_STRINGS("Ready", INSTANCE_READY), err);
+    gr_capi_mark_false(scope->draft, INSTANCE_READY, reason, severity, "%s", gr_or(message, ""));
 }
 
-static void mark_unready(struct kk_scope *s, const char *reason, const char *severity, const char *message)
+static bool wait_for(struct kk_scope *scope, const char *reason)
 {
-    gr_capi_set(s->draft, (struct gr_condition){INSTANCE_READY, "False", reason, message, severity});
+    mark_unready(scope, reason, "Info", NULL);
+    return gr_pass_wait(scope->pass, 0, "%s", reason);
 }
 
-static bool wait_for(struct kk_scope *s, const char *reason)
+static void set_failure(struct kk_scope *scope, const char *reason, const char *message)
 {
-    mark_unready(s, reason, "Info", NULL);
-    return gr_pass_wait(s->pass, 0, "%s", reason);
+    gr_set_text(scope->draft, reason, "status", "failureReason");
+    gr_set_text(scope->draft, message, "status", "failureMessage");
 }
 
-static void set_failure(struct kk_scope *s, const char *reason, const char *message)
-{
-    gr_set_text(s->draft, reason, "status", "failureReason");
-    gr_set_text(s->draft, message, "status", "failureMessage");
-}
-
-static bool set_node_provider_id(struct kk_scope *s, const json_t *instance, gr_error *err)
+/* No cloud controller does this for KubeKey, and Cluster API finds a Machine's Node by it. */
+static bool set_node_provider_id(struct kk_scope *scope, const json_t *instance, gr_error *err)
 {
     struct gr_kube workload;
-    const json_t *node = gr_capi_connect(s->kube, s->cluster, gr_name_of(s->cluster), &workload, err)
-                             ? gr_kube_get(&workload, (struct gr_ref){"v1", "Node", .name = gr_name_of(instance)}, err)
-                             : NULL;
-    const json_t *wanted = gr_get(s->draft, "spec", "providerID");
-    if (!node || gr_json_equal(gr_get(node, "spec", "providerID"), wanted))
-        return node != NULL;
+    if (!gr_capi_connect(scope->kube, scope->cluster, gr_name_of(scope->cluster), &workload, err))
+        return false;
+    struct gr_ref ref = {.api_version = "v1", .kind = "Node", .name = gr_name_of(instance)};
+    const json_t *node = gr_kube_get(&workload, ref, err);
+    if (!node)
+        return false;
+
+    const json_t *wanted = gr_get(scope->draft, "spec", "providerID");
+    if (gr_json_equal(gr_get(node, "spec", "providerID"), wanted))
+        return true;
     json_auto_t *patch = json_pack("{s:{s:O}}", "spec", "providerID", wanted);
     return gr_kube_patch(&workload, node, NULL, patch, err) != NULL;
 }
 
-static bool mirror_running(struct kk_scope *s, const json_t *instance, gr_error *err)
+static bool mirror_running(struct kk_scope *scope, const json_t *instance, gr_error *err)
 {
-    if (!set_node_provider_id(s, instance, err)) {
+    if (!set_node_provider_id(scope, instance, err)) {
         gr_wrap(err, "set the workload Node's provider ID");
-        return gr_pass_retry_in(s->pass, SHORT_WAIT);
+        return gr_pass_retry_in(scope->pass, SHORT_WAIT);
     }
-    gr_put(s->draft, json_true(), "status", "ready");
-    gr_put(s->draft,
-           json_pack("[{s:s, s:s}]", "type", "InternalIP", "address", gr_get_text(instance, "spec", "internalAddress")),
-           "status", "addresses");
-    gr_capi_mark_true(s->draft, INSTANCE_READY);
-    return gr_pass_wait(s->pass, 0, "running on %s", gr_name_of(instance));
+
+    const char *address = gr_get_text(instance, "spec", "internalAddress");
+    gr_put(scope->draft, json_true(), "status", "ready");
+    gr_put(scope->draft, json_pack("[{s:s, s:s}]", "type", "InternalIP", "address", address), "status", "addresses");
+    gr_capi_mark_true(scope->draft, INSTANCE_READY);
+    return gr_pass_wait(scope->pass, 0, "running on %s", gr_name_of(instance));
 }
 
-static bool mirror(struct kk_scope *s, const json_t *instance, gr_error *err)
+static bool mirror_unknown(struct kk_scope *scope, const char *state)
+{
+    const char *message = gr_kube_format(scope->kube, "KKInstance state \"%s\" is unknown", state);
+    gr_capi_set(scope->draft, (struct gr_condition){.type = INSTANCE_READY, .status = "Unknown"});
+    set_failure(scope, "UpdateError", message);
+    gr_kube_event(scope->kube, scope->draft, GR_WARNING, "InstanceUnhandledState", message);
+    return gr_pass_wait(scope->pass, 0, "%s", message);
+}
+
+static bool mirror(struct kk_scope *scope, const json_t *instance, gr_error *err)
 {
     const char *state = gr_get_text(instance, "status", "instanceState");
-    gr_set_text(s->draft, gr_name_of(instance), "spec", "instanceID");
-    gr_set_text(s->draft, state, "status", "instanceState");
+    gr_set_text(scope->draft, gr_name_of(instance), "spec", "instanceID");
+    gr_set_text(scope->draft, state, "status", "instanceState");
     if (gr_streq(state, "running"))
-        return mirror_running(s, instance, err);
-    gr_put(s->draft, json_false(), "status", "ready");
-    for (size_t i = 0; i < GR_COUNT(unready_states); i++) {
-        if (!gr_streq(state, unready_states[i].state))
+        return mirror_running(scope, instance, err);
+
+    gr_put(scope->draft, json_false(), "status", "ready");
+    gr_each_of(known, unready_states, GR_COUNT(unready_states)) {
+        if (!gr_streq(state, known->state))
             continue;
-        mark_unready(s, unready_states[i].reason, "Warning", NULL);
-        s->pass->back_off = !unready_states[i].retry_ms;
-        return gr_pass_wait(s->pass, unready_states[i].retry_ms, "%s is %s", gr_name_of(instance), gr_or(state, "new"));
+        mark_unready(scope, known->reason, "Warning", NULL);
+        scope->pass->back_off = known->retry_ms == 0;
+        return gr_pass_wait(scope->pass, known->retry_ms, "%s is %s", gr_name_of(instance), gr_or(state, "new"));
     }
-    const char *message = gr_kube_format(s->kube, "KKInstance state \"%s\" is unknown", state);
-    gr_capi_set(s->draft, (struct gr_condition){INSTANCE_READY, .status = "Unknown"});
-    set_failure(s, "UpdateError", message);
-    gr_kube_event(s->kube, s->draft, GR_WARNING, "InstanceUnhandledState", message);
-    return gr_pass_wait(s->pass, 0, "%s", message);
+    return mirror_unknown(scope, state);
 }
 
-static const json_t *claim(struct kk_scope *s, gr_error *err)
+static const json_t *claim(struct kk_scope *scope, gr_error *err)
 {
-    const json_t *current = gr_get_condition(gr_capi_get_conditions(s->draft), INSTANCE_READY);
+    const json_t *current = gr_get_condition(gr_capi_get_conditions(scope->draft), INSTANCE_READY);
     if (!gr_streq(gr_get_str(current, "reason"), BOOTSTRAP_FAILED))
-        mark_unready(s, "InstanceBootstrapStarted", "Info", NULL);
+        mark_unready(scope, "InstanceBootstrapStarted", "Info", NULL);
     const json_t *instance = NULL;
-    if (*gr_get_text(s->machine, "spec", "version")) {
-        instance = gr_kk_claim(s, err);
+    if (*gr_get_text(scope->machine, "spec", "version")) {
+        instance = gr_kk_claim(scope, err);
     } else {
-        gr_fail(err, GR_INVALID, "Machine %s has no spec.version", gr_name_of(s->machine));
-        set_failure(s, "CreateError", err->text);
-        gr_pass_give_up(s->pass);
+        gr_fail(err, GR_INVALID, "Machine %s has no spec.version", gr_name_of(scope->machine));
+        set_failure(scope, "CreateError", err->text);
+        gr_pass_give_up(scope->pass);
     }
     if (!instance && err->kind != GR_CONFLICT) {
-        mark_unready(s, BOOTSTRAP_FAILED, "Error", err->text);
-        gr_kube_event(s->kube, s->draft, GR_WARNING, "FailedCreate", err->text);
+        mark_unready(scope, BOOTSTRAP_FAILED, "Error", err->text);
+        gr_kube_event(scope->kube, scope->draft, GR_WARNING, "FailedCreate", err->text);
     }
     return instance;
 }
 
-static const json_t *get_own_instance(struct kk_scope *s, const char *provider_id, gr_error *err)
+static const json_t *get_own_instance(struct kk_scope *scope, const char *provider_id, gr_error *err)
 {
     const char *name = gr_capi_get_instance_id(provider_id);
     if (!name) {
         gr_error_set(err, GR_INVALID, "the provider ID \"%s\" is malformed", provider_id);
         return NULL;
     }
-    const json_t *instance = gr_kube_get(s->kube, gr_kk_instance_ref(s, name), err);
+    const json_t *instance = gr_kube_get(scope->kube, gr_kk_instance_ref(scope, name), err);
     bool is_own;
-    if (!instance || !gr_kk_is_own(s, instance, &is_own, err))
+    if (!instance || !gr_kk_is_own(scope, instance, &is_own, err))
         return NULL;
     if (!is_own) {
         gr_kk_fail_as_not_own(instance, err);
@@ -130,82 +137,128 @@ static const json_t *get_own_instance(struct kk_scope *s, const char *provider_i
 }
 
 /* Once a machine has a provider ID, its instance is never made again. */
-static const json_t *get_claimed(struct kk_scope *s, const char *provider_id, gr_error *err)
+static const json_t *get_claimed(struct kk_scope *scope, const char *provider_id, gr_error *err)
 {
-    const json_t *instance = get_own_instance(s, provider_id, err);
+    const json_t *instance = get_own_instance(scope, provider_id, err);
     if (instance)
         return instance;
-    gr_capi_set(s->draft, (struct gr_condition){INSTANCE_READY, "Unknown", "InstanceNotFound", .message = err->text});
+    gr_capi_set(scope->draft,
+                (struct gr_condition){INSTANCE_READY, "Unknown", "InstanceNotFound", .message = err->text});
     return NULL;
 }
 
-static bool provision(struct kk_scope *s, gr_error *err)
+/* A machine that has a provider ID also gives back any other host that it holds. */
+static const json_t *find_or_claim(struct kk_scope *scope, gr_error *err)
 {
-    if (gr_is_set(gr_get(s->draft, "status", "failureReason")) ||
-        gr_is_set(gr_get(s->draft, "status", "failureMessage")))
-        return gr_pass_wait(s->pass, 0, "it has failed");
-    if (!gr_is_label_value(gr_name_of(s->kk_cluster))) {
-        gr_fail(err, GR_INVALID, "the name of KKCluster %s is too long for a label", gr_name_of(s->kk_cluster));
-        mark_unready(s, BOOTSTRAP_FAILED, "Error", err->text);
-        return gr_pass_give_up(s->pass);
+    const char *provider_id = gr_get_text(scope->draft, "spec", "providerID");
+    if (!*provider_id) {
+        gr_add_finalizer(scope->draft, KK_FINALIZER);
+        return claim(scope, err);
     }
-    gr_set_text(s->draft, gr_name_of(s->kk_cluster), "metadata", "labels", KK_CLUSTER_LABEL);
-    if (!gr_capi_is_infrastructure_ready(s->cluster))
-        return wait_for(s, "WaitingForClusterInfrastructure");
-    if (!*gr_get_text(s->machine, "spec", "bootstrap", "dataSecretName"))
-        return wait_for(s, "WaitingForBootstrapData");
 
-    const char *provider_id = gr_get_text(s->draft, "spec", "providerID");
-    const json_t *instance = *provider_id ? get_claimed(s, provider_id, err) : NULL;
-    if (*provider_id && !(instance && gr_kk_give_back_others(s, instance, err)))
-        return false;
-    gr_add_finalizer(s->draft, KK_FINALIZER);
-    instance = instance ? instance : claim(s, err);
-    if (!instance)
-        return false;
-    gr_error owning;
-    bool is_owned = gr_kk_add_cluster_owner(s, instance, &owning);
-    return gr_error_also(mirror(s, instance, err), err, is_owned, &owning);
+    const json_t *instance = get_claimed(scope, provider_id, err);
+    if (!instance || !gr_kk_give_back_others(scope, instance, err))
+        return NULL;
+    gr_add_finalizer(scope->draft, KK_FINALIZER);
+    return instance;
 }
 
-static bool release(struct kk_scope *s, gr_error *err)
+static bool has_failed(const json_t *machine)
 {
-    if (!gr_has_finalizer(s->draft, KK_FINALIZER))
-        return true;
-    const json_t *instances = gr_kk_list_own(s, err);
-    if (!instances)
-        return false;
-    mark_unready(s, json_array_size(instances) ? "Deleting" : "Deleted", "Info", NULL);
-    gr_each(instance, instances) {
-        if (gr_is_deleting(instance))
-            continue;
-        if (!gr_kube_remove(s->kube, instance, err)) {
-            mark_unready(s, "DeletingFailed", "Warning", err->text);
-            gr_kube_event(s->kube, s->draft, GR_WARNING, "FailedDelete", err->text);
-            return gr_pass_retry_in(s->pass, SHORT_WAIT);
-        }
-        gr_kube_event(s->kube, s->draft, GR_NORMAL, "SuccessfulCleaned",
-                      gr_kube_format(s->kube, "Deleted KKInstance %s", gr_name_of(instance)));
+    const json_t *status = gr_get(machine, "status");
+    return gr_is_set(gr_get(status, "failureReason")) || gr_is_set(gr_get(status, "failureMessage"));
+}
+
+static bool provision(struct kk_scope *scope, gr_error *err)
+{
+    if (has_failed(scope->draft))
+        return gr_pass_wait(scope->pass, 0, "it has failed");
+
+    const char *kk_cluster_name = gr_name_of(scope->kk_cluster);
+    if (!gr_is_label_value(kk_cluster_name)) {
+        gr_fail(err, GR_INVALID, "the name of KKCluster %s is too long for a label", kk_cluster_name);
+        mark_unready(scope, BOOTSTRAP_FAILED, "Error", err->text);
+        return gr_pass_give_up(scope->pass);
     }
-    if (json_array_size(instances))
-        return gr_pass_wait(s->pass, SHORT_WAIT, "waiting for its KKInstance to go");
-    gr_remove_finalizer(s->draft, KK_FINALIZER);
+    gr_set_text(scope->draft, kk_cluster_name, "metadata", "labels", KK_CLUSTER_LABEL);
+
+    if (!gr_capi_is_infrastructure_ready(scope->cluster))
+        return wait_for(scope, "WaitingForClusterInfrastructure");
+    if (!*gr_get_text(scope->machine, "spec", "bootstrap", "dataSecretName"))
+        return wait_for(scope, "WaitingForBootstrapData");
+
+    const json_t *instance = find_or_claim(scope, err);
+    if (!instance)
+        return false;
+
+    gr_error owning;
+    bool is_owned = gr_kk_add_cluster_owner(scope, instance, &owning);
+    bool is_mirrored = mirror(scope, instance, err);
+    return gr_error_also(is_mirrored, err, is_owned, &owning);
+}
+
+static bool delete_instance(struct kk_scope *scope, const json_t *instance, gr_error *err)
+{
+    if (!gr_kube_remove(scope->kube, instance, err)) {
+        mark_unready(scope, "DeletingFailed", "Warning", err->text);
+        gr_kube_event(scope->kube, scope->draft, GR_WARNING, "FailedDelete", err->text);
+        return gr_pass_retry_in(scope->pass, SHORT_WAIT);
+    }
+
+    gr_kube_event(scope->kube, scope->draft, GR_NORMAL, "SuccessfulCleaned",
+                  gr_kube_format(scope->kube, "Deleted KKInstance %s", gr_name_of(instance)));
     return true;
 }
 
-static bool find_relatives(struct kk_scope *s, gr_error *err)
+/* The finalizer stays until the instances are gone, which is once KubeKey has cleaned their hosts. */
+static bool release(struct kk_scope *scope, gr_error *err)
 {
-    const json_t *object = s->pass->object;
-    if (!gr_capi_find_owner(s->kube, object, "Machine", &s->machine, err) ||
-        !gr_capi_find_cluster(s->kube, s->machine ? s->machine : object, &s->cluster, err))
+    if (!gr_has_finalizer(scope->draft, KK_FINALIZER))
+        return true;
+    const json_t *instances = gr_kk_list_own(scope, err);
+    if (!instances)
         return false;
-    if (gr_is_deleting(object) || !gr_capi_has_infrastructure(s->cluster, "KKCluster"))
+
+    if (json_array_size(instances) == 0) {
+        mark_unready(scope, "Deleted", "Info", NULL);
+        gr_remove_finalizer(scope->draft, KK_FINALIZER);
+        return true;
+    }
+
+    mark_unready(scope, "Deleting", "Info", NULL);
+    gr_each(instance, instances)
+        if (!gr_is_deleting(instance) && !delete_instance(scope, instance, err))
+            return false;
+    return gr_pass_wait(scope->pass, SHORT_WAIT, "waiting for its KKInstance to go");
+}
+
+/* Reads the Machine, the Cluster and the KKCluster, as far as they exist. */
+static bool find_relatives(struct kk_scope *scope, gr_error *err)
+{
+    const json_t *object = scope->pass->object;
+    if (!gr_capi_find_owner(scope->kube, object, "Machine", &scope->machine, err))
+        return false;
+    const json_t *labelled = scope->machine ? scope->machine : object;
+    if (!gr_capi_find_cluster(scope->kube, labelled, &scope->cluster, err))
+        return false;
+    if (gr_is_deleting(object) || !gr_capi_has_infrastructure(scope->cluster, "KKCluster"))
         return true;
 
-    const char *name = gr_get_text(s->cluster, "spec", "infrastructureRef", "name");
     struct gr_ref ref = {
-        .api_version = KK_API, .kind = "KKCluster", .namespace = gr_namespace_of(object), .name = name};
-    return gr_kube_find(s->kube, ref, &s->kk_cluster, err);
+        .api_version = KK_API,
+        .kind = "KKCluster",
+        .namespace = gr_namespace_of(object),
+        .name = gr_get_text(scope->cluster, "spec", "infrastructureRef", "name"),
+    };
+    return gr_kube_find(scope->kube, ref, &scope->kk_cluster, err);
+}
+
+/* The draft is saved after a failure too, since its conditions say what failed. */
+static bool save_after(struct kk_scope *scope, bool succeeded, gr_error *err)
+{
+    gr_error saving;
+    bool saved = gr_kk_save(scope, &saving);
+    return gr_error_also(succeeded, err, saved, &saving);
 }
 
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err)
@@ -213,24 +266,22 @@ bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err)
     if (!gr_pass_manage_finalizers(pass, err))
         return false;
 
-    struct kk_scope s = {.pass = pass, .kube = pass->kube, .draft = gr_kube_draft(pass->kube, pass->object)};
-    if (!find_relatives(&s, err))
+    struct kk_scope scope = {.pass = pass, .kube = pass->kube, .draft = gr_kube_draft(pass->kube, pass->object)};
+    if (!find_relatives(&scope, err))
         return false;
-    if (gr_capi_is_paused(s.cluster, pass->object))
+    if (gr_capi_is_paused(scope.cluster, pass->object))
         return gr_pass_wait(pass, 0, "paused");
     if (gr_is_moving_away(pass->object))
         return gr_pass_let_move(pass, err);
+    if (gr_is_deleting(pass->object))
+        return save_after(&scope, release(&scope, err), err);
 
-    /* Before any waiting: the collector deletes an instance whose owners have stale uids. */
-    bool deleting = gr_is_deleting(pass->object);
-    if (!deleting && !gr_kk_recover_instances(&s, err))
+    /* This comes before any waiting, because the collector deletes an instance whose owners have stale uids. */
+    if (!gr_kk_recover_instances(&scope, err))
         return false;
-    if (!deleting && !s.machine)
+    if (!scope.machine)
         return gr_pass_wait(pass, 0, "waiting for its owner Machine");
-    if (!deleting && !s.kk_cluster)
-        return gr_pass_wait(pass, 0, "waiting for its %s", s.cluster ? "KKCluster" : "Cluster");
-
-    bool ok = deleting ? release(&s, err) : provision(&s, err);
-    gr_error saving;
-    return gr_error_also(ok, err, gr_kk_save(&s, &saving), &saving);
+    if (!scope.kk_cluster)
+        return gr_pass_wait(pass, 0, "waiting for its %s", scope.cluster ? "KKCluster" : "Cluster");
+    return save_after(&scope, provision(&scope, err), err);
 }

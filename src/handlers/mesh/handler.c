@@ -1,3 +1,5 @@
+/* The mesh handler's row. Its hooks are the same for all seven kinds, so they are subscribed in a loop, and not
+ * listed in a table. */
 #include <grapnel/base/file.h>
 #include <grapnel/engine/finalizers.h>
 #include <grapnel/net/http.h>
@@ -14,50 +16,80 @@ struct waking {
     const struct mesh_kind *kind; /* that is being listed */
 };
 
-static bool leads_to(const struct reference *r, const json_t *referrer, struct gr_key key)
+static bool leads_to(const struct reference *reference, const json_t *referrer, struct gr_key key)
 {
-    struct gr_ref ref = gr_mesh_target(r, referrer);
+    struct gr_ref ref = gr_mesh_target(reference, referrer);
     return gr_streq(ref.kind, key.resource) && gr_streq(ref.namespace, key.namespace) && gr_streq(ref.name, key.name);
 }
 
 static bool waits_for(const struct mesh_kind *kind, const json_t *object, struct gr_key key)
 {
+    if (gr_mesh_is(object, DEPENDENCIES, "True"))
+        return false;
+    struct reference parent = gr_mesh_parent_reference(kind, gr_get(object, "spec"));
+    if (leads_to(&parent, object, key))
+        return true;
+
     size_t count;
     gr_autofree struct reference *references = gr_mesh_rule_references_new(gr_get(object, "spec"), &count);
-    struct reference parent = gr_mesh_parent_reference(kind, gr_get(object, "spec"));
-    bool refers = leads_to(&parent, object, key);
-    for (size_t i = 0; i < count; i++)
-        refers |= leads_to(&references[i], object, key);
-    return refers && !gr_mesh_is(object, DEPENDENCIES, "True");
+    gr_each_of(reference, references, count)
+        if (leads_to(reference, object, key))
+            return true;
+    return false;
+}
+
+static void wake(const struct waking *waking, const json_t *object)
+{
+    struct gr_ref ref = gr_ref_of(object);
+    ref.kind = waking->kind->plural;
+    gr_pass_wake(waking->pass, ref);
+}
+
+static bool wake_if_deleting(const json_t *item, void *context, GR_UNUSED gr_error *err)
+{
+    if (gr_is_deleting(item))
+        wake(context, item);
+    return true;
 }
 
 static bool wake_if_waiting(const json_t *item, void *context, GR_UNUSED gr_error *err)
 {
-    const struct waking *w = context;
-    if (w->pass->gone ? gr_is_deleting(item) : waits_for(w->kind, item, w->pass->key))
-        gr_pass_wake(w->pass, (struct gr_ref){MESH_API, w->kind->plural, gr_namespace_of(item), gr_name_of(item)});
+    const struct waking *waking = context;
+    if (waits_for(waking->kind, item, waking->pass->key))
+        wake(waking, item);
     return true;
 }
 
 /* What can block a kind's deletion is what can refer to it. */
 static bool can_refer(const struct mesh_kind *from, const struct mesh_kind *to)
 {
-    const struct blocker *b = to->blockers;
-    while (b && b->plural && !gr_streq(b->plural, from->plural))
-        b++;
-    return b && b->plural;
+    for (const struct blocker *blocker = to->blockers; blocker && blocker->plural; blocker++)
+        if (gr_streq(blocker->plural, from->plural))
+            return true;
+    return false;
 }
 
-/* One that is active wakes those waiting on it; one that is gone, the deletions that it held. */
+/* An object that is active wakes those that wait for it. One that is gone wakes the deletions that it held up. */
 static bool wake_relatives(struct gr_pass *pass, gr_error *err)
 {
-    const struct mesh_kind *own = gr_mesh_kind_of(pass->key.resource);
-    if (!pass->gone && (!gr_mesh_is(pass->object, ACTIVE, "True") || gr_is_deleting(pass->object)))
+    bool is_active = gr_mesh_is(pass->object, ACTIVE, "True") && !gr_is_deleting(pass->object);
+    if (!pass->gone && !is_active)
         return true;
-    for (const struct mesh_kind *kind = gr_mesh_kinds; kind < gr_mesh_kinds + KIND_COUNT; kind++) {
-        struct waking waking = {pass, kind};
-        struct gr_list list = {{MESH_API, .kind = kind->plural}, NULL, pass->gone, wake_if_waiting, &waking};
-        if ((pass->gone ? can_refer(own, kind) : can_refer(kind, own)) && !gr_kube_visit(pass->kube, &list, err))
+
+    const struct mesh_kind *own = gr_mesh_kind_of(pass->key.resource);
+    gr_each_of(kind, gr_mesh_kinds, KIND_COUNT) {
+        struct waking waking = {.pass = pass, .kind = kind};
+        struct gr_list list = {.of = {.api_version = MESH_API, .kind = kind->plural}, .context = &waking};
+        if (pass->gone && can_refer(own, kind)) {
+            list.visit = wake_if_deleting;
+            list.metadata_only = true;
+        } else if (!pass->gone && can_refer(kind, own)) {
+            list.visit = wake_if_waiting;
+        } else {
+            continue;
+        }
+
+        if (!gr_kube_visit(pass->kube, &list, err))
             return false;
     }
     return true;
@@ -72,19 +104,21 @@ static const struct gr_hook reconciles = {GR_RECONCILES, .run = gr_mesh_reconcil
 static void bind_kind(struct gr_unit *unit, const struct mesh_kind *kind)
 {
     const unsigned writes = GR_CREATE | GR_UPDATE | GR_DELETE;
-    struct gr_name status;
     if (unit->admits)
         gr_unit_put_subscription(unit, &validates, gr_constraints_new(MESH_API, kind->plural, writes));
     if (unit->admits && kind->blockers)
         gr_unit_grant(unit, (struct gr_right){MESH_GROUP, kind->plural, .verbs = "get list"});
     if (!unit->reconciles)
         return;
+
     if (unit->admits)
         gr_unit_put_subscription(unit, &mutates, gr_constraints_new(MESH_API, kind->plural, GR_CREATE | GR_UPDATE));
     gr_unit_put_subscription(unit, &observes, gr_constraints_new(MESH_API, kind->plural, writes));
     gr_unit_put_subscription(unit, &reconciles, gr_constraints_new(MESH_API, kind->plural, writes));
-    gr_print(status.text, sizeof status.text, "%s %s/status", kind->plural, kind->plural);
-    gr_unit_grant(unit, (struct gr_right){MESH_GROUP, status.text, .verbs = "patch"});
+
+    struct gr_name resources;
+    gr_print(resources.text, sizeof resources.text, "%s %s/status", kind->plural, kind->plural);
+    gr_unit_grant(unit, (struct gr_right){MESH_GROUP, resources.text, .verbs = "patch"});
 }
 
 static void list_finalizers(struct gr_resource_set *held)
@@ -95,35 +129,53 @@ static void list_finalizers(struct gr_resource_set *held)
     }
 }
 
+static bool can_sign(const struct oci_options *options, gr_error *err)
+{
+    gr_cleanup(gr_oci_identity_free) struct oci_identity identity = {0};
+    if (!gr_oci_read_identity(options, &identity, err))
+        return false;
+
+    const struct gr_buf nothing = {0};
+    gr_auto_buf signature = {0};
+    return gr_pki_sign(gr_buf_text(&identity.key), identity.passphrase.data, &nothing, &signature, err);
+}
+
 /* Only a warning: the configuration may be checked where the credentials are not. */
 static void try_credentials(const struct oci_options *options, struct gr_node spec)
 {
-    gr_error err;
-    gr_auto_buf signature = {0};
     if (!options->config && !gr_path_exists(gr_oci_config_path(options).text))
         return;
-    json_auto_t *identity = gr_oci_identity_new(options, &err);
-    if (!identity || !gr_pki_sign(gr_get_text(identity, "key"), gr_get_str(identity, "passphrase"), &(struct gr_buf){0},
-                                  &signature, &err))
+
+    gr_error err;
+    if (!can_sign(options, &err))
         gr_caution(gr_node_field(spec, "ociConfig"), "the OCI credentials are unusable: %s", err.text);
+}
+
+static bool is_safe_endpoint(const char *url)
+{
+    return gr_starts_with(url, "https://") || (gr_starts_with(url, "http://") && gr_url_is_loopback(url));
 }
 
 static void load(struct gr_unit *unit, struct gr_node spec)
 {
-    struct mesh_options *options = unit->state = gr_new(struct mesh_options);
+    struct mesh_options *options = gr_new(struct mesh_options);
     if (!options)
         return;
-    const char *endpoint = gr_get_str(spec.value, "endpoint");
-    options->oci = (struct oci_options){gr_get_str(spec.value, "ociConfig"),
-                                        gr_get_str(spec.value, "profile"), endpoint};
+
+    unit->state = options;
+    options->oci = (struct oci_options){
+        .config = gr_get_str(spec.value, "ociConfig"),
+        .profile = gr_get_str(spec.value, "profile"),
+        .endpoint = gr_get_str(spec.value, "endpoint"),
+    };
     options->retry_ms = gr_get_duration_ms(spec.value, "retryInterval", 2 * GR_MINUTE);
-    if (endpoint && !gr_starts_with(endpoint, "https://") &&
-        !(gr_starts_with(endpoint, "http://") && gr_url_is_loopback(endpoint)))
+    if (options->oci.endpoint && !is_safe_endpoint(options->oci.endpoint))
         gr_mistake(gr_node_field(spec, "endpoint"),
                    "endpoint must be an https:// URL; plain HTTP is for loopback only");
     try_credentials(&options->oci, spec);
-    for (size_t i = 0; i < KIND_COUNT; i++)
-        bind_kind(unit, &gr_mesh_kinds[i]);
+
+    gr_each_of(kind, gr_mesh_kinds, KIND_COUNT)
+        bind_kind(unit, kind);
 }
 
 static const struct gr_option options[] = {

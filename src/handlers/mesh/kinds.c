@@ -1,3 +1,4 @@
+/* The seven kinds. mesh.h says what each field means. */
 #include "mesh.h"
 
 #define KIND_FINALIZER(lower) "finalizers." MESH_GROUP "/" lower "-resources"
@@ -42,7 +43,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .mtls_status = "meshMtls",
         .mtls_fields = GR_STRINGS("minimum"),
         .blockers = mesh_blockers,
-        .check = gr_mesh_check_mesh,
     },
     [VIRTUAL_SERVICE] = {
         .kind = "VirtualService",
@@ -56,7 +56,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .mtls_status = "virtualServiceMtls",
         .mtls_fields = GR_STRINGS("mode", "certificateId"),
         .blockers = service_blockers,
-        .check = gr_mesh_check_service,
     },
     [VIRTUAL_DEPLOYMENT] = {
         .kind = "VirtualDeployment",
@@ -68,7 +67,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .parent = &gr_mesh_kinds[VIRTUAL_SERVICE],
         .copied = GR_STRINGS("accessLogging"),
         .blockers = deployment_blockers,
-        .check = gr_mesh_check_deployment,
     },
     [SERVICE_ROUTES] = {
         .kind = "VirtualServiceRouteTable",
@@ -80,7 +78,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .parent = &gr_mesh_kinds[VIRTUAL_SERVICE],
         .copied = GR_STRINGS("priority", "routeRules"),
         .rule_ids = "virtualDeploymentIdForRules",
-        .check = gr_mesh_check_routes,
     },
     [ACCESS_POLICY] = {
         .kind = "AccessPolicy",
@@ -92,7 +89,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .parent = &gr_mesh_kinds[MESH],
         .copied = GR_STRINGS("rules"),
         .rule_ids = "refIdForRules",
-        .check = gr_mesh_check_policy,
     },
     [INGRESS_GATEWAY] = {
         .kind = "IngressGateway",
@@ -106,7 +102,6 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .mtls_status = "ingressGatewayMtls",
         .mtls_fields = GR_STRINGS("certificateId"),
         .blockers = gateway_blockers,
-        .check = gr_mesh_check_gateway,
     },
     [GATEWAY_ROUTES] = {
         .kind = "IngressGatewayRouteTable",
@@ -118,16 +113,16 @@ const struct mesh_kind gr_mesh_kinds[KIND_COUNT] = {
         .parent = &gr_mesh_kinds[INGRESS_GATEWAY],
         .copied = GR_STRINGS("priority", "routeRules"),
         .rule_ids = "virtualServiceIdForRules",
-        .check = gr_mesh_check_routes,
     },
 };
 
 const struct mesh_kind *gr_mesh_kind_of(const char *plural)
 {
-    const struct mesh_kind *kind = gr_mesh_kinds;
-    while (kind < gr_mesh_kinds + KIND_COUNT - 1 && !gr_streq(kind->plural, plural))
-        kind++;
-    return kind;
+    /* The handler's hooks run only for these kinds, so what is none of the others is the last. */
+    for (size_t i = 0; i + 1 < KIND_COUNT; i++)
+        if (gr_streq(gr_mesh_kinds[i].plural, plural))
+            return &gr_mesh_kinds[i];
+    return &gr_mesh_kinds[KIND_COUNT - 1];
 }
 
 struct gr_name gr_mesh_id_field(const struct mesh_kind *kind)

@@ -5,7 +5,9 @@
 
 /* The handler's options; NULL where unset. */
 struct oci_options {
-    const char *config, *profile, *endpoint;
+    const char *config;
+    const char *profile;
+    const char *endpoint;
 };
 
 struct gr_name gr_oci_config_path(const struct oci_options *options);
@@ -13,14 +15,29 @@ struct gr_name gr_oci_config_path(const struct oci_options *options);
 /* {profile: {key: value}} from the text of that file, which it overwrites. */
 json_t *gr_oci_sections_new(char *text, const char *path, gr_error *err);
 
-/* {keyId, key, passphrase, endpoint}, read afresh, so that keys and tokens can rotate. */
-json_t *gr_oci_identity_new(const struct oci_options *options, gr_error *err);
+/* Who signs requests, and where they go. Starts zeroed. */
+struct oci_identity {
+    struct gr_buf key_id;
+    struct gr_buf key; /* PEM */
+    struct gr_buf passphrase;
+    struct gr_buf endpoint; /* a URL up to the API's version */
+};
+void gr_oci_identity_free(struct oci_identity *identity);
 
 struct gr_name gr_oci_endpoint_of(const char *region);
 
+/* Reads the files afresh each time, so that keys and tokens can rotate. */
+bool gr_oci_read_identity(const struct oci_options *options, struct oci_identity *identity, gr_error *err);
+
 struct oci_request {
-    const char *method, *kind, *collection;
-    const char *id, *action, *retry_token; /* NULL where unused */
+    const char *method;
+    const char *kind;
+    const char *collection;
+
+    /* Each is NULL where it is unused. */
+    const char *id;
+    const char *action;
+    const char *retry_token; /* a create that is repeated with the same one gives the first's result */
     const json_t *body;
     const char *query; /* of a list; percent-encoded */
 };
@@ -47,11 +64,11 @@ bool gr_oci_is_absent(const struct oci_fault *fault);
 /* The request itself is wrong, and repeating it is useless. */
 bool gr_oci_is_final(const struct oci_fault *fault);
 
-/* Which says nothing of what an earlier attempt did. */
+/* OCI answers 404 also for what the caller may not see. Such a fault says nothing of what an earlier attempt did. */
 static inline bool gr_oci_is_about_rights(const struct oci_fault *fault)
 {
     return fault->status == 403 || fault->status == 404;
 }
 
-/* It proves that no attempt with the same retry token made anything. */
+/* Whether the fault proves that no attempt with the same retry token made anything. */
 bool gr_oci_spends_token(const struct oci_fault *fault);

@@ -9,7 +9,8 @@
 
 /* The regions outside the commercial realm. */
 static const struct {
-    const char *domain, *regions;
+    const char *domain;
+    const char *regions;
 } realms[] = {
     {"oraclegovcloud.com", " us-langley-1 us-luke-1 us-gov-ashburn-1 us-gov-chicago-1 us-gov-phoenix-1 "},
     {"oraclegovcloud.uk", " uk-gov-london-1 uk-gov-cardiff-1 "},
@@ -34,27 +35,31 @@ static const struct {
 
 struct gr_name gr_oci_endpoint_of(const char *region)
 {
-    struct gr_name word, url;
-    const char *domain = "oraclecloud.com";
+    struct gr_name word;
     gr_print(word.text, sizeof word.text, " %s ", region);
-    for (size_t i = 0; i < GR_COUNT(realms); i++)
-        if (strstr(realms[i].regions, word.text))
-            domain = realms[i].domain;
+    const char *domain = "oraclecloud.com";
+    gr_each_of(realm, realms, GR_COUNT(realms))
+        if (strstr(realm->regions, word.text))
+            domain = realm->domain;
+
+    struct gr_name url;
     gr_print(url.text, sizeof url.text, "https://servicemesh.%s.oci.%s", region, domain);
     return url;
 }
 
-static struct gr_name at_home(const char *path)
+static struct gr_name expand_home(const char *path)
 {
     struct gr_name full;
-    bool tilde = gr_starts_with(path, "~/");
-    gr_print(full.text, sizeof full.text, "%s%s", tilde ? gr_or(getenv("HOME"), "") : "", path + tilde);
+    if (gr_starts_with(path, "~/"))
+        gr_print(full.text, sizeof full.text, "%s%s", gr_or(getenv("HOME"), ""), path + 1);
+    else
+        gr_print(full.text, sizeof full.text, "%s", path);
     return full;
 }
 
 struct gr_name gr_oci_config_path(const struct oci_options *options)
 {
-    return at_home(gr_or(options->config, "~/.oci/config"));
+    return expand_home(gr_or(options->config, "~/.oci/config"));
 }
 
 static char *lower(char *text)
@@ -64,21 +69,65 @@ static char *lower(char *text)
     return text;
 }
 
-/* The console's snippet ends a line with a comment, and people quote paths. A passphrase is as written. */
+static bool starts_comment(char c)
+{
+    return c == '#' || c == ';';
+}
+
+/* The snippet that OCI's console gives ends a line with a comment. */
+static void cut_comment(char *value)
+{
+    for (char *c = value; *c; c++) {
+        if (isspace((unsigned char)*c) && starts_comment(c[1])) {
+            *c = '\0';
+            return;
+        }
+    }
+}
+
+/* People quote paths. */
+static char *unquote(char *value)
+{
+    size_t len = strlen(value);
+    if (len < 2 || (*value != '"' && *value != '\'') || value[len - 1] != *value)
+        return value;
+    value[len - 1] = '\0';
+    return value + 1;
+}
+
+/* line has an = in it. */
 static void add_setting(json_t *section, char *line)
 {
-    char *value = line, *key = lower(gr_trim(strsep(&value, "=")));
-    bool is_passphrase = gr_is_one_of(key, "pass_phrase", "passphrase");
-    for (char *c = value; !is_passphrase && *c; c++)
-        if (isspace((unsigned char)*c) && (c[1] == '#' || c[1] == ';'))
-            c[1] = '\0';
-    value = gr_trim(value);
-    size_t len = strlen(value);
-    if (!is_passphrase && len >= 2 && strchr("\"'", *value) && value[len - 1] == *value) {
-        value[len - 1] = '\0';
-        value++;
+    char *value = line;
+    const char *key = lower(gr_trim(strsep(&value, "=")));
+
+    /* A passphrase may hold any character, so it is taken as it is written. */
+    if (gr_is_one_of(key, "pass_phrase", "passphrase")) {
+        gr_set_text(section, gr_trim(value), "passphrase");
+        return;
     }
-    gr_set_text(section, gr_streq(key, "region") ? lower(value) : value, is_passphrase ? "passphrase" : key);
+
+    cut_comment(value);
+    value = unquote(gr_trim(value));
+    if (gr_streq(key, "region"))
+        lower(value);
+    gr_set_text(section, value, key);
+}
+
+/* Ends the line that *text starts with, and moves past it. *text becomes NULL after the last. */
+static char *take_line(char **text)
+{
+    char *line = *text;
+    char *end = line + strcspn(line, "\r\n");
+    if (gr_starts_with(end, "\r\n"))
+        *text = end + 2;
+    else if (*end)
+        *text = end + 1;
+    else
+        *text = NULL;
+
+    *end = '\0';
+    return gr_trim(line);
 }
 
 json_t *gr_oci_sections_new(char *text, const char *path, gr_error *err)
@@ -86,81 +135,127 @@ json_t *gr_oci_sections_new(char *text, const char *path, gr_error *err)
     json_auto_t *sections = json_object();
     json_t *section = NULL;
     for (int number = 1; text; number++) {
-        size_t len = strcspn(text, "\r\n");
-        char *line = text;
-        text = text[len] ? text + len + 1 + gr_starts_with(text + len, "\r\n") : NULL;
-        line[len] = '\0';
-        line = gr_trim(line);
+        char *line = take_line(&text);
+        if (!*line || starts_comment(*line))
+            continue;
+
         if (*line == '[' && strchr(line, ']')) {
             const char *name = gr_trim(strsep(&line, "]") + 1);
             gr_put_default(sections, json_object(), name);
             section = gr_edit(sections, name);
-        } else if (section && strchr(line, '=') && !strchr("#;", *line)) {
+        } else if (section && strchr(line, '=')) {
             add_setting(section, line);
-        } else if (*line && !strchr("#;", *line)) { /* not quoted: it may be a secret */
+        } else {
+            /* The line is not quoted, since it may be a secret. */
             gr_fail(err, GR_INVALID, "%s:%d: expected [PROFILE]%s", path, number, section ? " or key=value" : "");
             return NULL;
         }
     }
-    return json_incref(sections);
+    return gr_steal(sections);
 }
 
+/* A relative path is tried beside the configuration first, and then in the working directory. */
 static bool read_named_file(const json_t *profile, const char *key, const char *config, struct gr_buf *out,
                             gr_error *err)
 {
-    struct gr_name path = at_home(gr_get_text(profile, key));
+    struct gr_name path = expand_home(gr_get_text(profile, key));
     gr_autofree char *beside = gr_path_beside_new(config, path.text);
-    return gr_read_file(gr_path_exists(beside) ? beside : path.text, out, err) || gr_wrap(err, "%s", key);
-}
-
-static bool fill_identity(json_t *identity, const json_t *profile, const struct oci_options *options,
-                          const char *config,
-                          gr_error *err)
-{
-    bool by_token = gr_get(profile, "security_token_file");
-    const char *const *needed = by_token
-                                    ? GR_STRINGS("key_file")
-                                    : GR_STRINGS("key_file", "tenancy", "user", "fingerprint");
-    for (; *needed; needed++)
-        if (!gr_get(profile, *needed))
-            return gr_fail(err, GR_INVALID, "%s is not set", *needed);
-    if (!options->endpoint && !gr_is_dns_label(gr_get_str(profile, "region")))
-        return gr_fail(err, GR_INVALID, "region must be set, to a name such as us-ashburn-1");
-
-    gr_auto_buf key = {0}, token = {0};
-    if (!read_named_file(profile, "key_file", config, &key, err) ||
-        (by_token && !read_named_file(profile, "security_token_file", config, &token, err)))
-        return false;
-    gr_set_text(identity, key.data, "key");
-    gr_set_text(identity, gr_get_str(profile, "passphrase"), "passphrase");
-    gr_put(identity,
-           by_token ? gr_string_format_new("ST$%s", gr_or(gr_trim(token.data), ""))
-                    : gr_string_format_new("%s/%s/%s", gr_get_text(profile, "tenancy"), gr_get_text(profile, "user"),
-                                           gr_get_text(profile, "fingerprint")),
-           "keyId");
-    struct gr_name regional = gr_oci_endpoint_of(gr_get_text(profile, "region"));
-    const char *url = gr_or(options->endpoint, regional.text);
-    int len = (int)strlen(url) - gr_ends_with(url, "/");
-    gr_put(identity, gr_string_format_new("%.*s%s", len, url, strstr(url, API_ROOT) ? "" : API_ROOT), "endpoint");
+    if (!gr_read_file(gr_path_exists(beside) ? beside : path.text, out, err))
+        return gr_wrap(err, "%s", key);
     return true;
 }
 
-json_t *gr_oci_identity_new(const struct oci_options *options, gr_error *err)
+static bool uses_session_token(const json_t *profile)
 {
-    struct gr_name path = gr_oci_config_path(options);
-    const char *name = gr_or(options->profile, "DEFAULT");
-    gr_auto_buf text = {0};
-    json_auto_t *sections = gr_read_file(path.text, &text, err) ? gr_oci_sections_new(text.data, path.text, err) : NULL;
-    json_auto_t *profile = json_object(), *identity = json_object();
-    if (!sections || (!gr_get(sections, name) && !gr_fail(err, GR_INVALID, "%s has no profile [%s]", path.text, name)))
-        return NULL;
-    /* DEFAULT fills the gaps, but its token must not turn a profile with a user into a session. */
+    return gr_get(profile, "security_token_file") != NULL;
+}
+
+static bool check_profile(const json_t *profile, const struct oci_options *options, gr_error *err)
+{
+    if (!gr_get(profile, "key_file"))
+        return gr_fail(err, GR_INVALID, "key_file is not set");
+    gr_each_text(key, "tenancy", "user", "fingerprint")
+        if (!uses_session_token(profile) && !gr_get(profile, *key))
+            return gr_fail(err, GR_INVALID, "%s is not set", *key);
+
+    if (!options->endpoint && !gr_is_dns_label(gr_get_str(profile, "region")))
+        return gr_fail(err, GR_INVALID, "region must be set, to a name such as us-ashburn-1");
+    return true;
+}
+
+static bool add_key_id(struct gr_buf *key_id, const json_t *profile, const char *config, gr_error *err)
+{
+    if (!uses_session_token(profile)) {
+        gr_buf_printf(key_id, "%s/%s/%s", gr_get_text(profile, "tenancy"), gr_get_text(profile, "user"),
+                      gr_get_text(profile, "fingerprint"));
+        return true;
+    }
+
+    gr_auto_buf token = {0};
+    if (!read_named_file(profile, "security_token_file", config, &token, err))
+        return false;
+    gr_buf_printf(key_id, "ST$%s", gr_or(gr_trim(token.data), ""));
+    return true;
+}
+
+static void add_endpoint(struct gr_buf *endpoint, const json_t *profile, const struct oci_options *options)
+{
+    struct gr_name regional = gr_oci_endpoint_of(gr_get_text(profile, "region"));
+    gr_buf_add_text(endpoint, gr_or(options->endpoint, regional.text));
+    if (gr_ends_with(endpoint->data, "/"))
+        gr_buf_truncate(endpoint, endpoint->len - 1);
+    if (!strstr(gr_buf_text(endpoint), API_ROOT))
+        gr_buf_add_text(endpoint, API_ROOT);
+}
+
+static bool fill_identity(struct oci_identity *identity, const json_t *profile, const struct oci_options *options,
+                          const char *config, gr_error *err)
+{
+    if (!check_profile(profile, options, err) || !read_named_file(profile, "key_file", config, &identity->key, err))
+        return false;
+    if (!add_key_id(&identity->key_id, profile, config, err))
+        return false;
+
+    gr_buf_add_text(&identity->passphrase, gr_get_str(profile, "passphrase"));
+    add_endpoint(&identity->endpoint, profile, options);
+    return true;
+}
+
+/* DEFAULT fills the gaps, but its token must not turn a profile that has a user into a session. */
+static json_t *merged_profile_new(const json_t *sections, const char *name)
+{
+    json_t *profile = json_object();
     gr_set_fields(profile, gr_get(sections, "DEFAULT"));
     if (gr_get(sections, name, "user"))
         gr_remove(profile, "security_token_file");
     gr_set_fields(profile, gr_get(sections, name));
-    if (fill_identity(identity, profile, options, path.text, err))
-        return json_incref(identity);
-    gr_wrap(err, "%s, profile [%s]", path.text, name);
-    return NULL;
+    return profile;
+}
+
+void gr_oci_identity_free(struct oci_identity *identity)
+{
+    gr_buf_free(&identity->key_id);
+    gr_buf_free(&identity->key);
+    gr_buf_free(&identity->passphrase);
+    gr_buf_free(&identity->endpoint);
+}
+
+bool gr_oci_read_identity(const struct oci_options *options, struct oci_identity *identity, gr_error *err)
+{
+    struct gr_name path = gr_oci_config_path(options);
+    gr_auto_buf text = {0};
+    if (!gr_read_file(path.text, &text, err))
+        return false;
+    json_auto_t *sections = gr_oci_sections_new(text.data, path.text, err);
+    if (!sections)
+        return false;
+
+    const char *name = gr_or(options->profile, "DEFAULT");
+    if (!gr_get(sections, name))
+        return gr_fail(err, GR_INVALID, "%s has no profile [%s]", path.text, name);
+
+    json_auto_t *profile = merged_profile_new(sections, name);
+    if (!fill_identity(identity, profile, options, path.text, err))
+        return gr_wrap(err, "%s, profile [%s]", path.text, name);
+    return true;
 }

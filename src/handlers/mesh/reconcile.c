@@ -1,112 +1,154 @@
-/* Create or update. */
+/* One pass over a mesh object: resolve its references, then create its remote or bring that up to date.
+ * The observedGeneration of the ACTIVE condition is the last generation that the remote was sent. */
 #include <grapnel/engine/finalizers.h>
 #include <grapnel/net/pki.h>
 
 #include "mesh.h"
 
 #define RECHECK (60 * GR_MINUTE)
+#define TOKEN_ALPHABET "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define TOKEN_LENGTH 32
 
-static int64_t generation_of(const struct mesh *m)
+static int64_t generation_of(const struct mesh *mesh)
 {
-    return gr_get_int(m->draft, "metadata", "generation");
+    return gr_get_int(mesh->draft, "metadata", "generation");
 }
 
-static void note_remote(struct mesh *m, const json_t *remote, const char *state)
+static void mirror_mtls(struct mesh *mesh, const json_t *remote)
 {
+    if (!mesh->kind->mtls_fields || !gr_is_set(gr_get(remote, "mtls")))
+        return;
+    for (const char *const *key = mesh->kind->mtls_fields; *key; key++)
+        gr_set_text(mesh->draft, gr_get_str(remote, "mtls", *key), "status", mesh->kind->mtls_status, *key);
+}
+
+/* Records in the draft that the remote has this generation's spec, and is in that state. */
+static void note_remote(struct mesh *mesh, const json_t *remote, const char *state)
+{
+    gr_remove(mesh->draft, "status", TOKEN);
+    gr_set_text(mesh->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(mesh->kind).text);
+    gr_mesh_set_related(mesh, mesh->resolved);
+
     int64_t updated;
-    gr_remove(m->draft, "status", TOKEN);
-    gr_set_text(m->draft, gr_get_str(remote, "id"), "status", gr_mesh_id_field(m->kind).text);
-    gr_mesh_set_related(m, m->resolved);
     if (gr_parse_time(gr_get_str(remote, "timeUpdated"), &updated, NULL))
-        gr_set_text(m->draft, gr_format_time(updated).text, "status", "lastUpdatedTime");
-    for (const char *const *key = m->kind->mtls_fields; key && *key && gr_is_set(gr_get(remote, "mtls")); key++)
-        gr_set_text(m->draft, gr_get_str(remote, "mtls", *key), "status", m->kind->mtls_status, *key);
-    gr_mesh_set(m, CONFIGURED, "True", "Successful", "Resource configured successfully");
-    gr_mesh_set_active(m, state);
-    gr_mesh_set_observed(m, ACTIVE, generation_of(m));
+        gr_set_text(mesh->draft, gr_format_time(updated).text, "status", "lastUpdatedTime");
+    mirror_mtls(mesh, remote);
+
+    gr_mesh_set(mesh, CONFIGURED, "True", "Successful", "Resource configured successfully");
+    gr_mesh_set_active(mesh, state);
+    gr_mesh_set_observed(mesh, ACTIVE, generation_of(mesh));
     if (gr_streq(state, "ACTIVE"))
-        m->pass->requeue_after_ms = RECHECK;
+        mesh->pass->requeue_after_ms = RECHECK;
 }
 
 /* Under resourceVersion, so that two passes share one token. The ids go with it: they keep
  * the parent from being deleted, and let a deletion replay the create. */
-static bool store_token(struct mesh *m, gr_error *err)
+static bool store_token(struct mesh *mesh, gr_error *err)
 {
-    char token[33];
-    if (!gr_get_str(m->draft, "status", TOKEN)) {
-        if (!gr_random_text(token, sizeof token, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", err))
+    if (!gr_get_str(mesh->draft, "status", TOKEN)) {
+        char token[TOKEN_LENGTH + 1];
+        if (!gr_random_text(token, sizeof token, TOKEN_ALPHABET, err))
             return false;
-        gr_set_text(m->draft, token, "status", TOKEN);
+        gr_set_text(mesh->draft, token, "status", TOKEN);
     }
-    gr_mesh_set_related(m, m->resolved);
-    return gr_mesh_store_status(m, err);
+
+    gr_mesh_set_related(mesh, mesh->resolved);
+    return gr_mesh_store_status(mesh, err);
 }
 
-static bool create(struct mesh *m, gr_error *err)
+/* The token stays unless the refusal proves that no attempt with it has made anything. */
+static bool fail_to_create(struct mesh *mesh, bool is_replay, gr_error *err)
 {
-    bool replaying = gr_get_str(m->draft, "status", TOKEN);
-    if (!store_token(m, err))
-        return false;
-    json_auto_t *body = gr_mesh_body_new(m->kind, m->draft, NULL);
-    const json_t *remote = gr_mesh_send(m, "POST", NULL, body, err);
-    if (!remote && gr_oci_spends_token(&m->fault) && !(replaying && gr_oci_is_about_rights(&m->fault))) {
-        gr_remove(m->draft, "status", TOKEN);
-        gr_mesh_set_related(m, NULL);
+    bool earlier_may_have_worked = is_replay && gr_oci_is_about_rights(&mesh->fault);
+    if (gr_oci_spends_token(&mesh->fault) && !earlier_may_have_worked) {
+        gr_remove(mesh->draft, "status", TOKEN);
+        gr_mesh_set_related(mesh, NULL);
     }
+    return gr_mesh_fail(mesh, CONFIGURED, err);
+}
+
+static bool create(struct mesh *mesh, gr_error *err)
+{
+    bool is_replay = gr_get_str(mesh->draft, "status", TOKEN) != NULL;
+    if (!store_token(mesh, err))
+        return false;
+
+    json_auto_t *body = gr_mesh_body_new(mesh->kind, mesh->draft, NULL);
+    const json_t *remote = gr_mesh_send(mesh, "POST", NULL, body, err);
     if (!remote)
-        return gr_mesh_fail(m, CONFIGURED, err);
-    note_remote(m, remote, gr_get_str(remote, "lifecycleState"));
-    if (replaying && generation_of(m) > 1) { /* the attempt that took may have had an older spec */
-        gr_mesh_set_observed(m, ACTIVE, 0);
-        m->pass->back_off = true;
+        return fail_to_create(mesh, is_replay, err);
+    note_remote(mesh, remote, gr_get_str(remote, "lifecycleState"));
+
+    /* The attempt that worked may have had an older spec, so an update has to follow. */
+    if (is_replay && generation_of(mesh) > 1) {
+        gr_mesh_set_observed(mesh, ACTIVE, 0);
+        mesh->pass->back_off = true;
     }
     return true;
 }
 
-static bool has_drifted(const struct mesh *m, const json_t *remote)
+/* Whether someone else has changed the remote since we last saw it active. */
+static bool has_drifted(const struct mesh *mesh, const json_t *remote)
 {
-    int64_t known, actual;
-    bool was_active = !gr_mesh_is(m->draft, ACTIVE, "False") && !gr_mesh_is(m->draft, ACTIVE, "Unknown");
-    return was_active && gr_parse_time(gr_get_str(m->draft, "status", "lastUpdatedTime"), &known, NULL) &&
-           !(gr_parse_time(gr_get_str(remote, "timeUpdated"), &actual, NULL) && actual == known);
+    if (gr_mesh_is(mesh->draft, ACTIVE, "False") || gr_mesh_is(mesh->draft, ACTIVE, "Unknown"))
+        return false;
+
+    int64_t known;
+    if (!gr_parse_time(gr_get_str(mesh->draft, "status", "lastUpdatedTime"), &known, NULL))
+        return false;
+    int64_t actual;
+    return !gr_parse_time(gr_get_str(remote, "timeUpdated"), &actual, NULL) || actual != known;
 }
 
-static bool update(struct mesh *m, const json_t *remote, gr_error *err)
+/* A move changes nothing else. It leaves an older generation in the condition, which brings an update afterwards. */
+static bool move_to_compartment(struct mesh *mesh, const json_t *remote, int64_t older_generation, gr_error *err)
 {
-    int64_t sent = gr_mesh_observed(m, ACTIVE);
-    bool drifted = has_drifted(m, remote);
-    if (sent == generation_of(m) && !drifted) {
-        note_remote(m, remote, "ACTIVE");
+    json_auto_t *body = json_pack("{s:s}", "compartmentId", gr_get_text(mesh->draft, "spec", "compartmentId"));
+    if (!gr_mesh_send(mesh, "POST", "changeCompartment", body, err))
+        return gr_mesh_fail(mesh, CONFIGURED, err);
+
+    note_remote(mesh, remote, "UPDATING");
+    gr_mesh_set(mesh, ACTIVE, "Unknown", "LifecycleStateChanged",
+                "Changing Compartment of the resource and verifying updates");
+    gr_mesh_set_observed(mesh, ACTIVE, older_generation);
+    return true;
+}
+
+static bool update(struct mesh *mesh, const json_t *remote, gr_error *err)
+{
+    /* A remote that has drifted counts as being a generation behind. */
+    int64_t sent = gr_mesh_observed(mesh, ACTIVE);
+    if (has_drifted(mesh, remote)) {
+        sent--;
+    } else if (sent == generation_of(mesh)) {
+        note_remote(mesh, remote, "ACTIVE");
         return true;
     }
-    const char *compartment = gr_get_text(m->draft, "spec", "compartmentId");
-    bool moves = !gr_streq(compartment, gr_get_str(remote, "compartmentId"));
-    json_auto_t *body = moves
-                            ? json_pack("{s:s}", "compartmentId", compartment)
-                            : gr_mesh_body_new(m->kind, m->resolved, remote);
-    if (!gr_mesh_send(m, moves ? "POST" : "PUT", moves ? "changeCompartment" : NULL, body, err))
-        return gr_mesh_fail(m, CONFIGURED, err);
-    note_remote(m, remote, "UPDATING");
-    if (moves) { /* the older generation brings a PUT once the move is done */
-        gr_mesh_set(m, ACTIVE, "Unknown", "LifecycleStateChanged",
-                    "Changing Compartment of the resource and verifying updates");
-        gr_mesh_set_observed(m, ACTIVE, sent - drifted);
-    }
+
+    if (!gr_streq(gr_get_text(mesh->draft, "spec", "compartmentId"), gr_get_str(remote, "compartmentId")))
+        return move_to_compartment(mesh, remote, sent, err);
+
+    json_auto_t *body = gr_mesh_body_new(mesh->kind, mesh->resolved, remote);
+    if (!gr_mesh_send(mesh, "PUT", NULL, body, err))
+        return gr_mesh_fail(mesh, CONFIGURED, err);
+    note_remote(mesh, remote, "UPDATING");
     return true;
 }
 
-static bool follow_remote(struct mesh *m, gr_error *err)
+static bool follow_remote(struct mesh *mesh, gr_error *err)
 {
-    const json_t *remote = gr_mesh_send(m, "GET", NULL, NULL, err);
-    const char *state = gr_get_str(remote, "lifecycleState");
+    const json_t *remote = gr_mesh_send(mesh, "GET", NULL, NULL, err);
     if (!remote)
-        return gr_mesh_fail(m, CONFIGURED, err);
+        return gr_mesh_fail(mesh, CONFIGURED, err);
+    const char *state = gr_get_str(remote, "lifecycleState");
     if (gr_streq(state, "ACTIVE"))
-        return update(m, remote, err);
-    bool was_active = gr_mesh_is(m->draft, ACTIVE, "True");
-    gr_mesh_set_active(m, state);
-    if (was_active && gr_mesh_is(m->draft, ACTIVE, "Unknown")) /* someone else is changing it: undo that after */
-        gr_mesh_set_observed(m, ACTIVE, gr_mesh_observed(m, ACTIVE) - 1);
+        return update(mesh, remote, err);
+
+    /* If it was active, someone else is changing it. The older generation has that undone afterwards. */
+    bool was_active = gr_mesh_is(mesh->draft, ACTIVE, "True");
+    gr_mesh_set_active(mesh, state);
+    if (was_active && gr_mesh_is(mesh->draft, ACTIVE, "Unknown"))
+        gr_mesh_set_observed(mesh, ACTIVE, gr_mesh_observed(mesh, ACTIVE) - 1);
     return true;
 }
 
@@ -116,42 +158,49 @@ static void add_finalizers(json_t *object, const void *kind)
     gr_add_finalizer(object, MESH_FINALIZER);
 }
 
-static bool create_or_update(struct mesh *m, gr_error *err)
+static bool create_or_update(struct mesh *mesh, gr_error *err)
 {
-    if (!gr_mesh_resolve(m, err))
-        return m->pass->back_off;
-    if (!gr_mesh_recover(m, err))
+    if (!gr_mesh_resolve(mesh, err)) {
+        bool is_only_waiting = mesh->pass->back_off;
+        return is_only_waiting;
+    }
+    if (!gr_mesh_recover(mesh, err))
         return false;
 
-    bool was_active = gr_mesh_is(m->draft, ACTIVE, "True");
-    bool ok = gr_mesh_get_id(m->draft, m->kind) ? follow_remote(m, err) : create(m, err);
-    if (ok && !was_active && gr_mesh_is(m->draft, ACTIVE, "True"))
-        gr_kube_event(m->kube, m->draft, GR_NORMAL, "Success", m->pass->message);
-    return ok;
+    bool was_active = gr_mesh_is(mesh->draft, ACTIVE, "True");
+    bool succeeded;
+    if (gr_mesh_get_id(mesh->draft, mesh->kind))
+        succeeded = follow_remote(mesh, err);
+    else
+        succeeded = create(mesh, err);
+
+    if (succeeded && !was_active && gr_mesh_is(mesh->draft, ACTIVE, "True"))
+        gr_kube_event(mesh->kube, mesh->draft, GR_NORMAL, "Success", mesh->pass->message);
+    return succeeded;
 }
 
-static bool hold(struct mesh *m, gr_error *err)
+static bool ensure_finalizers(struct mesh *mesh, gr_error *err)
 {
-    if (!gr_pass_manage_finalizers(m->pass, err))
+    if (!gr_pass_manage_finalizers(mesh->pass, err))
         return false;
-    if (gr_is_deleting(m->pass->object))
+    if (gr_is_deleting(mesh->pass->object))
         return true;
-    struct gr_edit edit = {.apply = add_finalizers, .argument = m->kind};
-    return gr_kube_edit(m->kube, &m->pass->object, edit, err);
+    struct gr_edit edit = {.apply = add_finalizers, .argument = mesh->kind};
+    return gr_kube_edit(mesh->kube, &mesh->pass->object, edit, err);
 }
 
-static bool keep_in_step(struct mesh *m, gr_error *err)
+static bool keep_in_step(struct mesh *mesh, gr_error *err)
 {
-    bool ok = gr_mesh_confirm_identity(m, err);
+    bool ok = gr_mesh_confirm_identity(mesh, err);
     if (ok)
-        ok = create_or_update(m, err);
+        ok = create_or_update(mesh, err);
 
     gr_error saving;
-    bool saved = gr_mesh_save(m, &saving);
+    bool saved = gr_mesh_save(mesh, &saving);
     if (ok && saved) /* a new remote is recorded at once, for the next backup */
-        saved = gr_mesh_confirm_identity(m, &saving);
+        saved = gr_mesh_confirm_identity(mesh, &saving);
     if (!saved)
-        m->pass->requeue_after_ms = 0;
+        mesh->pass->requeue_after_ms = 0;
     return gr_error_also(ok, err, saved, &saving);
 }
 
@@ -160,17 +209,17 @@ bool gr_mesh_reconcile(struct gr_pass *pass, gr_error *err)
     if (gr_is_moving_away(pass->object))
         return gr_pass_let_move(pass, err);
 
-    struct mesh m = {
+    struct mesh mesh = {
         .pass = pass,
         .kube = pass->kube,
         .options = pass->unit->state,
         .kind = gr_mesh_kind_of(pass->key.resource),
     };
-    if (!hold(&m, err))
-        return gr_pass_retry_in(pass, m.options->retry_ms);
+    if (!ensure_finalizers(&mesh, err))
+        return gr_pass_retry_in(pass, mesh.options->retry_ms);
 
-    m.draft = gr_kube_draft(m.kube, pass->object);
+    mesh.draft = gr_kube_draft(mesh.kube, pass->object);
     if (gr_is_deleting(pass->object))
-        return gr_mesh_delete(&m, err);
-    return keep_in_step(&m, err);
+        return gr_mesh_delete(&mesh, err);
+    return keep_in_step(&mesh, err);
 }

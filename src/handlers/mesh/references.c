@@ -1,57 +1,63 @@
 /* Finds the references in a spec. No I/O. */
 #include "mesh.h"
 
-struct finds {
+const char *const gr_mesh_route_types[] = {"httpRoute", "tcpRoute", "tlsPassthroughRoute", NULL};
+
+struct reference_list {
     struct reference *items;
     size_t count;
 };
 
-const json_t *gr_mesh_get_route(const json_t *rule, size_t *count)
+const json_t *gr_mesh_get_destinations(const json_t *rule)
 {
     const json_t *route = NULL;
-    *count = 0;
-    gr_each_text(type, "httpRoute", "tcpRoute", "tlsPassthroughRoute")
-        if (gr_is_set(gr_get(rule, *type))) {
+    for (const char *const *type = gr_mesh_route_types; *type; type++)
+        if (gr_is_set(gr_get(rule, *type)))
             route = gr_get(rule, *type);
-            ++*count;
-        }
-    return route;
+    return gr_get(route, "destinations");
 }
 
-static void add_target(struct finds *finds, const json_t *target, struct reference place)
+/* A target holds a reference under the field of the kind that it refers to. place has its rule, and its side or
+ * position there. */
+static void add_target(struct reference_list *list, const json_t *target, struct reference place)
 {
-    for (const struct mesh_kind *kind = gr_mesh_kinds; kind < gr_mesh_kinds + KIND_COUNT; kind++) {
+    gr_each_of(kind, gr_mesh_kinds, KIND_COUNT) {
         const json_t *value = gr_get(target, kind->field);
-        struct reference *found = json_is_object(value) ? gr_append(finds->items, finds->count) : NULL;
-        if (!found)
+        if (!json_is_object(value))
             continue;
-        *found = (struct reference){kind, (json_t *)value, place.side, place.rule, .position = place.position};
+        struct reference *reference = gr_append(list->items, list->count);
+        if (!reference)
+            return;
+
+        *reference = place;
+        reference->kind = kind;
+        reference->value = (json_t *)value;
         if (place.side)
-            gr_print(found->path, sizeof found->path, "rules[%zu].%s.%s", place.rule, place.side, kind->field);
+            gr_print(reference->path, sizeof reference->path, "rules[%zu].%s.%s", place.rule, place.side, kind->field);
         else
-            gr_print(found->path, sizeof found->path, "routeRules[%zu].destinations[%zu].%s", place.rule,
+            gr_print(reference->path, sizeof reference->path, "routeRules[%zu].destinations[%zu].%s", place.rule,
                      place.position, kind->field);
     }
 }
 
 struct reference *gr_mesh_rule_references_new(const json_t *spec, size_t *count)
 {
-    struct finds finds = {0};
+    struct reference_list list = {0};
     gr_each(rule, gr_get(spec, "routeRules"))
-        gr_each(target, gr_get(gr_mesh_get_route(rule, count), "destinations"))
-            add_target(&finds, target, (struct reference){.rule = gr_index(rule), .position = gr_index(target)});
-    gr_each(rule, gr_get(spec, "rules")) {
-        add_target(&finds, gr_get(rule, "source"), (struct reference){.side = "source", .rule = gr_index(rule)});
-        add_target(&finds, gr_get(rule, "destination"),
-                   (struct reference){.side = "destination", .rule = gr_index(rule)});
-    }
-    *count = finds.count;
-    return finds.items;
+        gr_each(target, gr_mesh_get_destinations(rule))
+            add_target(&list, target, (struct reference){.rule = gr_index(rule), .position = gr_index(target)});
+
+    gr_each(rule, gr_get(spec, "rules"))
+        gr_each_text(side, "source", "destination")
+            add_target(&list, gr_get(rule, *side), (struct reference){.rule = gr_index(rule), .side = *side});
+
+    *count = list.count;
+    return list.items;
 }
 
 struct reference gr_mesh_parent_reference(const struct mesh_kind *kind, const json_t *spec)
 {
-    struct reference parent = {kind->parent, .value = (json_t *)gr_get(spec, kind->parent->field)};
+    struct reference parent = {.kind = kind->parent, .value = (json_t *)gr_get(spec, kind->parent->field)};
     gr_print(parent.path, sizeof parent.path, "%s", kind->parent->field);
     return parent;
 }
@@ -60,6 +66,9 @@ struct gr_ref gr_mesh_target(const struct reference *reference, const json_t *re
 {
     const json_t *ref = gr_get(reference->value, "ref");
     return (struct gr_ref){
-        MESH_API, reference->kind->plural, gr_or(gr_get_str(ref, "namespace"), gr_namespace_of(referrer)),
-        gr_get_text(ref, "name")};
+        .api_version = MESH_API,
+        .kind = reference->kind->plural,
+        .namespace = gr_or(gr_get_str(ref, "namespace"), gr_namespace_of(referrer)),
+        .name = gr_get_text(ref, "name"),
+    };
 }

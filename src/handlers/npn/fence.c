@@ -6,9 +6,14 @@
 bool gr_npn_waits_at_fence(struct gr_pass *pass)
 {
     const char *text = gr_get_annotation(pass->object, NPN_FENCE);
-    int64_t until, now = gr_unix_now();
-    return gr_parse_time(text, &until, NULL) && until > now &&
-           gr_pass_wait(pass, (until - now) * GR_SECOND, "an earlier create may land until %s (" NPN_FENCE ")", text);
+    int64_t until;
+    if (!gr_parse_time(text, &until, NULL))
+        return false;
+    int64_t left_s = until - gr_unix_now();
+    if (left_s <= 0)
+        return false;
+
+    return gr_pass_wait(pass, left_s * GR_SECOND, "an earlier create may land until %s (" NPN_FENCE ")", text);
 }
 
 bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err)
@@ -18,6 +23,7 @@ bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err)
     return gr_kube_replace(pass->kube, &pass->object, draft, NULL, err);
 }
 
+/* Another pass may have raised a later fence since, for a create of its own. */
 static void lower_if_ours(json_t *machine, const void *ours)
 {
     if (gr_streq(gr_get_annotation(machine, NPN_FENCE), ours))

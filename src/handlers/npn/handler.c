@@ -1,3 +1,4 @@
+/* The npn handler's row, its check of annotations, and the hooks that wake an OCIMachine. */
 #include <grapnel/engine/finalizers.h>
 
 #include "npn.h"
@@ -16,10 +17,13 @@ static void project(GR_UNUSED const struct gr_unit *unit, struct gr_projection *
 static bool validate(struct gr_review *review, GR_UNUSED gr_error *err)
 {
     const json_t *stored = gr_get(review->old_object, "metadata", "annotations");
-    gr_each_field(note, gr_get(review->object, "metadata", "annotations")) {
+    gr_each_field(annotation, gr_get(review->object, "metadata", "annotations")) {
+        bool is_ours = gr_starts_with(annotation.key, NPN_ANNOTATION_PREFIX);
+        if (!is_ours || gr_json_equal(annotation.value, gr_get_same(stored, &annotation)))
+            continue;
+
         gr_error problem;
-        if (gr_starts_with(note.key, NPN_ANNOTATION_PREFIX) && !gr_json_equal(note.value, gr_get_same(stored, &note)) &&
-            !gr_npn_check_annotation(gr_kind_of(review->object), note.key, note.value, &problem))
+        if (!gr_npn_check_annotation(gr_kind_of(review->object), annotation.key, annotation.value, &problem))
             gr_review_deny(review, 422, "%s", problem.text);
     }
     return true;

@@ -1,3 +1,5 @@
+/* One pass over an OCIMachine. Once its instance runs, its network is created in the workload cluster. Owner
+ * references do not reach across clusters, so a finalizer makes sure that the network is deleted too. */
 #include <grapnel/base/clock.h>
 #include <grapnel/engine/finalizers.h>
 
@@ -15,18 +17,24 @@ static const struct gr_ref NPN_DEFINITION = {
 static bool report(struct gr_pass *pass, const char *reason, int64_t retry_ms, const gr_error *err)
 {
     gr_kube_event(pass->kube, pass->object, GR_WARNING, reason, err->text);
-    return retry_ms ? gr_pass_retry_in(pass, retry_ms) : gr_pass_give_up(pass);
+    if (retry_ms == 0)
+        return gr_pass_give_up(pass);
+    return gr_pass_retry_in(pass, retry_ms);
 }
 
-/* Cluster API names the Secret after the Cluster; the provider, after its infrastructure. */
+/* Cluster API names the kubeconfig's Secret after the Cluster, but the provider names it after its infrastructure. */
 static bool reach(struct gr_pass *pass, const json_t *cluster, struct gr_kube *workload, gr_error *err)
 {
-    const char *name = gr_name_of(cluster), *other = gr_get_text(cluster, "spec", "infrastructureRef", "name");
+    const char *name = gr_name_of(cluster);
     if (gr_capi_connect(pass->kube, cluster, name, workload, err))
         return true;
-    if (err->kind != GR_NOT_FOUND || !*other || gr_streq(other, name))
+
+    const char *other_name = gr_get_text(cluster, "spec", "infrastructureRef", "name");
+    if (err->kind != GR_NOT_FOUND || !*other_name || gr_streq(other_name, name))
         return false;
-    return gr_capi_connect(pass->kube, cluster, other, workload, err) || gr_wrap(err, "with no %s-kubeconfig", name);
+    if (!gr_capi_connect(pass->kube, cluster, other_name, workload, err))
+        return gr_wrap(err, "with no %s-kubeconfig", name);
+    return true;
 }
 
 static bool create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
@@ -46,10 +54,14 @@ static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const 
     const json_t *existing;
     if (!gr_kube_find(workload, gr_ref_of(wanted), &existing, err))
         return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
-    if (!existing && gr_npn_waits_at_fence(pass))
-        return true;
-    return (existing || create(pass, workload, wanted, err)) &&
-           gr_pass_wait(pass, 0, "NativePodNetwork %s is in place", gr_name_of(wanted));
+
+    if (!existing) {
+        if (gr_npn_waits_at_fence(pass))
+            return true;
+        if (!create(pass, workload, wanted, err))
+            return false;
+    }
+    return gr_pass_wait(pass, 0, "NativePodNetwork %s is in place", gr_name_of(wanted));
 }
 
 static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
@@ -104,10 +116,10 @@ static bool is_network_shared(struct gr_pass *pass, bool *is_shared, gr_error *e
 
 static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error *err)
 {
+    /* It goes with its cluster, or it was never made. */
     struct gr_ref network;
-    struct gr_kube workload;
     if (!cluster || gr_is_deleting(cluster) || !gr_npn_locate(pass->object, &network, err))
-        return true; /* it goes with its cluster, or was never made */
+        return true;
 
     bool is_shared;
     if (!is_network_shared(pass, &is_shared, err))
@@ -115,9 +127,13 @@ static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error
     if (is_shared)
         return true;
 
+    /* With no kubeconfig there is no workload cluster any more. */
+    struct gr_kube workload;
     if (!reach(pass, cluster, &workload, err))
         return err->kind == GR_NOT_FOUND;
-    return gr_kube_delete(&workload, network, NULL, err) || err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
+    if (!gr_kube_delete(&workload, network, NULL, err))
+        return err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
+    return true;
 }
 
 static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
@@ -133,24 +149,32 @@ static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
     return gr_kube_remove_finalizer(pass->kube, &pass->object, NPN_FINALIZER, err);
 }
 
+static bool check_infrastructure_kind(const json_t *cluster, gr_error *err)
+{
+    if (gr_capi_has_infrastructure(cluster, "OCICluster") || gr_capi_has_infrastructure(cluster, "OCIManagedCluster"))
+        return true;
+
+    const json_t *reference = gr_get(cluster, "spec", "infrastructureRef");
+    return gr_fail(err, GR_INVALID,
+                   "the infrastructureRef of Cluster %s is of kind \"%s\" in \"%s\", not OCICluster or "
+                   "OCIManagedCluster in " GR_CAPI_INFRASTRUCTURE,
+                   gr_name_of(cluster), gr_kind_of(reference),
+                   gr_or(gr_get_str(reference, "apiGroup"), gr_api_version_of(reference)));
+}
+
 static bool follow_infrastructure(struct gr_pass *pass, const json_t *cluster, gr_error *err)
 {
-    const json_t *reference = gr_get(cluster, "spec", "infrastructureRef");
-    if (!gr_capi_has_infrastructure(cluster, "OCICluster") &&
-        !gr_capi_has_infrastructure(cluster, "OCIManagedCluster")) {
-        gr_error_set(err, GR_INVALID,
-                     "the infrastructureRef of Cluster %s is of kind \"%s\" in \"%s\", not OCICluster or "
-                     "OCIManagedCluster in " GR_CAPI_INFRASTRUCTURE,
-                     gr_name_of(cluster), gr_kind_of(reference),
-                     gr_or(gr_get_str(reference, "apiGroup"), gr_api_version_of(reference)));
+    if (!check_infrastructure_kind(cluster, err))
         return report(pass, "InvalidNativePodNetwork", 0, err);
-    }
+
     struct gr_ref ref;
-    const json_t *infrastructure =
-        gr_capi_resolve(pass->kube, cluster, reference, &ref, err) ? gr_kube_get(pass->kube, ref, err) : NULL;
-    bool enabled;
+    if (!gr_capi_resolve(pass->kube, cluster, gr_get(cluster, "spec", "infrastructureRef"), &ref, err))
+        return false;
+    const json_t *infrastructure = gr_kube_get(pass->kube, ref, err);
     if (!infrastructure)
         return false;
+
+    bool enabled;
     if (!gr_npn_is_enabled(infrastructure, &enabled, err))
         return report(pass, "InvalidNativePodNetwork", 0, err);
     if (!enabled)
@@ -165,7 +189,7 @@ bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err)
     if (!gr_pass_manage_finalizers(pass, err))
         return false;
 
-    const json_t *cluster, *owner;
+    const json_t *cluster;
     if (!gr_capi_find_cluster(pass->kube, pass->object, &cluster, err))
         return false;
     if (gr_capi_is_paused(cluster, pass->object))
@@ -174,6 +198,8 @@ bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err)
         return gr_pass_let_move(pass, err);
     if (gr_is_deleting(pass->object))
         return finalize(pass, cluster, err);
+
+    const json_t *owner;
     if (!gr_capi_find_owner(pass->kube, pass->object, "Machine", &owner, err))
         return false;
     if (!owner || !cluster)
