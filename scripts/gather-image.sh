@@ -10,6 +10,10 @@ ldd "$program" | grep -o '/[^ ]*' | while read -r library; do
     install -D "$library" "$root$library"
 done
 
+# iconv loads this module to read a file that was saved as UTF-16.
+gconv=$(dirname "$(realpath "$(ldd "$program" | grep -o '/[^ ]*/libc\.so[^ ]*')")")/gconv
+install -D -m 644 -t "$root$gconv" "$gconv/UTF-16.so" "$gconv/gconv-modules"
+
 # For the OCI endpoint, and for time zones in expressions.
 install -D -m 644 /etc/ssl/certs/ca-certificates.crt "$root/etc/ssl/certs/ca-certificates.crt"
 mkdir -p "$root/usr/share/zoneinfo" "$root/run" "$root/var"

@@ -95,8 +95,9 @@ static void tune_malloc(void)
 {
     /* Left alone, the threshold rises with each large body, and the heap keeps them. */
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
-    /* Otherwise a few reviews at once make the heap shrink and grow again, page fault by page fault. */
-    mallopt(M_TRIM_THRESHOLD, 1 << 20);
+    /* With less, a few reviews at once make the heap shrink and grow again, page fault by page fault.
+     * Each thread's heap may keep this much for good, since malloc_trim leaves the ends of those alone. */
+    mallopt(M_TRIM_THRESHOLD, 512 << 10);
     /* Fast bins put off merging the blocks of a large review until they have left the CPU's cache. */
     mallopt(M_MXFAST, 0);
 }

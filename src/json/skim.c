@@ -46,7 +46,13 @@ struct skimmer {
     uint64_t in_string;
     uint64_t in_key;
     struct {
-        uint64_t escape, opener, scalar, key_end, value_end, wants_key, wants_value;
+        uint64_t escape;
+        uint64_t opener;
+        uint64_t scalar;
+        uint64_t key_end;
+        uint64_t value_end;
+        uint64_t wants_key;
+        uint64_t wants_value;
     } last; /* whether the block's last byte was one */
 };
 

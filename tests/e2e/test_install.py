@@ -209,6 +209,20 @@ def test_what_a_reloaded_configuration_lacks_is_reported(cluster, in_cluster):
 
 
 @runs_replicas
+def test_webhooks_keep_working_under_their_first_names(cluster, namespace, in_cluster):
+    setup = in_cluster(LABEL)
+    setup.apply()
+    registration = setup.stored("MutatingWebhookConfiguration")
+    assert [webhook["name"] for webhook in registration["webhooks"]] == [f"mutate.policy.{setup.name}.grapnel"]
+
+    renamed = [{**registration["webhooks"][0], "name": f"mutate-fail.{setup.name}.grapnel"}]
+    cluster.patch(registration, {"webhooks": renamed})
+    setup.start().wait_until_ready()
+    wait_for_label(cluster, namespace)
+    eventually(lambda: setup.run("check", "--cluster"))
+
+
+@runs_replicas
 def test_the_cert_manager_variant_is_wired_up(cluster, namespace, in_cluster, tmp_path):
     """This test does cert-manager's part."""
     setup = in_cluster(LABEL, flags=["--cert-manager"])
@@ -242,6 +256,17 @@ def test_the_images_files_are_enough(cluster, namespace, in_cluster, tmp_path):
     setup.apply()
     setup.start(image=tmp_path / "image")
     wait_for_label(cluster, namespace, "2")
+
+
+@runs_replicas
+def test_the_image_reads_utf16(tmp_path):
+    if b"san.so" in subprocess.check_output(["ldd", BINARY]):
+        pytest.skip("a sanitizer needs /proc")
+    image = tmp_path / "image"
+    subprocess.run([ROOT / "scripts/gather-image.sh", BINARY, image], check=True)
+    (image / "rules.yaml").write_text(json.dumps(LABEL), encoding="utf-16")
+    in_image = ["unshare", "--map-root-user", f"--root={image}"]
+    subprocess.run([*in_image, "/usr/local/bin/grapnel", "check", "-c", "/rules.yaml"], check=True)
 
 
 def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):

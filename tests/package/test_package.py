@@ -61,7 +61,7 @@ def test_a_handler_is_added_as_the_manual_says(tmp_path):
     path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", (ROOT / "docs/internals/extending.md").read_text(), re.S).groups()
     (source / path).parent.mkdir()
     (source / path).write_text(code)
-    for file, old, added in [("src/handlers/table.c", "extern const struct gr_handler ", "gr_widget_handler, "),
+    for file, old, added in [("src/handlers/table.c", "gr_cnr_handler;\n", "extern const struct gr_handler gr_widget_handler;\n"),
                              ("src/handlers/table.c", "gr_handlers[] = {", "&gr_widget_handler,"),
                              ("Makefile.am", "src/handlers/table.c ", f"{path} ")]:
         (source / file).write_text((source / file).read_text().replace(old, old + added))

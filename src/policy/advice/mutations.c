@@ -9,7 +9,8 @@
 
 /* Kubernetes' own admission plugins run before any webhook. */
 static const struct {
-    const char *resource, *path;
+    const char *resource;
+    const char *path;
     unsigned kinds;
     const char *problem;
 } plugin_fields[] = {
