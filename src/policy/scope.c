@@ -166,16 +166,13 @@ static bool may_go_on(struct gr_cel_run *run, gr_error *err)
 struct scope gr_scope_for(struct gr_review *review)
 {
     /* A request about a Namespace carries that name as its namespace, though the object is cluster-scoped. */
-    const char *namespace = review->target.namespace;
-    if (gr_target_is_namespace(&review->target))
-    namespace = "";
-
+    bool is_namespace = gr_target_is_namespace(&review->target);
     return (struct scope){
         .kube = review->kube,
         .unit = review->unit,
         .review = review,
         .object = &review->object,
-        .namespace = namespace,
+        .namespace = is_namespace ? "" : review->target.namespace,
     };
 }
 
