@@ -24,7 +24,7 @@ static json_t *post_review_new(struct gr_kube *kube, const json_t *review, gr_er
     return gr_share_new(status);
 }
 
-/* Takes spec, and returns the status of a review with that spec, lent by the session. */
+/* Consumes spec, and returns the status of a review with that spec, lent by the session. */
 static const json_t *ask(const struct callers *callers, struct gr_kube *kube, struct gr_ref type, json_t *spec,
                          gr_error *err)
 {
@@ -37,7 +37,7 @@ static const json_t *ask(const struct callers *callers, struct gr_kube *kube, st
     gr_json_write(&text, review);
     gr_buf_add_sha256(&key, text.data, text.len);
 
-    /* The key of an incomplete review could be that of another caller's. */
+    /* A failed allocation may have dropped the token from the review, and two callers would then share a key. */
     if (key.failed || gr_memory_failed()) {
         gr_fail_memory(err);
         return NULL;
@@ -48,7 +48,8 @@ static const json_t *ask(const struct callers *callers, struct gr_kube *kube, st
         status = post_review_new(kube, review, err);
         if (!status)
             return NULL;
-        gr_cache_store(callers->answers, gr_buf_text(&key), status, 0, callers->life_ms);
+        const size_t weight = 0; /* this cache counts only its entries */
+        gr_cache_store(callers->answers, gr_buf_text(&key), status, weight, callers->life_ms);
     }
     return gr_or_no_memory(gr_put_in_session(kube, status), err);
 }
@@ -87,7 +88,7 @@ static const char *get_bearer_token(const char *header)
 const json_t *gr_authenticate(const struct callers *callers, struct gr_kube *kube, const struct gr_request *request,
                               gr_error *err)
 {
-    if (request->peer)
+    if (request->peer) /* the user of a client certificate, which the transport has verified */
         return request->peer;
 
     const char *token = get_bearer_token(request->authorization);

@@ -9,6 +9,7 @@
 
 /* Who may call a route. The router checks this before the route's function runs. */
 enum route_callers {
+    NOBODY,            /* so that a row which forgets to say is not open to all */
     ANYONE,            /* with no credentials, and over plain HTTP too */
     ADMISSION_CLIENTS, /* those that --admission-client-name lists, or anyone if it lists none */
     CLUSTER_USERS,     /* a user that the cluster knows. The function then checks that user's rights */

@@ -260,6 +260,8 @@ static bool run_route(const struct gr_api *api, struct exchange *exchange, gr_er
 {
     if (!check_form(exchange, err))
         return false;
+    if (exchange->route.callers == NOBODY)
+        return gr_fail(err, GR_FORBIDDEN, "this route does not say who may call it");
     if (exchange->route.callers == ADMISSION_CLIENTS && !accept_admission_client(api, exchange, err))
         return false;
     if (exchange->route.callers == CLUSTER_USERS && !accept_cluster_user(api, exchange, err))

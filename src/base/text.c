@@ -99,7 +99,8 @@ char *gr_blank_controls(char *text)
 {
     for (char *at = text; *at; at++) {
         bool is_ascii_control = (unsigned char)*at < ' ' || *at == 0x7f;
-        bool is_c1_control = *at == '\xc2' && (at[1] & 0xe0) == 0x80; /* U+0080 to U+009F, in two bytes */
+        unsigned char next = (unsigned char)at[1];
+        bool is_c1_control = *at == '\xc2' && next >= 0x80 && next <= 0x9f; /* U+0080 to U+009F, in two bytes */
         if (is_ascii_control)
             *at = ' ';
         else if (is_c1_control)
@@ -131,13 +132,13 @@ static size_t announced_width(unsigned char first)
 {
     if (first < 0x80)
         return 1;
-    if (first < 0xc2)
+    if (first < 0xc2) /* a continuation byte, or an ASCII character spelt in two bytes */
         return 0;
     if (first < 0xe0)
         return 2;
     if (first < 0xf0)
         return 3;
-    if (first <= 0xf4)
+    if (first <= 0xf4) /* Unicode ends there */
         return 4;
     return 0;
 }

@@ -1,7 +1,7 @@
-/* Follows the references between Cluster API's objects, in either version of its API. */
+/* Hides the differences between Cluster API's v1beta1 and v1beta2: in references, owners, pause and readiness. */
 #include <grapnel/capi/cluster.h>
 
-/* The Cluster API object of that kind and name beside another. Without a name there is none. */
+/* The Cluster API object of that kind and name in another object's namespace. Without a name there is none. */
 static bool find_beside(struct gr_kube *kube, const json_t *object, const char *kind, const char *name,
                         const json_t **out, gr_error *err)
 {
@@ -31,7 +31,7 @@ static int64_t rank(const char *version)
         BETA,
         STABLE
     };
-    const int64_t base = 10000;
+    const int64_t base = 10000; /* each part is one digit in this base, and is cut to fit */
 
     if (*version == 'v')
         version++;
@@ -88,6 +88,7 @@ static bool find_contract_versions(struct gr_kube *kube, const char *group, cons
 bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *reference, struct gr_ref *out,
                      gr_error *err)
 {
+    /* Cluster API allows no reference across namespaces, so one that the reference names is ignored. */
     *out = (struct gr_ref){
         .api_version = gr_api_version_of(reference),
         .kind = gr_kind_of(reference),
@@ -98,7 +99,7 @@ bool gr_capi_resolve(struct gr_kube *kube, const json_t *holder, const json_t *r
         return true;
 
     const char *group = gr_get_text(reference, "apiGroup");
-    out->api_version = gr_kube_format(kube, "%s/*", group);
+    out->api_version = gr_kube_format(kube, "%s/*", group); /* a star is the best version that is served */
     struct gr_resource served;
     if (!gr_kube_discover(kube, *out, &served, err))
         return false;

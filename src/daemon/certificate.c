@@ -28,14 +28,15 @@ static bool rotate_secret(const struct gr_daemon_options *options, struct gr_kub
         .hosts = hosts,
         .life_s = options->tls_life_ms / GR_SECOND,
         .ca_life_s = options->ca_life_ms / GR_SECOND,
-        .overlap_s = (options->ca_overlap_ms + GR_SECOND - 1) / GR_SECOND,
+        .overlap_s = (options->ca_overlap_ms + GR_SECOND - 1) / GR_SECOND, /* rounded up, so that it is never 0 */
     };
     return gr_cert_rotator_step(kube, &rotator, pair, err);
 }
 
-static bool serve_if_changed(struct certificate_rotation *rotation, const struct running_server *server,
-                             const struct gr_key_pair *pair, gr_error *err)
+/* The CAs for clients are installed together with the certificate, so a change to either counts. */
+static bool serve_if_changed(struct certificate_rotation *rotation, const struct running_server *server, gr_error *err)
 {
+    const struct gr_key_pair *pair = &rotation->latest;
     uint64_t stamp = gr_text_stamp(pair->certificate.data) + gr_file_stamp(server->options.client_ca_path);
     if (pair->certificate.len == 0 || stamp == rotation->served_stamp)
         return true;
@@ -64,14 +65,25 @@ void gr_rotate_certificate(struct certificate_rotation *rotation, const struct r
     if (!rotated && !lost_race)
         gr_error_join(&problems, &err);
 
-    /* Even after a failure there may be a pair to serve. */
+    /* Even after a failure there may be a new pair. If not, the last one is kept, so that a CA which is taken
+     * out of --client-ca loses its trust even while the Secret cannot be read. */
+    if (pair.certificate.len) {
+        gr_key_pair_free(&rotation->latest);
+        rotation->latest = pair;
+        pair = (struct gr_key_pair){0};
+    }
     uint64_t served_before = rotation->served_stamp;
-    if (!serve_if_changed(rotation, server, &pair, &err))
+    if (!serve_if_changed(rotation, server, &err))
         gr_error_join(&problems, &err);
 
+    /* A lost race does not show that an earlier problem has ended. */
+    bool served_another = rotation->served_stamp != served_before;
+    if (lost_race && !served_another && problems.kind == GR_OK)
+        return;
+
     /* A problem that lasts is logged once, and so is its end. */
-    const char *problem = problems.kind ? problems.text : NULL;
-    bool is_news = rotation->served_stamp != served_before || gr_text_stamp(problem) != rotation->problem_stamp;
+    const char *problem = problems.kind == GR_OK ? NULL : problems.text;
+    bool is_news = served_another || gr_text_stamp(problem) != rotation->problem_stamp;
     if (is_news && !server->is_stopping)
         gr_report_reload(CERTIFICATE, problem);
     rotation->problem_stamp = gr_text_stamp(problem);

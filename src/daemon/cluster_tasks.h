@@ -15,8 +15,9 @@ void gr_follow_config_map(struct config_map_follower *follower, const struct run
 /* certificate.c */
 struct certificate_rotation {
     int64_t due_at;
-    uint64_t served_stamp;  /* of the certificate in service; 0 before the first */
-    uint64_t problem_stamp; /* of the problem that was last logged */
+    struct gr_key_pair latest; /* as last read from the Secret; the owner frees it */
+    uint64_t served_stamp;     /* of the certificate in service; 0 before the first */
+    uint64_t problem_stamp;    /* of the problem that was last logged */
 };
 void gr_rotate_certificate(struct certificate_rotation *rotation, const struct running_server *server,
                            struct gr_kube *kube);

@@ -59,6 +59,7 @@ static void *run_cluster_tasks(void *argument)
         gr_sleep_ms(TURN_MS);
     }
 
+    gr_key_pair_free(&rotation.latest);
     gr_setup_release(check.checked);
     return NULL;
 }

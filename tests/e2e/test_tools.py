@@ -1,13 +1,10 @@
 """try, test and eval, and the examples."""
 import json
-import os
-import re
-import subprocess
 import xml.etree.ElementTree as xml
 
 import pytest
 
-from harness.base import BINARY, ROOT, clean_environment
+from harness.base import ROOT
 from harness.cluster import new, pod
 from harness.grapnel import on, patch_of, rule, run
 from harness.reviews import recorded

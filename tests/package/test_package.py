@@ -58,10 +58,12 @@ def test_an_installed_grapnel_does_the_main_job(tmp_path, fetch):
 
 def test_a_handler_is_added_as_the_manual_says(tmp_path):
     source = from_clone(tmp_path)
-    path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", (ROOT / "docs/internals/extending.md").read_text(), re.S).groups()
+    manual = (ROOT / "docs/internals/extending.md").read_text()
+    path, code = re.search(r"```c\n/\* (\S+) \*/\n(.*?)```", manual, re.S).groups()
     (source / path).parent.mkdir()
     (source / path).write_text(code)
-    for file, old, added in [("src/handlers/table.c", "gr_cnr_handler;\n", "extern const struct gr_handler gr_widget_handler;\n"),
+    declaration = "extern const struct gr_handler gr_widget_handler;\n"
+    for file, old, added in [("src/handlers/table.c", "gr_cnr_handler;\n", declaration),
                              ("src/handlers/table.c", "gr_handlers[] = {", "&gr_widget_handler,"),
                              ("Makefile.am", "src/handlers/table.c ", f"{path} ")]:
         (source / file).write_text((source / file).read_text().replace(old, old + added))

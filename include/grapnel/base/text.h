@@ -52,7 +52,7 @@ char *gr_blank_controls(char *text);
 /* The whole of text as a decimal integer within [min, max]. */
 bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out);
 
-/* The length of the valid UTF-8 character at text, or 0. */
+/* The length of the valid UTF-8 character at text, or 0. text must lie before end. */
 size_t gr_utf8_width(const char *text, const char *end);
 
 /* The choice that word is probably a misspelling of, or NULL. */

@@ -16,6 +16,8 @@ static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler
 
     struct gr_node list = gr_node_field(mutation->source, "list");
     if (json_is_array(list.value)) {
+        if (json_array_size(list.value) == 0)
+            gr_caution(list, "this names no list, so the forEach does nothing");
         gr_each_node(path, list)
             gr_list_path_parse(mutation->list_paths, path);
     } else if (gr_is_set(list.value)) {
@@ -27,8 +29,8 @@ static void project(const struct mutation *mutation, struct gr_projection *targe
 {
     gr_each(path, mutation->list_paths) {
         struct gr_projection *item = gr_project_items(gr_list_path_project(path, target));
-        if (mutation->item_name != NO_ITEM_NAME)
-            roots[mutation->item_name] = item;
+        if (mutation->item_slot != NO_ITEM_SLOT)
+            roots[mutation->item_slot] = item;
         gr_mutations_project(&mutation->nested, item, roots);
     }
 }
@@ -39,12 +41,12 @@ static bool apply_to_item(const struct mutation *mutation, struct scope *scope, 
     /* A reference of our own, since a nested mutation may replace the item. */
     json_auto_t *item = json_incref(json_array_get(list, index));
 
-    struct loop_item current = {.name = mutation->item_name, .value = &item, .outer = scope->innermost_item};
+    struct loop_item current = {.name = mutation->item_slot, .value = &item, .outer = scope->innermost_item};
     scope->innermost_item = &current;
     bool succeeded = gr_mutations_apply(&mutation->nested, scope, &item, err);
     scope->innermost_item = current.outer;
     if (!succeeded)
-        return gr_wrap(err, "item %zu", index);
+        return false;
 
     json_array_set(list, index, item);
     return true;
@@ -58,15 +60,16 @@ static bool apply(const struct mutation *mutation, GR_UNUSED const json_t *spec,
         if (!gr_list_path_find(path, *target, SKIP_IF_MISSING, &list, err))
             return false;
 
+        const char *list_key = json_string_value(json_array_get(path, json_array_size(path) - 1));
         for (size_t i = 0; i < json_array_size(list); i++)
             if (!apply_to_item(mutation, scope, list, i, err))
-                return false;
+                return gr_wrap(err, "%s[%zu]", gr_or(list_key, ""), i);
     }
     return true;
 }
 
-static void list_item_writes(const struct mutation *mutation, const json_t *path, struct write item,
-                             const struct write_visitor *visitor)
+static void visit_item_writes(const struct mutation *mutation, const json_t *path, struct write item,
+                              const struct write_visitor *visitor)
 {
     if (!gr_write_enter_path(&item, path))
         return;
@@ -74,16 +77,18 @@ static void list_item_writes(const struct mutation *mutation, const json_t *path
     gr_write_enter(&item, "*");
     const char *item_name = gr_or(gr_get_str(mutation->source.value, "as"), "*");
     gr_print(item.name.text, sizeof item.name.text, "%s", item_name);
-    gr_list_writes(&mutation->nested, item, visitor);
+    gr_visit_writes_at(&mutation->nested, item, visitor);
 }
 
-static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+static void visit_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
 {
     const json_t *list = gr_get(mutation->source.value, "list");
-    if (!json_is_array(list))
-        list_item_writes(mutation, list, target, visitor);
+    if (!json_is_array(list)) {
+        visit_item_writes(mutation, list, target, visitor);
+        return;
+    }
     gr_each(path, list)
-        list_item_writes(mutation, path, target, visitor);
+        visit_item_writes(mutation, path, target, visitor);
 }
 
 const struct mutation_type gr_for_each_mutation = {
@@ -93,5 +98,5 @@ const struct mutation_type gr_for_each_mutation = {
     .parse = parse,
     .project = project,
     .apply = apply,
-    .list_writes = list_writes,
+    .visit_writes = visit_writes,
 };

@@ -72,7 +72,7 @@ static void list_operation_write(struct gr_node operation, struct write write, c
     visitor->visit(&write, visitor->context);
 }
 
-static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+static void visit_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
 {
     gr_each_node(operation, mutation->source)
         list_operation_write(operation, target, visitor);
@@ -85,5 +85,5 @@ const struct mutation_type gr_json_patch_mutation = {
     .parse = parse,
     .project = project,
     .apply = apply,
-    .list_writes = list_writes,
+    .visit_writes = visit_writes,
 };

@@ -91,11 +91,11 @@ static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED
     return true;
 }
 
-static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+static void visit_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
 {
     gr_write_enter(&target, "metadata");
     gr_write_enter(&target, mutation->type->name);
-    gr_list_merge_writes(mutation->source, target, visitor);
+    gr_visit_merge_writes(mutation->source, target, visitor);
 }
 
 const struct mutation_type gr_labels_mutation = {
@@ -105,7 +105,7 @@ const struct mutation_type gr_labels_mutation = {
     .parse = parse,
     .project = project,
     .apply = apply,
-    .list_writes = list_writes,
+    .visit_writes = visit_writes,
 };
 
 const struct mutation_type gr_annotations_mutation = {
@@ -115,5 +115,5 @@ const struct mutation_type gr_annotations_mutation = {
     .parse = parse,
     .project = project,
     .apply = apply,
-    .list_writes = list_writes,
+    .visit_writes = visit_writes,
 };

@@ -93,7 +93,7 @@ static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED
     return true;
 }
 
-static void list_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
+static void visit_writes(const struct mutation *mutation, struct write target, const struct write_visitor *visitor)
 {
     if (!gr_write_enter_path(&target, gr_get(mutation->source.value, "list")))
         return;
@@ -110,5 +110,5 @@ const struct mutation_type gr_list_item_mutation = {
     .parse = parse,
     .project = project,
     .apply = apply,
-    .list_writes = list_writes,
+    .visit_writes = visit_writes,
 };

@@ -31,7 +31,7 @@ static bool apply_merge_patch(GR_UNUSED const struct mutation *mutation, const j
 static void list_merge_patch_writes(const struct mutation *mutation, struct write target,
                                     const struct write_visitor *visitor)
 {
-    gr_list_merge_writes(mutation->source, target, visitor);
+    gr_visit_merge_writes(mutation->source, target, visitor);
 }
 
 const struct mutation_type gr_merge_patch_mutation = {
@@ -40,7 +40,7 @@ const struct mutation_type gr_merge_patch_mutation = {
     .may_be_computed = true,
     .project = project,
     .apply = apply_merge_patch,
-    .list_writes = list_merge_patch_writes,
+    .visit_writes = list_merge_patch_writes,
 };
 
 /* Patching nothing gives just that. */
@@ -76,7 +76,7 @@ static void list_defaults_writes(const struct mutation *mutation, struct write t
                                  const struct write_visitor *visitor)
 {
     target.kind = WRITE_FILLS;
-    gr_list_merge_writes(mutation->source, target, visitor);
+    gr_visit_merge_writes(mutation->source, target, visitor);
 }
 
 const struct mutation_type gr_defaults_mutation = {
@@ -85,5 +85,5 @@ const struct mutation_type gr_defaults_mutation = {
     .may_be_computed = true,
     .project = project,
     .apply = apply_defaults,
-    .list_writes = list_defaults_writes,
+    .visit_writes = list_defaults_writes,
 };

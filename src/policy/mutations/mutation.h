@@ -18,9 +18,9 @@ struct mutation {
 
     json_t *list_paths; /* for a type that works on lists: each as an array of keys */
     struct mutations nested;
-    size_t item_name; /* the number of the name by which nested mutations know their item, or NO_ITEM_NAME */
+    size_t item_slot; /* the number of the name by which nested mutations know their item, or NO_ITEM_SLOT */
 };
-#define NO_ITEM_NAME SIZE_MAX
+#define NO_ITEM_SLOT SIZE_MAX
 
 struct write;
 struct write_visitor;
@@ -45,7 +45,7 @@ struct mutation_type {
                   gr_error *err);
 
     /* Optional. Tells the visitor where the mutation writes, for `check` to warn about (see writes.h). */
-    void (*list_writes)(const struct mutation *mutation, struct write target, const struct write_visitor *visitor);
+    void (*visit_writes)(const struct mutation *mutation, struct write target, const struct write_visitor *visitor);
 };
 
 /* Appends the mutations of a list, which may be absent. One with a mistake in its outline is left out. */

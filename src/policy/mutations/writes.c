@@ -53,12 +53,12 @@ bool gr_write_enter_path(struct write *write, const json_t *path)
     return true;
 }
 
-void gr_list_merge_writes(struct gr_node patch, struct write target, const struct write_visitor *visitor)
+void gr_visit_merge_writes(struct gr_node patch, struct write target, const struct write_visitor *visitor)
 {
     gr_each_field(field, patch.value) {
         struct write below = target;
         gr_write_enter(&below, field.key);
-        gr_list_merge_writes(gr_node_field(patch, field.key), below, visitor);
+        gr_visit_merge_writes(gr_node_field(patch, field.key), below, visitor);
     }
     if (json_is_object(patch.value) || !patch.value)
         return;
@@ -70,16 +70,16 @@ void gr_list_merge_writes(struct gr_node patch, struct write target, const struc
     visitor->visit(&target, visitor->context);
 }
 
-void gr_list_writes(const struct mutations *mutations, struct write target, const struct write_visitor *visitor)
+void gr_visit_writes_at(const struct mutations *mutations, struct write target, const struct write_visitor *visitor)
 {
     gr_each_of(mutation, mutations->items, mutations->count) {
-        if (!mutation->type->list_writes)
+        if (!mutation->type->visit_writes)
             continue;
 
         struct guard guard = {.expression = mutation->when_text, .outer = target.guard};
         struct write guarded = target;
         guarded.guard = &guard;
-        mutation->type->list_writes(mutation, guarded, visitor);
+        mutation->type->visit_writes(mutation, guarded, visitor);
     }
 }
 
@@ -88,7 +88,7 @@ void gr_visit_writes(const struct mutations *mutations, void (*visit)(const stru
 {
     struct write_visitor visitor = {.visit = visit, .context = context};
     struct write object = {.kind = WRITE_SETS, .name = {"object"}};
-    gr_list_writes(mutations, object, &visitor);
+    gr_visit_writes_at(mutations, object, &visitor);
 }
 
 bool gr_write_is_within(const struct write *write, const char *path)

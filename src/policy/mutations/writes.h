@@ -50,5 +50,5 @@ void gr_write_enter(struct write *write, const char *key);
 bool gr_write_enter_path(struct write *write, const json_t *path);
 
 /* The writes of a merge patch, and of a list of mutations. */
-void gr_list_merge_writes(struct gr_node patch, struct write target, const struct write_visitor *visitor);
-void gr_list_writes(const struct mutations *mutations, struct write target, const struct write_visitor *visitor);
+void gr_visit_merge_writes(struct gr_node patch, struct write target, const struct write_visitor *visitor);
+void gr_visit_writes_at(const struct mutations *mutations, struct write target, const struct write_visitor *visitor);
