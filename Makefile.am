@@ -1,6 +1,6 @@
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS) $(HARDEN_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS) $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
 ARFLAGS = cr
 LDADD = libgrapnel.a $(DEPS_LIBS) -lm
@@ -48,6 +48,7 @@ libgrapnel_a_SOURCES = \
 	src/api/reconcile.c \
 	src/api/router.c \
 	src/api/routes.c \
+	src/api/simulated_effects.c \
 	src/api/simulation.c \
 	src/api/status.c \
 	src/base/bounds.c \
@@ -60,6 +61,7 @@ libgrapnel_a_SOURCES = \
 	src/base/error.c \
 	src/base/file.c \
 	src/base/log.c \
+	src/base/map.c \
 	src/base/memory.c \
 	src/base/metrics.c \
 	src/base/pool.c \
@@ -88,6 +90,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/lib/library.c \
 	src/cel/lib/lists.c \
 	src/cel/lib/networks.c \
+	src/cel/lib/objects.c \
 	src/cel/lib/operators.c \
 	src/cel/lib/optionals.c \
 	src/cel/lib/quantities.c \
@@ -108,6 +111,7 @@ libgrapnel_a_SOURCES = \
 	src/daemon/config_map.c \
 	src/daemon/daemon.c \
 	src/daemon/files.c \
+	src/daemon/lease.c \
 	src/daemon/reload.c \
 	src/engine/admission/constraints.c \
 	src/engine/admission/match.c \
@@ -116,16 +120,20 @@ libgrapnel_a_SOURCES = \
 	src/engine/admission/review.c \
 	src/engine/admission/views.c \
 	src/engine/admission/webhook.c \
+	src/engine/fence.c \
 	src/engine/finalizers.c \
+	src/engine/reconcile/child_index.c \
 	src/engine/reconcile/engine.c \
 	src/engine/reconcile/heap.c \
 	src/engine/reconcile/key.c \
 	src/engine/reconcile/observe.c \
 	src/engine/reconcile/pass.c \
 	src/engine/reconcile/queue.c \
+	src/engine/reconcile/readers.c \
 	src/engine/reconcile/reconcilers.c \
 	src/engine/reconcile/state.c \
 	src/engine/reconcile/sweep.c \
+	src/engine/reconcile/watches.c \
 	src/engine/requirements.c \
 	src/engine/setup.c \
 	src/engine/unit.c \
@@ -172,7 +180,6 @@ libgrapnel_a_SOURCES = \
 	src/handlers/mesh/recover.c \
 	src/handlers/mesh/references.c \
 	src/handlers/mesh/status.c \
-	src/handlers/npn/fence.c \
 	src/handlers/npn/handler.c \
 	src/handlers/npn/network.c \
 	src/handlers/npn/reconcile.c \
@@ -204,6 +211,7 @@ libgrapnel_a_SOURCES = \
 	src/json/scan.c \
 	src/json/skim.c \
 	src/json/skip.c \
+	src/json/split.c \
 	src/json/tree.c \
 	src/json/value.c \
 	src/json/write.c \
@@ -215,15 +223,19 @@ libgrapnel_a_SOURCES = \
 	src/kube/client/event.c \
 	src/kube/client/fights.c \
 	src/kube/client/kubeconfig.c \
+	src/kube/client/list.c \
 	src/kube/client/login.c \
+	src/kube/client/lookup.c \
 	src/kube/client/offline.c \
 	src/kube/client/plugin.c \
 	src/kube/client/read.c \
 	src/kube/client/request.c \
 	src/kube/client/session.c \
 	src/kube/client/throttle.c \
+	src/kube/client/watch.c \
 	src/kube/client/write.c \
 	src/kube/objects/condition.c \
+	src/kube/objects/key.c \
 	src/kube/objects/names.c \
 	src/kube/objects/object.c \
 	src/kube/objects/scope.c \
@@ -242,10 +254,18 @@ libgrapnel_a_SOURCES = \
 	src/policy/bind.c \
 	src/policy/compiler.c \
 	src/policy/effects/children.c \
-	src/policy/effects/desired_state.c \
+	src/policy/effects/conditions.c \
+	src/policy/effects/drift.c \
+	src/policy/effects/driven.c \
+	src/policy/effects/evaluate.c \
+	src/policy/effects/finalizer.c \
 	src/policy/effects/ownership.c \
 	src/policy/effects/parse.c \
+	src/policy/effects/prune.c \
 	src/policy/effects/reconcile.c \
+	src/policy/effects/template.c \
+	src/policy/effects/trigger.c \
+	src/policy/effects/workload.c \
 	src/policy/formats/rule.c \
 	src/policy/load.c \
 	src/policy/mutations/for_each.c \
@@ -262,6 +282,7 @@ libgrapnel_a_SOURCES = \
 	src/policy/mutations/writes.c \
 	src/policy/policy.c \
 	src/policy/scope.c \
+	src/policy/subresources.c \
 	src/policy/validations.c \
 	src/tls/authority.c \
 	src/tls/client.c \
@@ -288,6 +309,7 @@ noinst_HEADERS = \
 	include/grapnel/base/error.h \
 	include/grapnel/base/file.h \
 	include/grapnel/base/log.h \
+	include/grapnel/base/map.h \
 	include/grapnel/base/memory.h \
 	include/grapnel/base/metrics.h \
 	include/grapnel/base/process.h \
@@ -306,12 +328,15 @@ noinst_HEADERS = \
 	include/grapnel/config/node.h \
 	include/grapnel/daemon/daemon.h \
 	include/grapnel/engine/call.h \
+	include/grapnel/engine/child_index.h \
 	include/grapnel/engine/engine.h \
+	include/grapnel/engine/fence.h \
 	include/grapnel/engine/finalizers.h \
 	include/grapnel/engine/handler.h \
 	include/grapnel/engine/match.h \
 	include/grapnel/engine/pass.h \
 	include/grapnel/engine/queue.h \
+	include/grapnel/engine/readers.h \
 	include/grapnel/engine/requirements.h \
 	include/grapnel/engine/review.h \
 	include/grapnel/engine/setup.h \
@@ -325,17 +350,20 @@ noinst_HEADERS = \
 	include/grapnel/json/patch.h \
 	include/grapnel/json/projection.h \
 	include/grapnel/json/quantity.h \
+	include/grapnel/json/split.h \
 	include/grapnel/json/text.h \
 	include/grapnel/json/value.h \
 	include/grapnel/kube/client.h \
 	include/grapnel/kube/cluster.h \
 	include/grapnel/kube/condition.h \
 	include/grapnel/kube/fights.h \
+	include/grapnel/kube/key.h \
 	include/grapnel/kube/names.h \
 	include/grapnel/kube/object.h \
 	include/grapnel/kube/scope.h \
 	include/grapnel/kube/secret.h \
 	include/grapnel/kube/session.h \
+	include/grapnel/kube/watch.h \
 	include/grapnel/net/address.h \
 	include/grapnel/net/http.h \
 	include/grapnel/net/pki.h \
@@ -372,6 +400,7 @@ noinst_HEADERS = \
 	src/cli/prepare.h \
 	src/daemon/cluster_tasks.h \
 	src/daemon/files.h \
+	src/daemon/lease.h \
 	src/daemon/reload.h \
 	src/engine/admission/plan.h \
 	src/engine/admission/resource_rule.h \
@@ -401,8 +430,16 @@ noinst_HEADERS = \
 	src/policy/advice/advice.h \
 	src/policy/advice/text.h \
 	src/policy/compiler.h \
+	src/policy/effects/children.h \
+	src/policy/effects/conditions.h \
+	src/policy/effects/drift.h \
 	src/policy/effects/effects.h \
+	src/policy/effects/evaluate.h \
+	src/policy/effects/finalizer.h \
 	src/policy/effects/ownership.h \
+	src/policy/effects/template.h \
+	src/policy/effects/trigger.h \
+	src/policy/effects/workload.h \
 	src/policy/formats/format.h \
 	src/policy/mutations/immutable.h \
 	src/policy/mutations/list_path.h \
@@ -411,6 +448,7 @@ noinst_HEADERS = \
 	src/policy/mutations/writes.h \
 	src/policy/policy.h \
 	src/policy/scope.h \
+	src/policy/subresources.h \
 	src/transport/acceptor.h \
 	src/transport/dispatcher.h \
 	src/transport/gateway.h \
@@ -429,6 +467,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/conditions.c \
 	tests/unit/etcd.c \
 	tests/unit/fights.c \
+	tests/unit/indexes.c \
 	tests/unit/kube.c \
 	tests/unit/main.c \
 	tests/unit/patch.c \

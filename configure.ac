@@ -24,6 +24,9 @@ AC_DEFUN([GR_TRY_FLAGS], [
   AC_SUBST([$1])
 ])
 
+dnl A review makes thousands of small calls into jansson and the C library. This takes a jump out of each.
+GR_TRY_FLAGS([SPEED_CFLAGS], [-fno-plt])
+
 AC_ARG_ENABLE([hardening], [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags])])
 AS_IF([test "$enable_hardening" != no], [
   GR_TRY_FLAGS([HARDEN_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \

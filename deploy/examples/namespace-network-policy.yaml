@@ -10,7 +10,8 @@ spec:
     objectSelector:
       matchExpressions: [{key: example.com/open, operator: DoesNotExist}]
   effects:
-  - create:
+  - sync: Exact   # a rule or a selector that someone adds is removed again
+    create:
       apiVersion: networking.k8s.io/v1
       kind: NetworkPolicy
       metadata: {name: same-namespace}

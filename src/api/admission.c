@@ -75,8 +75,12 @@ static bool try_hook(struct run *run, const struct gr_subscription *subscription
     if (!gr_match_selectors(subscription->match, &review->target, review->object, review->old_object, review->kube,
                             matches, err))
         return false;
-    if (!*matches)
+    if (!*matches) {
+        if (review->kube->session->explanations)
+            gr_unit_explain(review->unit, review->kube, "its %s does not match",
+                            gr_match_get_failed_selector(subscription->match, review->object, review->old_object));
         return true;
+    }
 
     /* Once time is up no hook starts, so no more copies are made either. */
     if (!gr_session_check_time(review->kube->session, err))
@@ -196,21 +200,26 @@ static json_t *document_new(const struct gr_admission *admission, const char *te
     enum gr_role role = admission->webhook.role;
     struct resource_guess guess = gr_review_guess(text, len);
     const struct gr_plan *guessed = gr_get_plan(admission->setup, role, guess.group, guess.resource);
-    bool whole = admission->read_whole || admission->webhook.view;
+    const struct gr_projection *projection = guess.is_create ? guessed->create_projection : guessed->projection;
+    if (admission->read_whole || admission->webhook.view)
+        projection = NULL;
+
     for (;;) {
-        json_auto_t *document = gr_json_read_new(text, len, whole ? NULL : guessed->projection, err);
+        json_auto_t *document = gr_json_read_new(text, len, projection, err);
         if (!document || !gr_review_parse(document, review, err))
             return NULL;
 
         *plan = gr_get_plan(admission->setup, role, review->target.group, review->target.resource);
-        if (whole)
+        if (!projection || (projection == (*plan)->create_projection && !review->old_object))
             return json_incref(document);
 
         /* Whether an update does nothing but release the object shows only in the whole of both objects. */
-        whole = gr_loses_finalizer_or_owner(gr_get(review->request, "object"), review->old_object);
-        if (!whole && *plan == guessed)
+        if (projection != (*plan)->projection)
+            projection = (*plan)->projection;
+        else if (gr_loses_finalizer_or_owner(gr_get(review->request, "object"), review->old_object))
+            projection = NULL;
+        else
             return json_incref(document);
-        guessed = *plan;
     }
 }
 

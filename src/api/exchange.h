@@ -24,8 +24,8 @@ struct route {
     /* Writes the response's body, or fails, and the router then answers with a Status. */
     bool (*handle)(struct exchange *exchange, gr_error *err);
 
-    enum route_callers callers;
     const char *content_type; /* that the request must have; NULL if it has no body */
+    enum route_callers callers;
     enum gr_worker_pool pool; /* where it runs if it has to wait */
 
     struct gr_webhook webhook;                /* for an admission route: which hooks it runs */

@@ -42,6 +42,7 @@ void gr_limit_review(struct gr_session *session, const struct gr_request *reques
 {
     int64_t received_ms = request->received_ns / GR_NS_PER_MS;
     int64_t timeout_ms = review_timeout_ms(request);
+    session->began_at = received_ms;
     session->deadline = received_ms + timeout_ms * 8 / 10;
     session->stop_at = received_ms + timeout_ms * 9 / 10;
     if (!request->may_block)

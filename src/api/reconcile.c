@@ -98,6 +98,7 @@ json_t *gr_reconcile_answer_new(struct gr_key key, const struct gr_outcome *outc
     }
 
     json_array_extend(gr_edit_list(answer, "actions"), outcome->actions);
+    gr_put(answer, gr_share_new(outcome->explanations), "explanations");
     gr_put(answer, json_integer((outcome->next.after_ms + GR_SECOND - 1) / GR_SECOND), "requeueAfterSeconds");
     return answer;
 }

@@ -289,7 +289,10 @@ enum gr_worker_pool gr_api_handle(struct gr_api *api, const struct gr_request *r
     *response = (struct gr_response){.code = 200, .content_type = JSON_TYPE};
 
     gr_auto_setup *setup = gr_engine_setup_new(api->engine);
-    gr_auto_session session = {.must_not_block = !request->may_block};
+    gr_auto_session session = {
+        .must_not_block = !request->may_block,
+        .must_not_follow = request->pool == GR_LOOKUP_POOL,
+    };
     struct exchange exchange = {
         .request = request,
         .response = response,
@@ -311,6 +314,8 @@ enum gr_worker_pool gr_api_handle(struct gr_api *api, const struct gr_request *r
         return defer_to(GR_COSTLY_POOL, response);
     else if (session.deferral == GR_NEEDS_NETWORK && !request->may_block)
         return defer_to(exchange.route.pool, response);
+    else if (session.deferral == GR_NEEDS_OTHERS_LIST)
+        return defer_to(GR_FOLLOWER_POOL, response);
     else if (!succeeded)
         answer_with_status(&exchange, err.code ? err.code : gr_status_code(err.kind), err.text);
 

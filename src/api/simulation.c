@@ -120,7 +120,13 @@ static bool simulate_mutations(const struct simulator *simulator, json_t *result
 
     if (!gr_get_bool(result, "allowed") || !gr_get(result, "object"))
         return true;
-    return simulate_second_run(simulator, result, err);
+
+    /* A mutation that has nothing to do on the second run was not kept from acting. */
+    struct gr_session *session = simulator->kube->session;
+    json_t *explanations = gr_steal(session->explanations);
+    bool succeeded = simulate_second_run(simulator, result, err);
+    session->explanations = explanations;
+    return succeeded;
 }
 
 static json_t *copy_into_namespace(const json_t *object, const char *namespace)
@@ -162,6 +168,41 @@ static json_t *review_new(const struct gr_simulation *what, struct gr_ref ref, c
                      "request", request);
 }
 
+static bool concerns(const struct gr_unit *unit, struct gr_target target)
+{
+    gr_each_of(subscription, unit->subscriptions, unit->subscription_count) {
+        struct gr_target asked = target;
+        if (!subscription->hook->admit)
+            asked.operations = GR_ANY_OPERATION;
+        if (subscription->hook->feed == GR_OBJECTS && gr_match_target(subscription->match, &asked))
+            return true;
+    }
+    return false;
+}
+
+/* No hook of such a rule runs, so none can say this itself. */
+static void explain_unconcerned(const struct simulator *simulator)
+{
+    const json_t *request = gr_get(simulator->review, "request");
+    const char *operation = gr_get_text(request, "operation");
+    struct gr_target target = {
+        .group = gr_get_text(request, "resource", "group"),
+        .version = gr_get_text(request, "resource", "version"),
+        .resource = gr_get_text(request, "resource", "resource"),
+        .subresource = "",
+        .namespace = gr_get_text(request, "namespace"),
+        .name = gr_get_text(request, "name"),
+        .operations = gr_operation_named(operation),
+    };
+    gr_each_of(unit, simulator->setup->units, simulator->setup->unit_count) {
+        if ((*unit)->is_driven)
+            gr_unit_explain(*unit, simulator->kube, "only Metacontroller runs it");
+        else if ((*unit)->handler->runs_policies && !concerns(*unit, target))
+            gr_unit_explain(*unit, simulator->kube, "its resourceRules leave out this %s of %s in %s", operation,
+                            target.resource, gr_join_api_version(target.group, target.version).text);
+    }
+}
+
 json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
                                   gr_error *err)
 {
@@ -186,58 +227,11 @@ json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *
                                     "steps");
     json_auto_t *review = review_new(&what, ref, resource.plural);
     struct simulator simulator = {.setup = setup, .kube = kube, .review = review};
+    if (kube->session->explanations)
+        explain_unconcerned(&simulator);
     if (!what.validate_only && !simulate_mutations(&simulator, result, err))
         return NULL;
     if (!call_webhook(&simulator, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
         return NULL;
     return gr_or_no_memory(json_incref(result), err);
-}
-
-/* Adds the admitted object to those of the offline cluster, and runs a pass over it as a dry run. */
-static void simulate_effects(struct gr_engine *engine, struct gr_kube *kube, json_t *cluster_objects, json_t *result)
-{
-    const json_t *admitted = gr_get(result, "object");
-    struct gr_resource resource;
-    gr_error ignored;
-    if (!admitted || !gr_kube_discover(kube, gr_ref_of(admitted), &resource, &ignored))
-        return;
-
-    json_auto_t *stored = gr_json_copy(admitted);
-    const char *name_prefix = gr_get_text(stored, "metadata", "generateName");
-    gr_put_default(stored, gr_string_format_new("%sxxxxx", name_prefix), "metadata", "name");
-    json_array_append(cluster_objects, stored);
-
-    struct gr_group_version type = gr_split_api_version(resource.api_version);
-    struct gr_key key = {
-        .group = type.group,
-        .resource = resource.plural,
-        .namespace = gr_namespace_of(stored),
-        .name = gr_name_of(stored),
-    };
-    gr_auto_outcome outcome = {0};
-    gr_engine_reconcile(engine, key, true, gr_now_ms() + GR_MINUTE, &outcome);
-
-    gr_put(result, gr_share_new(outcome.actions), "effects");
-    if (outcome.error.kind)
-        gr_set_text(result, outcome.error.text, "error");
-    gr_set_text(result, outcome.message.data, "note");
-}
-
-json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err)
-{
-    json_auto_t *cluster_objects = resources ? gr_json_copy(resources) : json_array();
-    gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_offline_new(cluster_objects), err);
-    if (!cluster)
-        return NULL;
-    struct gr_engine_options options = {.queue_length = 1};
-    gr_auto_engine *engine = gr_or_no_memory(gr_engine_new(setup, cluster, options), err);
-    if (!engine)
-        return NULL;
-
-    gr_auto_session session = {0};
-    struct gr_kube kube = gr_engine_open(engine, &session);
-    json_t *result = gr_simulate_admission_new(setup, &kube, what, err);
-    if (gr_get_bool(result, "allowed"))
-        simulate_effects(engine, &kube, cluster_objects, result);
-    return result;
 }

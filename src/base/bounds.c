@@ -7,4 +7,5 @@ struct gr_bounds gr_bounds = {
     .aliases = GR_MAX_ALIASES,
     .reply_bytes = (size_t)GR_MAX_REPLY_MIB << 20,
     .memory_bytes = (size_t)GR_MAX_MEMORY_MIB << 20,
+    .children = GR_MAX_CHILDREN,
 };

@@ -15,6 +15,7 @@ struct entry {
     void *value;
     size_t weight;
     int64_t expires;
+    uint64_t tag;
 };
 
 struct gr_cache {
@@ -74,12 +75,17 @@ static struct entry *find(struct gr_cache *cache, const char *key)
 
 void *gr_cache_find_new(struct gr_cache *cache, const char *key)
 {
+    return gr_cache_find_as_of_new(cache, key, gr_now_ms());
+}
+
+void *gr_cache_find_as_of_new(struct gr_cache *cache, const char *key, int64_t began_at)
+{
     if (!key)
         return NULL;
 
     gr_hold(&cache->lock);
     struct entry *entry = find(cache, key);
-    if (!entry || entry->expires <= gr_now_ms())
+    if (!entry || entry->expires <= began_at)
         return NULL;
 
     entry->last_use = ++cache->uses;
@@ -100,6 +106,21 @@ void gr_cache_drop_expired(struct gr_cache *cache)
 {
     gr_hold(&cache->lock);
     drop_expired(cache);
+}
+
+void gr_cache_expire(struct gr_cache *cache, uint64_t tag)
+{
+    int64_t now = gr_now_ms();
+    gr_hold(&cache->lock);
+    gr_each_of(entry, cache->entries, cache->count)
+        if (entry->tag == tag && entry->expires > now)
+            entry->expires = now;
+}
+
+size_t gr_cache_weight(struct gr_cache *cache)
+{
+    gr_hold(&cache->lock);
+    return cache->weight;
 }
 
 static struct entry *find_least_recently_used(struct gr_cache *cache)
@@ -125,6 +146,13 @@ static void make_room(struct gr_cache *cache, size_t weight)
 
 void gr_cache_store(struct gr_cache *cache, const char *key, void *value, size_t weight, int64_t life_ms)
 {
+    struct gr_cache_terms terms = {.weight = weight, .expires_at = gr_now_ms() + life_ms};
+    gr_cache_store_on_terms(cache, key, value, terms);
+}
+
+void gr_cache_store_on_terms(struct gr_cache *cache, const char *key, void *value, struct gr_cache_terms terms)
+{
+    size_t weight = terms.weight;
     gr_autofree char *own_key = gr_text_copy(key);
     if (!own_key || !value || weight > cache->policy.max_weight)
         return;
@@ -147,6 +175,7 @@ void gr_cache_store(struct gr_cache *cache, const char *key, void *value, size_t
         .key = gr_steal(own_key),
         .value = value,
         .weight = weight,
-        .expires = gr_now_ms() + life_ms,
+        .expires = terms.expires_at,
+        .tag = terms.tag,
     };
 }

@@ -26,6 +26,13 @@ int64_t gr_unix_now(void)
     return now.tv_sec;
 }
 
+int64_t gr_unix_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * GR_SECOND + now.tv_nsec / GR_NS_PER_MS;
+}
+
 void gr_sleep_ms(int64_t ms)
 {
     struct timespec left = {.tv_sec = ms / GR_SECOND, .tv_nsec = ms % GR_SECOND * GR_NS_PER_MS};

@@ -123,3 +123,13 @@ bool gr_parse_time(const char *text, int64_t *unix_s, int32_t *nanos)
         *nanos = fraction;
     return true;
 }
+
+bool gr_parse_time_ms(const char *text, int64_t *unix_ms)
+{
+    int64_t seconds;
+    int32_t nanos;
+    if (!gr_parse_time(text, &seconds, &nanos))
+        return false;
+    *unix_ms = seconds * GR_SECOND + nanos / GR_NS_PER_MS;
+    return true;
+}

@@ -63,3 +63,17 @@ bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *na
     *workload = (struct gr_kube){.cluster = client, .session = kube->session, .name = gr_name_of(cluster)};
     return gr_put_cluster_in_session(kube, client, err);
 }
+
+bool gr_capi_reach(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err)
+{
+    const char *name = gr_name_of(cluster);
+    if (gr_capi_connect(kube, cluster, name, workload, err))
+        return true;
+
+    const char *other_name = gr_get_text(cluster, "spec", "infrastructureRef", "name");
+    if (err->kind != GR_NOT_FOUND || !*other_name || gr_streq(other_name, name))
+        return false;
+    if (!gr_capi_connect(kube, cluster, other_name, workload, err))
+        return gr_wrap(err, "with no %s-kubeconfig", name);
+    return true;
+}

@@ -33,6 +33,10 @@ struct flag {
     bool required;
 };
 
+/* A macro's number as text, for a fallback. */
+#define QUOTED(text) #text
+#define SHOWN(number) QUOTED(number)
+
 struct cli;
 
 struct command {

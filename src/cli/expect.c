@@ -11,6 +11,7 @@ const struct gr_option cli_expect_fields[] = {
     {"warnings", .shape = GR_TEXTS},
     {"object", .shape = GR_MAP},
     {"effects", .shape = GR_LIST},
+    {"error", .shape = GR_TEXT},
     {0},
 };
 
@@ -98,6 +99,10 @@ void cli_check_expectations(struct gr_buf *failures, const json_t *expect, const
     compare_if_expected(failures, expect, "object", gr_get(result, "object"));
     compare_if_expected(failures, expect, "effects", gr_get(result, "effects"));
 
-    if (gr_get(result, "error"))
-        gr_buf_printf(failures, "    its effects failed: %s\n", gr_get_text(result, "error"));
+    const char *error = gr_get_str(result, "error");
+    const char *expected_error = gr_get_str(expect, "error");
+    if (expected_error && (!error || !strstr(error, expected_error)))
+        add_mismatch(failures, "error", gr_get(expect, "error"), gr_get(result, "error"));
+    else if (error && !expected_error)
+        gr_buf_printf(failures, "    its effects failed: %s\n", error);
 }

@@ -24,6 +24,7 @@ bool cli_set_bounds(const struct cli *cli, gr_error *err)
         .aliases = (size_t)cli_number(cli, "max-aliases"),
         .reply_bytes = (size_t)cli_number(cli, "max-reply"),
         .memory_bytes = (size_t)cli_number(cli, "max-memory"),
+        .children = (size_t)cli_number(cli, "max-children"),
     };
     return true;
 }
@@ -42,6 +43,12 @@ static bool open_cluster(struct cli *cli, bool needs_credentials, gr_error *err)
     cli->cluster = gr_cluster_new(kubeconfig, cli_text(cli, "context"));
     if (!cli->cluster)
         return gr_fail_memory(err);
+
+    gr_cluster_limit_requests(cli->cluster, cli_number(cli, "kube-api-qps"));
+    if (cli_text(cli, "lookup-cache")) {
+        gr_cluster_size_lookup_cache(cli->cluster, (size_t)cli_number(cli, "lookup-cache"));
+        gr_cluster_count_lookups(cli->cluster);
+    }
     if (!needs_credentials && !kubeconfig)
         return true;
     return gr_cluster_load(cli->cluster, err);
@@ -80,6 +87,7 @@ struct gr_engine_options cli_engine_options(const struct cli *cli)
         .pass_timeout_ms = cli_number(cli, "pass-timeout"),
         .request_timeout_ms = cli_number(cli, "request-timeout"),
         .lookup_life_ms = cli_number(cli, "lookup-ttl"),
+        .explains = cli_switch(cli, "explain"),
         .dry_run = cli_switch(cli, "dry-run"),
         .logs_calls = cli->command->is_server,
     };

@@ -11,6 +11,7 @@ extern const struct flag cluster_flags[];
 extern const struct flag log_flags[];
 extern const struct flag pass_flags[];
 extern const struct flag dry_run_flags[];
+extern const struct flag explain_flags[];
 extern const struct flag name_flags[];
 extern const struct flag install_flags[];
 extern const struct flag request_flags[];

@@ -60,6 +60,7 @@ const struct command reconcile_command = {
                "KIND is a kind, a plural or a short name, optionally followed by .GROUP.",
     .min_operands = 2,
     .max_operands = 2,
-    .groups = FLAG_GROUPS(config_flags, flags, dry_run_flags, pass_flags, cluster_flags, log_flags, bound_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, dry_run_flags, explain_flags, pass_flags, cluster_flags, log_flags,
+                          bound_flags),
     .run = run,
 };

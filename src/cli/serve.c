@@ -1,4 +1,5 @@
 /* grapnel serve: starts the server and its background work, and stops them in order on a signal. */
+#include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/log.h>
 #include <grapnel/base/reclaim.h>
@@ -32,6 +33,7 @@ static const struct flag flags[] = {
     {"workers", 0, NUMBER, "N", "4", .help = "queued passes that run at once"},
     {"backoff", 0, DURATION, "TIME", "500ms", .help = "before the first retry; doubles up to 120 times that"},
     {"lookup-ttl", 0, DURATION, "TIME", "2s", "how long a lookup is cached", .zero_means = "caches nothing"},
+    {"lookup-cache", 0, SIZE, "SIZE", SHOWN(GR_LOOKUP_CACHE_MIB) "Mi", .help = "of all cached lookups, as JSON text"},
     {"config-map", 0, TEXT, "NAMESPACE/NAME", .help = "once started, follow this ConfigMap in place of the files"},
     {"poll", 0, DURATION, "TIME", "2s", .help = "between looks at --config-map, --tls-secret and the caBundles"},
     {"check-interval", 0, DURATION, "TIME", "10m", "between checks of the registrations, rights and CRDs",
@@ -179,6 +181,7 @@ static bool read_daemon_options(const struct cli *cli, struct gr_daemon_options 
         .ca_life_ms = cli_number(cli, "ca-lifetime"),
         .ca_overlap_ms = cli_number(cli, "ca-overlap"),
         .client_ca_path = cli_text(cli, "client-ca"),
+        .resync_ms = cli_number(cli, "resync"),
         .poll_ms = cli_number(cli, "poll"),
         .check_interval_ms = cli_number(cli, "check-interval"),
     };
@@ -214,7 +217,11 @@ static bool prepare(struct service *service, struct cli *cli, gr_error *err)
     if (!gr_api_check_exposure(cli->setup, api_options.admission_clients, err))
         return false;
 
-    service->engine = gr_engine_new(cli->setup, cli->cluster, cli_engine_options(cli));
+    struct gr_engine_options engine_options = cli_engine_options(cli);
+    engine_options.watches = true;
+    engine_options.takes_sweep = gr_daemon_takes_sweep;
+    engine_options.context = service->daemon;
+    service->engine = gr_engine_new(cli->setup, cli->cluster, engine_options);
     gr_setup_release(gr_steal(cli->setup)); /* so that a reload frees it */
     service->serving = gr_serving_new();
     service->api = gr_api_new(service->engine, api_options);

@@ -13,6 +13,7 @@ const struct flag cluster_flags[] = {
     {"kubeconfig", 0, TEXT, "FILE", .help = "credentials; else $KUBECONFIG, the pod's, or ~/.kube/config"},
     {"context", 0, TEXT, "NAME", .help = "the kubeconfig's context to use"},
     {"request-timeout", 0, DURATION, "TIME", "10s", .help = "for each request that grapnel sends"},
+    {"kube-api-qps", 0, NUMBER, "N", "2000", .help = "requests a second to the API server, at most"},
     {0},
 };
 
@@ -46,13 +47,11 @@ const struct flag request_flags[] = {
     {0},
 };
 
-#define QUOTED(text) #text
-#define SHOWN(number) QUOTED(number)
-
 const struct flag bound_flags[] = {
     {"max-memory", 0, SIZE, "SIZE", SHOWN(GR_MAX_MEMORY_MIB) "Mi", .help = "for the objects of all work in progress"},
     {"max-depth", 0, NUMBER, "N", SHOWN(GR_MAX_DEPTH), .help = "of nesting in JSON"},
     {"max-cost", 0, LARGE_NUMBER, "N", SHOWN(GR_MAX_COST), .help = "of the expressions in one run of a rule"},
+    {"max-children", 0, NUMBER, "N", SHOWN(GR_MAX_CHILDREN), .help = "that one rule may create for one object"},
     {"max-aliases", 0, LARGE_NUMBER, "N", SHOWN(GR_MAX_ALIASES), .help = "values that aliases may add to a YAML file"},
     {"max-reply", 0, SIZE, "SIZE", SHOWN(GR_MAX_REPLY_MIB) "Mi", .help = "of one reply from another server"},
     {0},
@@ -60,5 +59,10 @@ const struct flag bound_flags[] = {
 
 const struct flag dry_run_flags[] = {
     {"dry-run", 0, SWITCH, .help = "list the writes, and make none"},
+    {0},
+};
+
+const struct flag explain_flags[] = {
+    {"explain", 0, SWITCH, .help = "also say what kept each rule from acting"},
     {0},
 };

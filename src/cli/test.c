@@ -1,5 +1,6 @@
 /* grapnel test: runs the cases of Test documents through a simulation. */
 #include <grapnel/api/simulation.h>
+#include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
@@ -27,6 +28,7 @@ static const struct gr_option case_fields[] = {
     {"object", .shape = GR_MAP},
     {"oldObject", .shape = GR_MAP},
     {"userInfo", .shape = GR_MAP},
+    {"now", .shape = GR_TEXT},
     {"resources", .shape = GR_LIST},
     {"expect", GR_MAP, .required = true},
     {0},
@@ -59,6 +61,7 @@ static json_t *simulate_case_new(struct gr_setup *setup, const json_t *suite, co
         .old_object = gr_get(test, "oldObject"),
         .user = gr_get(test, "userInfo"),
     };
+    gr_parse_time_ms(gr_get_str(test, "now"), &what.now_ms);
     return gr_simulate_new(setup, resources, what, err);
 }
 
@@ -81,13 +84,21 @@ static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node
     cli_results_add(results, gr_name_of(suite), name, gr_buf_text(&failures));
 }
 
+static bool check_time(struct gr_node now)
+{
+    int64_t unused;
+    if (!gr_is_set(now.value) || gr_parse_time_ms(json_string_value(now.value), &unused))
+        return true;
+    return gr_mistake(now, "now is a time such as 2026-01-31T12:00:00Z");
+}
+
 /* Reports every mistake, and not only the first. */
 static bool check_suite(struct gr_node spec)
 {
     bool is_sound = gr_node_check(spec, suite_fields, NULL);
     struct gr_node cases = gr_node_field(spec, "cases");
     gr_each_node(test, cases) {
-        if (!gr_node_check(test, case_fields, NULL) ||
+        if (!gr_node_check(test, case_fields, NULL) || !check_time(gr_node_field(test, "now")) ||
             !gr_node_check(gr_node_field(test, "expect"), cli_expect_fields, NULL))
             is_sound = false;
     }

@@ -1,5 +1,6 @@
 /* grapnel try: shows what would happen to the objects in some files, with no cluster. */
 #include <grapnel/api/simulation.h>
+#include <grapnel/base/clock.h>
 #include <grapnel/config/files.h>
 #include <grapnel/json/document.h>
 
@@ -11,6 +12,8 @@ static const struct flag flags[] = {
     {"resources", 0, TEXTS, "PATH", .help = "objects that stand in for the cluster in lookups; may repeat"},
     {"namespace", 'n', TEXT, "NAME", "default", .help = "for objects that name none"},
     {"as", 0, TEXT, "USER", "user", .help = "who makes the request"},
+    {"delete", 0, SWITCH, .help = "as if the objects existed and were deleted"},
+    {"now", 0, TEXT, "TIME", .help = "the time that effects go by, such as 2026-01-31T12:00:00Z"},
     {"output", 'o', TEXT, "yaml|json", .help = "print the results as data", .choices = GR_STRINGS("yaml", "json")},
     {0},
 };
@@ -84,15 +87,27 @@ static void print_result(const json_t *result)
     gr_each_text(key, "note", "error")
         if (gr_get(result, *key))
             printf("  %s: %s\n", *key, gr_get_text(result, *key));
+    gr_each(explanation, gr_get(result, "explanations"))
+        cli_print_line(stdout, "  %s: %s", gr_get_text(explanation, "by"), gr_get_text(explanation, "text"));
 }
 
 /* Creates each manifest in turn. One that is allowed joins the resources, where later ones can look it up. */
-static bool simulate_all(const struct cli *cli, const json_t *manifests, json_t *resources, json_t *results,
-                         gr_error *err)
+static bool simulate_all(const struct cli *cli, int64_t now_ms, const json_t *manifests, json_t *resources,
+                         json_t *results, gr_error *err)
 {
     json_auto_t *user = json_pack("{s:s, s:[s]}", "username", cli_text(cli, "as"), "groups", "system:authenticated");
     gr_each(manifest, manifests) {
-        struct gr_simulation what = {.object = manifest, .user = user, .namespace = cli_text(cli, "namespace")};
+        struct gr_simulation what = {
+            .user = user,
+            .namespace = cli_text(cli, "namespace"),
+            .now_ms = now_ms,
+            .explains = cli_switch(cli, "explain"),
+        };
+        if (cli_switch(cli, "delete"))
+            what.old_object = manifest;
+        else
+            what.object = manifest;
+
         json_auto_t *result = gr_simulate_new(cli->setup, resources, what, err);
         if (!result)
             return false;
@@ -109,6 +124,12 @@ static bool simulate_all(const struct cli *cli, const json_t *manifests, json_t 
 static int run(struct cli *cli)
 {
     gr_error err;
+    int64_t now_ms = 0;
+    if (cli_text(cli, "now") && !gr_parse_time_ms(cli_text(cli, "now"), &now_ms)) {
+        gr_fail(&err, GR_INVALID, "--now takes a time such as 2026-01-31T12:00:00Z");
+        return cli_fail(EXIT_USAGE, &err);
+    }
+
     json_auto_t *manifests = json_array();
     if (!read_objects(cli_operands(cli), manifests, &err))
         return cli_fail(EXIT_USAGE, &err);
@@ -119,7 +140,7 @@ static int run(struct cli *cli)
         return EXIT_USAGE;
 
     json_auto_t *results = json_array();
-    if (!simulate_all(cli, manifests, resources, results, &err))
+    if (!simulate_all(cli, now_ms, manifests, resources, results, &err))
         return cli_fail(EXIT_FAILED, &err);
 
     const char *format = cli_text(cli, "output");
@@ -142,6 +163,6 @@ const struct command try_command = {
                "folders (- is stdin), as if it were created. It needs no cluster.",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = FLAG_GROUPS(config_flags, flags, bound_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, explain_flags, bound_flags),
     .run = run,
 };

@@ -6,6 +6,7 @@
 
 #include "cluster_tasks.h"
 #include "files.h"
+#include "lease.h"
 
 enum {
     TURN_MS = 100,
@@ -15,6 +16,7 @@ enum {
 struct gr_daemon {
     struct running_server server;
     struct file_follower files;
+    struct lease lease;
     int64_t reclaim_at;
     pthread_t thread;
     bool has_thread;
@@ -28,6 +30,7 @@ struct gr_daemon *gr_daemon_new(const struct gr_daemon_options *options)
 
     daemon->server.options = *options;
     daemon->files = gr_begin_following_files(options);
+    daemon->lease = (struct lease){.install = &daemon->server.options.install, .period_ms = options->resync_ms};
     gr_declare_reload_metrics();
     return daemon;
 }
@@ -86,6 +89,17 @@ bool gr_daemon_start(struct gr_daemon *daemon, struct gr_engine *engine, struct 
     return daemon->has_thread;
 }
 
+bool gr_daemon_takes_sweep(struct gr_kube *kube, void *daemon)
+{
+    struct gr_daemon *self = daemon;
+
+    /* With nothing to sweep, the server may have no cluster at all. */
+    gr_auto_setup *setup = gr_engine_setup_new(self->server.engine);
+    if (setup->plans[GR_RECONCILES].count == 0)
+        return true;
+    return gr_lease_takes_sweep(&self->lease, kube);
+}
+
 /* Large work gives its memory back as it ends. This catches the rest: middling work on
  * many threads, connections that have closed, and lookups that nobody has asked for again. */
 static void reclaim_if_due(struct gr_daemon *daemon)
@@ -118,5 +132,6 @@ void gr_daemon_free(struct gr_daemon *daemon)
     gr_daemon_cancel(daemon);
     if (daemon->has_thread)
         pthread_join(daemon->thread, NULL);
+    gr_lease_release(&daemon->lease, daemon->server.cluster);
     free(daemon);
 }

@@ -43,6 +43,40 @@ void gr_report_reload(const char *what, const char *problem)
         gr_log(GR_LOG_INFO, "reloaded", "what", what);
 }
 
+static bool knows_finalizer(const struct gr_unit *unit, const struct gr_used_resource *resource)
+{
+    struct gr_group_version type = gr_split_api_version(resource->api_version);
+    return unit && gr_resource_set_get_finalizers(&unit->needs.held, type.group, resource->plural);
+}
+
+/* No pass removes a finalizer that its rule does not name. During a rollout, an old replica would undo a new one. */
+static void warn_of_left_finalizers(const struct gr_unit *old_unit, const struct gr_setup *setup)
+{
+    const struct gr_unit *successor = gr_setup_get_unit(setup, old_unit->handler, old_unit->name);
+    gr_auto_buf sources = {0};
+    gr_each_of(resource, old_unit->needs.held.items, old_unit->needs.held.count) {
+        if (knows_finalizer(successor, resource))
+            continue;
+        struct gr_group_version type = gr_split_api_version(resource->api_version);
+        gr_buf_printf(&sources, " --from %s%s%s", resource->plural, *type.group ? "." : "", type.group);
+    }
+    if (!sources.len)
+        return;
+
+    gr_autofree char *command = gr_format_new("grapnel uninstall --only %s%s", old_unit->name, sources.data);
+    gr_log(GR_LOG_WARN, "a rule's finalizer may still be on objects, and nothing removes it now",
+           "rule", old_unit->name, "release", command);
+}
+
+static void replace_setup(struct gr_engine *engine, struct gr_setup *setup)
+{
+    gr_auto_setup *old = gr_engine_setup_new(engine);
+    gr_engine_replace_setup(engine, setup);
+    gr_each_of(unit, old->units, old->unit_count)
+        if ((*unit)->handler->runs_policies)
+            warn_of_left_finalizers(*unit, setup);
+}
+
 void gr_use_setup(const struct running_server *server, struct gr_setup *setup, struct gr_report *report)
 {
     gr_error err;
@@ -57,7 +91,7 @@ void gr_use_setup(const struct running_server *server, struct gr_setup *setup, s
         return;
     }
 
-    gr_engine_replace_setup(server->engine, setup);
+    replace_setup(server->engine, setup);
     if (remarks)
         gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
     gr_report_reload(CONFIGURATION, NULL);

@@ -1,4 +1,4 @@
-/* Sets of permissions and of resources. They stay small however many rules there are, so a search is linear. */
+/* Sets of permissions, resources and watches. They stay small however many rules there are, so a search is linear. */
 #include <grapnel/engine/requirements.h>
 #include <grapnel/kube/names.h>
 
@@ -129,8 +129,78 @@ void gr_resource_set_free(struct gr_resource_set *set)
     free(set->items);
 }
 
+static bool is_same_text(const char *left, const char *right)
+{
+    return gr_streq(gr_or(left, ""), gr_or(right, ""));
+}
+
+/* Metadata is the same in every version, so one watch serves them all. */
+bool gr_watched_equal(const struct gr_watched *left, const struct gr_watched *right)
+{
+    struct gr_group_version type = gr_split_api_version(left->api_version);
+    return left->purpose == right->purpose && gr_is_in_group(right->api_version, type.group) &&
+           gr_streq(left->plural, right->plural) && is_same_text(left->namespace, right->namespace) &&
+           is_same_text(left->name, right->name) && gr_json_equal(left->selector, right->selector);
+}
+
+void gr_watched_set_add(struct gr_watched_set *set, const struct gr_watched *watched)
+{
+    gr_each_of(known, set->items, set->count)
+        if (gr_watched_equal(known, watched))
+            return;
+
+    struct gr_watched *added = gr_append(set->items, set->count);
+    if (!added)
+        return;
+    *added = (struct gr_watched){
+        .purpose = watched->purpose,
+        .api_version = gr_text_copy(watched->api_version),
+        .kind = gr_text_copy(watched->kind),
+        .plural = gr_text_copy(watched->plural),
+        .namespace = gr_text_copy(watched->namespace),
+        .name = gr_text_copy(watched->name),
+        .selector = gr_share_new(watched->selector),
+    };
+}
+
+void gr_watched_set_free(struct gr_watched_set *set)
+{
+    gr_each_of(watched, set->items, set->count) {
+        free(watched->api_version);
+        free(watched->kind);
+        free(watched->plural);
+        free(watched->namespace);
+        free(watched->name);
+        json_decref(watched->selector);
+    }
+    free(set->items);
+}
+
+void gr_require_watch(struct gr_requirements *requirements, const struct gr_watched *watched)
+{
+    struct gr_group_version type = gr_split_api_version(watched->api_version);
+    struct gr_right right = {type.group, watched->plural, .verbs = "list watch", .name = watched->name};
+    gr_permissions_grant(&requirements->permissions, right);
+    gr_watched_set_add(&requirements->watched, watched);
+}
+
+void gr_require_namespaces(struct gr_requirements *requirements, bool in_passes)
+{
+    static const struct gr_watched namespaces = {
+        .purpose = GR_FOR_NAMESPACES,
+        .api_version = "v1",
+        .kind = "Namespace",
+        .plural = "namespaces",
+    };
+    gr_permissions_grant(&requirements->permissions, (struct gr_right){"", "namespaces", .verbs = "get"});
+    gr_require_watch(requirements, &namespaces);
+    if (in_passes)
+        requirements->passes_read_namespace = true;
+}
+
 void gr_requirements_free(struct gr_requirements *requirements)
 {
+    gr_watched_set_free(&requirements->watched);
     gr_permissions_free(&requirements->permissions);
     gr_resource_set_free(&requirements->served);
     gr_resource_set_free(&requirements->conditioned);

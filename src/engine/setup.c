@@ -43,8 +43,12 @@ static int compare_running_order(const void *left_slot, const void *right_slot, 
 
 void gr_setup_finish(struct gr_setup *setup, const struct gr_handler *const order[])
 {
-    gr_each_of(unit, setup->units, setup->unit_count)
-        gr_permissions_merge(&setup->permissions, &(*unit)->needs.permissions);
+    gr_each_of(unit, setup->units, setup->unit_count) {
+        const struct gr_requirements *needs = &(*unit)->needs;
+        gr_permissions_merge(&setup->permissions, &needs->permissions);
+        gr_each_of(watched, needs->watched.items, needs->watched.count)
+            gr_watched_set_add(&setup->watched, watched);
+    }
 
     qsort_r(setup->units, setup->unit_count, sizeof(struct gr_unit *), compare_running_order, (void *)order);
 
@@ -94,6 +98,7 @@ void gr_setup_release(struct gr_setup *setup)
     for (size_t i = 0; i < setup->unit_count; i++)
         free_unit(setup->units[i]);
     gr_permissions_free(&setup->permissions);
+    gr_watched_set_free(&setup->watched);
     free(setup->units);
     free(setup);
 }

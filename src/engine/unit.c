@@ -30,6 +30,19 @@ struct gr_name gr_unit_title(const struct gr_unit *unit)
     return title;
 }
 
+void gr_unit_explain(const struct gr_unit *unit, struct gr_kube *kube, const char *fmt, ...)
+{
+    if (!kube->session->explanations)
+        return;
+
+    char text[1024];
+    va_list args;
+    va_start(args, fmt);
+    gr_vprint(text, sizeof text, fmt, args);
+    va_end(args);
+    gr_session_explain(kube->session, gr_unit_title(unit).text, gr_trim(gr_blank_controls(text)));
+}
+
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations)
 {
     struct gr_group_version type = gr_split_api_version(api_version);
@@ -90,10 +103,15 @@ static void grant_on_rule(struct gr_unit *unit, const struct gr_resource_rule *r
     }
 }
 
-static void add_requirements(struct gr_unit *unit, const struct gr_match *match, enum gr_role role)
+static void add_requirements(struct gr_unit *unit, const struct gr_match *match, const struct gr_hook *hook)
 {
+    /* The hook that reconciles the same objects brings all that these need. */
+    if (hook->feed == GR_SUBRESOURCES)
+        return;
+
+    enum gr_role role = hook->role;
     if (match->reads_namespace)
-        gr_unit_grant(unit, (struct gr_right){.group = "", .resources = "namespaces", .verbs = "get"});
+        gr_require_namespaces(&unit->needs, role == GR_RECONCILES);
 
     gr_each_of(rule, match->rules, match->rule_count) {
         if (rule->excludes)
@@ -139,7 +157,7 @@ void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, 
         .match = match,
         .results = get_results_series(unit, hook->role),
     };
-    add_requirements(unit, match, hook->role);
+    add_requirements(unit, match, hook);
     if (hook->role == GR_RECONCILES)
         declare_fights(unit);
 }

@@ -164,6 +164,18 @@ static bool check_permissions(const struct check *check, gr_error *err)
     return true;
 }
 
+static bool check_lease(const struct check *check, gr_error *err)
+{
+    if (!gr_install_uses_lease(check->setup, check->install))
+        return true;
+
+    json_auto_t *lease = gr_install_lease_new(check->install);
+    gr_each_text(verb, "create", "get", "patch")
+        if (!check_access_to_object(check, *verb, gr_ref_of(lease), err))
+            return false;
+    return true;
+}
+
 static bool check_ca_bundles(const struct check *check, const char *kind, const json_t *secret, gr_error *err)
 {
     struct gr_ref ref = registration_ref(check, kind);
@@ -255,7 +267,7 @@ bool gr_install_find_missing(struct gr_kube *kube, const struct gr_setup *setup,
     gr_each_text(kind, GR_MUTATING_REGISTRATION, GR_VALIDATING_REGISTRATION)
         if (!check_registration(&check, *kind, err))
             return false;
-    if (!check_permissions(&check, err))
+    if (!check_permissions(&check, err) || !check_lease(&check, err))
         return false;
 
     /* A running server, which asks about itself, finds out what its workload lacks by failing at it. */

@@ -7,12 +7,19 @@ enum {
     MAX_CONFIG_MAP_BYTES = 1 << 20
 };
 
+/* The server creates this, because GitOps tools leave Leases out of what they apply. */
+#define LEASE_PART \
+    { \
+        "coordination.k8s.io/v1", "Lease", "", IN_NAMESPACE, NEVER_PRINTED, NULL \
+    }
+
 const struct part gr_install_parts[] = {
     {"v1", "ServiceAccount", "", IN_NAMESPACE, ALWAYS, NULL},
     {RBAC_API, "ClusterRole", "", CLUSTER_WIDE, ALWAYS, gr_fill_cluster_role},
     {RBAC_API, "ClusterRoleBinding", "", CLUSTER_WIDE, ALWAYS, gr_fill_role_binding},
-    {RBAC_API, "Role", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_role},
-    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, WITH_DEPLOYMENT, gr_fill_role_binding},
+    {RBAC_API, "Role", "", IN_NAMESPACE, WITH_ROLE, gr_fill_role},
+    {RBAC_API, "RoleBinding", "", IN_NAMESPACE, WITH_ROLE, gr_fill_role_binding},
+    LEASE_PART,
 
     /* The server fills this Secret in. It does not create it, because a right to create cannot be limited by name. */
     {"v1", "Secret", OWN_CA_SECRET_SUFFIX, IN_NAMESPACE, WITH_OWN_CA, NULL},
@@ -45,12 +52,22 @@ json_t *gr_part_new(const struct part *part, const struct gr_install *install)
     return object;
 }
 
-static bool has_part(const struct gr_install *install, const struct part *part)
+json_t *gr_install_lease_new(const struct gr_install *install)
+{
+    const struct part lease = LEASE_PART;
+    return gr_part_new(&lease, install);
+}
+
+static bool is_printed(const struct part *part, const struct gr_setup *setup, const struct gr_install *install)
 {
     bool has_deployment = !install->url;
     switch (part->condition) {
     case WITH_DEPLOYMENT:
         return has_deployment;
+    case WITH_ROLE:
+        return has_deployment || gr_install_uses_lease(setup, install);
+    case NEVER_PRINTED:
+        return false;
     case WITH_OWN_CA:
         return has_deployment && !install->cert_manager;
     case WITH_CERT_MANAGER:
@@ -85,7 +102,7 @@ json_t *gr_manifests_new(const struct gr_setup *setup, const struct gr_install *
     json_array_append_new(objects, gr_object_new(namespace));
 
     gr_each_of(part, gr_install_parts, gr_install_part_count) {
-        if (!has_part(install, part))
+        if (!is_printed(part, setup, install))
             continue;
         json_t *object = gr_part_new(part, install);
         if (object && part->fill)

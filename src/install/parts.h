@@ -27,6 +27,8 @@ enum part_scope {
 enum part_condition {
     ALWAYS,
     WITH_DEPLOYMENT,
+    WITH_ROLE,        /* a Deployment, or any server that sweeps */
+    NEVER_PRINTED,    /* the server makes it */
     WITH_OWN_CA,      /* a Deployment that makes its own certificates */
     WITH_CERT_MANAGER /* a Deployment that gets them from cert-manager */
 };
@@ -54,6 +56,7 @@ json_t *gr_install_selector_new(const struct gr_install *install);
 
 /* rbac.c. The permissions are all that a setup needs cluster-wide. */
 struct gr_permissions gr_install_permissions_new(const struct gr_setup *setup, const struct gr_install *install);
+bool gr_install_uses_lease(const struct gr_setup *setup, const struct gr_install *install);
 part_filler gr_fill_cluster_role;
 part_filler gr_fill_role;
 part_filler gr_fill_role_binding;

@@ -16,7 +16,12 @@ struct gr_permissions gr_install_permissions_new(const struct gr_setup *setup, c
     static const struct gr_right authorize = {"authorization.k8s.io", "subjectaccessreviews", .verbs = "create"};
 
     struct gr_permissions permissions = {0};
-    gr_permissions_merge(&permissions, &setup->permissions);
+    gr_each_of(permission, setup->permissions.items, setup->permissions.count) {
+        /* A CGI script does nothing in the background. */
+        struct gr_right right = {permission->group, permission->resource, permission->verb, .name = permission->name};
+        if (!install->cgi || !gr_streq(permission->verb, "watch"))
+            gr_permissions_grant(&permissions, right);
+    }
     if (takes_calls(setup, install)) {
         gr_permissions_grant(&permissions, authenticate);
         gr_permissions_grant(&permissions, authorize);
@@ -40,7 +45,8 @@ static void add_named_rules(json_t *rules, const struct gr_permissions *permissi
 {
     json_auto_t *names_by_group = json_object();
     gr_each_of(permission, permissions->items, permissions->count) {
-        if (!permission->name)
+        if (!permission->name ||
+            gr_permissions_allow(permissions, permission->group, permission->resource, permission->verb))
             continue;
         json_t *names = gr_edit_list(names_by_group, permission->group, permission->resource, permission->verb);
         gr_list_add_once(names, permission->name);
@@ -108,11 +114,21 @@ void gr_fill_cluster_role(json_t *object, const struct gr_setup *setup, const st
         add_registration_rule(rules, install);
 }
 
-void gr_fill_role(json_t *object, GR_UNUSED const struct gr_setup *setup, const struct gr_install *install)
+bool gr_install_uses_lease(const struct gr_setup *setup, const struct gr_install *install)
+{
+    return !install->cgi && setup->plans[GR_RECONCILES].count > 0;
+}
+
+void gr_fill_role(json_t *object, const struct gr_setup *setup, const struct gr_install *install)
 {
     json_t *rules = gr_edit_list(object, "rules");
-    json_auto_t *config_maps = json_pack("[s]", install->name);
-    add_named_rule(rules, "", "configmaps", config_maps, GR_STRINGS("get"));
+    json_auto_t *own_name = json_pack("[s]", install->name);
+    if (gr_install_uses_lease(setup, install))
+        add_named_rule(rules, "coordination.k8s.io", "leases", own_name, GR_STRINGS("create", "get", "patch"));
+    if (install->url)
+        return;
+
+    add_named_rule(rules, "", "configmaps", own_name, GR_STRINGS("get"));
     if (install->cert_manager)
         return;
 

@@ -104,8 +104,8 @@ struct planned_webhooks gr_planned_webhooks_new(const struct gr_setup *setup, co
     add_shares(&plan, setup, failing, GR_DENYING, GR_ADVISING);
     add_share(&plan, setup, ignoring);
 
-    add_webhook(&plan, (struct planned_webhook){.hooks.role = GR_OBSERVES});
-    add_webhook(&plan, (struct planned_webhook){.hooks.role = GR_OBSERVES, .for_created = true});
+    for (enum gr_feed feed = GR_OBJECTS; feed <= GR_SUBRESOURCES; feed++)
+        add_webhook(&plan, (struct planned_webhook){.hooks.role = GR_OBSERVES, .feed = feed});
     return plan;
 }
 
@@ -121,7 +121,7 @@ bool gr_is_sent_to(const struct planned_webhook *webhook, const struct gr_subscr
 
     const struct gr_hook *hook = subscription->hook;
     bool follows_writes = hook->role == GR_OBSERVES || hook->role == GR_RECONCILES;
-    return follows_writes && hook->for_created == webhook->for_created;
+    return follows_writes && hook->feed == webhook->feed;
 }
 
 bool gr_webhook_ignores_failure(const struct planned_webhook *webhook)
@@ -170,8 +170,10 @@ struct gr_name gr_webhook_path(const struct planned_webhook *webhook)
 /* What sets a webhook's name apart from the others of its phase and failure policy. "" for the usual one. */
 static struct gr_name name_variant(const struct planned_webhook *webhook)
 {
-    if (webhook->for_created)
+    if (webhook->feed == GR_CHILDREN)
         return (struct gr_name){"created"};
+    if (webhook->feed == GR_SUBRESOURCES)
+        return (struct gr_name){"subresources"};
 
     /* When a special share is split off, the rest keeps the name by which messages and metrics know it. */
     struct gr_webhook hooks = webhook->hooks;

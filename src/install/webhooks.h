@@ -8,7 +8,7 @@
 
 struct planned_webhook {
     struct gr_webhook hooks; /* its role may also be GR_OBSERVES, which stands for GR_RECONCILES too */
-    bool for_created;        /* it observes what grapnel made: apart, so that it keeps its selector */
+    enum gr_feed feed;       /* if it observes */
     bool is_exact;           /* converted requests go to the webhooks for views, which follow it */
 };
 

@@ -1,4 +1,5 @@
 /* Builds the tree of keys that tells the reader which parts of a document to keep. */
+#include <grapnel/base/encoding.h>
 #include <grapnel/json/projection.h>
 
 struct gr_projection *gr_projection_new(void)
@@ -57,4 +58,34 @@ void gr_project_whole(struct gr_projection *node)
 {
     if (node)
         node->whole = true;
+}
+
+bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[])
+{
+    if (!node)
+        return false;
+    if (!*keys || node->whole || node->items)
+        return true;
+
+    for (const struct gr_projection *field = node->fields; field; field = field->sibling)
+        if (gr_streq(field->key, *keys))
+            return gr_projection_reaches_at(field, keys + 1);
+    return false;
+}
+
+void gr_projection_print(struct gr_buf *out, const struct gr_projection *node)
+{
+    if (!node || node->whole) {
+        gr_buf_add_char(out, '*');
+        return;
+    }
+
+    gr_buf_add_char(out, '{');
+    for (const struct gr_projection *field = node->fields; field; field = field->sibling) {
+        gr_buf_add_quoted(out, field->key, field->key_len);
+        gr_projection_print(out, field);
+    }
+    if (node->items)
+        gr_projection_print(out, node->items);
+    gr_buf_add_char(out, '}');
 }

@@ -8,7 +8,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define VECTORS __attribute__((target("avx2,bmi")))
+#define VECTORS __attribute__((target("avx2,bmi,pclmul")))
 #define each_bit(bit, mask) for (uint64_t(bit) = (mask); (bit); (bit) &= (bit)-1)
 
 enum {
@@ -90,13 +90,12 @@ static inline uint64_t after(uint64_t mask, uint64_t *last)
     return next;
 }
 
-/* Turns on at one bit of toggles, and off at the next. */
-static inline uint64_t between(uint64_t toggles)
+/* Turns on at one bit of toggles, and off at the next. A product with all ones, without carries, is
+ * at each bit the XOR of all bits up to it. */
+VECTORS static inline uint64_t between(uint64_t toggles)
 {
-#pragma GCC unroll 6
-    for (int shift = 1; shift < BLOCK; shift *= 2)
-        toggles ^= toggles << shift;
-    return toggles;
+    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)toggles), _mm_set1_epi8(-1), 0);
+    return (uint64_t)_mm_cvtsi128_si64(product);
 }
 
 static inline uint64_t lowest_bit(uint64_t mask)
@@ -105,7 +104,7 @@ static inline uint64_t lowest_bit(uint64_t mask)
 }
 
 /* Marks the strings and scalars, and drops the punctuation that is inside strings. */
-static inline void find_strings(struct skimmer *skimmer, struct block *block)
+VECTORS static inline void find_strings(struct skimmer *skimmer, struct block *block)
 {
     /* A backslash that is itself escaped escapes nothing. */
     uint64_t escapes = block->backslashes & ~skimmer->last.escape;
@@ -259,7 +258,7 @@ VECTORS static const char *skim(const char *at, const char *end)
 
 const char *gr_skim_container(const char *at, const char *end, int depth)
 {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi"))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("pclmul"))
         return NULL;
     if (depth + MAX_OPEN + 1 >= gr_bounds.depth) /* the skimmer does not count levels against the bound */
         return NULL;

@@ -69,3 +69,14 @@ void gr_buf_add_sha256(struct gr_buf *buf, const void *data, size_t len)
     else
         buf->failed = true;
 }
+
+void gr_buf_add_sha256_hex(struct gr_buf *buf, const void *data, size_t len)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    if (!SHA256(data, len, digest)) {
+        buf->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < sizeof digest; i++)
+        gr_buf_printf(buf, "%02x", digest[i]);
+}

@@ -60,16 +60,55 @@ void gr_http_reply_free(struct gr_http_reply *reply)
     *reply = (struct gr_http_reply){0};
 }
 
-/* To return less than was given makes libcurl end the transfer with CURLE_WRITE_ERROR. */
-static size_t collect(char *data, size_t size, size_t count, void *into)
-{
-    struct gr_buf *body = into;
-    size_t len = size * count;
-    if (body->len + len > gr_bounds.reply_bytes)
-        return 0;
+/* What libcurl's callbacks share. */
+struct receiver {
+    CURL *curl;
+    const struct gr_http_call *call;
+    struct gr_buf *body;
+    bool is_streaming;
+    bool has_had_enough;
+};
 
-    gr_buf_add(body, data, len);
-    return body->failed ? 0 : len;
+static void notice_stream(struct receiver *receiver)
+{
+    const struct gr_http_stream *stream = receiver->call->stream;
+    if (!stream || receiver->is_streaming)
+        return;
+
+    long code = 0;
+    curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &code);
+    if (code != 200)
+        return;
+    receiver->is_streaming = true;
+    if (stream->opened)
+        stream->opened(stream->context);
+}
+
+/* To return less than was given makes libcurl end the transfer with CURLE_WRITE_ERROR. */
+static size_t receive(char *data, size_t size, size_t count, void *argument)
+{
+    struct receiver *receiver = argument;
+    size_t len = size * count;
+    notice_stream(receiver);
+    if (receiver->is_streaming) {
+        const struct gr_http_stream *stream = receiver->call->stream;
+        receiver->has_had_enough = !stream->receive(stream->context, data, len);
+        return receiver->has_had_enough ? 0 : len;
+    }
+
+    if (receiver->body->len + len > gr_bounds.reply_bytes)
+        return 0;
+    gr_buf_add(receiver->body, data, len);
+    return receiver->body->failed ? 0 : len;
+}
+
+/* libcurl calls this as data comes, and otherwise once a second. Any result but 0 ends the transfer. */
+static int check_progress(void *argument, GR_UNUSED curl_off_t to_receive, GR_UNUSED curl_off_t received,
+                          GR_UNUSED curl_off_t to_send, GR_UNUSED curl_off_t sent)
+{
+    struct receiver *receiver = argument;
+    notice_stream(receiver);
+    return receiver->call->cancelled && *receiver->call->cancelled;
 }
 
 static void set_pem(CURL *curl, CURLoption option, const char *pem)
@@ -193,7 +232,7 @@ static bool set_proxy(CURL *curl, const struct gr_http_call *call, gr_error *err
     return true;
 }
 
-static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_http_reply *reply)
+static void set_transfer(CURL *curl, const struct gr_http_call *call, struct receiver *receiver)
 {
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -209,8 +248,11 @@ static void set_transfer(CURL *curl, const struct gr_http_call *call, struct gr_
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->len);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, gr_buf_text(call->body));
     }
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply->body);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, receiver);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, receiver);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 /* libcurl borrows the two lists, so they must outlive the transfer. */
@@ -248,6 +290,8 @@ static bool fail_transfer(CURLcode result, const char *detail, gr_error *err)
         return gr_fail(err, GR_TIMEOUT, NO_REPLY);
     case CURLE_COULDNT_CONNECT:
         return gr_fail(err, GR_UNAVAILABLE, "cannot connect");
+    case CURLE_ABORTED_BY_CALLBACK:
+        return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");
     case CURLE_WRITE_ERROR:
         return gr_fail(err, GR_UNAVAILABLE, "the reply is over %zu bytes (--max-reply)", gr_bounds.reply_bytes);
     default:
@@ -280,13 +324,14 @@ static bool transfer(CURL *curl, const struct gr_http_call *call, int64_t timeou
 {
     gr_cleanup(free_lines) struct curl_slist *headers = NULL;
     gr_cleanup(free_lines) struct curl_slist *route = NULL;
-    set_transfer(curl, call, reply);
+    struct receiver receiver = {.curl = curl, .call = call, .body = &reply->body};
+    set_transfer(curl, call, &receiver);
 
     bool succeeded = set_options(curl, call, &headers, &route, err);
     if (succeeded)
         succeeded = perform(curl, timeout_ms, reply, err);
     curl_easy_reset(curl);
-    return succeeded;
+    return succeeded || receiver.has_had_enough;
 }
 
 bool gr_http_send(const struct gr_http_call *call, struct gr_http_reply *reply, gr_error *err)

@@ -1,38 +1,41 @@
 /* The last step of loading. Each policy becomes a unit, with a hook for each thing that it does,
  * and with the rights that those hooks need on the resources that it matches. */
 #include <grapnel/capi/cluster.h>
+#include <grapnel/engine/child_index.h>
 #include <grapnel/policy/load.h>
 
 #include "policy/effects/effects.h"
-#include "policy/effects/ownership.h"
 #include "policy/mutations/writes.h"
+#include "subresources.h"
 
-static const struct gr_hook reconciles = {
-    .role = GR_RECONCILES,
-    .run = gr_policy_reconcile,
-    .runs_when_gone = true,
-};
+#define RECONCILES .role = GR_RECONCILES, .run = gr_policy_reconcile, .runs_when_gone = true
+#define RELABELS \
+    "object.metadata.?labels != oldObject.metadata.?labels || " \
+    "object.metadata.?annotations != oldObject.metadata.?annotations"
 
-static const struct gr_hook reconciles_on_status_too = {
-    .role = GR_RECONCILES,
-    .run = gr_policy_reconcile,
-    .runs_when_gone = true,
-    .status_condition = "true",
+static const struct gr_hook reconciles[] = {
+    [NO_STATUS] = {RECONCILES},
+    [STATUS_THAT_RELABELS] = {RECONCILES, .status_condition = RELABELS},
+    [ALL_STATUS] = {RECONCILES, .status_condition = "true"},
 };
 
 static const struct gr_hook observes_children = {
     .role = GR_OBSERVES,
     .run = gr_wake_trigger_of_child,
-    .for_created = true,
+    .feed = GR_CHILDREN,
 };
 
-/* So that a child that someone edits or deletes is put right at once. */
+static const struct gr_hook observes_subresources = {
+    .role = GR_OBSERVES,
+    .feed = GR_SUBRESOURCES,
+};
+
+/* So that a child that someone edits or deletes is put right at once, even while no watch is running. */
 static void observe_children(struct gr_unit *unit, const struct effect *effect)
 {
     json_t *constraints =
         gr_constraints_new(effect->child.api_version, effect->child_resource.text, GR_UPDATE | GR_DELETE);
-    json_t *terms = json_pack("[{s:s, s:s}]", "key", RULE_LABEL, "operator", "Exists");
-    gr_put(constraints, terms, "objectSelector", "matchExpressions");
+    gr_put(constraints, gr_any_child_selector_new(), "objectSelector");
     gr_unit_put_subscription(unit, &observes_children, constraints);
 }
 
@@ -48,7 +51,21 @@ static void bind_effects(struct gr_unit *unit)
     unit->reconciles = true;
     gr_unit_grant(unit, (struct gr_right){GR_CAPI_GROUP, "clusters", .verbs = "get"}); /* to honour its pause */
     gr_unit_grant(unit, (struct gr_right){"", "events", .verbs = "create"});
-    subscribe(unit, policy->reads_status ? &reconciles_on_status_too : &reconciles);
+    subscribe(unit, &reconciles[gr_status_interest(policy)]);
+
+    json_t *subresources = gr_subresource_constraints_new(policy);
+    if (subresources)
+        gr_unit_put_subscription(unit, &observes_subresources, subresources);
+}
+
+/* Like effects, the finalizer ignores the rule's operations. */
+static void bind_finalizer(struct gr_unit *unit)
+{
+    const struct policy *policy = unit->state;
+    json_t *constraints = gr_json_copy(policy->match->constraints);
+    gr_each(rule, gr_get(constraints, "resourceRules"))
+        gr_put(rule, gr_operation_names_new(GR_CREATE | GR_UPDATE), "operations");
+    gr_unit_put_subscription(unit, &gr_policy_adds_finalizer, constraints);
 }
 
 static bool may_write_status(const struct effect *effect)
@@ -100,7 +117,14 @@ static void require_for_resource(struct gr_unit *unit, const char *group, const 
     gr_print(status.text, sizeof status.text, "%s/status", resource);
 
     const struct policy *policy = unit->state;
+    if (policy->finalizer_use != FINALIZER_UNKNOWN) {
+        gr_resource_set_add(&unit->needs.held, api_version.text, resource, policy->finalizer.text);
+        gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "patch"});
+    }
+
     gr_each_of(effect, policy->effects, policy->effect_count) {
+        if (effect->type == EFFECT_DELETE)
+            gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "delete"});
         if (effect->type == EFFECT_MUTATE)
             gr_unit_grant(unit, (struct gr_right){group, resource, .verbs = "patch"});
         if (may_write_status(effect))
@@ -127,16 +151,18 @@ static void bind_hooks(struct gr_unit *unit)
 {
     const struct policy *policy = unit->state;
     gr_each_of(effect, policy->effects, policy->effect_count)
-        if (effect->type == EFFECT_CREATE)
+        if (effect->type == EFFECT_CREATE && !effect->is_in_workload)
             observe_children(unit, effect);
 
     if (policy->mutations.count)
         subscribe(unit, &gr_policy_mutates);
+    if (policy->finalizer_use == FINALIZER_HOLDS)
+        bind_finalizer(unit);
     if (policy->validation_count)
         subscribe(unit, &gr_policy_validates);
 
     require_for_matched_resources(unit);
-    if (policy->effect_count)
+    if (gr_policy_has_passes(policy))
         bind_effects(unit);
 }
 

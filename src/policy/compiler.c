@@ -1,4 +1,6 @@
 /* Compiles a policy's expressions, variables and lookups, and follows what each reads. */
+#include <grapnel/json/text.h>
+
 #include "compiler.h"
 
 #include <ctype.h>
@@ -22,6 +24,9 @@ static const struct gr_option lookup_fields[] = {
     {"objectName", .shape = GR_TEXT},
     {"labelSelector", .shape = GR_ANYTHING},
     {"optional", .shape = GR_FLAG},
+    {"allNamespaces", .shape = GR_FLAG},
+    {"fresh", .shape = GR_FLAG},
+    {"watch", .shape = GR_FLAG},
     {0},
 };
 
@@ -48,8 +53,14 @@ static void note_use(void *context, size_t name)
         compiler->inputs |= READS_REQUEST;
     if (name == NAME_OBJECT || name == NAME_OLD_OBJECT)
         compiler->inputs |= READS_OBJECT;
-    if (name == NAME_NAMESPACE_OBJECT)
-        gr_permissions_grant(&compiler->needs->permissions, (struct gr_right){"", "namespaces", .verbs = "get"});
+    if (name == NAME_NAMESPACE_OBJECT) {
+        compiler->inputs |= READS_NAMESPACE;
+        gr_require_namespaces(compiler->needs, false);
+    }
+
+    size_t first_children = FIRST_DEFINED_NAME + compiler->definitions->count;
+    if (name >= first_children && name < first_children + compiler->named_effect_count)
+        compiler->children_used |= UINT64_C(1) << (name - first_children);
 
     struct definition *definition = gr_get_definition(compiler->definitions, name);
     if (!definition)
@@ -65,28 +76,30 @@ static struct gr_cel_names get_names(struct compiler *compiler)
     return (struct gr_cel_names){.names = compiler->names, .on_use = note_use, .context = compiler};
 }
 
-static bool includes_user_info(const struct gr_projection *request)
-{
-    if (request->whole || request->items)
-        return true;
-    for (const struct gr_projection *field = request->fields; field; field = field->sibling)
-        if (gr_streq(field->key, "userInfo"))
-            return true;
-    return false;
-}
-
-/* Names alone do not tell request.userInfo from request.namespace, but a projection does. Either may be NULL. */
-static void note_use_of_requester(struct compiler *compiler, const struct gr_cel_program *program,
-                                  const struct gr_template *template)
+/* Names alone do not tell request.userInfo from request.namespace, or which fields of a long list are needed,
+ * but a projection does. Either of the two may be NULL. */
+static void note_parts_used(struct compiler *compiler, const struct gr_cel_program *program,
+                            const struct gr_template *template)
 {
     struct gr_projection *request = gr_projection_new();
-    struct gr_projection *roots[MAX_NAMES] = {[NAME_REQUEST] = request};
+    struct gr_projection *roots[MAX_NAMES] = {[NAME_OBJECT] = compiler->object_used, [NAME_REQUEST] = request};
+    for (size_t i = 0; i < compiler->definitions->count; i++)
+        roots[FIRST_DEFINED_NAME + i] = compiler->definitions->items[i].used;
     gr_cel_project(program, roots);
     gr_template_project(template, roots);
 
-    if (request && includes_user_info(request))
+    if (gr_projection_reaches(request, "userInfo"))
         compiler->inputs |= READS_REQUESTER;
     gr_projection_free(request);
+}
+
+static void report_unusable(struct gr_node node, const gr_error *err)
+{
+    if (strstr(err->text, "unknown name children"))
+        gr_mistake(node, "children.NAME is known only to the effects below the create that has that name: %s",
+                   err->text);
+    else
+        gr_mistake(node, "%s", err->text);
 }
 
 struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node)
@@ -101,11 +114,11 @@ struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, stru
     if (!program) {
         if (gr_starts_with(text, "${"))
             gr_wrap(&err, "write this expression without ${ }");
-        gr_mistake(node, "%s", err.text);
+        report_unusable(node, &err);
         return NULL;
     }
 
-    note_use_of_requester(compiler, program, NULL);
+    note_parts_used(compiler, program, NULL);
     return program;
 }
 
@@ -131,12 +144,14 @@ struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr
     const json_t *wrong_value;
     struct gr_cel_names names = get_names(compiler);
     struct gr_template *template = gr_template_new(node.value, &names, &wrong_value, &err);
-    if (template)
+    if (template) {
+        note_parts_used(compiler, NULL, template);
         return template;
+    }
 
     struct gr_node wrong_node = node;
     find_node(node, wrong_value, &wrong_node);
-    gr_mistake(wrong_node, "%s", err.text);
+    report_unusable(wrong_node, &err);
     return NULL;
 }
 
@@ -154,15 +169,74 @@ static bool is_literal(const char *text)
     return !gr_is_empty(text) && !gr_is_templated(text);
 }
 
-void gr_require_resource(struct compiler *compiler, struct gr_node node, const char *resource, const char *verbs)
+bool gr_check_literal_kind(struct gr_node node)
+{
+    if (is_literal(gr_api_version_of(node.value)) && is_literal(gr_kind_of(node.value)))
+        return true;
+    return gr_mistake(node, "%s needs a literal apiVersion and kind, so that its rights can be worked out", node.key);
+}
+
+void gr_require_resource(struct compiler *compiler, struct gr_node node, struct gr_right right)
 {
     const char *api_version = gr_api_version_of(node.value);
-    if (!is_literal(api_version) || !is_literal(gr_kind_of(node.value)))
-        gr_mistake(node, "%s needs a literal apiVersion and kind, so that its rights can be worked out", node.key);
-
     struct gr_group_version type = gr_split_api_version(api_version);
-    gr_permissions_grant(&compiler->needs->permissions, (struct gr_right){type.group, resource, .verbs = verbs});
-    gr_resource_set_add(&compiler->needs->served, api_version, resource, NULL);
+    right.group = type.group;
+    gr_permissions_grant(&compiler->needs->permissions, right);
+    gr_resource_set_add(&compiler->needs->served, api_version, right.resources, NULL);
+}
+
+static char *get_if_literal(const json_t *lookup, const char *key)
+{
+    const char *text = gr_get_str(lookup, key);
+    return is_literal(text) ? (char *)text : NULL;
+}
+
+/* NULL if the selector is computed or selects everything. */
+static json_t *literal_selector_new(const json_t *written)
+{
+    gr_auto_buf text = {0};
+    gr_json_write(&text, written);
+    if (gr_is_templated(text.data))
+        return NULL;
+
+    gr_error ignored; /* the lookup itself reports a selector that is wrong */
+    json_auto_t *selector;
+    if (json_is_string(written))
+        selector = gr_selector_parse_new(json_string_value(written), &ignored);
+    else
+        selector = gr_share_new(written);
+    return gr_selector_is_empty(selector) ? NULL : gr_steal(selector);
+}
+
+/* The right and the watch are as narrow as the lookup's own text allows. */
+static void require_for_lookup(struct compiler *compiler, struct gr_node source, bool has_name)
+{
+    const json_t *lookup = source.value;
+    struct gr_name plural = gr_get_resource(lookup, gr_kind_of(lookup));
+    json_auto_t *selector = literal_selector_new(gr_get(lookup, "labelSelector"));
+    struct gr_watched watched = {
+        .purpose = GR_FOR_LOOKUPS,
+        .api_version = get_if_literal(lookup, "apiVersion"),
+        .kind = get_if_literal(lookup, "kind"),
+        .plural = plural.text,
+        .namespace = get_if_literal(lookup, "namespace"),
+        .name = get_if_literal(lookup, "objectName"),
+        .selector = selector,
+    };
+
+    struct gr_right right = {.resources = plural.text, .verbs = has_name ? "get" : "list", .name = watched.name};
+    gr_require_resource(compiler, source, right);
+    if (!json_is_false(gr_get(lookup, "watch")))
+        gr_require_watch(compiler->needs, &watched);
+}
+
+static void check_lookup_namespace(struct gr_node source, bool has_name)
+{
+    struct gr_node namespace = gr_node_field(source, "namespace");
+    if (gr_streq(json_string_value(namespace.value), "*"))
+        gr_mistake(namespace, "\"*\" is no namespace; to list across all of them, use allNamespaces: true");
+    if (gr_get_bool(source.value, "allNamespaces") && (has_name || gr_is_set(namespace.value)))
+        gr_mistake(source, "allNamespaces goes with labelSelector, and with neither namespace nor objectName");
 }
 
 /* In "team=${...}", a value with a comma in it would add terms of its own. */
@@ -192,15 +266,15 @@ static struct gr_template *compile_lookup_new(struct compiler *compiler, struct 
     if (json_is_object(selector.value))
         gr_node_check(selector, selector_fields, NULL);
 
-    struct gr_name resource = gr_get_resource(source.value, gr_kind_of(source.value));
-    gr_require_resource(compiler, source, resource.text, has_name ? "get" : "list");
+    check_lookup_namespace(source, has_name);
+    if (gr_check_literal_kind(source))
+        require_for_lookup(compiler, source, has_name);
     if (looks_up_secrets(source.value))
         compiler->inputs |= READS_SECRETS;
 
     struct gr_template *lookup = gr_compile_template_new(compiler, source);
     if (lookup && gr_is_templated(json_string_value(selector.value)))
         check_computed_selector(compiler, selector);
-    note_use_of_requester(compiler, NULL, lookup);
     return lookup;
 }
 
@@ -226,12 +300,47 @@ static void compile_definition(struct compiler *compiler, struct definition *def
 
 static bool is_identifier(const char *name)
 {
-    if (isdigit((unsigned char)*name) || strlen(name) > MAX_NAME_LENGTH)
+    if (!*name || isdigit((unsigned char)*name) || strlen(name) > MAX_NAME_LENGTH)
         return false;
     for (const char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '_')
             return false;
     return true;
+}
+
+bool gr_check_identifier(struct gr_node node, const char *name)
+{
+    if (is_identifier(name))
+        return true;
+    return gr_mistake(node, "\"%s\" cannot be named in an expression; use letters, digits and _", name);
+}
+
+size_t gr_add_children_name(struct compiler *compiler, const char *name)
+{
+    compiler->names[compiler->name_count++] = name;
+    return compiler->named_effect_count++;
+}
+
+size_t gr_push_item_name(struct compiler *compiler, struct gr_node node)
+{
+    const char *name = json_string_value(node.value);
+    if (!name)
+        return NO_ITEM_SLOT;
+    if (gr_index_of(name, compiler->names) >= 0 || compiler->name_count == MAX_NAMES) {
+        gr_mistake(node, "the name %s is taken; choose another", name);
+        return NO_ITEM_SLOT;
+    }
+
+    compiler->names[compiler->name_count] = name;
+    return compiler->name_count++;
+}
+
+void gr_pop_item_name(struct compiler *compiler, size_t slot)
+{
+    if (slot == NO_ITEM_SLOT)
+        return;
+    compiler->name_count--;
+    compiler->names[compiler->name_count] = NULL;
 }
 
 /* One with a mistake is declared all the same, so that its uses are not reported too. */
@@ -244,9 +353,7 @@ static void declare(struct definitions *definitions, struct gr_node list, const 
 
         if (!gr_node_check(source, fields, NULL))
             definition.progress = COMPILED;
-        else if (!is_identifier(name))
-            gr_mistake(source, "\"%s\" cannot be named in an expression; use letters, digits and _", name);
-        else if (gr_get_item(list.value, "name", name) != source.value)
+        else if (gr_check_identifier(source, name) && gr_get_item(list.value, "name", name) != source.value)
             gr_mistake(source, "%s is defined twice", definition.name);
 
         if (definitions->count == MAX_DEFINITIONS) {
@@ -254,8 +361,16 @@ static void declare(struct definitions *definitions, struct gr_node list, const 
             continue;
         }
         struct definition *slot = gr_append(definitions->items, definitions->count);
-        if (slot)
-            *slot = definition;
+        if (!slot)
+            return;
+        *slot = definition;
+
+        /* Whoever follows a list goes by the names of its items. */
+        if (gr_is_set(gr_get(source.value, "labelSelector"))) {
+            slot->used = gr_projection_new();
+            gr_each_text(key, "name", "namespace")
+                gr_project_all(gr_project_items(slot->used), "metadata", *key);
+        }
     }
 }
 
@@ -279,6 +394,7 @@ void gr_definitions_free(struct definitions *definitions)
     gr_each_of(definition, definitions->items, definitions->count) {
         gr_cel_free(definition->variable);
         gr_template_free(definition->lookup);
+        gr_projection_free(definition->used);
     }
     free(definitions->items);
 }

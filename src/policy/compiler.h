@@ -8,7 +8,7 @@
 #include <grapnel/kube/object.h>
 
 /* Expressions know a name by its number. After these come the policy's variables and lookups,
- * and then the item of each forEach that the expression is inside. */
+ * then the children of the named effects so far, and then the item of each forEach that the expression is inside. */
 enum {
     NAME_OBJECT,
     NAME_OLD_OBJECT,
@@ -17,15 +17,17 @@ enum {
     FIRST_DEFINED_NAME,
 
     MAX_DEFINITIONS = 64,
-    MAX_NAMES = 96,
+    MAX_NAMED_EFFECTS = 64,
+    MAX_NAMES = 160,
 };
 
 /* What an expression reads, directly or through variables and lookups. */
 enum input {
-    READS_OBJECT = 1,    /* object or oldObject */
-    READS_REQUEST = 2,   /* request or oldObject, which exist only at admission */
-    READS_REQUESTER = 4, /* request.userInfo */
-    READS_SECRETS = 8,   /* a lookup of them */
+    READS_OBJECT = 1,     /* object or oldObject */
+    READS_REQUEST = 2,    /* request or oldObject, which exist only at admission */
+    READS_REQUESTER = 4,  /* request.userInfo */
+    READS_SECRETS = 8,    /* a lookup of them */
+    READS_NAMESPACE = 16, /* namespaceObject */
 };
 
 /* A variable or a lookup. Definitions may use each other in any order, so each is compiled at its first use. */
@@ -33,6 +35,7 @@ struct definition {
     char name[80];                   /* with its prefix, such as variables.team */
     struct gr_cel_program *variable; /* one of these two is set */
     struct gr_template *lookup;
+    struct gr_projection *used; /* what the policy reads of a lookup's result */
     unsigned inputs;
     enum {
         NOT_COMPILED,
@@ -56,13 +59,28 @@ struct compiler {
     struct definitions *definitions;
     struct gr_requirements *needs; /* gets the rights that expressions and lookups need */
 
-    unsigned inputs; /* of all that was compiled since the caller cleared this */
+    unsigned inputs;                   /* of all that was compiled since the caller cleared this */
+    uint64_t children_used;            /* likewise: a bit for each named effect */
+    struct gr_projection *object_used; /* if set, it gets what is read of object, until the caller unsets it */
+
     const char *names[MAX_NAMES + 1];
     size_t name_count;
+    size_t named_effect_count;
 };
 
 /* Checks and compiles the two lists, either of which may be absent. */
 void gr_compiler_begin(struct compiler *compiler, struct gr_node lookups, struct gr_node variables);
+
+/* Lets the expressions compiled from now on use a name, which must outlive the compiler. The first is for the
+ * children of an effect, and gives its number among those. The second is for the item of a forEach, and gives the
+ * name's own number, or NO_ITEM_SLOT if the node is absent or wrong. Pop every item before adding children. */
+size_t gr_add_children_name(struct compiler *compiler, const char *name);
+size_t gr_push_item_name(struct compiler *compiler, struct gr_node node);
+void gr_pop_item_name(struct compiler *compiler, size_t slot);
+#define NO_ITEM_SLOT SIZE_MAX
+
+/* Whether it can follow the dot in a name such as variables.team. */
+bool gr_check_identifier(struct gr_node node, const char *name);
 
 /* An absent expression gives NULL, and is no mistake. */
 struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node);
@@ -71,5 +89,8 @@ struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr
 /* The plural for a node that has a kind: its field resource, if it has one, or else a guess. */
 struct gr_name gr_get_resource(const json_t *node, const char *kind);
 
-/* Checks that a node has a literal apiVersion and kind, and records that the policy needs verbs on that resource. */
-void gr_require_resource(struct compiler *compiler, struct gr_node node, const char *resource, const char *verbs);
+/* Rights and watches are worked out from these two, so neither may hold an expression. */
+bool gr_check_literal_kind(struct gr_node node);
+
+/* Records that the policy needs verbs on a node's kind: on one object of it if name is set. */
+void gr_require_resource(struct compiler *compiler, struct gr_node node, struct gr_right right);

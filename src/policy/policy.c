@@ -10,6 +10,8 @@ bool gr_policy_applies(const struct policy *policy, struct scope *scope, bool *a
         if (gr_cel_test(&scope->run, condition->expression, &holds, &failure)) {
             if (holds)
                 continue;
+            gr_unit_explain(scope->unit, scope->kube, "matchCondition %s%sis false: %s", gr_or(condition->name, ""),
+                            condition->name ? " " : "", condition->text);
             *applies = false;
             return true;
         }
@@ -56,10 +58,19 @@ void gr_policy_free(struct policy *policy)
 
     gr_each_of(effect, policy->effects, policy->effect_count) {
         gr_cel_free(effect->when);
+        gr_cel_free(effect->wait_for.expression);
         gr_template_free(effect->template);
+        gr_template_free(effect->identity);
+        gr_template_free(effect->loop.expression);
+        json_decref(effect->loop.paths);
+        free(effect->title);
+        free(effect->children_name);
         gr_mutations_free(&effect->mutations);
     }
     free(policy->effects);
+    free(policy->child_kinds);
+    gr_cel_free(policy->clean_up_wait.expression);
+    gr_projection_free(policy->trigger_used);
 
     gr_mutations_free(&policy->mutations);
     gr_definitions_free(&policy->definitions);

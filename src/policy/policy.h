@@ -29,20 +29,70 @@ enum effect_type {
     EFFECT_CREATE,    /* keeps a child object in being */
     EFFECT_MUTATE,    /* changes the stored trigger */
     EFFECT_CONDITION, /* sets a condition in the trigger's status */
+    EFFECT_DELETE,    /* deletes the trigger */
+};
+
+/* How far a child is kept in step with its template. */
+enum sync {
+    SYNC_ALWAYS, /* what the template sets is put right */
+    SYNC_ONCE,   /* once it exists, its content is left to the user */
+    SYNC_EXACT,  /* what others add is removed too */
+};
+
+/* An expression that gives a bool, or the time from which it counts as true. */
+struct wait_for {
+    struct gr_cel_program *expression; /* NULL to wait for nothing */
+    const char *text;
+};
+
+/* The list that a create goes through. It has one of the two, or neither if there is no forEach. */
+struct effect_loop {
+    json_t *paths; /* of one, as an array of keys */
+    struct gr_template *expression;
+    size_t item_slot; /* the number of the item's name */
 };
 
 struct effect {
     enum effect_type type;
+    char *title;                 /* "effect 2", or "effect NAME" */
     struct gr_cel_program *when; /* NULL for always */
     const char *when_text;
+    struct wait_for wait_for;
+    uint64_t children_used; /* a bit for each named effect whose children it mentions */
+
     struct gr_template *template; /* of the child or the condition */
+    struct gr_template *identity; /* of only the child's name and namespace, or the condition's type */
     struct mutations mutations;
 
+    /* The rest is for a create. */
     struct gr_ref child;           /* as written, so its name and namespace may hold expressions */
     struct gr_name child_resource; /* the plural of its kind */
-    bool is_created_once;
+    size_t kind;                   /* its place among the policy's child_kinds */
+    char *children_name;           /* "children.NAME", or NULL if it has no name */
+    size_t children_slot;          /* its number among the named effects */
+    struct effect_loop loop;
+    enum sync sync;
+    bool recreates;
+    bool adopts;
+    bool keeps;
+    bool is_in_workload;
 
     struct gr_node source; /* of the child, the mutations or the condition */
+};
+
+/* One kind in one cluster, of which effects create children. */
+struct child_kind {
+    struct gr_ref type;
+    size_t last_effect;
+    bool is_in_workload;
+    bool may_be_anywhere; /* a template names a namespace */
+    bool is_ever_removed; /* not every effect keeps its children */
+};
+
+enum finalizer_use {
+    FINALIZER_UNKNOWN, /* it is neither added nor removed */
+    FINALIZER_HOLDS,
+    FINALIZER_RELEASES,
 };
 
 struct policy {
@@ -60,6 +110,12 @@ struct policy {
     size_t validation_count;
     struct effect *effects;
     size_t effect_count;
+    struct child_kind *child_kinds;
+    size_t child_kind_count;
+
+    enum finalizer_use finalizer_use;
+    struct gr_name finalizer;
+    struct wait_for clean_up_wait;
 
     /* What a violation leads to. */
     bool denies;
@@ -75,7 +131,8 @@ struct policy {
     struct gr_requirements needs;
 
     bool mutates_metadata;
-    bool reads_status; /* so a change to a trigger's status needs a pass too */
+    bool effects_touch_secrets;         /* so their errors are not for whoever can read a trigger */
+    struct gr_projection *trigger_used; /* what passes read of a trigger, and so which changes need one */
 };
 
 /* Accepts NULL, and a policy that is partly filled in. */
@@ -92,3 +149,4 @@ void gr_policy_project_shared(const struct policy *policy, struct gr_projection 
 /* The hooks by which the engine runs a policy at admission. */
 extern const struct gr_hook gr_policy_mutates;
 extern const struct gr_hook gr_policy_validates;
+extern const struct gr_hook gr_policy_adds_finalizer;

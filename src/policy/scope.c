@@ -1,4 +1,7 @@
 /* Gives expressions the values of the names that they use. */
+#include <grapnel/engine/readers.h>
+#include <grapnel/json/text.h>
+
 #include "scope.h"
 
 const char *gr_scope_default_namespace(const struct scope *scope)
@@ -42,6 +45,39 @@ static json_t *selector_new(const struct definition *definition, const json_t *f
     return NULL;
 }
 
+static const json_t *fetch_and_follow(const struct gr_pass *pass, struct gr_lookup lookup, gr_error *err)
+{
+    struct gr_resource resource;
+    if (!gr_kube_discover(pass->kube, lookup.ref, &resource, err))
+        return NULL;
+
+    struct gr_key read = gr_key_in(&resource, lookup.ref.namespace, lookup.ref.name);
+    bool is_new = gr_readers_add(pass->readers, pass->key, read);
+    const json_t *found = gr_kube_lookup(pass->kube, lookup, err);
+    if (found && is_new && lookup.selector)
+        gr_readers_narrow(pass->readers, pass->key, read, lookup.selector, found);
+    return found;
+}
+
+/* spec is the filled lookup, and so tells apart all that it could fetch. */
+static const json_t *fetch(struct scope *scope, const json_t *spec, struct gr_lookup lookup, gr_error *err)
+{
+    gr_auto_buf key = {0};
+    if (scope->looked_up)
+        gr_json_write(&key, spec);
+    const json_t *found = gr_get(scope->looked_up, key.data);
+    if (found)
+        return found;
+
+    if (scope->pass && scope->pass->readers && !json_is_false(gr_get(spec, "watch")))
+        found = fetch_and_follow(scope->pass, lookup, err);
+    else
+        found = gr_kube_lookup(scope->kube, lookup, err);
+    if (scope->looked_up)
+        gr_put(scope->looked_up, gr_share_new(found), key.data);
+    return found;
+}
+
 static bool look_up(struct scope *scope, const struct definition *definition, gr_cel_value *out, gr_error *err)
 {
     json_auto_t *spec = gr_template_fill_new(&scope->run, definition->lookup, err);
@@ -64,10 +100,16 @@ static bool look_up(struct scope *scope, const struct definition *definition, gr
         .name = gr_get_str(spec, "objectName"),
     };
 
+    if (gr_get_bool(spec, "allNamespaces"))
+        ref.namespace = "";
+    struct gr_lookup lookup = {.ref = ref, .selector = selector, .is_fresh = gr_get_bool(spec, "fresh")};
+    if (definition->used && !definition->used->whole)
+        lookup.fields = definition->used->items;
+
     /* A name that comes out empty finds nothing. Sent on, it would list the whole kind. */
     const json_t *found = json_null();
     if (selector || !gr_is_empty(ref.name))
-        found = gr_kube_lookup(scope->kube, ref, selector, err);
+        found = fetch(scope, spec, lookup, err);
     if (!found)
         return false;
     if (json_is_null(found) && !gr_get_bool(spec, "optional"))
@@ -118,7 +160,7 @@ static bool resolve_namespace(struct scope *scope, gr_cel_value *out, gr_error *
     const json_t *namespace = json_null();
     if (*scope->namespace) {
         struct gr_ref ref = {.api_version = "v1", .kind = "Namespace", .name = scope->namespace};
-        namespace = gr_kube_lookup(scope->kube, ref, NULL, err);
+        namespace = gr_kube_lookup(scope->kube, (struct gr_lookup){.ref = ref}, err);
     }
     if (!namespace)
         return false;
@@ -140,6 +182,10 @@ static const json_t *get_value(const struct scope *scope, size_t name)
     for (const struct loop_item *item = scope->innermost_item; item; item = item->outer)
         if (item->name == name)
             return *item->value;
+
+    size_t first_children = FIRST_DEFINED_NAME + scope->definitions->count;
+    if (name >= first_children)
+        return json_array_get(scope->children, name - first_children);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
  * A variable or a lookup is worked out at its first use, and then kept. One thread. */
 #pragma once
 
+#include <grapnel/engine/pass.h>
 #include <grapnel/engine/review.h>
 
 #include "compiler.h"
@@ -20,6 +21,11 @@ struct scope {
     struct gr_review *review; /* NULL outside admission */
     json_t **object;          /* with the mutations so far */
     const char *namespace;    /* the object's; "" if it is cluster-scoped */
+
+    /* These are for effects, and may be NULL. */
+    const struct gr_pass *pass; /* which is told what was looked up */
+    json_t *looked_up;          /* keeps the results, so that a second run sees the same */
+    const json_t *children;     /* an item for each named effect that has run */
 
     const char *missing_owner; /* out, outside admission: why an ownerReference could not be set */
     struct gr_cel_run run;

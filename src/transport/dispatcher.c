@@ -1,4 +1,4 @@
-/* The limits on request bodies, and the worker pools. api/router.h says why there are three. */
+/* The limits on request bodies, and the worker pools. api/router.h says why there are several. */
 #include <grapnel/base/reclaim.h>
 #include <grapnel/base/recycle.h>
 
@@ -13,6 +13,7 @@ static const struct {
     unsigned waiting_per_thread;
 } pool_kinds[GR_POOL_COUNT] = {
     [GR_LOOKUP_POOL] = {"lookups", .waiting_per_thread = 64},
+    [GR_FOLLOWER_POOL] = {"reviews that share a list", .waiting_per_thread = 64},
     [GR_COSTLY_POOL] = {"costly reviews", .waiting_per_thread = 64},
     [GR_CALL_POOL] = {"calls", .waiting_per_thread = 8},
 };
@@ -124,13 +125,17 @@ static void handle_on_worker(struct gr_job *job)
 {
     struct pending_request *pending = (struct pending_request *)job;
     pending->request.may_block = true;
-    route(pending);
-    pending->deliver(pending);
+    enum gr_worker_pool next_pool = route(pending);
+    if (next_pool == GR_NO_POOL)
+        pending->deliver(pending);
+    else
+        gr_pending_defer(pending, next_pool);
 }
 
 void gr_pending_defer(struct pending_request *pending, enum gr_worker_pool pool)
 {
     pending->job.run = handle_on_worker;
+    pending->request.pool = pool;
     if (gr_pool_submit(pending->dispatcher->pools[pool], &pending->job))
         return;
 

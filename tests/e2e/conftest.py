@@ -31,7 +31,8 @@ def full_cluster(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         started = Cluster(tmp_path_factory.mktemp("full"), flags=())
         stack.callback(started.stop)
-        started.crds = crds.load("cluster-api-v1beta1") + [crds.crd("shop.example.com", "v1", "Widget")]
+        started.crds = crds.load("cluster-api-v1beta1") + crds.examples() + [
+            crds.crd("shop.example.com", "v1", "Widget")]
         started.wait().install_crds(started.crds)
         started.start_controllers()
         yield started

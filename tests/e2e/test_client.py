@@ -129,7 +129,8 @@ def test_a_token_file_rotates_and_connections_are_kept(cluster, proxy, namespace
     (tmp_path / "token").write_text(cluster.token + "\n")
     for _ in range(3):
         assert patch_of(server.client.send("POST", "/mutate", text).json)
-    assert len({request.peer for request in proxy.requests}) == 1
+    peers = [request.peer for request in proxy.seen("GET", f"/namespaces/{namespace}")]
+    assert len(peers) >= 3 and len(set(peers)) == 1
     assert cluster.token not in server.log
 
 
@@ -181,7 +182,7 @@ def test_lists_are_paged_and_survive_an_expired_token(cluster, proxy, namespace,
     expired = []
 
     def small_pages(request, _):
-        request.path = request.path.replace("limit=250", "limit=2")
+        request.path = request.path.replace("limit=2500", "limit=2")
         if "continue=" in request.path and not expired:
             expired.append(request)
             return status(410, metadata={"continue": request.path.split("continue=")[1]})

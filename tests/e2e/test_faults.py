@@ -48,7 +48,8 @@ class Replicas:
         draft.replace(self.token_file)
 
     def start(self, port):
-        server = Server(self.setup.folder, self.setup.config, "--kubeconfig", self.setup.kubeconfig, *FLAGS, port=port)
+        server = Server(self.setup.folder, self.setup.config, "--kubeconfig", self.setup.kubeconfig,
+                        "--name", self.setup.name, *FLAGS, port=port)
         self.setup.servers.append(server)
         return server
 
@@ -66,8 +67,9 @@ class Replicas:
             assert patch_of(self.servers[which].client.send("POST", "/mutate", recorded("pod-create-mutating")).json)
 
     def wait_for_sweeps(self, count):
-        for server, before in [(s, s.total("grapnel_sweeps_total", result="ok")) for s in self.servers]:
-            eventually(lambda: server.total("grapnel_sweeps_total", result="ok") >= before + count)
+        """By whichever holds the Lease."""
+        before = {server: server.total("grapnel_sweeps_total", result="ok") for server in self.servers}
+        eventually(lambda: any(s.total("grapnel_sweeps_total", result="ok") >= n + count for s, n in before.items()))
 
 
 def repeat(step, until, pause):
@@ -82,12 +84,7 @@ def rage(replicas, storm, cluster, draw):
         replicas.set_token(persistent(cluster).account_token("grapnel-system", replicas.setup.name))
         storm.expired.add(old)
         eventually(lambda: storm.dealt["expired token"])
-
-    def restart_api_server():
-        cluster.server.stop()
-        cluster.start_api_server()
-        cluster.wait()
-    for event in expire_token, restart_api_server, lambda: None:
+    for event in expire_token, cluster.restart_api_server, lambda: None:
         until = time.monotonic() + SECONDS / 3
         while time.monotonic() < until:
             time.sleep(draw.uniform(0.2, 5))
@@ -100,7 +97,7 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
     plane = cleanup.enter_context(contextlib.closing(oci.ControlPlane(tmp_path)))
     setup = install(handler("npn", createWindow="10s"), ETCD, handler("kkmachine", reconcile=True),
                     handler("cnr", reconcile=True), plane.handler(retryInterval="500ms"), churn.EFFECTS,
-                    rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy)
+                    churn.CONTROLLER, rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy)
     replicas = Replicas(setup, cleanup)
     cluster.start_collector()
     cleanup.callback(cluster.stop_collector)
@@ -108,19 +105,21 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
     def common():
         return (persistent(cluster), workload, workload.kubeconfig(workload.token, workload_proxy.url),
                 random.Random(draw.random()))
-    users = [kind(*common()) for kind in (churn.Nodes, churn.Widgets, churn.OciMachines, churn.KkMachines)]
+    users = [kind(*common()) for kind in (churn.Nodes, churn.Widgets, churn.Baskets, churn.OciMachines,
+                                          churn.KkMachines)]
     users += [churn.Meshes(plane, *common()), churn.EtcdCluster(tmp_path, *common())]
     cleanup.callback(users[-1].providers.close)
 
-    proxy.fault, workload_proxy.fault = storm, Storm(SEED + 1)
+    proxy.fault, proxy.watch_fault, workload_proxy.fault = storm, storm.on_watch, Storm(SEED + 1)
     plane.fault = lambda _: draw.choice(oci.FAULTS) if draw.random() < 0.1 else None
     calm, done, turns = threading.Event(), threading.Event(), itertools.count()
-    with ThreadPoolExecutor(len(users) + 1) as pool:
+    with ThreadPoolExecutor(len(users) + 2) as pool:
+        pool.submit(repeat, proxy.cut_watches, calm, lambda: draw.uniform(0.5, 5))
         working = [pool.submit(repeat, user.step, calm, lambda: draw.uniform(0.1, 1.5)) for user in users]
         asking = pool.submit(repeat, lambda: replicas.review(next(turns) % 2), done, lambda: 0.02)
         try:
             rage(replicas, storm, cluster, random.Random(SEED))
-            proxy.fault = workload_proxy.fault = plane.fault = None
+            proxy.fault = proxy.watch_fault = workload_proxy.fault = plane.fault = None
             calm.set()
             if not SOAK:  # npn waits up to two minutes after a failure, unless it is restarted
                 replicas.kill(0)
@@ -138,7 +137,7 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
             server.requests.clear()
         replicas.wait_for_sweeps(2)
         assert not [(r.method, r.path) for r in proxy.requests + workload_proxy.requests + plane.requests
-                    if r.method != "GET"]
+                    if r.method != "GET" and "/leases/" not in r.path]
         return True
     eventually(is_quiet)
     for user in users:

@@ -195,7 +195,7 @@ def test_what_a_reloaded_configuration_lacks_is_reported(cluster, in_cluster):
     eventually(lambda: replica.total("grapnel_reload_failing", what="configuration"))
     cluster.patch(setup.stored("ConfigMap"),
                   {"data": {"config.yaml": "\ufeff" + setup.config.read_text(), "x.txt": "["}})
-    eventually(lambda: missing() == [2, 1, 1])
+    eventually(lambda: missing() == [2, 3, 1])  # the rights are get, list and watch
     for text in replica.log, setup.run("check", "--cluster", status=1).stdout:
         assert all(gap in text for gap in ("needs of widgets", "may not get configmaps", "podz in v1 is not served"))
     setup.configure([LABEL, LOOKUP])

@@ -335,7 +335,7 @@ HOSTILE = ["../../secrets/s", "..", "a?watch=true", "a#b", "a%2Fb", "a\nlevel=er
 
 def test_text_from_objects_stays_text(install, cluster, namespace, proxy):
     cluster.create(new("v1", "ConfigMap", "a", namespace))
-    lookup = {"name": "c", "apiVersion": "v1", "kind": "ConfigMap"}
+    lookup = {"name": "c", "apiVersion": "v1", "kind": "ConfigMap", "watch": False}
     ways = {"name": {"objectName": "${object.spec.text}"},
             "namespace": {"objectName": "a", "namespace": "${request.namespace + object.spec.text.substring(1)}"},
             "selector": {"labelSelector": {"matchLabels": {"k": "${object.spec.text}"}}},
@@ -347,7 +347,7 @@ def test_text_from_objects_stays_text(install, cluster, namespace, proxy):
         response = post(server, widget(text, namespace, {"text": text}), path="/validate").json["response"]
         assert all(f"rule {way}: " in response["status"]["message"] for way in ways), response
         series = series or set(server.metrics())
-    assert all(name.startswith("grapnel_kube_requests") for name in set(server.metrics()) - series)
+    assert [name for name in set(server.metrics()) - series if not name.startswith("grapnel_kube_requests")] == []
     for request in proxy.requests:
         assert request.path == "/api/v1" or (request.path.count("/") == 6 and not set("?# \n") & set(request.path))
         assert request.status != 200 or request.path == "/api/v1"

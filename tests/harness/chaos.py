@@ -42,6 +42,11 @@ class Storm:
             return RESET
         return status(int(fault[:3]), {"Retry-After": "1"}, metadata={"continue": token} if fault == "410" else {})
 
+    def on_watch(self, request):
+        if request.headers.get("authorization", "").removeprefix("Bearer ") in self.expired:
+            return status(401)
+        return self.random.choice([RESET, status(410), status(500), *[None] * 5])
+
 
 class Service(socketserver.ThreadingTCPServer):
     """Passes each connection to one of the ports that accepts it, as a Service does."""

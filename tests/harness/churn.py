@@ -5,8 +5,8 @@ import time
 
 from . import oci
 from .base import PATIENCE, dig, eventually
-from .capi import PROVIDER, ClusterAPI, conditions
-from .cluster import ApiError, Cluster, new, owner
+from .capi import CLUSTER_LABEL, PROVIDER, ClusterAPI, conditions
+from .cluster import ApiError, Cluster, b64, new, owner
 from .etcd import NETWORK_ERRORS, Etcd, Providers
 from .grapnel import on, rule
 from .kubekey import KK, Quay, host
@@ -18,6 +18,20 @@ EFFECTS = rule("effects", on("widgets", group="shop.example.com"), effects=[
     {"create": new("v1", "Secret", "${object.metadata.namespace}-${object.metadata.name}", "default")},
     {"mutate": [{"labels": {"n": "${object.spec.n}"}}]},
     {"condition": {"type": "Seen", "status": True, "reason": "N${object.spec.n}"}}])
+
+FAR_NAME = "${object.metadata.namespace}-${object.metadata.name}"
+CONTROLLER = rule(
+    "controller", on("baskets", group="shop.example.com"), finalizer=True, createWindow="10s",
+    lookups=[{"name": "source", "apiVersion": "v1", "kind": "ConfigMap", "objectName": "source"}], effects=[
+        {"name": "items", "forEach": {"list": "spec.items", "as": "item"}, "sync": "Exact",
+         "create": new("v1", "ConfigMap", "${object.metadata.name}-${item}", data="${lookups.source.data}")},
+        {"waitFor": "ready(children.items)",
+         "create": new("v1", "Secret", FAR_NAME, "default", immutable=True,
+                       stringData={"uids": "${children.items.map(c, c.metadata.uid).join(' ')}"})},
+        {"cluster": "Workload", "create": new("v1", "ConfigMap", FAR_NAME, "default", data="${lookups.source.data}")},
+        {"keep": True, "create": new("v1", "ServiceAccount", "${object.metadata.name}")},
+        {"condition": {"type": "Ready", "status": True, "reason": "Has${size(children.items)}"}},
+        {"when": "has(object.spec.done)", "delete": "object"}])
 
 
 def by_name(objects):
@@ -82,6 +96,68 @@ class Widgets(User):
         for w in widgets.values():
             assert (dig(w, "metadata", "labels", "n"), conditions(w)) == (
                 str(w["spec"]["n"]), {"Seen": ("True", f"N{w['spec']['n']}")})
+
+
+class Baskets(User):
+    """Also edits children, and copies them. The item `base` is always wanted, so its child must keep its uid."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.capi.set_kubeconfig("reef", self.kubeconfig)
+        self.capi.add_cluster("reef")
+        self.source = self.cluster.create(new("v1", "ConfigMap", "source", self.namespace, data={"n": "first"}))
+        self.base_uids, self.kept, self.copies = {}, set(), set()
+
+    def items(self):
+        return ["base", *self.random.sample("abcd", self.random.randrange(4))]
+
+    def add(self, _):
+        return self.cluster.create(new("shop.example.com/v1", "Basket", f"b{next(self.serial)}", self.namespace,
+                                       labels={CLUSTER_LABEL: "reef"}, spec={"items": self.items()}))
+
+    def change(self, obj):
+        name, draw = obj["metadata"]["name"], self.random.random()
+        if self.cluster.get(new("v1", "ServiceAccount", name, self.namespace)):
+            self.kept.add(name)
+        base = self.cluster.get(new("v1", "ConfigMap", f"{name}-base", self.namespace))
+        if base:
+            assert self.base_uids.setdefault(name, base["metadata"]["uid"]) == base["metadata"]["uid"]
+        if draw < 0.2:
+            self.source = self.cluster.patch(self.source, {"data": {"n": str(next(self.serial))}})
+        elif draw < 0.4 and base:
+            self.cluster.patch(base, {"data": {"n": "edited", "added": "x"}})
+        elif draw < 0.5 and base:
+            self.copies.add(f"copy-of-{name}")
+            self.cluster.create(new("v1", "ConfigMap", f"copy-of-{name}", self.namespace, base["metadata"]["labels"],
+                                    base["metadata"]["annotations"]))
+        else:
+            return self.cluster.patch(obj, {"spec": {"items": self.items()}})
+        return obj
+
+    def remove(self, obj):
+        if self.random.random() < 0.5:
+            return self.cluster.delete(obj)
+        eventually(lambda: not self.cluster.get(obj) or Cluster.call(
+            self.cluster, "PATCH", self.cluster.path(obj), {"spec": {"done": True}}, "application/merge-patch+json"),
+            PATIENCE * 10, (ApiError, *NETWORK_ERRORS))
+
+    def far(self, cluster, kind):
+        return {name.removeprefix(f"{self.namespace}-"): o["data"]
+                for name, o in by_name(cluster.list("v1", kind, "default")).items() if self.namespace in name}
+
+    def check(self):
+        baskets, data = self.stored("shop.example.com/v1", "Basket"), self.source["data"]
+        maps = by_name(self.cluster.list("v1", "ConfigMap", self.namespace))
+        items = {name: [f"{name}-{item}" for item in basket["spec"]["items"]] for name, basket in baskets.items()}
+        assert {name: c.get("data") for name, c in maps.items()} == {
+            "source": data, **dict.fromkeys(self.copies), **{c: data for own in items.values() for c in own}}
+        assert self.far(self.cluster, "Secret") == {
+            name: {"uids": b64(" ".join(maps[c]["metadata"]["uid"] for c in own))} for name, own in items.items()}
+        assert self.far(self.workload, "ConfigMap") == dict.fromkeys(baskets, data)
+        assert self.kept | set(baskets) <= set(by_name(self.cluster.list("v1", "ServiceAccount", self.namespace)))
+        for name, basket in baskets.items():
+            assert conditions(basket) == {"Ready": ("True", f"Has{len(items[name])}")}
+            assert self.base_uids.get(name) in (None, maps[f"{name}-base"]["metadata"]["uid"])
 
 
 class OciMachines(User):

@@ -77,6 +77,12 @@ class Cluster:
              "--feature-gates=ImageVolume=true", *self.flags],
             folder / "apiserver.log")
 
+    def restart_api_server(self, meanwhile=lambda: None):
+        self.server.stop()
+        meanwhile()
+        self.start_api_server()
+        self.wait()
+
     def wait(self):
         self.server.wait_for(lambda: self.client.send("GET", "/readyz").status == 200)
         for namespace in "default", "kube-system":
@@ -232,7 +238,7 @@ class Cluster:
             self.grant(f"system:serviceaccount:default:{name}", rules)
         return self.account_token("default", name)
 
-    def wait_for_right(self, user, rule):
+    def wait_for_right(self, user, rule, allowed=True):
         if "nonResourceURLs" in rule:
             asked = {"nonResourceAttributes": {"path": rule["nonResourceURLs"][0], "verb": rule["verbs"][0]}}
         else:
@@ -242,7 +248,7 @@ class Cluster:
                                             "name": rule.get("resourceNames", [""])[0]}}
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview",
                   "spec": {"user": user, **asked}}
-        eventually(lambda: self.create(review)["status"]["allowed"])
+        eventually(lambda: self.create(review)["status"]["allowed"] == allowed)
 
     def wait_for_registrations(self):
         """The server sees registrations in order, so once a later one is in force, so are all before it."""

@@ -1,7 +1,7 @@
 """The CRDs that handlers work on: small ones of our own, or with GRAPNEL_UPSTREAM_DATA, the real ones."""
 from pathlib import Path
 
-from .base import UPSTREAM, load_yaml
+from .base import ROOT, UPSTREAM, load_yaml
 from .cluster import CRD, new
 
 INFRA = "infrastructure.cluster.x-k8s.io"
@@ -51,6 +51,10 @@ def load(*sets):
             for group, version, kinds in map(SETS.get, sets) for kind in kinds]
 
 
+def examples():
+    return load_yaml((ROOT / "deploy/examples/controllers/crds/example.yaml").read_text())
+
+
 def native_pod_network():
     """A stand-in: Oracle publishes no CRD for it."""
     ids = {"type": "array", "maxItems": 5, "items": {"type": "string"}}
@@ -66,4 +70,5 @@ def management(capi_version):
     """Everything that a management cluster on that version of Cluster API has."""
     providers = [name for name in SETS if not name.startswith("cluster-api")]
     return load(f"cluster-api-{capi_version}", *providers) + [
-        crd(INFRA, "v1beta2", "OCIManagedCluster"), crd("shop.example.com", "v1", "Widget"), native_pod_network()]
+        crd(INFRA, "v1beta2", "OCIManagedCluster"), crd("shop.example.com", "v1", "Widget"),
+        crd("shop.example.com", "v1", "Basket"), native_pod_network()]

@@ -6,8 +6,10 @@ import secrets
 import signal
 import subprocess
 
-from .base import BINARY, Process, clean_environment, free_port, load_yaml
+from .base import BINARY, Process, clean_environment, eventually, free_port, load_yaml
 from .client import Client
+
+RBAC_ROLE = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
 
 
 def run(*words, stdin=None, status=0, cwd=None, **env):
@@ -70,6 +72,13 @@ class Daemon(Process):
         return sum(value for key, value in self.metrics().items()
                    if key.partition("{")[0] == name and all(f'{k}="{v}"' in key for k, v in labels.items()))
 
+    def wait_for_watches(self, count):
+        eventually(lambda: self.total("grapnel_watches_open") == count)
+        return self
+
+    def passes(self):
+        return self.total("grapnel_hook_results_total", phase="reconcile")
+
     def reload(self):
         self.popen.send_signal(signal.SIGHUP)
 
@@ -116,9 +125,17 @@ class Install:
         self.kubeconfig = cluster.write_kubeconfig(self.name, self.token, api_url)
         self.servers, self.registered = [], False
 
+    def revoke(self, verb):
+        role = self.cluster.get({**RBAC_ROLE, "metadata": {"name": self.name}})
+        taken = next(rule for rule in role["rules"] if verb in rule["verbs"])
+        self.cluster.patch(role, {"rules": [{**rule, "verbs": kept} for rule in role["rules"]
+                                            if (kept := [v for v in rule["verbs"] if v != verb])]})
+        self.cluster.wait_for_right(f"system:serviceaccount:grapnel-system:{self.name}", {**taken, "verbs": [verb]},
+                                    allowed=False)
+
     def start(self, *flags, replica=False):
         """A server on the registered port, or a replica on another."""
-        server = Server(self.folder, self.config, "--kubeconfig", self.kubeconfig, *flags,
+        server = Server(self.folder, self.config, "--kubeconfig", self.kubeconfig, "--name", self.name, *flags,
                         port=None if replica else self.port)
         self.servers.append(server)
         return server

@@ -1,6 +1,8 @@
 """An HTTPS proxy on loopback in front of an API server, which records requests and injects faults."""
+import contextlib
 import http.server
 import json
+import select
 import socket
 import ssl
 import struct
@@ -47,8 +49,11 @@ class Responder(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Request(self.command, self.path, {k.lower(): v for k, v in self.headers.items()}, body,
                           self.client_address)
-        self.server.requests.append(request)
-        reply = self.server.answer(request)
+        if "watch=true" in request.path:
+            reply = self.server.answer_watch(request, self.connection)
+        else:
+            self.server.requests.append(request)
+            reply = self.server.answer(request)
         if reply is RESET:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True
@@ -97,16 +102,40 @@ class LoopbackServer(http.server.ThreadingHTTPServer):
 
 
 class Proxy(LoopbackServer):
-    """Set `fault` to a function of (request, forward) that returns a Reply, RESET, or None to pass it on."""
+    """Set `fault` to a function of (request, forward) that returns a Reply, RESET, or None to pass it on.
+
+    Watches are apart: they are in `watches`, and `watch_fault` is a function of the request alone."""
 
     def __init__(self, cluster):
         self.upstream = Client(cluster.url, cluster.ca)
-        self.fault = None
+        self.fault = self.watch_fault = None
+        self.watches, self.cuts, self.held = [], 0, False
         super().__init__(cluster.serving)
 
+    def answer_watch(self, request, client):
+        """Passes the stream on, except while it is `held`, until either side ends it or it is cut."""
+        self.watches.append(request)
+        fault, cuts = self.watch_fault, self.cuts
+        if reply := fault and fault(request):
+            return reply
+        with contextlib.closing(self.upstream.connect()) as upstream, contextlib.suppress(OSError):
+            upstream.request("GET", request.path, headers={**self.headers_of(request), "Connection": "close"})
+            while cuts == self.cuts and not self.released.is_set():
+                ready = select.select([client] if self.held else [client, upstream.sock], [], [], 0.02)[0]
+                if client in ready or (ready and not (data := upstream.sock.recv(65536))):
+                    break
+                if ready:
+                    client.sendall(data)
+        return RESET
+
+    def cut_watches(self):
+        self.cuts += 1
+
+    def headers_of(self, request):
+        return {k.title(): v for k, v in request.headers.items() if k.startswith(PASSED_ON)}
+
     def forward(self, request):
-        headers = {k.title(): v for k, v in request.headers.items() if k.startswith(PASSED_ON)}
-        return self.upstream.send(request.method, request.path, request.body or None, headers)
+        return self.upstream.send(request.method, request.path, request.body or None, self.headers_of(request))
 
     def answer(self, request):
         fault = self.fault

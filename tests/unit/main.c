@@ -12,6 +12,7 @@
     X(conditions); \
     X(etcd); \
     X(queue); \
+    X(indexes); \
     X(fights); \
     X(projection); \
     X(starve)

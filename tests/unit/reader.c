@@ -1,3 +1,5 @@
+#include <grapnel/json/split.h>
+
 #include "support.h"
 #include "json/skip.h"
 
@@ -156,7 +158,40 @@ TEST(a_projection_builds_only_what_it_names)
     gr_projection_free(projection);
 }
 
+static bool collect_item(void *items, const struct gr_buf *text)
+{
+    gr_error err;
+    return json_array_append_new(items, gr_json_read_new(text->data, text->len, NULL, &err)) == 0;
+}
+
+TEST(a_list_splits_into_its_items_wherever_its_pieces_end)
+{
+    reseed();
+    for (int round = 0; round < 2000; round++) {
+        json_auto_t *list = parse_new("{'kind':'[{\\\\','items':[],'metadata':{'a':{'b':[{}]}}}");
+        json_auto_t *outline = gr_json_copy(list);
+        for (unsigned i = draw(4); i > 0; i--) {
+            json_array_append_new(gr_edit(list, "items"), json_pack("{s:o}", "}\"]", random_value_new(3)));
+            json_array_append_new(gr_edit(outline, "items"), json_integer(0));
+        }
+        gr_auto_buf text = {0};
+        gr_json_write_pretty(&text, list);
+
+        json_auto_t *items = json_array();
+        gr_cleanup(gr_splitter_free) struct gr_splitter splitter = {.receive_item = collect_item, .context = items};
+        for (size_t at = 0, len; at < text.len; at += len) {
+            len = 1 + draw(20);
+            len = MIN(len, text.len - at);
+            assert_true(gr_splitter_feed(&splitter, text.data + at, len));
+        }
+
+        gr_error err;
+        json_auto_t *rest = gr_json_read_new(splitter.outline.data, splitter.outline.len, NULL, &err);
+        assert_true(gr_json_equal(items, gr_get(list, "items")) && gr_json_equal(rest, outline));
+    }
+}
+
 SUITE(reader, T(values_survive_reading_and_writing), T(malformed_text_is_refused_whether_read_or_skipped),
       T(depth_is_bounded_above_the_api_servers_own_limit), T(the_reader_agrees_with_jansson),
       T(the_vector_path_agrees_with_the_portable_one),
-      T(a_projection_builds_only_what_it_names))
+      T(a_projection_builds_only_what_it_names), T(a_list_splits_into_its_items_wherever_its_pieces_end))

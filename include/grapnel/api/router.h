@@ -4,12 +4,14 @@
 #include <grapnel/engine/engine.h>
 
 /* A request starts on an I/O thread, which serves many connections and so must not block. Work that waits on the
- * network, or computes for long, moves to a worker pool. There are three, so that one kind of work cannot starve
- * another. A call's write comes back as a review, so calls must never hold the threads that reviews need. And costly
- * reviews must not hold the threads of reviews that only wait for a lookup. */
+ * network, or computes for long, moves to a worker pool. There are several, so that one kind of work cannot starve
+ * another. A call's write comes back as a review, so calls must never hold the threads that reviews need. And the
+ * threads of reviews that fetch a lookup must be held neither by costly reviews, nor by the many that may be waiting
+ * for one long list. */
 enum gr_worker_pool {
     GR_NO_POOL,
     GR_LOOKUP_POOL,
+    GR_FOLLOWER_POOL,
     GR_COSTLY_POOL,
     GR_CALL_POOL,
     GR_POOL_COUNT
@@ -25,9 +27,10 @@ struct gr_request {
     const json_t *peer; /* {username, groups} from a verified client certificate */
     const char *body;
     size_t body_len;
-    int64_t received_ns; /* see clock.h */
-    bool may_block;      /* it is not on an I/O thread */
-    bool probes_only;    /* it came in over plain HTTP */
+    int64_t received_ns;      /* see clock.h */
+    bool may_block;           /* it is not on an I/O thread */
+    enum gr_worker_pool pool; /* that it is in, if any */
+    bool probes_only;         /* it came in over plain HTTP */
 };
 
 /* Starts zeroed. The body is the caller's to free. */
@@ -53,8 +56,8 @@ struct gr_api;
 struct gr_api *gr_api_new(struct gr_engine *engine, struct gr_api_options options);
 void gr_api_free(struct gr_api *api);
 
-/* Fills in the response and returns GR_NO_POOL. If the request may not block but needs to, this instead returns
- * the pool in which to handle it again. */
+/* Fills in the response and returns GR_NO_POOL. If the request needs to wait where it may not, this instead
+ * returns the pool in which to handle it again. */
 enum gr_worker_pool gr_api_handle(struct gr_api *api, const struct gr_request *request, struct gr_response *response);
 
 /* The response for a request that a transport will not take. */

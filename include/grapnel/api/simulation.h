@@ -9,7 +9,9 @@ struct gr_simulation {
     const json_t *old_object;
     const json_t *user;    /* a request's userInfo, or NULL */
     const char *namespace; /* for an object that names none */
+    int64_t now_ms;        /* the Unix time that effects go by; 0 for the present */
     bool validate_only;
+    bool explains;
 };
 
 /* {name, allowed, message, warnings, object, steps, secondRun, effects, error}. Each step is what one
@@ -18,5 +20,6 @@ struct gr_simulation {
 json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
                                   gr_error *err);
 
-/* The same with the effects too, and with no cluster: resources are all that exists. */
+/* The same with the effects too, and with no cluster: resources are all that exists. A deletion shows the clean-up of
+ * the children that the old object would have. If asked, explanations says what kept each rule from acting. */
 json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err);

@@ -10,6 +10,8 @@
 #define GR_MAX_ALIASES 200000
 #define GR_MAX_REPLY_MIB 64
 #define GR_MAX_MEMORY_MIB 256
+#define GR_MAX_CHILDREN 1000
+#define GR_LOOKUP_CACHE_MIB 8
 
 struct gr_bounds {
     int depth;           /* how deep JSON may nest; never above its default, which the stacks are sized for */
@@ -17,5 +19,6 @@ struct gr_bounds {
     size_t aliases;      /* how many values aliases may add to a YAML text */
     size_t reply_bytes;  /* how large a reply from another server may be */
     size_t memory_bytes; /* how much all work in progress may hold; see memory.h */
+    size_t children;     /* how many one rule may want for one trigger */
 };
 extern struct gr_bounds gr_bounds;

@@ -13,8 +13,9 @@
 int64_t gr_now_ms(void);
 int64_t gr_now_ns(void);
 
-/* The wall clock, in Unix seconds. */
+/* The wall clock, in Unix seconds and milliseconds. */
 int64_t gr_unix_now(void);
+int64_t gr_unix_now_ms(void);
 
 void gr_sleep_ms(int64_t ms);
 
@@ -29,6 +30,7 @@ struct gr_timestamp gr_format_time(int64_t unix_s);
 
 /* RFC 3339 with any offset. nanos may be NULL. */
 bool gr_parse_time(const char *text, int64_t *unix_s, int32_t *nanos);
+bool gr_parse_time_ms(const char *text, int64_t *unix_ms);
 
 /* A duration as Go writes it: "1h30m", "1.5s", "-250ms", "0". */
 bool gr_parse_duration(const char *text, int64_t *ns);

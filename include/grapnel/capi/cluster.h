@@ -58,3 +58,6 @@ bool gr_capi_is_paused(const json_t *cluster, const json_t *object);
  * Secret changes. GR_NOT_FOUND: the Secret is absent. */
 bool gr_capi_connect(struct gr_kube *kube, const json_t *cluster, const char *name, struct gr_kube *workload,
                      gr_error *err);
+
+/* The same by the Cluster's name, or failing that by its infrastructure's, which some providers use. */
+bool gr_capi_reach(struct gr_kube *kube, const json_t *cluster, struct gr_kube *workload, gr_error *err);

@@ -1,6 +1,6 @@
 /* What `grapnel serve` does in the background: it reloads the configuration and the certificate, rotates a
- * certificate of its own, and checks that the cluster has what the configuration needs.
- * One thread makes all of these calls. */
+ * certificate of its own, checks that the cluster has what the configuration needs, and shares sweeps with other
+ * replicas. One thread makes all of these calls, except where one says otherwise. */
 #pragma once
 
 #include <grapnel/engine/engine.h>
@@ -29,6 +29,7 @@ struct gr_daemon_options {
     int64_t ca_overlap_ms;
     const char *client_ca_path; /* or NULL */
 
+    int64_t resync_ms;         /* between sweeps */
     int64_t poll_ms;           /* between looks at the ConfigMap and the Secret */
     int64_t check_interval_ms; /* between checks of the cluster; 0 for none */
 };
@@ -42,6 +43,9 @@ struct gr_daemon *gr_daemon_new(const struct gr_daemon_options *options);
  * engine, cluster and serving must outlive the daemon. */
 bool gr_daemon_start(struct gr_daemon *daemon, struct gr_engine *engine, struct gr_cluster *cluster,
                      struct gr_serving *serving, gr_error *err);
+
+/* For the engine's option takes_sweep, with the daemon as its context. The engine must stop before the daemon goes. */
+bool gr_daemon_takes_sweep(struct gr_kube *kube, void *daemon);
 
 /* Call about twice a second. Reloads the files that have changed, or with force, all of them.
  * Files that are unusable are logged, and the old ones stay in service. */

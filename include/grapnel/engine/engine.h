@@ -7,7 +7,8 @@
 
 /* What came of running every reconciler for one object. */
 struct gr_outcome {
-    json_t *actions; /* the writes, as the session recorded them and an answer shows them */
+    json_t *actions;      /* the writes, as the session recorded them and an answer shows them */
+    json_t *explanations; /* as a session collects them; NULL unless the engine explains */
     struct gr_next next;
     struct gr_buf message; /* why the reconcilers stopped where they did */
     gr_error error;        /* GR_OK if none failed */
@@ -31,6 +32,12 @@ struct gr_engine_options {
     void (*report)(struct gr_key key, const struct gr_outcome *outcome, void *context);
     void *context;
 
+    /* If set, it is asked before each periodic sweep, so that replicas can leave those to one of them. */
+    bool (*takes_sweep)(struct gr_kube *kube, void *context);
+
+    int64_t now_ms;  /* if not 0, the Unix time that passes go by */
+    bool watches;    /* once it is started, it follows what the setup depends on */
+    bool explains;   /* outcomes say what kept each rule from acting */
     bool dry_run;    /* for queued passes */
     bool logs_calls; /* log the passes that are run on request, as well as queued ones */
 };
@@ -47,7 +54,7 @@ static inline void gr_engine_freep(struct gr_engine **engine)
 }
 #define gr_auto_engine gr_cleanup(gr_engine_freep) struct gr_engine
 
-/* Starts the workers and, if resync_ms is set, sweeps now and that often. */
+/* Starts the workers and any watches and, if resync_ms is set, sweeps now and that often. */
 bool gr_engine_start(struct gr_engine *engine, gr_error *err);
 
 /* Ends running passes at their next call, and returns when they have. */
@@ -56,7 +63,7 @@ void gr_engine_stop(struct gr_engine *engine);
 /* A new reference to the setup in force. */
 struct gr_setup *gr_engine_setup_new(struct gr_engine *engine);
 
-/* Puts another setup in force, and sweeps for it. Work under way keeps the old one. */
+/* Puts another setup in force, and watches and sweeps for it. Work under way keeps the old one. */
 void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup);
 
 /* Fills in a session's time limits, and returns a client in it. */
@@ -74,6 +81,3 @@ void gr_engine_reconcile(struct gr_engine *engine, struct gr_key key, bool dry_r
 /* Queues every object that the setup reconciles, as there is room, and returns when
  * the queue is idle if asked to. Goes on past a kind that fails. */
 bool gr_engine_sweep(struct gr_engine *engine, bool until_idle, gr_error *err);
-
-/* "resource.group namespace/name", for messages. */
-struct gr_name gr_describe_key(struct gr_key key);

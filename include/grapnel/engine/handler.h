@@ -21,6 +21,13 @@ enum gr_role {
     GR_ROLE_COUNT,
 };
 
+/* Which writes a hook outside admission hears of. Each has a webhook of its own, since each needs another selector. */
+enum gr_feed {
+    GR_OBJECTS,
+    GR_CHILDREN,     /* what its unit created. This counts only while no watch is following them */
+    GR_SUBRESOURCES, /* other than status; these need not carry the object, so no selector can apply. It needs no run */
+};
+
 /* One function of a handler, and when to call it. */
 struct gr_hook {
     enum gr_role role;
@@ -39,10 +46,10 @@ struct gr_hook {
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
     const char *const *finalizers; /* those that run may add */
 
+    enum gr_feed feed;
     unsigned operations;  /* 0: CREATE and UPDATE, and outside admission DELETE too */
     bool for_finalizers;  /* admit only looks after finalizers, so a unit that does not reconcile leaves it out */
     bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */
-    bool for_created;     /* run observes its unit's children, which its selector finds, in sweeps too */
     bool runs_when_gone;  /* run reconciles a missing object too, as NULL */
 };
 
@@ -104,6 +111,9 @@ void gr_handler_list_finalizers(const struct gr_handler *handler, struct gr_reso
 
 /* Constraints for one resource. */
 json_t *gr_constraints_new(const char *api_version, const char *resource, unsigned operations);
+
+/* Says what kept the unit from acting, if the session collects such things. */
+void gr_unit_explain(const struct gr_unit *unit, struct gr_kube *kube, const char *fmt, ...) GR_PRINTF(3, 4);
 
 /* "rule NAME" or "handler NAME", for messages. */
 struct gr_name gr_unit_title(const struct gr_unit *unit);

@@ -77,6 +77,9 @@ bool gr_match_could_concern(const struct gr_match *match, const char *group, con
 bool gr_match_selectors(const struct gr_match *match, const struct gr_target *target, const json_t *object,
                         const json_t *old_object, struct gr_kube *kube, bool *matches, gr_error *err);
 
+/* The name of the selector by which that has just found no match. */
+const char *gr_match_get_failed_selector(const struct gr_match *match, const json_t *object, const json_t *old_object);
+
 bool gr_target_is_namespace(const struct gr_target *target);
 
 /* The view of the rule by which a request matches; NULL if it does not, or that rule has none. */

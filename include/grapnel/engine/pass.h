@@ -4,24 +4,22 @@
  * retried with backoff unless the pass says otherwise. */
 #pragma once
 
-#include <grapnel/engine/handler.h>
-
-/* What the queue and the sweep know an object by. No string is NULL. */
-struct gr_key {
-    const char *group;
-    const char *resource;
-    const char *namespace;
-    const char *name;
-};
+#include <grapnel/engine/setup.h>
 
 struct gr_pass {
+    const struct gr_setup *setup;
     struct gr_kube *kube;
     const struct gr_unit *unit;
     struct gr_key key;
     const json_t *object; /* as stored; the client's edits advance it */
     bool gone;            /* when observing: object is only the metadata that it last had */
 
-    bool exempt; /* it is in a system namespace or grapnel's own, or is one of them */
+    const char *own_namespace; /* may be NULL */
+    int64_t now_ms;            /* the Unix time at which the pass began, or that a simulation was given */
+
+    struct gr_child_index *children;
+    bool trusts_index;          /* so it may go by the index where that is complete, and not look for itself */
+    struct gr_readers *readers; /* NULL if nothing is watched */
 
     int64_t requeue_after_ms; /* out; 0 waits for the next change */
     bool back_off;            /* out; come back after a delay that grows, though nothing failed */
@@ -30,6 +28,9 @@ struct gr_pass {
 
     struct gr_queue *queue; /* private; NULL if the pass may wake nothing */
 };
+
+/* Whether an object is in a system namespace or grapnel's own, or is one of them. */
+bool gr_pass_is_exempt(const struct gr_pass *pass, struct gr_key key);
 
 /* Ends a pass that has nothing more to do now, saying why. Returns true. */
 bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fmt, ...) GR_PRINTF(3, 4);

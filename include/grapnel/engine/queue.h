@@ -19,6 +19,7 @@ struct gr_expectation {
     struct gr_object_state before; /* for a create: absent */
     char new_uid[GR_UID_SIZE];     /* for a create */
     bool status_only;
+    bool is_binding;       /* of a Pod to a Node, which is stored once the Pod names one */
     json_t *metadata_text; /* a string: what the object had, as JSON text, in case it vanishes; may be NULL */
 };
 
@@ -56,6 +57,9 @@ void gr_queue_free(struct gr_queue *queue);
 /* These queue a pass and a check. When full, both drop the work that is due last, which a sweep will find again. */
 void gr_queue_add(struct gr_queue *queue, struct gr_key key, enum gr_urgency urgency);
 void gr_queue_expect(struct gr_queue *queue, struct gr_key key, const struct gr_expectation *expected);
+
+/* An urgent pass, for the key of one object as text. */
+void gr_queue_add_by_text(struct gr_queue *queue, const char *key_text);
 
 /* Blocks until work is due. False once the queue is stopped. */
 bool gr_queue_pop(struct gr_queue *queue, struct gr_work *work);

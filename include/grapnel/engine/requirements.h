@@ -53,12 +53,43 @@ void gr_resource_set_merge(struct gr_resource_set *into, const struct gr_resourc
 const json_t *gr_resource_set_get_finalizers(const struct gr_resource_set *set, const char *group, const char *plural);
 void gr_resource_set_free(struct gr_resource_set *set);
 
+enum gr_watch_purpose {
+    GR_FOR_CHILDREN,   /* to index them, and wake their triggers */
+    GR_FOR_LOOKUPS,    /* to keep the cache true, and wake the triggers that read them */
+    GR_FOR_NAMESPACES, /* to keep the cache true, and wake the triggers inside them */
+};
+
+/* Something to watch. */
+struct gr_watched {
+    enum gr_watch_purpose purpose;
+    char *api_version;
+    char *kind;
+    char *plural;     /* as guessed or given, for its rights */
+    char *namespace;  /* NULL for all */
+    char *name;       /* likewise */
+    json_t *selector; /* likewise */
+};
+bool gr_watched_equal(const struct gr_watched *left, const struct gr_watched *right);
+
+struct gr_watched_set {
+    struct gr_watched *items;
+    size_t count;
+};
+void gr_watched_set_add(struct gr_watched_set *set, const struct gr_watched *watched);
+void gr_watched_set_free(struct gr_watched_set *set);
+
 struct gr_requirements {
     struct gr_permissions permissions;
     struct gr_resource_set served;      /* what the cluster must serve */
     struct gr_resource_set conditioned; /* what a policy sets conditions on */
     struct gr_resource_set held;        /* the finalizers that grapnel adds and later removes */
     struct gr_resource_set marked;      /* those that a policy adds, perhaps for another controller to remove */
+    struct gr_watched_set watched;
+    bool passes_read_namespace; /* so a change to a Namespace concerns the triggers in it */
 };
+
+/* Each also grants the rights that it takes. */
+void gr_require_watch(struct gr_requirements *requirements, const struct gr_watched *watched);
+void gr_require_namespaces(struct gr_requirements *requirements, bool in_passes);
 
 void gr_requirements_free(struct gr_requirements *requirements);

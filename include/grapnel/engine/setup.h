@@ -12,7 +12,8 @@ struct gr_plan {
     char *resource;
     const struct gr_subscription **subscriptions;
     size_t subscription_count;
-    struct gr_projection *projection; /* of an AdmissionReview, for the admission roles */
+    struct gr_projection *projection;        /* of an AdmissionReview, for the admission roles */
+    struct gr_projection *create_projection; /* of one for a CREATE, which needs less */
 };
 
 struct gr_plans {
@@ -27,6 +28,7 @@ struct gr_setup {
     size_t unit_count;
     struct gr_plans plans[GR_ROLE_COUNT];
     struct gr_permissions permissions; /* of all units; empty if no cluster is needed */
+    struct gr_watched_set watched;     /* likewise */
 };
 
 /* A setup is built on one thread: it starts empty, is given its units, and is finished. handlers/load.h does this. */

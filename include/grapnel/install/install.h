@@ -31,5 +31,8 @@ struct gr_install {
 /* An array of every object, in the order to apply them: the registrations are last. */
 json_t *gr_manifests_new(const struct gr_setup *setup, const struct gr_install *install, gr_error *err);
 
+/* The Lease that the install's servers make and hold, with only its identity and labels. */
+json_t *gr_install_lease_new(const struct gr_install *install);
+
 /* The args of the Deployment's container: "serve", and then its flags. */
 json_t *gr_serve_arguments_new(const struct gr_install *install);

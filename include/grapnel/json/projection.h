@@ -31,5 +31,12 @@ struct gr_projection *gr_project_items(struct gr_projection *node);
 struct gr_projection *gr_project_at(struct gr_projection *node, const char *const keys[]);
 #define gr_project(node, ...) gr_project_at(node, GR_STRINGS(__VA_ARGS__))
 
+/* Whether anything at or below that path is marked. A NULL node has nothing marked. */
+bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[]);
+#define gr_projection_reaches(node, ...) gr_projection_reaches_at(node, GR_STRINGS(__VA_ARGS__))
+
+/* Text that is the same for two projections only if they keep the same. */
+void gr_projection_print(struct gr_buf *out, const struct gr_projection *node);
+
 void gr_project_whole(struct gr_projection *node);
 #define gr_project_all(node, ...) gr_project_whole(gr_project(node, __VA_ARGS__))

@@ -5,11 +5,14 @@
 #pragma once
 
 #include <grapnel/json/projection.h>
+#include <grapnel/kube/key.h>
 #include <grapnel/kube/session.h>
+#include <grapnel/net/http.h>
 
 /* What discovery says of a kind. Strings are lent by the session. */
 struct gr_resource {
     const char *api_version;
+    const char *group;
     const char *kind;
     const char *plural;
     bool namespaced;
@@ -18,6 +21,9 @@ struct gr_resource {
 
 /* GR_NO_KIND if the server does not serve it. */
 bool gr_kube_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out, gr_error *err);
+
+/* The key of one of its objects, or with no name, of a collection. Either string may be NULL. */
+struct gr_key gr_key_in(const struct gr_resource *resource, const char *namespace, const char *name);
 
 const json_t *gr_kube_get(struct gr_kube *kube, struct gr_ref ref, gr_error *err);
 const json_t *gr_kube_get_metadata(struct gr_kube *kube, struct gr_ref ref, gr_error *err);
@@ -30,22 +36,41 @@ bool gr_kube_find(struct gr_kube *kube, struct gr_ref ref, const json_t **out, g
  * If a page's token expires the list goes on from there, at a newer version. */
 struct gr_list {
     struct gr_ref of;
-    const json_t *selector; /* a LabelSelector, or NULL */
-    bool metadata_only;     /* name, namespace, uid, labels, owners and finalizers */
+    const json_t *selector;             /* a LabelSelector, or NULL */
+    bool metadata_only;                 /* see gr_project_metadata */
+    const struct gr_projection *fields; /* otherwise, what to keep of each item; NULL for all */
+    struct gr_buf *version;             /* out, unless NULL: the resourceVersion to watch from */
     bool (*visit)(const json_t *item, void *context, gr_error *err);
     void *context;
 };
 bool gr_kube_visit(struct gr_kube *kube, const struct gr_list *list, gr_error *err);
 
+/* Marks an object's identity and version, its labels, owners and finalizers, and grapnel's marks on a child. */
+#define GR_TRIGGER_ANNOTATION "grapnel/trigger" /* the key of the child's trigger */
+#define GR_CHILD_ANNOTATION "grapnel/child"     /* the child's own group/kind/namespace/name */
+void gr_project_metadata(struct gr_projection *object);
+
+/* Only the resourceVersion of a collection, or of what it has of that name. */
+bool gr_kube_read_list_version(struct gr_kube *kube, struct gr_ref of, struct gr_buf *version, gr_error *err);
+
 /* The whole of a short list, as an array. */
 const json_t *gr_kube_list(struct gr_kube *kube, struct gr_ref of, const json_t *selector, gr_error *err);
 
-/* For admission: through the cache, as the session allows. With a name, the object or
- * JSON null; without, an array. managedFields are left out. */
-const json_t *gr_kube_lookup(struct gr_kube *kube, struct gr_ref ref, const json_t *selector, gr_error *err);
+/* What a rule reads: through the cache, as the session allows. With a name, it gives the object or JSON null;
+ * without, an array. managedFields are left out. Sessions that miss the cache together share one fetch. */
+struct gr_lookup {
+    struct gr_ref ref;
+    const json_t *selector;
+    const struct gr_projection *fields; /* what to keep of each item of a list; NULL for all */
+    bool is_fresh;                      /* pass the cache by */
+};
+const json_t *gr_kube_lookup(struct gr_kube *kube, struct gr_lookup lookup, gr_error *err);
 
 /* Each returns the object as stored. GR_CONFLICT: it exists already. */
 const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_error *err);
+
+/* Asks the server what it would say to a create, and stores nothing. This is no action. */
+bool gr_kube_try_create(struct gr_kube *kube, const json_t *object, gr_error *err);
 
 /* Server-side apply that takes over conflicting fields. */
 const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err);
@@ -86,6 +111,9 @@ bool gr_kube_delete(struct gr_kube *kube, struct gr_ref ref, const char *uid, gr
 /* Deletes an object as it was read, and succeeds if it is already gone. */
 bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err);
 
+/* The same, but GR_CONFLICT if it has changed in any way since. */
+bool gr_kube_remove_unchanged(struct gr_kube *kube, const json_t *object, gr_error *err);
+
 /* The same, but only if it passes a test. An object that has changed since it was read is tested again. */
 bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object,
                        bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err);
@@ -98,6 +126,10 @@ enum gr_event_type {
 void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
                    const char *message);
 
+/* The same for an Event that only says how other work went. It is no action, and a dry run leaves it out. */
+void gr_kube_notify(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
+                    const char *message);
+
 /* Any other request; the reply is the caller's. It is neither recorded nor held back in a dry run. */
 struct gr_kube_request {
     const char *method;
@@ -106,6 +138,7 @@ struct gr_kube_request {
     const char *content_type;               /* JSON if NULL */
     const char *accept;                     /* JSON if NULL */
     const struct gr_projection *projection; /* of the reply */
+    const struct gr_http_stream *stream;    /* if set, it gets the body, and the reply is an empty object */
 };
 json_t *gr_kube_send_new(struct gr_kube *kube, const struct gr_kube_request *request, gr_error *err);
 

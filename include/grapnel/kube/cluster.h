@@ -17,6 +17,12 @@ struct gr_cluster *gr_cluster_from_untrusted_new(const struct gr_buf *kubeconfig
 struct gr_cluster *gr_cluster_offline_new(json_t *objects);
 bool gr_cluster_is_offline(const struct gr_cluster *cluster);
 
+/* Call these before the cluster is first used. A new one has no limit on its requests, a cache of
+ * GR_LOOKUP_CACHE_MIB, weighed as JSON text, and no metric for its lookups. */
+void gr_cluster_count_lookups(struct gr_cluster *cluster);
+void gr_cluster_limit_requests(struct gr_cluster *cluster, int64_t per_second);
+void gr_cluster_size_lookup_cache(struct gr_cluster *cluster, size_t bytes);
+
 /* Finds the credentials, without calling the server. */
 bool gr_cluster_load(struct gr_cluster *cluster, gr_error *err);
 

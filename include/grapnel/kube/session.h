@@ -14,10 +14,12 @@
 enum gr_deferral {
     GR_NOT_DEFERRED,
     GR_NEEDS_NETWORK,
-    GR_NEEDS_TIME
+    GR_NEEDS_TIME,
+    GR_NEEDS_OTHERS_LIST /* another session is fetching the list that this one needs */
 };
 
 struct gr_session {
+    int64_t began_at;             /* a lookup that was current then will do; 0 for the moment of each */
     int64_t deadline;             /* see clock.h; 0 for none beyond each call's own */
     int64_t stop_at;              /* when computing must end too; 0 for never */
     int64_t yield_at;             /* when it must leave a thread that must not block; 0 for never */
@@ -25,6 +27,7 @@ struct gr_session {
     int64_t lookup_life_ms;       /* how old a cached lookup may be; 0 for no cache */
     bool dry_run;                 /* record writes and pretend, but send none */
     bool must_not_block;          /* set deferral and fail, rather than use the network */
+    bool must_not_follow;         /* likewise, rather than wait for a list that another session is fetching */
     bool must_not_pause;          /* fail with retry_after_ms rather than wait out a Retry-After */
     const atomic_bool *cancelled; /* if set and true, further calls fail */
     struct gr_fights *fights;     /* if set, a write that keeps being undone fails with GR_THROTTLED */
@@ -34,6 +37,8 @@ struct gr_session {
     int64_t retry_after_ms;    /* out: what a server that throttled us asked for */
     enum gr_deferral deferral; /* out */
     const char *fought_over;   /* out: the object of the last write that a fight held back */
+
+    json_t *explanations; /* if set, it collects [{by, text}]: what kept rules from acting. Borrowed */
 
     json_t *kept; /* private, as are the rest */
     struct gr_cluster **clusters;
@@ -70,6 +75,9 @@ bool gr_session_next_deadline(struct gr_session *session, int64_t *deadline, gr_
 /* For long computations to call now and then. Fails once they must stop, or move to another thread. */
 bool gr_session_check_time(struct gr_session *session, gr_error *err);
 bool gr_session_is_overdue(const struct gr_session *session);
+
+/* Adds to the session's explanations, if it collects any and does not have this one. */
+void gr_session_explain(struct gr_session *session, const char *by, const char *text);
 
 /* Adds a write to the actions, with Secret data and SSH auth hidden. */
 void gr_record_action(struct gr_kube *kube, const char *verb, struct gr_ref ref, const char *subresource,

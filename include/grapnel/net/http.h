@@ -4,6 +4,8 @@
 
 #include <grapnel/net/url.h>
 
+#include <stdatomic.h>
+
 /* PEM text; NULL or empty where unused. With a CA, no other is trusted. */
 struct gr_http_tls {
     const char *ca;
@@ -13,15 +15,24 @@ struct gr_http_tls {
     bool insecure;
 };
 
+/* For a reply that is long or slow. If its code is 200, its body is handed over in pieces, and not kept. */
+struct gr_http_stream {
+    void (*opened)(void *context);                                /* optional */
+    bool (*receive)(void *context, const char *data, size_t len); /* false ends the call, with success */
+    void *context;
+};
+
 struct gr_http_call {
     const char *method;
     const char *url;
     const char *const *headers; /* "Name: value", NULL-terminated; empty ones are skipped */
     const struct gr_buf *body;  /* NULL for none */
     struct gr_http_tls tls;
-    const char *proxy;          /* NULL: as the environment says, except to loopback. "": none */
-    int64_t deadline;           /* see clock.h */
-    int64_t connect_timeout_ms; /* 0 for the default */
+    const char *proxy;                   /* NULL: as the environment says, except to loopback. "": none */
+    int64_t deadline;                    /* see clock.h */
+    int64_t connect_timeout_ms;          /* 0 for the default */
+    const atomic_bool *cancelled;        /* if set and true, the call fails within about a second */
+    const struct gr_http_stream *stream; /* or NULL */
 
     /* Once the server has timed out, only one such call at a time waits for it, and the rest
      * time out at once. So a server that is down holds one thread, and not all of them. */

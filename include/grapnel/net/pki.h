@@ -54,3 +54,6 @@ bool gr_pki_sign(const char *key, const char *passphrase, const struct gr_buf *t
 
 /* The SHA-256 of data, in base64. */
 void gr_buf_add_sha256(struct gr_buf *buf, const void *data, size_t len);
+
+/* The same in lower-case hexadecimal. */
+void gr_buf_add_sha256_hex(struct gr_buf *buf, const void *data, size_t len);

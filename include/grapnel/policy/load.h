@@ -27,5 +27,8 @@ void gr_policy_link(struct gr_policy_set *set);
 /* Moves the policies from the set to the setup. Call it only if the earlier steps found no mistake. */
 void gr_policy_bind(struct gr_policy_set *set, struct gr_setup *setup);
 
+/* A rule with a finalizer holds its triggers by this, followed by its name. */
+#define GR_RULE_FINALIZER_PREFIX "rules.grapnel/"
+
 /* The handler of all those units. */
 extern const struct gr_handler gr_policy_handler;

@@ -87,7 +87,11 @@ struct resource_guess gr_review_guess(const char *text, size_t len)
     const char *end = text + MIN(len, GUESS_WINDOW);
     const char *rest = copy_after(text, end, "\"resource\":{\"group\":\"", guess.group, sizeof guess.group);
     if (rest)
-        copy_after(rest, end, ",\"resource\":\"", guess.resource, sizeof guess.resource);
+        rest = copy_after(rest, end, ",\"resource\":\"", guess.resource, sizeof guess.resource);
+
+    char operation[sizeof "CREATE"];
+    if (rest && copy_after(rest, end, "\"operation\":\"", operation, sizeof operation))
+        guess.is_create = gr_streq(operation, "CREATE");
     return guess;
 }
 

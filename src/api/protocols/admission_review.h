@@ -6,11 +6,12 @@
 /* Fills in review's target, request and old_object, all borrowed from document. */
 bool gr_review_parse(const json_t *document, struct gr_review *review, gr_error *err);
 
-/* The resource that a review's text seems to be for, if it is laid out as the API server lays it out. Otherwise the
+/* What a review's text seems to be for, if it is laid out as the API server lays it out. Otherwise the
  * strings are empty. Check it against the parsed review. */
 struct resource_guess {
     char group[128];
     char resource[64];
+    bool is_create;
 };
 struct resource_guess gr_review_guess(const char *text, size_t len);
 

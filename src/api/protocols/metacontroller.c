@@ -1,5 +1,6 @@
 /* Metacontroller's sync and finalize hooks. It deletes whatever an answer leaves out, so
  * every doubt is an error, and never a 200. */
+#include <grapnel/base/clock.h>
 #include <grapnel/capi/cluster.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/policy/desired_state.h>
@@ -44,38 +45,25 @@ static json_t *flatten_new(const json_t *observed)
 {
     json_t *all = json_array();
     gr_each_field(type, observed)
-        gr_each_field(child, type.value) {
-            json_t *plain = gr_json_copy(child.value);
-            gr_remove(plain, "status");
-            gr_each_text(key, "uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
-                gr_remove(plain, "metadata", *key);
-            json_array_append_new(all, plain);
-        }
+        gr_each_field(child, type.value)
+            json_array_append(all, child.value);
     return all;
 }
 
-/* A cluster-scoped child is desired with its parent's namespace, and observed with none. */
-static bool is_same_child(const json_t *desired, const json_t *observed)
+/* What an answer says of a child that is to stay as it is. wanted may be NULL. */
+static json_t *unchanged_child_new(const json_t *observed, const json_t *wanted)
 {
-    struct gr_ref desired_ref = gr_ref_of(desired);
-    struct gr_ref observed_ref = gr_ref_of(observed);
-    if (!*desired_ref.namespace || !*observed_ref.namespace)
-        desired_ref.namespace = observed_ref.namespace;
-    return gr_is_same_object(desired_ref, observed_ref);
-}
-
-static const json_t *find_observed(const json_t *observed, const json_t *desired)
-{
-    gr_each(child, observed)
-        if (is_same_child(desired, child))
-            return child;
-    return NULL;
+    json_auto_t *plain = gr_json_copy(observed);
+    gr_remove(plain, "status");
+    gr_each_text(key, "uid", "resourceVersion", "creationTimestamp", "generation", "managedFields")
+        gr_remove(plain, "metadata", *key);
+    return gr_held_child_new(plain, wanted);
 }
 
 static const json_t *find_desired(const struct gr_desired_state *state, const json_t *observed)
 {
     gr_each_of(child, state->children, state->child_count)
-        if (is_same_child(child->object, observed))
+        if (child->observed == observed)
             return child->object;
     return NULL;
 }
@@ -123,19 +111,20 @@ static bool add_parent_changes(const struct hook_call *call, json_t *answer, con
 static bool answer_sync(const struct hook_call *call, json_t *answer, gr_error *err)
 {
     gr_auto_desired_state state = {0};
-    if (!gr_policy_describe(call->unit, call->kube, call->parent, &state, err))
+    if (!gr_policy_describe(call->unit, call->kube, call->parent, call->observed, &state, err))
         return false;
     if (!add_parent_changes(call, answer, state.trigger, err))
         return false;
 
     json_t *children = gr_edit_list(answer, call->children_key);
     gr_each_of(child, state.children, state.child_count) {
-        const json_t *present = find_observed(call->observed, child->object);
-        if (present && child->is_created_once)
-            json_array_append_new(children, gr_held_child_new(present, child->object));
+        if (child->observed && (child->is_created_once || !child->object))
+            json_array_append_new(children, unchanged_child_new(child->observed, child->object));
         else
             json_array_append_new(children, gr_share_new(child->object));
     }
+    if (state.wait_ms)
+        gr_put(answer, json_integer((state.wait_ms + GR_SECOND - 1) / GR_SECOND), "resyncAfterSeconds");
     return true;
 }
 
@@ -155,13 +144,13 @@ static bool answer_paused(const struct hook_call *call, json_t *answer, gr_error
 
     gr_auto_desired_state state = {0};
     if (!all_record_last_answer(call->observed)) {
-        if (!gr_policy_describe(call->unit, call->kube, call->parent, &state, err))
+        if (!gr_policy_describe(call->unit, call->kube, call->parent, call->observed, &state, err))
             return false;
     }
 
     json_t *children = gr_edit_list(answer, call->children_key);
     gr_each(present, call->observed)
-        json_array_append_new(children, gr_held_child_new(present, find_desired(&state, present)));
+        json_array_append_new(children, unchanged_child_new(present, find_desired(&state, present)));
     return true;
 }
 

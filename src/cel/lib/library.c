@@ -14,6 +14,7 @@ const struct function *const gr_cel_libraries[] = {
     gr_cel_quantities,
     gr_cel_networks,
     gr_cel_urls,
+    gr_cel_objects,
     NULL,
 };
 

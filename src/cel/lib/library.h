@@ -60,6 +60,7 @@ extern const struct function gr_cel_regexes[];
 extern const struct function gr_cel_quantities[];
 extern const struct function gr_cel_networks[];
 extern const struct function gr_cel_urls[];
+extern const struct function gr_cel_objects[];
 
 /* All of those, ending in NULL. */
 extern const struct function *const gr_cel_libraries[];

@@ -276,7 +276,7 @@ static value quote(const struct call *call)
     gr_auto_buf quoted = {0};
     gr_buf_add_char(&quoted, '"');
     for (size_t i = 0; i < text.len; i++) {
-        const char *special = memchr(specials, text.text[i], strlen(specials));
+        const char *special = memchr(specials, text.text[i], sizeof specials - 1);
         if (special)
             gr_buf_printf(&quoted, "\\%c", letters[special - specials]);
         else

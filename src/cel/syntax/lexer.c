@@ -202,7 +202,7 @@ static bool add_escape(struct parser *parser, struct gr_buf *text, bool is_bytes
 {
     static const char letters[] = "abfnrtv\\?\"'`";
     static const char meanings[] = "\a\b\f\n\r\t\v\\?\"'`";
-    const char *letter = memchr(letters, *parser->at, strlen(letters));
+    const char *letter = memchr(letters, *parser->at, sizeof letters - 1);
     if (letter) {
         gr_buf_add_char(text, meanings[letter - letters]);
         parser->at++;

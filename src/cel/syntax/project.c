@@ -43,11 +43,9 @@ static void trace_call(struct tracer *tracer, const struct node *call)
         use_whole(tracer, first);
 }
 
-static void trace_loop(struct tracer *tracer, const struct node *loop)
+static struct gr_projection *trace_loop(struct tracer *tracer, const struct node *loop)
 {
     struct gr_projection *range = trace(tracer, loop->first);
-    if (loop->loop == FILTER || loop->loop == SORT_BY) /* the items themselves come out */
-        gr_project_whole(range);
 
     if (loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP || loop->loop == BIND) {
         tracer->locals[loop->slot] = range;
@@ -58,6 +56,11 @@ static void trace_loop(struct tracer *tracer, const struct node *loop)
         tracer->locals[loop->slot] = gr_project_items(range);
     }
     use_whole(tracer, loop->first->next);
+
+    /* The items themselves come out of these two, so what is read of the result is read of the range. */
+    if (loop->loop == FILTER || loop->loop == SORT_BY)
+        return range;
+    return NULL;
 }
 
 static struct gr_projection *trace_index(struct tracer *tracer, const struct node *holder, const struct node *key)
@@ -90,8 +93,7 @@ static struct gr_projection *trace(struct tracer *tracer, const struct node *nod
         trace_call(tracer, node);
         return NULL;
     case LOOP:
-        trace_loop(tracer, node);
-        return NULL;
+        return trace_loop(tracer, node);
     default:
         use_whole(tracer, node->first);
         return NULL;

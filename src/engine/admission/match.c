@@ -132,7 +132,7 @@ static bool match_namespace(const struct gr_match *match, const char *name, stru
     }
 
     struct gr_ref ref = {.api_version = "v1", .kind = "Namespace", .name = name};
-    const json_t *namespace = gr_kube_lookup(kube, ref, NULL, err);
+    const json_t *namespace = gr_kube_lookup(kube, (struct gr_lookup){.ref = ref}, err);
     if (!namespace)
         return false;
 
@@ -140,6 +140,14 @@ static bool match_namespace(const struct gr_match *match, const char *name, stru
     if (!gr_is_set(namespace))
         return gr_fail(err, GR_NOT_FOUND, "namespace %s does not exist", name);
     return true;
+}
+
+const char *gr_match_get_failed_selector(const struct gr_match *match, const json_t *object, const json_t *old_object)
+{
+    const json_t *selector = match->object_selector;
+    if (selector && !selects(selector, object) && !selects(selector, old_object))
+        return "objectSelector";
+    return "namespaceSelector";
 }
 
 bool gr_match_selectors(const struct gr_match *match, const struct gr_target *target, const json_t *object,

@@ -121,9 +121,14 @@ static void visit_subscriptions(struct gr_setup *setup,
 /* What is read of every review, whichever hooks run. */
 static void project_common_fields(struct gr_projection *request)
 {
+    gr_each_text(side, "object", "oldObject")
+        gr_project(request, *side); /* whether there is one */
     gr_each_text(key, "uid", "resource", "subResource", "name", "namespace", "operation")
         gr_project_all(request, *key);
+}
 
+static void project_for_old_object(struct gr_projection *request)
+{
     /* To count finalizers and owners is enough to tell whether an update removes any. */
     gr_each_text(side, "object", "oldObject") {
         gr_project_items(gr_project(request, *side, "metadata", "finalizers"));
@@ -153,16 +158,24 @@ static void project_subscription(const struct gr_subscription *subscription, str
     }
 }
 
-static void project_plan(struct gr_plan *plan)
+static struct gr_projection *projection_new(const struct gr_plan *plan)
 {
-    plan->projection = gr_projection_new();
-    gr_project_all(plan->projection, "apiVersion");
-    gr_project_all(plan->projection, "kind");
+    struct gr_projection *review = gr_projection_new();
+    gr_project_all(review, "apiVersion");
+    gr_project_all(review, "kind");
 
-    struct gr_projection *request = gr_project(plan->projection, "request");
+    struct gr_projection *request = gr_project(review, "request");
     project_common_fields(request);
     for (size_t i = 0; i < plan->subscription_count; i++)
         project_subscription(plan->subscriptions[i], request);
+    return review;
+}
+
+static void project_plan(struct gr_plan *plan)
+{
+    plan->create_projection = projection_new(plan);
+    plan->projection = projection_new(plan);
+    project_for_old_object(gr_project(plan->projection, "request"));
 }
 
 static void project_plans(struct gr_plans *plans)
@@ -194,6 +207,7 @@ static void free_plan(struct gr_plan *plan)
     free(plan->resource);
     free(plan->subscriptions);
     gr_projection_free(plan->projection);
+    gr_projection_free(plan->create_projection);
 }
 
 void gr_plans_free(struct gr_setup *setup)

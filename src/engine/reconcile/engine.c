@@ -5,6 +5,14 @@
 
 #include "internal.h"
 
+static void free_parts(struct gr_engine *engine)
+{
+    gr_readers_free(engine->readers);
+    gr_child_index_free(engine->children);
+    gr_fights_free(engine->fights);
+    gr_queue_free(engine->queue);
+}
+
 struct gr_engine *gr_engine_new(struct gr_setup *setup, struct gr_cluster *cluster, struct gr_engine_options options)
 {
     gr_autofree struct gr_engine *engine = gr_new(struct gr_engine);
@@ -16,8 +24,10 @@ struct gr_engine *gr_engine_new(struct gr_setup *setup, struct gr_cluster *clust
         return NULL;
 
     engine->fights = gr_fights_new();
-    if (!engine->fights) {
-        gr_queue_free(engine->queue);
+    engine->children = gr_child_index_new(engine->queue);
+    engine->readers = gr_readers_new(engine->queue);
+    if (!engine->fights || !engine->children || !engine->readers) {
+        free_parts(engine);
         return NULL;
     }
 
@@ -26,8 +36,29 @@ struct gr_engine *gr_engine_new(struct gr_setup *setup, struct gr_cluster *clust
     engine->cluster = cluster;
     gr_cluster_retain(cluster);
     pthread_mutex_init(&engine->lock, NULL);
+    pthread_mutex_init(&engine->watches_lock, NULL);
     pthread_cond_init(&engine->changed, NULL);
     return gr_steal(engine);
+}
+
+/* Returns the engine's reference to the setup that was in force. */
+static struct gr_setup *swap_setup_new(struct gr_engine *engine, struct gr_setup *setup)
+{
+    gr_hold(&engine->lock);
+    struct gr_setup *previous = engine->setup;
+    engine->setup = gr_setup_retain(setup);
+    return previous;
+}
+
+void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup)
+{
+    /* Every request takes the lock, so the previous setup is freed outside it. */
+    gr_setup_release(swap_setup_new(engine, setup));
+    gr_update_watches(engine);
+
+    gr_hold(&engine->lock);
+    engine->sweep_wanted = true;
+    pthread_cond_broadcast(&engine->changed);
 }
 
 static void log_outcome(struct gr_key key, const struct gr_outcome *outcome)
@@ -48,11 +79,18 @@ static void log_outcome(struct gr_key key, const struct gr_outcome *outcome)
            "error", outcome->error.text);
 }
 
-static struct gr_next run_queued_pass(struct gr_engine *engine, struct gr_key key)
+static struct gr_next run_queued_pass(struct gr_engine *engine, struct gr_key key, const json_t *object)
 {
     const struct gr_engine_options *options = &engine->options;
+    struct pass_request request = {
+        .key = key,
+        .object = object,
+        .deadline = gr_now_ms() + options->pass_timeout_ms,
+        .dry_run = options->dry_run,
+        .is_queued = true,
+    };
     gr_auto_outcome outcome = {0};
-    gr_run_pass(engine, key, options->dry_run, gr_now_ms() + options->pass_timeout_ms, &outcome);
+    gr_run_pass(engine, request, &outcome);
 
     if (options->report) {
         options->report(key, &outcome, options->context);
@@ -66,20 +104,38 @@ static struct gr_next run_queued_pass(struct gr_engine *engine, struct gr_key ke
     return outcome.next;
 }
 
+/* A check reads the object that the pass after it needs. So if that pass is free, it is taken first and run here,
+ * which saves reading the object twice. A change of status goes by the queue, since it must respect a backoff. */
+static void run_check(struct gr_engine *engine, struct gr_work *check)
+{
+    struct gr_work pass;
+    gr_error ignored;
+    if (check->expected.status_only || !gr_queue_claim(engine->queue, check->key, gr_now_ms(), &pass, &ignored)) {
+        gr_queue_done(engine->queue, check, gr_run_check(engine, check, NULL));
+        return;
+    }
+
+    struct handover handover = {0};
+    gr_queue_done(engine->queue, check, gr_run_check(engine, check, &handover));
+    if (handover.is_due)
+        gr_queue_done(engine->queue, &pass, run_queued_pass(engine, pass.key, handover.object));
+    else
+        gr_queue_unclaim(engine->queue, &pass);
+    json_decref(handover.object);
+}
+
 static void *run_worker(void *argument)
 {
     struct gr_engine *engine = argument;
     struct gr_work work;
     while (gr_queue_pop(engine->queue, &work)) {
         gr_memory_begin();
-
-        struct gr_next next;
         if (work.is_check)
-            next = gr_run_check(engine, &work);
+            run_check(engine, &work);
+        else if (!*work.key.name)
+            gr_queue_done(engine->queue, &work, gr_wake_collection(engine, work.key));
         else
-            next = run_queued_pass(engine, work.key);
-
-        gr_queue_done(engine->queue, &work, next);
+            gr_queue_done(engine->queue, &work, run_queued_pass(engine, work.key, NULL));
         gr_reclaim_after_work();
     }
     return NULL;
@@ -92,7 +148,7 @@ void gr_engine_reconcile(struct gr_engine *engine, struct gr_key key, bool dry_r
     if (!gr_queue_claim(engine->queue, key, deadline, &claim, &outcome->error))
         return;
 
-    gr_run_pass(engine, key, dry_run, deadline, outcome);
+    gr_run_pass(engine, (struct pass_request){.key = key, .deadline = deadline, .dry_run = dry_run}, outcome);
 
     /* A dry run did none of the work that may have been waiting for this key. */
     if (dry_run) {
@@ -114,8 +170,17 @@ static bool start_thread(struct gr_engine *engine, void *(*run)(void *), gr_erro
     return true;
 }
 
+static void allow_watches(struct gr_engine *engine)
+{
+    gr_hold(&engine->watches_lock);
+    engine->is_watching = engine->options.watches;
+}
+
 bool gr_engine_start(struct gr_engine *engine, gr_error *err)
 {
+    allow_watches(engine);
+    gr_update_watches(engine);
+
     size_t workers = engine->options.workers;
     engine->threads = gr_alloc_zeroed(workers + 1, sizeof *engine->threads); /* one more, to sweep */
     if (!engine->threads)
@@ -148,6 +213,7 @@ void gr_engine_stop(struct gr_engine *engine)
         return;
 
     gr_queue_stop(engine->queue);
+    gr_update_watches(engine);
     for (size_t i = 0; i < engine->thread_count; i++)
         pthread_join(engine->threads[i], NULL);
 }
@@ -158,8 +224,7 @@ void gr_engine_free(struct gr_engine *engine)
         return;
 
     gr_engine_stop(engine);
-    gr_queue_free(engine->queue);
-    gr_fights_free(engine->fights);
+    free_parts(engine);
     gr_setup_release(engine->setup);
     gr_cluster_release(engine->cluster);
     free(engine->threads);

@@ -1,17 +1,6 @@
 /* From a key in the queue to the object that it names. */
 #include "internal.h"
 
-struct gr_name gr_describe_key(struct gr_key key)
-{
-    struct gr_name resource;
-    if (*key.group)
-        gr_print(resource.text, sizeof resource.text, "%s.%s", key.resource, key.group);
-    else
-        gr_print(resource.text, sizeof resource.text, "%s", key.resource);
-
-    return gr_describe((struct gr_ref){.kind = resource.text, .namespace = key.namespace, .name = key.name});
-}
-
 struct gr_ref gr_ref_for_key(struct gr_kube *kube, const struct gr_subscription *subscription, struct gr_key key)
 {
     struct gr_name api_version = gr_subscription_api_version(subscription, key.group, key.resource);

@@ -36,14 +36,30 @@ static bool has_valid_names(struct gr_key key)
     return *key.name && strlen(key.name) <= MAX_NAME_LENGTH && strlen(key.namespace) <= MAX_NAME_LENGTH;
 }
 
-/* Whether any observer or reconciler selects the object by its labels. */
-static bool is_selected(const struct gr_setup *setup, struct gr_key key, const json_t *object)
+static bool is_other_subresource(const struct gr_target *target)
+{
+    return !gr_is_one_of(target->subresource, "", "status");
+}
+
+static bool hears_of(struct gr_engine *engine, const struct gr_hook *hook, const struct gr_target *target)
+{
+    if (hook->feed == GR_SUBRESOURCES)
+        return is_other_subresource(target);
+    if (hook->feed == GR_CHILDREN)
+        return !gr_child_index_is_complete(engine->children, (struct gr_key){target->group, target->resource, "", ""});
+    return true;
+}
+
+/* Whether any observer or reconciler wants to hear of the write, and selects the object by its labels. */
+static bool is_selected(struct gr_engine *engine, const struct gr_setup *setup, const struct gr_target *target,
+                        const json_t *object)
 {
     const json_t *labels = gr_get(object, "metadata", "labels");
     for (enum gr_role role = GR_OBSERVES; role <= GR_RECONCILES; role++) {
-        const struct gr_plan *plan = gr_get_plan(setup, role, key.group, key.resource);
-        for (size_t i = 0; i < plan->subscription_count; i++)
-            if (gr_selector_matches(plan->subscriptions[i]->match->object_selector, labels))
+        const struct gr_plan *plan = gr_get_plan(setup, role, target->group, target->resource);
+        gr_each_of(subscription, plan->subscriptions, plan->subscription_count)
+            if (hears_of(engine, (*subscription)->hook, target) &&
+                gr_selector_matches((*subscription)->match->object_selector, labels))
                 return true;
     }
     return false;
@@ -63,7 +79,7 @@ void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target,
         return;
 
     gr_auto_setup *setup = gr_engine_setup_new(engine);
-    if (!is_selected(setup, key, object) && !is_selected(setup, key, old_object))
+    if (!is_selected(engine, setup, target, object) && !is_selected(engine, setup, target, old_object))
         return;
 
     /* The API server stores nothing for an update that changes nothing, so there is nothing to wait for. */
@@ -73,6 +89,7 @@ void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target,
     struct gr_expectation expected = {
         .before = gr_object_state_of(old_object),
         .status_only = gr_streq(target->subresource, "status"),
+        .is_binding = gr_streq(target->subresource, "binding"),
     };
     if (old_object)
         expected.metadata_text = metadata_text_new(old_object);
@@ -114,7 +131,12 @@ static bool wake_dependents(struct gr_engine *engine, const struct gr_setup *set
     bool all_succeeded = true;
     for (size_t i = 0; i < plan->subscription_count; i++) {
         const struct gr_subscription *subscription = plan->subscriptions[i];
+        if (!subscription->hook->run)
+            continue;
+
         struct gr_pass pass = {
+            .setup = setup,
+            .children = engine->children,
             .kube = kube,
             .unit = subscription->unit,
             .key = work->key,
@@ -134,22 +156,29 @@ static bool wake_dependents(struct gr_engine *engine, const struct gr_setup *set
     return all_succeeded;
 }
 
-static void wake_object(struct gr_engine *engine, const struct gr_setup *setup, const struct gr_work *work)
+static void wake_object(struct gr_engine *engine, const struct gr_setup *setup, const struct gr_work *work,
+                        const json_t *object, struct handover *handover)
 {
     const struct gr_plan *plan = gr_get_plan(setup, GR_RECONCILES, work->key.group, work->key.resource);
     if (plan->subscription_count == 0)
         return;
+    if (handover) {
+        *handover = (struct handover){.is_due = true, .object = gr_share_new(object)};
+        return;
+    }
 
     enum gr_urgency urgency = work->expected.status_only ? GR_ROUTINE : GR_URGENT;
     gr_queue_add(engine->queue, work->key, urgency);
 }
 
+/* The one in whose version the object is read. */
 static const struct gr_subscription *get_first_subscription(const struct gr_setup *setup, struct gr_key key)
 {
     for (enum gr_role role = GR_OBSERVES; role <= GR_RECONCILES; role++) {
         const struct gr_plan *plan = gr_get_plan(setup, role, key.group, key.resource);
-        if (plan->subscription_count)
-            return plan->subscriptions[0];
+        gr_each_of(subscription, plan->subscriptions, plan->subscription_count)
+            if ((*subscription)->hook->run)
+                return *subscription;
     }
     return NULL;
 }
@@ -159,17 +188,21 @@ static bool is_same_state(const struct gr_object_state *left, const struct gr_ob
     return gr_streq(left->uid, right->uid) && gr_streq(left->version, right->version);
 }
 
-static bool is_write_stored(const struct gr_expectation *expected, const struct gr_object_state *current)
+static bool is_write_stored(const struct gr_expectation *expected, const json_t *object)
 {
+    if (expected->is_binding)
+        return !object || gr_get(object, "spec", "nodeName");
+
+    struct gr_object_state current = gr_object_state_of(object);
     bool is_create = *expected->new_uid != '\0';
     if (is_create)
-        return gr_streq(current->uid, expected->new_uid);
-    return !is_same_state(current, &expected->before);
+        return gr_streq(current.uid, expected->new_uid);
+    return !is_same_state(&current, &expected->before);
 }
 
 /* Reads the object once, and acts on any change. Sets *is_finished if there is nothing more to wait for. */
-static bool check_once(struct gr_engine *engine, struct gr_session *session, struct gr_work *work, bool *is_finished,
-                       gr_error *err)
+static bool check_once(struct gr_engine *engine, struct gr_session *session, struct gr_work *work,
+                       struct handover *handover, bool *is_finished, gr_error *err)
 {
     /* A reload may have removed the hooks for which the check was queued. */
     gr_auto_setup *setup = gr_engine_setup_new(engine);
@@ -186,11 +219,11 @@ static bool check_once(struct gr_engine *engine, struct gr_session *session, str
 
     /* Only the newest write is awaited, but a change that an earlier one made is acted on meanwhile. */
     struct gr_object_state current = gr_object_state_of(object);
-    bool is_stored = is_write_stored(&work->expected, &current);
+    bool is_stored = is_write_stored(&work->expected, object);
     if (!is_stored && is_same_state(&current, &work->seen))
         return true;
 
-    wake_object(engine, setup, work);
+    wake_object(engine, setup, work, object, handover);
     if (!wake_dependents(engine, setup, &kube, work, object, err))
         return false;
 
@@ -199,14 +232,14 @@ static bool check_once(struct gr_engine *engine, struct gr_session *session, str
     return true;
 }
 
-struct gr_next gr_run_check(struct gr_engine *engine, struct gr_work *work)
+struct gr_next gr_run_check(struct gr_engine *engine, struct gr_work *work, struct handover *handover)
 {
     /* There is a check for every write. If checks waited out a Retry-After in place, those of one throttled
      * resource would hold every worker. */
     gr_auto_session session = {.cancelled = &engine->stopping, .must_not_pause = true};
     bool is_finished = false;
     gr_error err;
-    bool succeeded = check_once(engine, &session, work, &is_finished, &err);
+    bool succeeded = check_once(engine, &session, work, handover, &is_finished, &err);
     if (is_finished)
         return (struct gr_next){0};
 

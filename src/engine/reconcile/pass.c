@@ -5,6 +5,13 @@
 /* Longer than --pass-timeout's default and the API server's own 60 seconds together. */
 #define DEFAULT_CREATE_WINDOW_MS (2 * GR_MINUTE)
 
+bool gr_pass_is_exempt(const struct gr_pass *pass, struct gr_key key)
+{
+    bool is_namespace = !*key.group && gr_streq(key.resource, "namespaces");
+    const char *name = is_namespace ? key.name : key.namespace;
+    return gr_index_of(name, gr_system_namespaces) >= 0 || gr_streq(name, pass->own_namespace);
+}
+
 bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fmt, ...)
 {
     va_list args;

@@ -195,6 +195,14 @@ void gr_queue_add(struct gr_queue *queue, struct gr_key key, enum gr_urgency urg
         request_run(queue, entry, gr_now_ms(), urgency);
 }
 
+void gr_queue_add_by_text(struct gr_queue *queue, const char *key_text)
+{
+    struct gr_key_text copy;
+    struct gr_key key;
+    if (gr_key_parse(key_text, &copy, &key))
+        gr_queue_add(queue, key, GR_URGENT);
+}
+
 void gr_queue_expect(struct gr_queue *queue, struct gr_key key, const struct gr_expectation *expected)
 {
     gr_hold(&queue->lock);

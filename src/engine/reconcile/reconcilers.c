@@ -14,32 +14,45 @@ static struct gr_metric durations = {
 void gr_outcome_free(struct gr_outcome *outcome)
 {
     json_decref(outcome->actions);
+    json_decref(outcome->explanations);
     gr_buf_free(&outcome->message);
 }
 
-static bool is_exempt(const struct gr_engine *engine, struct gr_key key)
-{
-    bool is_namespace = !*key.group && gr_streq(key.resource, "namespaces");
-    const char *namespace = is_namespace ? key.name : key.namespace;
-    return gr_index_of(namespace, gr_system_namespaces) >= 0 || gr_streq(namespace, engine->options.own_namespace);
-}
+/* The object of a pass, as the reconcilers hand it on. */
+struct subject {
+    const json_t *object;
+    bool is_absent; /* it was looked for; otherwise a NULL object has yet to be read */
+};
 
-/* *object is what the previous reconciler left. It is read only if there is none, or it is in another version. */
-static bool read_and_run_hook(const struct gr_subscription *subscription, struct gr_pass *pass, const json_t **object,
-                              gr_error *err)
+/* The object is read only if no earlier reconciler has left it in the version that this one wants. */
+static bool read_subject(const struct gr_subscription *subscription, struct gr_pass *pass, struct subject *subject,
+                         gr_error *err)
 {
     struct gr_ref ref = gr_ref_for_key(pass->kube, subscription, pass->key);
-    if (!gr_streq(gr_api_version_of(*object), ref.api_version)) {
-        if (!gr_kube_find(pass->kube, ref, object, err))
-            return false;
-    }
+    struct gr_resource resource;
+    if (!gr_kube_discover(pass->kube, ref, &resource, err))
+        return false;
+    if (subject->is_absent || gr_streq(gr_api_version_of(subject->object), resource.api_version))
+        return true;
 
-    pass->object = *object;
+    if (!gr_kube_find(pass->kube, ref, &subject->object, err))
+        return false;
+    subject->is_absent = !subject->object;
+    return true;
+}
+
+static bool read_and_run_hook(const struct gr_subscription *subscription, struct gr_pass *pass,
+                              struct subject *subject, gr_error *err)
+{
+    if (!read_subject(subscription, pass, subject, err))
+        return false;
+
+    pass->object = subject->object;
     if (!pass->object && !subscription->hook->runs_when_gone)
         return true;
 
     bool succeeded = subscription->hook->run(pass, err);
-    *object = pass->object;
+    subject->object = pass->object;
     if (gr_memory_failed())
         return gr_fail_memory(err);
     return succeeded;
@@ -83,7 +96,7 @@ static void add_to_outcome(struct gr_outcome *outcome, const struct gr_pass *pas
 }
 
 /* A failure goes into the outcome, and does not keep the next reconciler from running. */
-static void run_reconciler(const struct gr_subscription *subscription, struct gr_pass *pass, const json_t **object,
+static void run_reconciler(const struct gr_subscription *subscription, struct gr_pass *pass, struct subject *subject,
                            struct gr_outcome *outcome)
 {
     struct gr_session *session = pass->kube->session;
@@ -92,7 +105,7 @@ static void run_reconciler(const struct gr_subscription *subscription, struct gr
     int64_t started_ns = gr_now_ns();
 
     gr_error err;
-    bool succeeded = read_and_run_hook(subscription, pass, object, &err);
+    bool succeeded = read_and_run_hook(subscription, pass, subject, &err);
     if (!succeeded) {
         gr_error_wrap(&err, "%s", title.text);
         gr_error_join(&outcome->error, &err);
@@ -117,49 +130,78 @@ static void respect_retry_after(struct gr_next *next, int64_t retry_after_ms)
         next->after_ms = retry_after_ms;
 }
 
-static void mark_timed_out(struct gr_outcome *outcome)
+static void mark_timed_out(struct gr_outcome *outcome, const struct gr_session *session)
 {
     gr_error_wrap(&outcome->error, "out of time (--pass-timeout, or a call's own)");
     outcome->error.kind = GR_TIMEOUT;
     outcome->final = false;
+
+    /* It only had more to do than fits in one pass. It goes on as soon as others have had their turn. */
+    if (json_array_size(session->actions) > 0)
+        outcome->next = (struct gr_next){.after_ms = 1};
 }
 
-void gr_run_pass(struct gr_engine *engine, struct gr_key key, bool dry_run, int64_t deadline,
-                 struct gr_outcome *outcome)
+/* All that the passes of the reconcilers have in common. */
+static struct gr_pass begin_pass(struct gr_engine *engine, const struct pass_request *request)
 {
+    const struct gr_engine_options *options = &engine->options;
+    struct gr_pass pass = {
+        .key = request->key,
+        .own_namespace = options->own_namespace,
+        .now_ms = options->now_ms ? options->now_ms : gr_unix_now_ms(),
+        .children = engine->children,
+        .trusts_index = request->is_queued,
+    };
+    if (request->dry_run)
+        return pass;
+
+    gr_child_index_begin_pass(engine->children, request->key);
+    if (!options->report)
+        pass.queue = engine->queue;
+    if (options->watches) {
+        gr_readers_forget(engine->readers, request->key);
+        pass.readers = engine->readers;
+    }
+    return pass;
+}
+
+void gr_run_pass(struct gr_engine *engine, struct pass_request request, struct gr_outcome *outcome)
+{
+    if (engine->options.explains)
+        outcome->explanations = json_array();
+
     gr_auto_setup *setup = gr_engine_setup_new(engine);
     gr_auto_session session = {
-        .deadline = deadline,
-        .stop_at = deadline,
-        .dry_run = dry_run,
+        .deadline = request.deadline,
+        .stop_at = request.deadline,
+        .dry_run = request.dry_run,
         .cancelled = &engine->stopping,
         .fights = engine->fights,
+        .explanations = outcome->explanations,
     };
     struct gr_kube kube = gr_engine_open(engine, &session);
     session.lookup_life_ms = 0; /* a pass acts on what it reads, so it uses no cache */
 
-    const struct gr_plan *plan = gr_get_plan(setup, GR_RECONCILES, key.group, key.resource);
-    bool may_wake_others = !dry_run && !engine->options.report;
-    const json_t *object = NULL;
+    struct gr_pass shared = begin_pass(engine, &request);
+    shared.setup = setup;
+    shared.kube = &kube;
+
+    const struct gr_plan *plan = gr_get_plan(setup, GR_RECONCILES, request.key.group, request.key.resource);
+    struct subject subject = {.object = request.object};
     outcome->final = true;
-    for (size_t i = 0; i < plan->subscription_count; i++) {
-        const struct gr_subscription *subscription = plan->subscriptions[i];
-        struct gr_pass pass = {
-            .kube = &kube,
-            .unit = subscription->unit,
-            .key = key,
-            .exempt = is_exempt(engine, key),
-            .queue = may_wake_others ? engine->queue : NULL,
-        };
-        run_reconciler(subscription, &pass, &object, outcome);
+    gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
+        struct gr_pass pass = shared;
+        pass.unit = (*subscription)->unit;
+        run_reconciler(*subscription, &pass, &subject, outcome);
     }
 
     bool failed = outcome->error.kind != GR_OK;
-    if (failed && gr_now_ms() >= deadline)
-        mark_timed_out(outcome);
+    if (failed && gr_now_ms() >= request.deadline)
+        mark_timed_out(outcome, &session);
     respect_retry_after(&outcome->next, session.retry_after_ms);
 
-    outcome->absent = !object && !failed;
+    outcome->absent = !subject.object && !failed;
+    gr_child_index_end_pass(engine->children, request.key, outcome->absent);
     outcome->actions = gr_steal(session.actions);
     if (!outcome->actions)
         outcome->actions = json_array();

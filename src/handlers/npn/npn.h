@@ -19,12 +19,4 @@ bool gr_npn_locate(const json_t *machine, struct gr_ref *out, gr_error *err);
 
 json_t *gr_npn_new(const json_t *machine, gr_error *err);
 
-/* A fence stands on the OCIMachine from before a create until its outcome is known or its time is up.
- * Raising it is GR_CONFLICT if the machine has changed since it was read, as by a deletion. */
-bool gr_npn_raise_fence(struct gr_pass *pass, gr_error *err);
-bool gr_npn_lower_fence(struct gr_pass *pass, gr_error *err);
-
-/* If one stands, sets the pass to come back when it ends. */
-bool gr_npn_waits_at_fence(struct gr_pass *pass);
-
 bool gr_npn_reconcile(struct gr_pass *pass, gr_error *err);

@@ -1,6 +1,7 @@
 /* One pass over an OCIMachine. Once its instance runs, its network is created in the workload cluster. Owner
  * references do not reach across clusters, so a finalizer makes sure that the network is deleted too. */
 #include <grapnel/base/clock.h>
+#include <grapnel/engine/fence.h>
 #include <grapnel/engine/finalizers.h>
 
 #include "npn.h"
@@ -22,31 +23,16 @@ static bool report(struct gr_pass *pass, const char *reason, int64_t retry_ms, c
     return gr_pass_retry_in(pass, retry_ms);
 }
 
-/* Cluster API names the kubeconfig's Secret after the Cluster, but the provider names it after its infrastructure. */
-static bool reach(struct gr_pass *pass, const json_t *cluster, struct gr_kube *workload, gr_error *err)
-{
-    const char *name = gr_name_of(cluster);
-    if (gr_capi_connect(pass->kube, cluster, name, workload, err))
-        return true;
-
-    const char *other_name = gr_get_text(cluster, "spec", "infrastructureRef", "name");
-    if (err->kind != GR_NOT_FOUND || !*other_name || gr_streq(other_name, name))
-        return false;
-    if (!gr_capi_connect(pass->kube, cluster, other_name, workload, err))
-        return gr_wrap(err, "with no %s-kubeconfig", name);
-    return true;
-}
-
 static bool create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
 {
-    if (!gr_npn_raise_fence(pass, err))
+    if (!gr_fence_raise(pass, NPN_FENCE, err))
         return false;
     if (gr_kube_create(workload, wanted, err))
         gr_kube_event(pass->kube, pass->object, GR_NORMAL, "NativePodNetworkCreated",
                       gr_kube_format(pass->kube, "Created NativePodNetwork %s", gr_name_of(wanted)));
     else if (err->kind != GR_CONFLICT)
         return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
-    return gr_npn_lower_fence(pass, err);
+    return gr_fence_lower(pass, NPN_FENCE, err);
 }
 
 static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const json_t *wanted, gr_error *err)
@@ -56,7 +42,7 @@ static bool get_or_create(struct gr_pass *pass, struct gr_kube *workload, const 
         return report(pass, "NativePodNetworkFailed", RETRY_CREATE, err);
 
     if (!existing) {
-        if (gr_npn_waits_at_fence(pass))
+        if (gr_fence_holds_back(pass, NPN_FENCE))
             return true;
         if (!create(pass, workload, wanted, err))
             return false;
@@ -73,7 +59,7 @@ static bool ensure_network(struct gr_pass *pass, const json_t *cluster, gr_error
         return false;
 
     struct gr_kube workload;
-    if (!reach(pass, cluster, &workload, err))
+    if (!gr_capi_reach(pass->kube, cluster, &workload, err))
         return report(pass, "WorkloadClusterUnreachable", RETRY_CONNECT, err);
     if (!gr_kube_get_metadata(&workload, NPN_DEFINITION, err)) {
         if (err->kind == GR_NOT_FOUND)
@@ -129,7 +115,7 @@ static bool delete_network(struct gr_pass *pass, const json_t *cluster, gr_error
 
     /* With no kubeconfig there is no workload cluster any more. */
     struct gr_kube workload;
-    if (!reach(pass, cluster, &workload, err))
+    if (!gr_capi_reach(pass->kube, cluster, &workload, err))
         return err->kind == GR_NOT_FOUND;
     if (!gr_kube_delete(&workload, network, NULL, err))
         return err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND;
@@ -142,7 +128,7 @@ static bool finalize(struct gr_pass *pass, const json_t *cluster, gr_error *err)
         return true;
     if (gr_has_finalizer(pass->object, PROVIDER_FINALIZER))
         return gr_pass_wait(pass, 0, "waiting for the instance to be terminated");
-    if (gr_npn_waits_at_fence(pass))
+    if (gr_fence_holds_back(pass, NPN_FENCE))
         return true;
     if (!delete_network(pass, cluster, err))
         return report(pass, "NativePodNetworkFailed", RETRY_DELETE, err);

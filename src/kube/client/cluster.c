@@ -1,4 +1,5 @@
 /* A cluster's credentials, which are loaded on first use and renewed as they age, and its caches. */
+#include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 
 #include "internal.h"
@@ -7,7 +8,6 @@
 enum {
     CACHED_DISCOVERY_DOCUMENTS = 128,
     CACHED_LOOKUPS = 512,
-    CACHED_LOOKUP_BYTES = 1 << 20,
     REMEMBERED_EVENTS = 256
 };
 
@@ -42,10 +42,12 @@ struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context)
     cluster->kubeconfig = gr_text_copy(kubeconfig);
     cluster->context = gr_text_copy(context);
     cluster->discovery = gr_json_cache_new(CACHED_DISCOVERY_DOCUMENTS, 0);
-    cluster->lookups = gr_json_cache_new(CACHED_LOOKUPS, CACHED_LOOKUP_BYTES);
+    cluster->lookups = gr_json_cache_new(CACHED_LOOKUPS, (size_t)GR_LOOKUP_CACHE_MIB << 20);
     cluster->events = gr_json_cache_new(REMEMBERED_EVENTS, 0);
     cluster->throttle = gr_throttle_new();
     pthread_mutex_init(&cluster->lock, NULL);
+    pthread_mutex_init(&cluster->fetches.lock, NULL);
+    pthread_cond_init(&cluster->fetches.ended, NULL);
     if (gr_memory_failed())
         return NULL;
     return gr_steal(cluster);
@@ -106,9 +108,18 @@ const char *gr_cluster_get_namespace(const struct gr_cluster *cluster)
     return gr_or(cluster->namespace, "default");
 }
 
-void gr_cluster_drop_old_lookups(struct gr_cluster *cluster)
+void gr_cluster_limit_requests(struct gr_cluster *cluster, int64_t per_second)
 {
-    gr_cache_drop_expired(cluster->lookups);
+    gr_throttle_limit(cluster->throttle, per_second);
+}
+
+void gr_cluster_size_lookup_cache(struct gr_cluster *cluster, size_t bytes)
+{
+    struct gr_cache *resized = gr_json_cache_new(CACHED_LOOKUPS, bytes);
+    if (!resized)
+        return;
+    gr_cache_free(cluster->lookups);
+    cluster->lookups = resized;
 }
 
 /* Picks up new credentials, but not another cluster: its owner may only have switched context. */

@@ -152,6 +152,8 @@ bool gr_kube_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resourc
     else if (!search_cache_then_server(&search, ref.api_version, err))
         return gr_wrap(err, "discover %s", search.kind);
 
+    out->group = gr_kube_format(kube, "%s", gr_split_api_version(gr_or(out->api_version, "")).group);
+
     /* Callers act on GR_NO_KIND, so a search that was cut short must not give it. */
     if (gr_memory_failed())
         return gr_fail_memory(err);
@@ -160,4 +162,14 @@ bool gr_kube_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_resourc
     if (gr_is_empty(ref.api_version))
         return gr_fail(err, GR_NO_KIND, "the cluster does not serve %s", search.kind);
     return gr_fail(err, GR_NO_KIND, "the cluster does not serve %s in %s", search.kind, ref.api_version);
+}
+
+struct gr_key gr_key_in(const struct gr_resource *resource, const char *namespace, const char *name)
+{
+    return (struct gr_key){
+        .group = resource->group,
+        .resource = resource->plural,
+        .namespace = resource->namespaced ? gr_or(namespace, "") : "",
+        .name = gr_or(name, ""),
+    };
 }

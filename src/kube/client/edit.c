@@ -23,6 +23,13 @@ bool gr_kube_remove(struct gr_kube *kube, const json_t *object, gr_error *err)
     return err->kind == GR_NOT_FOUND;
 }
 
+bool gr_kube_remove_unchanged(struct gr_kube *kube, const json_t *object, gr_error *err)
+{
+    if (gr_kube_delete_version(kube, gr_ref_of(object), gr_uid_of(object), gr_version_of(object), err))
+        return true;
+    return err->kind == GR_NOT_FOUND;
+}
+
 bool gr_kube_remove_if(struct gr_kube *kube, const json_t *object,
                        bool (*test)(const json_t *object, const void *context), const void *context, gr_error *err)
 {

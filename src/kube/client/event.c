@@ -55,3 +55,16 @@ void gr_kube_event(struct gr_kube *kube, const json_t *object, enum gr_event_typ
     else if (!kube->session->dry_run)
         gr_cache_store(kube->cluster->events, name, json_true(), 0, REPEAT_AFTER);
 }
+
+void gr_kube_notify(struct gr_kube *kube, const json_t *object, enum gr_event_type type, const char *reason,
+                    const char *message)
+{
+    struct gr_session *session = kube->session;
+    if (session->dry_run)
+        return;
+
+    json_t *actions = gr_steal(session->actions);
+    gr_kube_event(kube, object, type, reason, message);
+    json_decref(session->actions);
+    session->actions = actions;
+}

@@ -1,4 +1,5 @@
 /* One request to the API server: credentials, throttling, and Status as an error. */
+#include <grapnel/base/bounds.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/encoding.h>
 #include <grapnel/base/log.h>
@@ -55,6 +56,42 @@ bool gr_kube_add_path(struct gr_buf *path, const struct gr_resource *resource, c
     return add_segment(path, "name", name, err);
 }
 
+/* In a field selector, these three characters would end the value. */
+static void add_field_value(struct gr_buf *path, const char *text)
+{
+    gr_auto_buf escaped = {0};
+    for (const char *at = text; *at; at++) {
+        if (strchr("\\,=", *at))
+            gr_buf_add_char(&escaped, '\\');
+        gr_buf_add_char(&escaped, *at);
+    }
+    gr_buf_add_url_part(path, gr_buf_text(&escaped));
+}
+
+bool gr_kube_add_selectors(struct gr_buf *path, const char *name, const json_t *selector, gr_error *err)
+{
+    gr_auto_buf labels = {0};
+    if (!gr_selector_print(&labels, selector, err))
+        return false;
+
+    if (labels.len) {
+        gr_buf_add_text(path, "&labelSelector=");
+        gr_buf_add_url_part(path, labels.data);
+    }
+    if (!gr_is_empty(name)) {
+        gr_buf_add_text(path, "&fieldSelector=metadata.name%3D");
+        add_field_value(path, name);
+    }
+    return true;
+}
+
+bool gr_check_reply_size(size_t bytes, gr_error *err)
+{
+    if (bytes <= gr_bounds.reply_bytes)
+        return true;
+    return gr_fail(err, GR_UNAVAILABLE, "the reply is over %zu bytes (--max-reply)", gr_bounds.reply_bytes);
+}
+
 static gr_kind kind_of_status(int code, const json_t *status)
 {
     switch (code) {
@@ -100,6 +137,7 @@ static bool send_once(const struct gr_login *login, const struct gr_kube_request
     call.method = request->method;
     call.url = url;
     call.headers = headers;
+    call.stream = request->stream;
     call.proxy = login->proxy;
     call.tls = (struct gr_http_tls){
         .ca = login->ca.data,
@@ -134,6 +172,10 @@ static bool send_with_login(struct gr_kube *kube, const struct gr_kube_request *
     bool is_workload_cluster = kube->name != NULL;
     struct gr_http_call call = {.body = request->body ? &body : NULL, .uses_circuit_breaker = is_workload_cluster};
 
+    /* A write is left to finish, so that its outcome is known. */
+    if (gr_streq(request->method, "GET"))
+        call.cancelled = kube->session->cancelled;
+
     /* The time starts here, since a plugin may have taken long, waiting for a person. */
     if (!gr_session_next_deadline(kube->session, &call.deadline, err))
         return false;
@@ -155,6 +197,9 @@ static json_t *answer_new(const struct gr_kube_request *request, const struct gr
                           gr_error *err)
 {
     bool is_accepted = reply->code >= 200 && reply->code < 300;
+    if (is_accepted && request->stream)
+        return gr_or_no_memory(json_object(), err);
+
     const struct gr_projection *projection = is_accepted ? request->projection : NULL;
     json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply->body), reply->body.len, projection, err);
     if (is_accepted && json_is_object(answer))

@@ -58,6 +58,16 @@ bool gr_put_cluster_in_session(struct gr_kube *kube, struct gr_cluster *cluster,
     return true;
 }
 
+void gr_session_explain(struct gr_session *session, const char *by, const char *text)
+{
+    if (!session->explanations)
+        return;
+
+    json_auto_t *explanation = json_pack("{s:s, s:o}", "by", by, "text", gr_string_new(text));
+    if (!gr_list_holds(session->explanations, explanation))
+        json_array_append(session->explanations, explanation);
+}
+
 bool gr_session_is_overdue(const struct gr_session *session)
 {
     return session->stop_at && gr_now_ms() >= session->stop_at;

@@ -31,6 +31,9 @@ struct gr_throttle {
     struct pause *pauses;
     size_t count;
     int64_t next_warning;
+
+    int64_t interval_ns;  /* between requests at the limit; 0 for no limit */
+    int64_t next_turn_ns; /* when the next request may go; up to a second in the past, which allows a burst */
 };
 
 struct gr_throttle *gr_throttle_new(void)
@@ -46,6 +49,12 @@ void gr_throttle_free(struct gr_throttle *throttle)
     if (throttle)
         free(throttle->pauses);
     free(throttle);
+}
+
+void gr_throttle_limit(struct gr_throttle *throttle, int64_t per_second)
+{
+    gr_hold(&throttle->lock);
+    throttle->interval_ns = per_second ? GR_SECOND * GR_NS_PER_MS / per_second : 0;
 }
 
 int64_t gr_pause_asked_ms(const struct gr_http_reply *reply)
@@ -138,8 +147,32 @@ static int64_t get_pause_end(struct gr_throttle *throttle, const struct gr_kube_
     return pause->until;
 }
 
-bool gr_throttle_wait(struct gr_throttle *throttle, const struct gr_kube_request *request, struct gr_session *session,
-                      int64_t deadline, gr_error *err)
+/* When a request may go under the limit. A turn that comes after the deadline is left for another. */
+static int64_t take_turn(struct gr_throttle *throttle, int64_t deadline)
+{
+    gr_hold(&throttle->lock);
+    int64_t turn_ns = MAX(throttle->next_turn_ns, gr_now_ns() - GR_SECOND * GR_NS_PER_MS);
+    if (turn_ns / GR_NS_PER_MS < deadline)
+        throttle->next_turn_ns = turn_ns + throttle->interval_ns;
+    return turn_ns / GR_NS_PER_MS;
+}
+
+/* The wait is short, since each thread has at most one turn waiting. */
+static bool wait_for_turn(struct gr_throttle *throttle, int64_t deadline, gr_error *err)
+{
+    int64_t turn = take_turn(throttle, deadline);
+    int64_t left = MIN(turn, deadline) - gr_now_ms();
+    if (left <= 0)
+        return true;
+
+    gr_sleep_ms(left);
+    if (turn >= deadline)
+        return gr_fail(err, GR_TIMEOUT, "the request's turn did not come in time (--kube-api-qps)");
+    return true;
+}
+
+static bool wait_for_pause(struct gr_throttle *throttle, const struct gr_kube_request *request,
+                           struct gr_session *session, int64_t deadline, gr_error *err)
 {
     for (;;) {
         gr_error refusal;
@@ -158,4 +191,12 @@ bool gr_throttle_wait(struct gr_throttle *throttle, const struct gr_kube_request
             return gr_fail(err, GR_UNAVAILABLE, "grapnel is stopping");
         gr_sleep_ms(MIN(left, CANCEL_POLL_MS));
     }
+}
+
+bool gr_throttle_wait(struct gr_throttle *throttle, const struct gr_kube_request *request, struct gr_session *session,
+                      int64_t deadline, gr_error *err)
+{
+    if (!wait_for_pause(throttle, request, session, deadline, err))
+        return false;
+    return wait_for_turn(throttle, deadline, err);
 }

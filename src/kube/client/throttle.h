@@ -9,6 +9,9 @@ struct gr_throttle;
 struct gr_throttle *gr_throttle_new(void);
 void gr_throttle_free(struct gr_throttle *throttle);
 
+/* Also spaces requests out to that many a second, after a burst of as many. 0 lifts the limit. */
+void gr_throttle_limit(struct gr_throttle *throttle, int64_t per_second);
+
 /* The pause that a reply asks for, or -1 if it asks for none. */
 int64_t gr_pause_asked_ms(const struct gr_http_reply *reply);
 

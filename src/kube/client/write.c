@@ -164,6 +164,25 @@ const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_erro
     return send_write(kube, write, err);
 }
 
+bool gr_kube_try_create(struct gr_kube *kube, const json_t *object, gr_error *err)
+{
+    struct write write = {.method = "POST", .ref = gr_ref_of(object)};
+    struct gr_resource resource;
+    if (!gr_kube_discover(kube, write.ref, &resource, err))
+        return false;
+    gr_auto_buf path = {0};
+    if (!add_target(&path, &resource, &write, err))
+        return gr_kube_explain(kube, "create", write.ref, err);
+
+    /* An apply is always this strict about unknown fields. */
+    gr_buf_add_text(&path, "&dryRun=All&fieldValidation=Strict");
+    struct gr_kube_request request = {.method = write.method, .path = gr_buf_text(&path), .body = object};
+    json_auto_t *answer = gr_kube_send_new(kube, &request, err);
+    if (!answer)
+        return gr_kube_explain(kube, "create", write.ref, err);
+    return true;
+}
+
 const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err)
 {
     struct write write = {

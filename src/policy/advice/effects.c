@@ -57,11 +57,21 @@ static void advise_on_child(struct gr_node object)
     advise_on_rights(object);
 }
 
+static void advise_on_adoption(const struct effect *effect)
+{
+    if (effect->adopts && (gr_is_templated(effect->child.name) || gr_is_templated(effect->child.namespace)))
+        gr_caution(effect->source,
+                   "with adopt and a computed name or namespace, whoever writes the object picks which %s is taken "
+                   "over; make sure that they may have any that the rule can name",
+                   effect->child.kind);
+}
+
 static void advise_on_duplicates(const struct policy *policy)
 {
     json_auto_t *seen = json_object();
     gr_each_of(effect, policy->effects, policy->effect_count) {
-        if (effect->type != EFFECT_CREATE || effect->when_text)
+        bool has_loop = effect->loop.item_slot != NO_ITEM_SLOT;
+        if (effect->type != EFFECT_CREATE || effect->when_text || has_loop || effect->is_in_workload)
             continue;
 
         struct gr_ref ref = effect->child;
@@ -107,12 +117,15 @@ void gr_advise_on_effects(const struct policy *policy)
         switch (effect->type) {
         case EFFECT_CREATE:
             advise_on_child(effect->source);
+            advise_on_adoption(effect);
             break;
         case EFFECT_MUTATE:
             advise_on_mutate(policy->match, effect->source);
             break;
         case EFFECT_CONDITION:
             advise_on_condition(policy->match, effect->source);
+            break;
+        case EFFECT_DELETE:
             break;
         }
     }

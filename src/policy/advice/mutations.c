@@ -195,6 +195,17 @@ static void advise_on_admission(struct survey *survey, const struct write *write
     advise_on_plugins(survey, write);
 }
 
+static void advise_on_finalizers(struct survey *survey, const struct write *write)
+{
+    bool adds = write->kind & (WRITE_SETS | WRITE_FILLS | WRITE_INSERTS | WRITE_ENSURES_ITEM);
+    bool may_be_removal = gr_is_blank(write->value) || gr_write_reads_itself(write);
+    if (!adds || may_be_removal)
+        return;
+    if (gr_write_is_within(write, "metadata.finalizers") && is_first_on(survey, "finalizers"))
+        gr_caution(write->source, "grapnel never removes a finalizer that a mutation adds, so unless another "
+                                  "controller does, the object cannot be deleted; see the rule's field finalizer");
+}
+
 static void advise_on_write(const struct write *write, void *context)
 {
     struct survey *survey = context;
@@ -202,6 +213,7 @@ static void advise_on_write(const struct write *write, void *context)
         advise_on_admission(survey, write);
     advise_on_immutable_fields(survey, write);
     advise_on_repeating(survey, write);
+    advise_on_finalizers(survey, write);
 }
 
 static void advise_on_list(const struct policy *policy, const struct effect *effect, const struct mutations *mutations)

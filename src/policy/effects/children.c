@@ -1,62 +1,44 @@
-/* Keeps the objects that effects create in step with the desired state, and removes those that have left it. */
+/* Keeps each child in step with its template: creates it, puts drift right, adopts it, or makes it anew. */
+#include <grapnel/engine/fence.h>
+#include <grapnel/json/patch.h>
+
+#include "children.h"
+#include "drift.h"
 #include "effects.h"
 #include "ownership.h"
 
-/* Whether all that is desired is stored. The server and others may have added more. */
-static bool is_subset(const json_t *desired, const json_t *stored)
+/* One child that is being placed. */
+struct placement {
+    struct gr_pass *pass;
+    struct gr_kube *kube; /* of the cluster that it is in */
+    const struct effect *effect;
+    struct child *child;
+    json_t *desired;
+    struct gr_key key;
+    struct gr_recollection known;
+};
+
+bool gr_can_go_by_index(const struct gr_pass *pass, bool in_workload, struct gr_key resource)
 {
-    if (!json_is_object(desired) && !json_is_array(desired)) {
-        if (!stored) /* the server drops false and "" from built-in kinds */
-            return gr_is_blank(desired);
-        return gr_json_equal(desired, stored);
-    }
-
-    if (json_array_size(desired) != json_array_size(stored))
-        return false;
-    gr_each(item, desired)
-        if (!is_subset(item, json_array_get(stored, gr_index(item))))
-            return false;
-
-    gr_each_field(field, desired)
-        if (!is_subset(field.value, gr_get_same(stored, &field)))
-            return false;
-    return true;
+    return pass->trusts_index && !in_workload && gr_child_index_is_complete(pass->children, resource);
 }
 
-/* managed is a FieldsV1: a tree with the key f:NAME for each field, and an empty map at each leaf. */
-static bool manages_field(const json_t *managed, const struct gr_field *desired)
+static bool is_dry_run(const struct placement *placement)
 {
-    if (!gr_is_set(desired->value))
-        return true;
-
-    gr_autofree char *key = gr_format_new("f:%s", desired->key);
-    const json_t *below = gr_get(managed, key);
-    if (!below)
-        return false;
-    if (json_object_size(below) == 0)
-        return true;
-
-    gr_each_field(field, desired->value)
-        if (!manages_field(below, &field))
-            return false;
-    return true;
+    return placement->kube->session->dry_run;
 }
 
-/* An addition inside a selector or an atomic list looks like a default of the server's.
- * What tells them apart is that whoever edits such a value takes it from our field manager. */
-static bool is_still_managed(const json_t *desired, const json_t *stored)
+/* Tells the index's entries apart by what was wanted of the child. */
+static uint64_t content_of(const struct placement *placement)
 {
-    if (!gr_get(stored, "metadata", "managedFields"))
-        return true;
+    const char *hash = gr_get_text(placement->desired, "metadata", "annotations", HASH_ANNOTATION);
+    return gr_hash(hash, strlen(hash)) + placement->effect->sync;
+}
 
-    const json_t *managed = gr_get_applied_fields(stored);
-    gr_each_field(field, desired) {
-        if (gr_is_one_of(field.key, "apiVersion", "kind", "metadata", "status"))
-            continue;
-        if (!manages_field(managed, &field))
-            return false;
-    }
-    return true;
+static void note(const struct placement *placement, const json_t *stored, uint64_t content)
+{
+    if (!is_dry_run(placement) && !placement->effect->is_in_workload)
+        gr_child_index_note(placement->pass->children, placement->pass, placement->key, stored, content);
 }
 
 /* An orphaning delete may have taken the owner away since the pass read the trigger. The write that
@@ -68,169 +50,328 @@ static bool check_may_be_owned(struct gr_pass *pass, const json_t *desired, cons
     return gr_kube_confirm_owner(pass->kube, pass->object, err);
 }
 
-/* The content of a child that is created only once is the user's by now. */
-static bool update_marks(struct gr_pass *pass, const json_t *stored, gr_error *err)
+/* A dry run gives back only what was sent. Later effects also need what the server and others added, such as status. */
+static const json_t *merged_onto(struct gr_kube *kube, const json_t *stored, const json_t *applied)
 {
-    json_t *claimed = gr_kube_draft(pass->kube, stored);
-    gr_claim_child(pass, claimed);
-    if (!check_may_be_owned(pass, claimed, stored, err))
-        return false;
-    return gr_kube_replace(pass->kube, &stored, claimed, NULL, err);
+    json_t *merged = gr_json_copy(stored);
+    gr_merge_patch_apply(&merged, applied);
+    return gr_put_in_session(kube, merged);
 }
 
-static bool apply(struct gr_pass *pass, json_t *child, const char *resource_version, gr_error *err)
+/* Advances *stored. Where that is NULL, a version that no object has makes the apply fail if one exists after all. */
+static bool apply(const struct placement *placement, const json_t **stored, gr_error *err)
 {
-    gr_set_text(child, resource_version, "metadata", "resourceVersion");
-    return gr_kube_apply(pass->kube, child, FIELD_MANAGER, err) != NULL;
-}
-
-static bool ensure_child(struct gr_pass *pass, const struct gr_desired_child *child, gr_error *err)
-{
-    json_t *desired = child->object;
-    gr_mark_child(pass, desired);
-
-    const json_t *stored;
-    if (!gr_kube_find(pass->kube, gr_ref_of(desired), &stored, err))
+    json_t *body = gr_kube_draft(placement->kube, placement->desired);
+    gr_set_text(body, *stored ? gr_version_of(*stored) : "1", "metadata", "resourceVersion");
+    const json_t *applied = gr_kube_apply(placement->kube, body, FIELD_MANAGER, err);
+    if (!applied)
         return false;
 
-    /* A version that no object has makes the apply fail if someone else has created one meanwhile. */
-    if (!stored)
-        return apply(pass, desired, "1", err);
-
-    if (!gr_is_child(pass, stored)) {
-        if (child->is_created_once)
-            return true;
-        return gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", gr_describe(gr_ref_of(desired)).text);
-    }
-    if (gr_is_deleting(stored))
-        return true;
-    if (child->is_created_once)
-        return update_marks(pass, stored, err);
-    if (is_subset(desired, stored) && is_still_managed(desired, stored))
-        return true;
-
-    if (!check_may_be_owned(pass, desired, stored, err))
-        return false;
-    return apply(pass, desired, gr_version_of(stored), err);
-}
-
-/* Gives a child the kind and the namespace that it will be stored with. */
-static bool resolve_identity(struct gr_pass *pass, json_t *child, gr_error *err)
-{
-    struct gr_resource resource;
-    if (!gr_kube_discover(pass->kube, gr_ref_of(child), &resource, err))
-        return false;
-
-    gr_set_text(child, resource.kind, "kind");
-    if (!resource.namespaced)
-        gr_remove(child, "metadata", "namespace");
+    if (*stored && is_dry_run(placement))
+        applied = merged_onto(placement->kube, *stored, applied);
+    *stored = applied;
     return true;
 }
 
-/* Drops each child whose kind cannot be resolved. The pass then fails, so nothing is pruned on that account. */
-static void resolve_identities(struct gr_pass *pass, struct gr_desired_state *state, gr_error *failures)
+/* A create that fails leaves the fence up, so a mistake that would fail every one is looked for first. */
+static bool create_in_workload(const struct placement *placement, const json_t **stored, gr_error *err)
 {
-    size_t kept = 0;
-    gr_each_of(child, state->children, state->child_count) {
-        gr_error err;
-        if (resolve_identity(pass, child->object, &err)) {
-            state->children[kept++] = *child;
-        } else {
-            gr_error_join(failures, &err);
-            json_decref(child->object);
-        }
-    }
-    state->child_count = kept;
-}
-
-static void drop_children(struct gr_desired_state *state)
-{
-    gr_each_of(child, state->children, state->child_count)
-        json_decref(child->object);
-    state->child_count = 0;
-}
-
-bool gr_children_ensure(struct gr_pass *pass, struct gr_desired_state *state, gr_error *err)
-{
-    /* Otherwise a rule that matches its own children would create more of them without end. */
-    if (state->child_count && gr_policy_created_trigger(pass)) {
-        drop_children(state);
-        return gr_pass_wait(pass, 0, "rule %s led to this object, so it creates nothing for it", pass->unit->name);
-    }
-
-    /* One child's failure does not hold the others back. */
-    gr_error failures = {.kind = GR_OK};
-    resolve_identities(pass, state, &failures);
-    if (!gr_check_children_differ(state, err))
-        return gr_pass_give_up(pass);
-
-    gr_each_of(child, state->children, state->child_count)
-        if (!ensure_child(pass, child, err))
-            gr_error_join(&failures, err);
-
-    if (failures.kind == GR_OK)
+    struct gr_pass *pass = placement->pass;
+    if (gr_fence_holds_back(pass, FENCE_ANNOTATION)) {
+        placement->child->waits = true;
         return true;
-    *err = failures;
+    }
+
+    if (!gr_kube_try_create(placement->kube, placement->desired, err))
+        return false;
+    if (!gr_fence_raise(pass, FENCE_ANNOTATION, err))
+        return false;
+
+    bool is_created = apply(placement, stored, err);
+    if (!is_created && err->kind != GR_CONFLICT)
+        return false;
+    gr_error failure;
+    return gr_error_also(is_created, err, gr_fence_lower(pass, FENCE_ANNOTATION, &failure), &failure);
+}
+
+static bool create(const struct placement *placement, const json_t **stored, gr_error *err)
+{
+    *stored = NULL;
+    if (placement->effect->is_in_workload && !is_dry_run(placement))
+        return create_in_workload(placement, stored, err);
+    return apply(placement, stored, err);
+}
+
+/* The content of a child that is created only once is the user's by now. */
+static bool update_marks(const struct placement *placement, const json_t **stored, gr_error *err)
+{
+    json_t *marked = gr_kube_draft(placement->kube, *stored);
+    gr_mark_child(placement->pass, placement->effect, marked);
+    if (!check_may_be_owned(placement->pass, marked, *stored, err))
+        return false;
+    return gr_kube_replace(placement->kube, stored, marked, NULL, err);
+}
+
+/* A copy in which those fields of others are ours, or NULL if there are none. It has no hash, so that the apply
+ * which must follow is made up for if this pass dies first. */
+static const json_t *get_claimed(const struct placement *placement, const json_t *stored, enum foreign_fields which)
+{
+    json_t *claimed = gr_kube_draft(placement->kube, stored);
+    if (!gr_claim_fields(claimed, placement->desired, which))
+        return NULL;
+    gr_remove(claimed, "metadata", "annotations", HASH_ANNOTATION);
+    return claimed;
+}
+
+static bool claim_and_apply(const struct placement *placement, const json_t **stored, const json_t *claimed,
+                            gr_error *err)
+{
+    if (claimed && !gr_kube_replace(placement->kube, stored, claimed, NULL, err))
+        return false;
+    return apply(placement, stored, err);
+}
+
+static bool is_refused_as_immutable(const gr_error *err)
+{
+    return err->code == 422 && (strstr(err->text, "immutable") || strstr(err->text, "cannot change"));
+}
+
+/* These four hold nothing but what the rule says, so nothing is lost with them. */
+static bool may_recreate(const struct placement *placement, const gr_error *refusal)
+{
+    const json_t *desired = placement->desired;
+    if (placement->effect->keeps || refusal->code != 422)
+        return false;
+    if (placement->effect->recreates)
+        return true;
+
+    bool is_plain = gr_is_role_binding(desired) || gr_is_of_kind(desired, "", "Secret") ||
+                    gr_is_of_kind(desired, "", "ConfigMap");
+    return is_plain && is_refused_as_immutable(refusal);
+}
+
+/* One refusal can hold both "immutable" and a real mistake. So the old child goes only once
+ * the server has shown that its name is all that stands in the way of the new one. */
+static bool recreate(const struct placement *placement, const json_t **stored, gr_error *err)
+{
+    if (!gr_kube_try_create(placement->kube, placement->desired, err) && !gr_streq(err->reason, "AlreadyExists"))
+        return false;
+    if (!gr_kube_remove_unchanged(placement->kube, *stored, err))
+        return false;
+
+    /* Finalizers may keep it for a while. Its going wakes the trigger. */
+    if (!gr_kube_find(placement->kube, gr_ref_of(placement->desired), stored, err))
+        return false;
+    if (!*stored)
+        return create(placement, stored, err);
+    placement->child->waits = true;
+    return true;
+}
+
+/* Only with the template unchanged does a missing item show that someone took it away. */
+static bool put_right(const struct placement *placement, const json_t **stored, bool is_same_template, gr_error *err)
+{
+    const json_t *claimed = NULL;
+    if (placement->effect->sync == SYNC_EXACT)
+        claimed = get_claimed(placement, *stored, ALL_FOREIGN);
+    else if (is_same_template)
+        claimed = get_claimed(placement, *stored, RENAMED_ITEMS);
+    if (claim_and_apply(placement, stored, claimed, err))
+        return true;
+
+    /* What someone put in place of a field may rule that field out, as valueFrom does value. */
+    if (err->code == 422 && is_same_template && !is_refused_as_immutable(err)) {
+        claimed = get_claimed(placement, *stored, BESIDE_THE_LOST);
+        if (claimed && claim_and_apply(placement, stored, claimed, err))
+            return true;
+    }
+
+    if (may_recreate(placement, err))
+        return recreate(placement, stored, err);
+    if (is_refused_as_immutable(err) && !placement->effect->keeps)
+        return gr_fail(err, err->kind, "to make it anew, give the effect recreate: true: %s", err->text);
     return false;
 }
 
-/* An orphaning delete or a user may take a child away between the list and the delete. */
-static bool is_still_removable(const json_t *stored, const void *pass)
+static bool update(const struct placement *placement, const json_t **stored, gr_error *err)
 {
-    return !gr_is_deleting(stored) && gr_may_remove_child(pass, stored);
+    const json_t *desired = placement->desired;
+    const char *applied_hash = gr_get_annotation(*stored, HASH_ANNOTATION);
+    bool is_applied = gr_streq(applied_hash, gr_get_annotation(desired, HASH_ANNOTATION));
+    bool is_exact = placement->effect->sync == SYNC_EXACT;
+
+    /* With no managedFields, additions show only after an apply, which gives all that it finds a manager. */
+    bool hides_additions = is_exact && !is_dry_run(placement) && !gr_get(*stored, "metadata", "managedFields");
+    bool has_additions = is_exact && get_claimed(placement, *stored, ALL_FOREIGN);
+    if (is_applied && gr_is_untouched(desired, *stored) && !has_additions && !hides_additions)
+        return true;
+
+    if (!check_may_be_owned(placement->pass, desired, *stored, err))
+        return false;
+    if (hides_additions && !apply(placement, stored, err))
+        return false;
+    return put_right(placement, stored, is_applied || !applied_hash, err);
 }
 
-static bool prune_kind(struct gr_pass *pass, const struct effect *effect, const struct gr_desired_state *state,
-                       gr_error *err)
+/* `kubectl replace` leaves nothing but the uid. */
+static bool is_ours(const struct placement *placement, const json_t *stored)
 {
-    /* A template that names a namespace may compute it, so its children can be anywhere. */
-    struct gr_ref collection = {.api_version = effect->child.api_version, .kind = effect->child.kind};
-    if (gr_is_empty(effect->child.namespace))
-        collection.namespace = pass->key.namespace;
+    if (gr_is_child(placement->pass, stored))
+        return true;
+    return gr_recollection_is_of(placement->known, stored) && !gr_get_claiming_rule(placement->pass, stored);
+}
 
-    json_auto_t *selector = gr_children_selector_new(pass);
-    const json_t *labelled = gr_kube_list(pass->kube, collection, selector, err);
-    if (!labelled)
+static bool check_may_adopt(const struct placement *placement, const json_t *stored, gr_error *err)
+{
+    const struct gr_pass *pass = placement->pass;
+    struct gr_name name = gr_describe(gr_ref_of(stored));
+    if (!placement->effect->adopts)
+        return gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", name.text);
+    if (gr_pass_is_exempt(pass, placement->key))
+        return gr_fail(err, GR_FORBIDDEN, "%s exists, and nothing of an exempt namespace is adopted", name.text);
+
+    const char *rule = gr_get_claiming_rule(pass, stored);
+    if (rule)
+        return gr_fail(err, GR_FORBIDDEN, "%s is not adopted, since rule %s has it for %s", name.text, rule,
+                       gr_or(gr_get_annotation(stored, GR_TRIGGER_ANNOTATION), "another trigger"));
+
+    const json_t *controller = gr_get_controller(stored);
+    if (controller && !gr_is_controlled_by(stored, pass->object))
+        return gr_fail(err, GR_FORBIDDEN, "%s is not adopted, since %s %s controls it", name.text,
+                       gr_kind_of(controller), gr_get_text(controller, "name"));
+    return true;
+}
+
+/* With no cluster, a given object that has a child's name says what the child would come to hold. */
+static bool is_stand_in(const struct placement *placement, const json_t *stored)
+{
+    if (!gr_cluster_is_offline(placement->kube->cluster) || placement->effect->adopts)
+        return false;
+    return placement->effect->children_name || gr_get(stored, "status");
+}
+
+static bool place_stand_in(const struct placement *placement, const json_t *stand_in, gr_error *err)
+{
+    struct child *child = placement->child;
+    child->stored = stand_in;
+    if (child->waits || placement->effect->sync == SYNC_ONCE)
+        return true;
+
+    const json_t *created;
+    if (!create(placement, &created, err))
+        return false;
+    child->stored = merged_onto(placement->kube, stand_in, created);
+    return true;
+}
+
+/* Sets the child's stored, unless the object is someone else's and stays so. */
+static bool place_over(const struct placement *placement, const json_t *stored, gr_error *err)
+{
+    struct child *child = placement->child;
+    const struct effect *effect = placement->effect;
+    if (is_ours(placement, stored)) {
+        note(placement, stored, 0);
+    } else if (is_stand_in(placement, stored)) {
+        return place_stand_in(placement, stored, err);
+    } else if (child->waits || (effect->sync == SYNC_ONCE && !effect->adopts)) {
+        return true;
+    } else if (!check_may_adopt(placement, stored, err)) {
+        return false;
+    }
+
+    child->stored = stored;
+    if (child->waits)
+        return true;
+    if (gr_is_deleting(stored)) {
+        child->waits = true;
+        return true;
+    }
+    if (effect->sync == SYNC_ONCE)
+        return update_marks(placement, &child->stored, err);
+    return update(placement, &child->stored, err);
+}
+
+/* Where the index knows of no such child, there is most likely none, and asking first would double the requests. */
+static bool find_and_place(const struct placement *placement, bool is_likely_absent, gr_error *err)
+{
+    struct child *child = placement->child;
+    gr_error refusal;
+    if (is_likely_absent) {
+        if (create(placement, &child->stored, &refusal))
+            return true;
+        *err = refusal;
+        if (refusal.kind != GR_CONFLICT && !gr_is_lasting(&refusal))
+            return false;
+    }
+
+    const json_t *stored;
+    if (!gr_kube_find(placement->kube, gr_ref_of(placement->desired), &stored, err))
+        return false;
+    if (stored)
+        return place_over(placement, stored, err);
+    if (is_likely_absent) {
+        *err = refusal;
+        return false;
+    }
+    return child->waits || create(placement, &child->stored, err);
+}
+
+static bool place(void *context, struct child *child, gr_error *err)
+{
+    struct clusters *clusters = context;
+    struct gr_pass *pass = clusters->pass;
+    const struct effect *effect = child->effect;
+    struct placement placement = {.pass = pass, .effect = effect, .child = child, .desired = child->object};
+    placement.kube = gr_get_client(clusters, effect->is_in_workload, err);
+
+    struct gr_resource resource;
+    if (!placement.kube || !gr_kube_discover(placement.kube, gr_ref_of(child->object), &resource, err))
+        return false;
+    placement.key = gr_key_in(&resource, gr_namespace_of(child->object), gr_name_of(child->object));
+    if (!effect->is_in_workload)
+        placement.known = gr_child_index_recall(pass->children, pass, placement.key);
+
+    gr_mark_child(pass, effect, child->object);
+    gr_seal_child(pass, child->object);
+
+    /* An earlier pass found it as wanted, and any change to it since would have been reported. */
+    bool goes_by_index = gr_can_go_by_index(pass, effect->is_in_workload, placement.key) && !is_dry_run(&placement);
+    if (goes_by_index && !effect->children_name && placement.known.content == content_of(&placement))
+        return true;
+
+    bool is_likely_absent = goes_by_index && !placement.known.is_known && !child->waits && !effect->adopts;
+    if (!find_and_place(&placement, is_likely_absent, err))
+        return false;
+    if (child->stored && !child->waits)
+        note(&placement, child->stored, content_of(&placement));
+    return true;
+}
+
+static bool resolve(void *context, struct child *child, gr_error *err)
+{
+    struct gr_kube *kube = gr_get_client(context, child->effect->is_in_workload, err);
+    struct gr_resource resource;
+    if (!kube || !gr_kube_discover(kube, gr_ref_of(child->object), &resource, err))
         return false;
 
-    gr_each(stored, labelled) {
-        if (gr_is_desired_child(state, stored))
-            continue;
-        if (!gr_kube_remove_if(pass->kube, stored, is_still_removable, pass, err))
-            return false;
-    }
+    gr_set_text(child->object, resource.kind, "kind");
+    if (!resource.namespaced)
+        gr_remove(child->object, "metadata", "namespace");
     return true;
 }
 
-bool gr_children_prune(struct gr_pass *pass, const struct gr_desired_state *state, gr_error *err)
+struct placer gr_writing_placer(struct clusters *clusters)
 {
-    const struct policy *policy = pass->unit->state;
-    gr_each_of(effect, policy->effects, policy->effect_count) {
-        if (effect->type != EFFECT_CREATE)
-            continue;
-        if (!prune_kind(pass, effect, state, err))
-            return false;
-    }
-    return true;
+    return (struct placer){.resolve = resolve, .place = place, .context = clusters};
 }
 
 /* Here the pass's object is the child. Anyone can write its marks, but the worst that they cause is a needless pass. */
 bool gr_wake_trigger_of_child(struct gr_pass *pass, GR_UNUSED gr_error *err)
 {
-    if (!gr_streq(gr_get_label(pass->object, RULE_LABEL), pass->unit->name))
-        return true;
-
-    gr_autofree char *annotation = gr_text_copy(gr_get_annotation(pass->object, TRIGGER_ANNOTATION));
-    char *rest = annotation;
-    const char *group = strsep(&rest, "/");
-    const char *resource = strsep(&rest, "/");
-    const char *namespace = strsep(&rest, "/");
-    const char *name = rest;
-    if (!gr_is_path_segment(name))
-        return true;
-
-    struct gr_name api_version = gr_join_api_version(group, "*");
-    struct gr_ref trigger = {.api_version = api_version.text, .kind = resource, .namespace = namespace, .name = name};
-    gr_pass_wake(pass, trigger);
+    const char *trigger = gr_get_annotation(pass->object, GR_TRIGGER_ANNOTATION);
+    if (trigger)
+        gr_queue_add_by_text(pass->queue, trigger);
+    else
+        gr_child_index_wake(pass->children, pass->key);
     return true;
 }

@@ -3,7 +3,6 @@
 
 #include "format.h"
 #include "policy/advice/advice.h"
-#include "policy/advice/text.h"
 #include "policy/effects/effects.h"
 
 static const struct gr_option spec_fields[] = {
@@ -19,6 +18,8 @@ static const struct gr_option spec_fields[] = {
     {"validations", .shape = GR_LIST},
     {"validationActions", GR_TEXTS, .choices = GR_STRINGS("Deny", "Warn", "Audit")},
     {"effects", .shape = GR_LIST},
+    {"finalizer", .shape = GR_ANYTHING},
+    {GR_CREATE_WINDOW, .shape = GR_DURATION},
     {0},
 };
 
@@ -50,7 +51,6 @@ static void parse_settings(struct policy *policy, const json_t *spec)
     policy->mutates_once = gr_streq(gr_get_str(spec, "reinvocationPolicy"), "Never");
     policy->is_driven = gr_streq(gr_get_str(spec, "driver"), "Metacontroller");
     policy->allows_existing_violations = gr_get_bool(spec, "allowExistingViolations");
-    policy->reads_status = gr_mentions(spec, ".status") || gr_mentions(spec, "?status");
 
     const json_t *actions = gr_get(spec, "validationActions");
     policy->denies = json_array_size(actions) == 0 || gr_list_has(actions, "Deny");
@@ -146,7 +146,7 @@ static void check_admission_inputs(struct policy *policy, struct gr_node spec, u
     }
 
     /* Whoever can send a review could read a Secret out of the patch or the message. */
-    bool admits = policy->mutations.count || policy->validation_count;
+    bool admits = policy->mutations.count || policy->validation_count || policy->finalizer_use == FINALIZER_HOLDS;
     policy->reveals_secrets = admits && (inputs & READS_SECRETS);
     if (policy->reveals_secrets)
         gr_caution(spec, "a lookup of Secrets feeds admission here, so serve needs --admission-client-name");
@@ -166,12 +166,16 @@ static void check_triggers_can_be_listed(const struct gr_match *match, struct gr
     }
 }
 
-static void check_matching_suits_effects(const struct policy *policy, struct gr_node spec, unsigned condition_inputs)
+static void check_matching_suits_effects(struct policy *policy, struct gr_node spec, unsigned condition_inputs)
 {
     if (condition_inputs & READS_REQUEST)
         gr_mistake(gr_node_field(spec, "matchConditions"),
                    "effects run with no request, so these cannot use request or oldObject; "
                    "move that test into a mutation's when");
+    if (condition_inputs & READS_NAMESPACE)
+        policy->needs.passes_read_namespace = true;
+    if (condition_inputs & READS_SECRETS)
+        policy->effects_touch_secrets = true;
     if (policy->match)
         check_triggers_can_be_listed(policy->match, gr_node_field(spec, "matchConstraints"));
 }
@@ -182,16 +186,24 @@ static void parse_spec(struct policy *policy, struct gr_node spec)
     parse_settings(policy, spec.value);
     parse_constraints(policy, gr_node_field(spec, "matchConstraints"));
 
-    struct compiler compiler = {.definitions = &policy->definitions, .needs = &policy->needs};
+    policy->trigger_used = gr_projection_new();
+    struct compiler compiler = {
+        .definitions = &policy->definitions,
+        .needs = &policy->needs,
+        .object_used = policy->trigger_used,
+    };
     gr_compiler_begin(&compiler, gr_node_field(spec, "lookups"), gr_node_field(spec, "variables"));
-
     unsigned condition_inputs = parse_match_conditions(policy, gr_node_field(spec, "matchConditions"), &compiler);
+    gr_finalizer_parse(policy, gr_node_field(spec, "finalizer"), &compiler);
+
+    compiler.object_used = NULL; /* no pass runs these two */
     unsigned mutation_inputs = parse_mutations(policy, gr_node_field(spec, "mutations"), &compiler);
     unsigned validation_inputs = parse_validations(policy, gr_node_field(spec, "validations"), &compiler);
     check_admission_inputs(policy, spec, condition_inputs | mutation_inputs | validation_inputs);
 
+    compiler.object_used = policy->trigger_used;
     gr_effects_parse(policy, gr_node_field(spec, "effects"), &compiler);
-    if (policy->effect_count)
+    if (gr_policy_has_passes(policy))
         check_matching_suits_effects(policy, spec, condition_inputs);
 }
 
@@ -210,7 +222,7 @@ static struct policy *parse_rule_new(struct gr_node document)
     parse_spec(policy, spec);
 
     /* After a mistake, a part may be missing only because it was misspelt. */
-    bool does_nothing = !policy->mutations.count && !policy->validation_count && !policy->effect_count;
+    bool does_nothing = !policy->mutations.count && !policy->validation_count && !gr_policy_has_passes(policy);
     if (does_nothing && !spec.report->mistakes)
         gr_mistake(spec, "rule %s does nothing; give it mutations, validations or effects", gr_name_of(document.value));
 

@@ -24,16 +24,6 @@ void gr_mutations_project(const struct mutations *mutations, struct gr_projectio
     }
 }
 
-static bool includes_key(const struct gr_projection *projection, const char *key)
-{
-    if (!projection || projection->whole)
-        return true;
-    for (const struct gr_projection *field = projection->fields; field; field = field->sibling)
-        if (gr_streq(field->key, key))
-            return true;
-    return false;
-}
-
 bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
 {
     /* With no roots, what expressions read is left out, and only what the mutations touch remains. */
@@ -41,7 +31,7 @@ bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
     struct gr_projection *touched = gr_projection_new();
     gr_mutations_project(mutations, touched, no_roots);
 
-    bool may_write = includes_key(touched, key);
+    bool may_write = !touched || gr_projection_reaches(touched, key);
     gr_projection_free(touched);
     return may_write;
 }
@@ -58,8 +48,11 @@ static bool apply_one(const struct mutation *mutation, struct scope *scope, json
     bool is_wanted;
     if (!gr_scope_test(scope, mutation->when, &is_wanted, err))
         return gr_wrap(err, "when");
-    if (!is_wanted)
+    if (!is_wanted) {
+        gr_unit_explain(scope->unit, scope->kube, "the when of its %s mutation is false: %s", mutation->type->name,
+                        mutation->when_text);
         return true;
+    }
 
     json_auto_t *spec = fill_spec_new(mutation, scope, err);
     if (!spec)

@@ -20,7 +20,6 @@ struct mutation {
     struct mutations nested;
     size_t item_slot; /* the number of the name by which nested mutations know their item, or NO_ITEM_SLOT */
 };
-#define NO_ITEM_SLOT SIZE_MAX
 
 struct write;
 struct write_visitor;

@@ -21,7 +21,8 @@ static void parse(struct mutation *mutation, struct compiler *compiler)
         return;
 
     struct gr_name resource = gr_get_resource(source.value, gr_kind_of(source.value));
-    gr_require_resource(compiler, source, resource.text, "get");
+    if (gr_check_literal_kind(source))
+        gr_require_resource(compiler, source, (struct gr_right){.resources = resource.text, .verbs = "get"});
 }
 
 static void project(GR_UNUSED const struct mutation *mutation, struct gr_projection *target,

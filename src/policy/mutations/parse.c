@@ -48,33 +48,11 @@ static const struct mutation_type *find_type(struct gr_node item)
     return NULL;
 }
 
-/* Lets expressions use the name, and returns its number. */
-static size_t push_item_name(struct compiler *compiler, struct gr_node node)
-{
-    const char *name = json_string_value(node.value);
-    if (!name)
-        return NO_ITEM_SLOT;
-    if (gr_index_of(name, compiler->names) >= 0 || compiler->name_count == MAX_NAMES) {
-        gr_mistake(node, "the name %s is taken; choose another", name);
-        return NO_ITEM_SLOT;
-    }
-
-    compiler->names[compiler->name_count] = name;
-    return compiler->name_count++;
-}
-
-static void pop_item_name(struct compiler *compiler)
-{
-    compiler->name_count--;
-    compiler->names[compiler->name_count] = NULL;
-}
-
 static void parse_nested(struct mutation *mutation, struct compiler *compiler)
 {
-    mutation->item_slot = push_item_name(compiler, gr_node_field(mutation->source, "as"));
+    mutation->item_slot = gr_push_item_name(compiler, gr_node_field(mutation->source, "as"));
     gr_mutations_parse(&mutation->nested, gr_node_field(mutation->source, "mutations"), compiler);
-    if (mutation->item_slot != NO_ITEM_SLOT)
-        pop_item_name(compiler);
+    gr_pop_item_name(compiler, mutation->item_slot);
 
     gr_each_of(nested, mutation->nested.items, mutation->nested.count)
         if (nested->type->mistake_if_nested)
