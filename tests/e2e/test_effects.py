@@ -7,6 +7,7 @@ import pytest
 from harness.base import dig, eventually
 from harness.capi import PAUSED, conditions
 from harness.cluster import b64, new, owner
+from harness.crds import crd
 from harness.grapnel import on, rule, run, write_config
 from harness.proxy import RESET, status
 from harness.reviews import widget
@@ -250,6 +251,57 @@ def test_a_namespace_with_held_triggers_can_be_deleted(cluster, namespace, insta
     eventually(lambda: "copy" in children(cluster, namespace))
     cluster.delete(new("v1", "Namespace", namespace))
     eventually(lambda: not cluster.get(new("v1", "Namespace", namespace)))
+
+
+def test_a_kind_that_is_not_installed_holds_nothing_up(cluster, namespace, install, make):
+    monitors = crd("optional.example.com", "v1", "Monitor")
+    monitor = new("optional.example.com/v1", "Monitor", "m", namespace)
+    setup, trigger = install(held({"create": monitor, "when": "object.spec.on"}, READY)), make(on=False)
+    setup.run("sweep")
+    assert conditions(cluster.get(trigger)) == {"Ready": ("True", "Done")}
+
+    setup.serve("--resync=0", "--backoff=50ms")
+    cluster.patch(trigger, {"spec": {"on": True}})
+    eventually(lambda: conditions(cluster.get(trigger)) == {"Ready": ("Unknown", "EffectFailed")})
+    cluster.install_crds([monitors])
+    eventually(lambda: conditions(cluster.get(trigger)) == {"Ready": ("True", "Done")})
+    cluster.delete(monitors)
+    eventually(lambda: not cluster.get(monitors))
+    cluster.delete(trigger)
+    eventually(lambda: not cluster.get(trigger))
+
+
+def test_a_child_that_is_held_in_deletion_is_not_ready_and_comes_back(cluster, namespace, install, make):
+    install(effects({"name": "c", "create": config_map()},
+                    {"condition": {**READY["condition"], "status": "${ready(children.c)}"}})).serve("--resync=0")
+    trigger = make()
+    child = eventually(lambda: cluster.get(config_map("c", namespace)))
+    cluster.set_metadata(child, finalizers=["example.com/hold"])
+    cluster.delete(child)
+    eventually(lambda: conditions(cluster.get(trigger)) == {"Ready": ("False", "Done")})
+    cluster.set_metadata(child, finalizers=None)
+    eventually(lambda: conditions(cluster.get(trigger)) == {"Ready": ("True", "Done")})
+    assert cluster.get(child)["metadata"]["uid"] != child["metadata"]["uid"]
+
+
+def test_rules_that_build_on_each_other_clean_up_from_the_inside_out(cluster, namespace, install, make):
+    far = cluster.namespace()
+    app = new("example.com/v1", "App", "inner", namespace)
+    install(effects({"create": app}, finalizer=True),
+            rule("inner", on("apps", group="example.com"), finalizer=True, effects=[{"create": config_map("c", far)}]),
+            rule("only-holds", WIDGETS, finalizer={"waitFor": "has(object.spec.released)"})).serve("--resync=0")
+    trigger = make()
+    leaf = eventually(lambda: cluster.get(config_map("c", far)))
+    cluster.patch(trigger, {"spec": {"unrelated": 1}})
+    cluster.set_metadata(leaf, finalizers=["example.com/hold"])
+    cluster.delete(trigger)
+    eventually(lambda: dig(cluster.get(leaf), "metadata", "deletionTimestamp"))
+    assert cluster.get(leaf)["metadata"]["uid"] == leaf["metadata"]["uid"] and cluster.get(app)
+    cluster.set_metadata(leaf, finalizers=None)
+    eventually(lambda: cluster.get(trigger)["metadata"]["finalizers"] == ["rules.grapnel/only-holds"])
+    assert not cluster.get(app)
+    cluster.patch(trigger, {"spec": {"released": True}})
+    eventually(lambda: not cluster.get(trigger))
 
 
 def test_a_paused_trigger_gets_no_clean_up(cluster, namespace, install, make):

@@ -150,7 +150,9 @@ static void sweep_children(struct sweep *sweep, const struct gr_setup *setup)
         gr_auto_session session = {.cancelled = &sweep->engine->stopping};
         struct gr_kube kube = gr_engine_open(sweep->engine, &session);
         gr_error err;
-        if (!index_children(sweep->engine, &kube, watched, &err))
+
+        /* A rule may create a kind only where its CRD is installed. A pass that needs it says so. */
+        if (!index_children(sweep->engine, &kube, watched, &err) && err.kind != GR_NO_KIND)
             note_failure(sweep, &session, &err);
     }
     sweep->knows_children = sweep->failures.kind == GR_OK;

@@ -22,10 +22,19 @@ static bool is_wanted(const struct pruning *pruning, const json_t *object)
     return pruning->run && gr_find_child(pruning->run, object, pruning->kind->is_in_workload);
 }
 
+/* In whichever version is served, so that one which was retired is not taken for the end of the kind. */
+static struct gr_ref get_type(const struct pruning *pruning)
+{
+    struct gr_ref type = pruning->kind->type;
+    struct gr_name any_version = gr_join_api_version(gr_split_api_version(type.api_version).group, "*");
+    type.api_version = gr_kube_format(pruning->kube, "%s", any_version.text);
+    return type;
+}
+
 /* A template that names a namespace may compute it, so its children can be anywhere. */
 static const json_t *list_labelled(const struct pruning *pruning, gr_error *err)
 {
-    struct gr_ref collection = pruning->kind->type;
+    struct gr_ref collection = get_type(pruning);
     if (!pruning->kind->may_be_anywhere)
         collection.namespace = pruning->pass->key.namespace;
 
@@ -69,7 +78,7 @@ static bool prune_indexed(const struct pruning *pruning, const struct gr_resourc
 static bool prune_kind(const struct pruning *pruning, gr_error *err)
 {
     struct gr_resource resource;
-    if (!gr_kube_discover(pruning->kube, pruning->kind->type, &resource, err))
+    if (!gr_kube_discover(pruning->kube, get_type(pruning), &resource, err))
         return false;
 
     struct gr_key everything = gr_key_in(&resource, NULL, NULL);
@@ -95,10 +104,10 @@ static const struct child_kind *get_kind_ending_at(const struct policy *policy, 
     return NULL;
 }
 
-/* A workload cluster that does not exist, or lacks the kind, has none of the children. */
+/* A cluster that lacks the kind has none of the children, and neither has a workload cluster that does not exist. */
 static bool shows_there_are_none(const struct child_kind *kind, const gr_error *err)
 {
-    return kind->is_in_workload && (err->kind == GR_NOT_FOUND || err->kind == GR_NO_KIND);
+    return err->kind == GR_NO_KIND || (kind->is_in_workload && err->kind == GR_NOT_FOUND);
 }
 
 bool gr_prune_children(struct clusters *clusters, const struct evaluation *run, gr_error *err)
@@ -155,12 +164,12 @@ static bool remove_kind(const struct pruning *pruning, const json_t **awaited, g
 }
 
 /* A workload cluster that is being deleted takes its objects along. To wait for it would also hold that deletion up,
- * since its API server goes before its kubeconfig does. A kind whose CRD was deleted has no objects left. */
+ * since its API server goes before its kubeconfig does. */
 static bool may_pass_over(const struct clusters *clusters, const struct child_kind *kind, const gr_error *err)
 {
     if (kind->is_in_workload && gr_is_deleting(clusters->cluster))
         return true;
-    return err->kind == GR_NO_KIND || shows_there_are_none(kind, err);
+    return shows_there_are_none(kind, err);
 }
 
 bool gr_remove_children_in_order(struct clusters *clusters, const json_t **awaited, gr_error *err)
