@@ -111,6 +111,7 @@ libgrapnel_a_SOURCES = \
 	src/daemon/config_map.c \
 	src/daemon/daemon.c \
 	src/daemon/files.c \
+	src/daemon/handover.c \
 	src/daemon/lease.c \
 	src/daemon/reload.c \
 	src/engine/admission/constraints.c \

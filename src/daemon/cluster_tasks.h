@@ -22,6 +22,20 @@ struct certificate_rotation {
 void gr_rotate_certificate(struct certificate_rotation *rotation, const struct running_server *server,
                            struct gr_kube *kube);
 
+/* handover.c */
+struct handover_follower {
+    int64_t due_at;
+    bool has_read;      /* the Lease, at least once */
+    char last_left[32]; /* the mark of the replica that stopped last */
+};
+void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server, struct gr_kube *kube);
+
+/* With nothing to sweep, the server may have no cluster at all. */
+bool gr_has_anything_to_sweep(const struct running_server *server);
+
+/* Once this replica's engine has stopped. */
+void gr_hand_over(const struct handover_follower *follower, const struct running_server *server);
+
 /* cluster_check.c */
 struct cluster_check {
     int64_t due_at;

@@ -17,6 +17,7 @@ struct gr_daemon {
     struct running_server server;
     struct file_follower files;
     struct lease lease;
+    struct handover_follower handovers; /* the thread's, until it has ended */
     int64_t reclaim_at;
     pthread_t thread;
     bool has_thread;
@@ -37,7 +38,8 @@ struct gr_daemon *gr_daemon_new(const struct gr_daemon_options *options)
 
 static void *run_cluster_tasks(void *argument)
 {
-    const struct running_server *server = argument;
+    struct gr_daemon *daemon = argument;
+    const struct running_server *server = &daemon->server;
     const struct gr_daemon_options *options = &server->options;
     struct config_map_follower follower = {0};
     struct certificate_rotation rotation = {0};
@@ -52,6 +54,8 @@ static void *run_cluster_tasks(void *argument)
             gr_follow_config_map(&follower, server, &kube);
         if (*options->tls_secret.name)
             gr_rotate_certificate(&rotation, server, &kube);
+        if (options->resync_ms)
+            gr_follow_handovers(&daemon->handovers, server, &kube);
 
         /* Until there is a certificate, the registrations have no caBundle, and a check would report that. */
         bool awaits_certificate = *options->tls_secret.name && !rotation.served_stamp;
@@ -82,20 +86,17 @@ bool gr_daemon_start(struct gr_daemon *daemon, struct gr_engine *engine, struct 
     bool needs_cluster = *options->config_map.name || *options->tls_secret.name;
     if (needs_cluster && !gr_cluster_load(cluster, err))
         return false;
-    if (!needs_cluster && !options->check_interval_ms)
+    if (!needs_cluster && !options->check_interval_ms && !options->resync_ms)
         return true;
 
-    daemon->has_thread = gr_thread_start(&daemon->thread, run_cluster_tasks, server, err);
+    daemon->has_thread = gr_thread_start(&daemon->thread, run_cluster_tasks, daemon, err);
     return daemon->has_thread;
 }
 
 bool gr_daemon_takes_sweep(struct gr_kube *kube, void *daemon)
 {
     struct gr_daemon *self = daemon;
-
-    /* With nothing to sweep, the server may have no cluster at all. */
-    gr_auto_setup *setup = gr_engine_setup_new(self->server.engine);
-    if (setup->plans[GR_RECONCILES].count == 0)
+    if (!gr_has_anything_to_sweep(&self->server))
         return true;
     return gr_lease_takes_sweep(&self->lease, kube);
 }
@@ -133,5 +134,6 @@ void gr_daemon_free(struct gr_daemon *daemon)
     if (daemon->has_thread)
         pthread_join(daemon->thread, NULL);
     gr_lease_release(&daemon->lease, daemon->server.cluster);
+    gr_hand_over(&daemon->handovers, &daemon->server);
     free(daemon);
 }

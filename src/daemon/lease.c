@@ -53,9 +53,7 @@ static bool hold(struct lease *lease, struct gr_kube *kube, const char *version,
     gr_put(wanted, spec, "spec");
 
     /* An apply can create, and unlike a create, its right can be limited to one name. */
-    const json_t *stored = gr_kube_apply(kube, wanted, FIELD_MANAGER, err);
-    gr_print(lease->held_version, sizeof lease->held_version, "%s", gr_version_of(stored));
-    return stored != NULL;
+    return gr_kube_apply(kube, wanted, FIELD_MANAGER, err) != NULL;
 }
 
 /* GR_CONFLICT: another replica has it. */
@@ -78,8 +76,8 @@ bool gr_lease_takes_sweep(struct lease *lease, struct gr_kube *kube)
         choose_identity(lease);
 
     gr_error err;
-    *lease->held_version = '\0';
-    if (acquire(lease, kube, &err))
+    lease->is_held = acquire(lease, kube, &err);
+    if (lease->is_held)
         return true;
     if (err.kind == GR_CONFLICT)
         return false;
@@ -90,17 +88,21 @@ bool gr_lease_takes_sweep(struct lease *lease, struct gr_kube *kube)
 
 void gr_lease_release(struct lease *lease, struct gr_cluster *cluster)
 {
-    if (!*lease->held_version)
+    if (!lease->is_held)
         return;
 
     gr_auto_session session = {.deadline = gr_now_ms() + GR_SECOND};
     struct gr_kube kube = {.cluster = cluster, .session = &session};
     gr_error ignored; /* then it runs out by itself */
 
-    /* By a patch, since an apply would create it again after an uninstall. */
     json_auto_t *identity = gr_install_lease_new(lease->install);
+    const json_t *stored = gr_kube_get(&kube, gr_ref_of(identity), &ignored);
+    if (!gr_streq(gr_get_str(stored, "spec", "holderIdentity"), lease->identity))
+        return;
+
+    /* By a patch, since an apply would create it again after an uninstall. */
     json_auto_t *patch = json_pack("{s:{s:s}, s:{s:s}}",
-                                   "metadata", "resourceVersion", lease->held_version,
+                                   "metadata", "resourceVersion", gr_version_of(stored),
                                    "spec", "holderIdentity", "");
     gr_kube_patch(&kube, identity, NULL, patch, &ignored);
 }

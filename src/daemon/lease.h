@@ -9,7 +9,7 @@ struct lease {
     int64_t period_ms; /* between sweeps */
 
     char identity[80];
-    char held_version[32]; /* "" unless this replica holds it */
+    bool is_held; /* by this replica, when it last asked */
 };
 
 /* Whether this replica should run the sweep that is due: it has taken or renewed the Lease, or cannot use it. */

@@ -248,12 +248,11 @@ static void check_computed_selector(struct compiler *compiler, struct gr_node se
     gr_template_free(template);
 }
 
-/* Discovery takes a kind in any case, and also its plural. */
-static bool looks_up_secrets(const json_t *lookup)
+bool gr_names_secrets(const json_t *source)
 {
-    if (!gr_is_in_group(gr_api_version_of(lookup), ""))
+    if (!gr_is_in_group(gr_api_version_of(source), ""))
         return false;
-    const char *kind = gr_kind_of(lookup);
+    const char *kind = gr_kind_of(source);
     return strcasecmp(kind, "Secret") == 0 || strcasecmp(kind, "secrets") == 0;
 }
 
@@ -269,7 +268,7 @@ static struct gr_template *compile_lookup_new(struct compiler *compiler, struct 
     check_lookup_namespace(source, has_name);
     if (gr_check_literal_kind(source))
         require_for_lookup(compiler, source, has_name);
-    if (looks_up_secrets(source.value))
+    if (gr_names_secrets(source.value))
         compiler->inputs |= READS_SECRETS;
 
     struct gr_template *lookup = gr_compile_template_new(compiler, source);

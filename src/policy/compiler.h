@@ -94,3 +94,6 @@ bool gr_check_literal_kind(struct gr_node node);
 
 /* Records that the policy needs verbs on a node's kind: on one object of it if name is set. */
 void gr_require_resource(struct compiler *compiler, struct gr_node node, struct gr_right right);
+
+/* Whether a lookup or a child is of Secrets. Discovery takes a kind in any case, and also its plural. */
+bool gr_names_secrets(const json_t *source);

@@ -101,6 +101,11 @@ static void add_rules_for(json_t *rules, const struct policy *policy, const char
     gr_each_of(row, subresources, GR_COUNT(subresources))
         if (gr_streq(row->group, group) && gr_streq(row->resource, resource) && depends_on(policy, row->path))
             add_rule(rules, group, resource, row->name);
+
+    /* An eviction deletes its Pod without a DELETE review. */
+    bool cleans_up = policy->finalizer_use == FINALIZER_HOLDS || policy->child_kind_count > 0;
+    if (cleans_up && !*group && gr_streq(resource, "pods"))
+        add_rule(rules, group, resource, "eviction");
 }
 
 json_t *gr_subresource_constraints_new(const struct policy *policy)

@@ -67,6 +67,11 @@ WARNED = {
     "job template in an effect": (rule("r", JOBS, effects=[{"mutate": [JOB_LABEL]}]), "will refuse this"),
     "job with a ttl": (creating(new("batch/v1", "Job", "j", spec={"ttlSecondsAfterFinished": 0}), sync="Once"),
                        "would run for ever"),
+    "exact and recreate": (creating(new("v1", "Service", "s"), sync="Exact", recreate=True), "deleted whenever"),
+    "create if missing": (rule("r", WIDGETS, lookups=[{**POLICY, "optional": True}], effects=[
+        {"create": new("v1", "ConfigMap", "policy"), "when": "lookups.c == null"}]), "use sync: Once"),
+    "clean-up needs a lookup": (rule("r", WIDGETS, lookups=[POLICY], finalizer={"waitFor": "has(lookups.c.data)"}),
+                                "make the lookup optional"),
     "required lookup": (rule("r", DELETES, lookups=[POLICY], validations=READS_POLICY), "stays Terminating"),
     "object on delete": (rule("r", DELETES, validations=[{"expression": "has(object.data)"}]), "object is null"),
     "no status": (rule("r", on("configmaps"), effects=READY), "configmaps have no status"),

@@ -6,7 +6,7 @@ import pytest
 
 from harness.base import dig, eventually
 from harness.capi import PAUSED, conditions
-from harness.cluster import b64, new, owner
+from harness.cluster import ApiError, b64, new, owner, pod
 from harness.crds import crd
 from harness.grapnel import on, rule, run, write_config
 from harness.proxy import RESET, status
@@ -179,6 +179,102 @@ def test_what_is_never_adopted(cluster, namespace, install, make, holder):
         setup.reconcile(make("first") if holder == "trigger" else trigger, status=None)
     before = cluster.get(target)
     assert "adopted" in setup.reconcile(trigger, status=1)["message"] and cluster.get(target) == before
+
+
+def test_a_trigger_is_never_its_own_child(cluster, namespace, install):
+    other = cluster.namespace()
+    setup = install(rule("r", on("configmaps"), match=WANTED, effects=[
+        {"forEach": {"list": "${['%s', '%s']}" % (namespace, other), "as": "place"}, "adopt": True,
+         "create": config_map("c", "${place}")}]))
+    source = cluster.create(new("v1", "ConfigMap", "c", namespace, labels={"wanted": "yes"}))
+    for _ in range(2):
+        assert "it is the trigger" in setup.reconcile(source, status=1)["message"]
+    assert cluster.get(source) == source and children(cluster, other) == {"c"}
+
+
+def test_a_taken_name_is_reported_where_others_would_wait_for_the_child(cluster, namespace, install, make):
+    cluster.create(config_map("c", namespace))
+    once, trigger = {"create": config_map(), "sync": "Once"}, make()
+    assert not writes(install(effects(once)).reconcile(trigger))
+    assert "is not this rule's" in install(effects({**once, "name": "c"})).reconcile(trigger, status=1)["message"]
+
+
+@pytest.mark.parametrize("message, made_anew", [("change freeze", set()), ("data is immutable", {"recreated"})])
+def test_a_freeze_on_updates_is_not_got_round(cluster, namespace, install, make, cleanup, message, made_anew):
+    setup = install(effects({"create": config_map("immutable-images", v="${object.spec.v}")},
+                            {"create": config_map("recreated", v="${object.spec.v}"), "recreate": True}))
+    trigger, probe = make(v="1"), cluster.create(config_map("probe", namespace))
+    setup.reconcile(trigger)
+    for kind, spec in ("ValidatingAdmissionPolicy", {
+            "matchConstraints": {"resourceRules": [on("configmaps", operations=["UPDATE"])], "namespaceSelector": {
+                "matchLabels": {"kubernetes.io/metadata.name": namespace}}},
+            "validations": [{"expression": "false", "message": message}]}), (
+            "ValidatingAdmissionPolicyBinding", {"policyName": namespace, "validationActions": ["Deny"]}):
+        cleanup.callback(cluster.delete, cluster.create(new("admissionregistration.k8s.io/v1", kind, namespace,
+                                                            spec=spec)))
+
+    def is_frozen():
+        try:
+            cluster.patch(probe, {"data": {"a": "b"}})
+        except ApiError as error:
+            return message in str(error)
+    eventually(is_frozen)
+    cluster.patch(trigger, {"spec": {"v": "2"}})
+    assert {name for verb, name in writes(setup.reconcile(trigger, status=1)) if verb == "delete"} == made_anew
+
+
+@pytest.mark.parametrize("through_variable", [False, True])
+def test_a_condition_can_be_set_just_once(cluster, install, make, through_variable):
+    unset = "!object.?status.?conditions.orValue([]).exists(c, c.type == 'Ready')"
+    setup = install(effects({**READY, "when": "variables.unset" if through_variable else unset},
+                            variables=[{"name": "unset", "expression": unset}]))
+    trigger = make()
+    setup.reconcile(trigger)
+    assert [c["reason"] for c in cluster.get(trigger)["status"]["conditions"]] == ["Done"]
+    assert not writes(setup.reconcile(trigger))
+
+
+def test_a_condition_that_never_settles_is_not_written(cluster, install, make):
+    flips = "${!object.?status.?conditions.orValue([]).exists(c, c.status == 'True')}"
+    answer = install(effects({"condition": {**READY["condition"], "status": flips}})).reconcile(make(), status=1)
+    assert "on every pass" in answer["message"] and not writes(answer)
+
+
+@pytest.mark.parametrize("in_one_rule", [False, True])
+def test_a_failure_does_not_put_a_timer_off(cluster, namespace, install, make, in_one_rule):
+    failing = {"create": new("v1", "ServiceAccount", "Not_Valid")}
+    timed = {"create": config_map(), "waitFor": "timestamp(object.metadata.creationTimestamp) + duration('3s')"}
+    rules = [effects(failing, timed)] if in_one_rule else [effects(failing), effects(timed, name="timed")]
+    install(*rules).serve("--resync=0", "--backoff=1h")
+    make()
+    eventually(lambda: children(cluster, namespace) == {"c"})
+
+
+def test_a_secret_stays_out_of_events_however_its_kind_is_spelt(cluster, namespace, install, make):
+    setup = install(effects({"name": "s", "create": new("v1", "secret", "s", data={"k": b64("hunter2")})},
+                            {"condition": {**READY["condition"], "status": "${object.spec[children.s.data.k] == 1}"}}))
+    trigger = make(a=1)
+    setup.reconcile(trigger, status=1)
+    assert cluster.events(trigger) and b64("hunter2") not in json.dumps([cluster.events(trigger), cluster.get(trigger)])
+
+
+def test_an_evicted_pod_is_released(cluster, namespace, install):
+    install(rule("r", on("pods"), match=WANTED, finalizer=True, effects=[{"create": config_map()}])).serve("--resync=0")
+    held = cluster.create(pod("p", namespace, labels={"wanted": "yes"}))
+    eventually(lambda: children(cluster, namespace))
+    cluster.call("POST", f"{cluster.path(held)}/eviction", new("policy/v1", "Eviction", "p", namespace))
+    eventually(lambda: not cluster.get(held) and not children(cluster, namespace))
+
+
+def test_a_sweep_lets_the_crd_of_held_triggers_go(cluster, namespace, install):
+    definition, far = crd("example.com", "v1", "Doomed"), cluster.namespace()
+    cluster.install_crds([definition])
+    install(rule("r", on(definition["spec"]["names"]["plural"], group="example.com"), finalizer=True,
+                 effects=[{"create": config_map("c", far)}])).serve("--resync=1s")
+    cluster.create(new("example.com/v1", "Doomed", "d", namespace))
+    eventually(lambda: children(cluster, far))
+    cluster.delete(definition)
+    eventually(lambda: not cluster.get(definition) and not children(cluster, far))
 
 
 def test_a_kept_child_outlives_everything(cluster, namespace, install, make):
@@ -382,6 +478,8 @@ LOOKUP = {"name": "x", "apiVersion": "v1", "kind": "ConfigMap"}
     ({"effects": [each("a ${object.spec.items}")]}, "one ${expression} alone"),
     ({"effects": [{**CREATE, "cluster": "Workload"}]}, "needs finalizer"),
     ({"effects": [{**CREATE, "keep": True, "recreate": True}]}, "recreate cannot go with keep"),
+    ({"effects": [{"create": new("v1", "PersistentVolumeClaim", "c"), "sync": "Exact", "recreate": True}]},
+     "as soon as it is bound"),
     ({"effects": [CREATE], "finalizer": "yes please"}, "finalizer is true, false"),
     ({"effects": [CREATE], "finalizer": True, **DRIVEN}, "remove finalizer"),
     ({"effects": [{**CREATE, "adopt": True}], **DRIVEN}, "cannot honour adopt"),

@@ -292,6 +292,20 @@ def test_one_replica_takes_the_periodic_sweeps_and_another_takes_over(cluster, i
     assert not cluster.get(lease)
 
 
+def test_a_replica_that_stops_hands_its_triggers_over(cluster, namespace, install):
+    setup = install(copying())
+    leaving = setup.serve("--resync=1h")
+    staying = setup.start("--resync=1h", replica=True)
+    eventually(lambda: staying.total("grapnel_sweeps_total") == 1)
+    cluster.create(widget("w", namespace))
+    wait_for_copy(cluster, namespace, None)
+
+    setup.servers.remove(leaving)
+    leaving.finish()
+    cluster.create(source(namespace, "1"))
+    wait_for_copy(cluster, namespace, "1")
+
+
 def test_replicas_that_cannot_use_the_lease_all_sweep(install):
     setup = install(three_children())
     replicas = [setup.start("--resync=200ms", "--name=other", replica=True) for _ in range(2)]

@@ -26,5 +26,5 @@ void *gr_map_get_next(const struct gr_map *map, const void *value);
 
 /* gr_each_in_map(type, value, map) declares value. It is safe to remove that value, but no other. */
 #define gr_each_in_map(type, value, map) \
-    for (type * (value) = gr_map_get_next(map, NULL), *value##_next; \
+    for (__typeof__(type) *(value) = gr_map_get_next(map, NULL), *value##_next; \
          (value) && (value##_next = gr_map_get_next(map, value), true); (value) = value##_next)

@@ -66,6 +66,9 @@ struct gr_setup *gr_engine_setup_new(struct gr_engine *engine);
 /* Puts another setup in force, and watches and sweeps for it. Work under way keeps the old one. */
 void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup);
 
+/* Has a started engine sweep now, whoever's turn it is, unless it never sweeps. */
+void gr_engine_ask_for_sweep(struct gr_engine *engine);
+
 /* Fills in a session's time limits, and returns a client in it. */
 struct gr_kube gr_engine_open(struct gr_engine *engine, struct gr_session *session);
 

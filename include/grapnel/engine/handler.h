@@ -47,7 +47,7 @@ struct gr_hook {
     const char *const *finalizers; /* those that run may add */
 
     enum gr_feed feed;
-    unsigned operations;  /* 0: CREATE and UPDATE, and outside admission DELETE too */
+    uint8_t operations;   /* 0: CREATE and UPDATE, and outside admission DELETE too */
     bool for_finalizers;  /* admit only looks after finalizers, so a unit that does not reconcile leaves it out */
     bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */
     bool runs_when_gone;  /* run reconciles a missing object too, as NULL */

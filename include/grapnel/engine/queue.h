@@ -20,6 +20,7 @@ struct gr_expectation {
     char new_uid[GR_UID_SIZE];     /* for a create */
     bool status_only;
     bool is_binding;       /* of a Pod to a Node, which is stored once the Pod names one */
+    bool is_eviction;      /* which is stored once the Pod is being deleted */
     json_t *metadata_text; /* a string: what the object had, as JSON text, in case it vanishes; may be NULL */
 };
 
@@ -39,6 +40,7 @@ struct gr_work {
 /* What is to happen next to work that is given back. */
 struct gr_next {
     int64_t after_ms; /* 0: nothing, unless back_off */
+    int64_t timer_ms; /* if not 0, a backoff waits no longer than this */
     bool back_off;    /* wait longer than last time, and at least after_ms */
     bool firm;        /* only GR_URGENT shortens after_ms; a backoff is always firm */
 };

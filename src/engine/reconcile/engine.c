@@ -55,7 +55,11 @@ void gr_engine_replace_setup(struct gr_engine *engine, struct gr_setup *setup)
     /* Every request takes the lock, so the previous setup is freed outside it. */
     gr_setup_release(swap_setup_new(engine, setup));
     gr_update_watches(engine);
+    gr_engine_ask_for_sweep(engine);
+}
 
+void gr_engine_ask_for_sweep(struct gr_engine *engine)
+{
     gr_hold(&engine->lock);
     engine->sweep_wanted = true;
     pthread_cond_broadcast(&engine->changed);

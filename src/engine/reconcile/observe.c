@@ -90,6 +90,7 @@ void gr_engine_observe(struct gr_engine *engine, const struct gr_target *target,
         .before = gr_object_state_of(old_object),
         .status_only = gr_streq(target->subresource, "status"),
         .is_binding = gr_streq(target->subresource, "binding"),
+        .is_eviction = gr_streq(target->subresource, "eviction"),
     };
     if (old_object)
         expected.metadata_text = metadata_text_new(old_object);
@@ -192,6 +193,8 @@ static bool is_write_stored(const struct gr_expectation *expected, const json_t 
 {
     if (expected->is_binding)
         return !object || gr_get(object, "spec", "nodeName");
+    if (expected->is_eviction)
+        return !object || gr_is_deleting(object);
 
     struct gr_object_state current = gr_object_state_of(object);
     bool is_create = *expected->new_uid != '\0';

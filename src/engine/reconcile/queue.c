@@ -330,6 +330,8 @@ int64_t gr_queue_done(struct gr_queue *queue, struct gr_work *work, struct gr_ne
         wait_ms = next_backoff_ms(queue, entry);
     else
         entry->attempts = 0;
+    if (next.timer_ms && wait_ms > next.timer_ms)
+        wait_ms = next.timer_ms;
     if (wait_ms < next.after_ms)
         wait_ms = next.after_ms;
 

@@ -122,9 +122,11 @@ static void run_reconciler(const struct gr_subscription *subscription, struct gr
 /* The next pass must not start before a server that throttled this one allows. retry_after_ms is 0 if none did. */
 static void respect_retry_after(struct gr_next *next, int64_t retry_after_ms)
 {
-    /* With a backoff, after_ms is the least wait, so another reconciler's longer delay must not stay in it. */
-    if (next->back_off)
+    /* With a backoff, after_ms is the least wait. A delay that a reconciler asked for is then the longest. */
+    if (next->back_off) {
+        next->timer_ms = next->after_ms;
         next->after_ms = retry_after_ms;
+    }
 
     if (next->after_ms != 0 && next->after_ms < retry_after_ms)
         next->after_ms = retry_after_ms;

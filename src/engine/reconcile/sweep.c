@@ -225,7 +225,7 @@ struct gr_next gr_wake_collection(struct gr_engine *engine, struct gr_key collec
     return (struct gr_next){.back_off = !succeeded && err.kind != GR_NO_KIND, .after_ms = session.retry_after_ms};
 }
 
-/* A new setup, or stopping the engine, ends the wait early. Returns whether a new setup wants a sweep. */
+/* Asking for a sweep, or stopping the engine, ends the wait early. Returns whether one was asked for. */
 static bool wait_for_next_sweep(struct gr_engine *engine, int64_t delay_ms)
 {
     int64_t deadline = gr_now_ms() + gr_jitter(delay_ms);

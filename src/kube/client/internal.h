@@ -25,7 +25,7 @@ struct fetches {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     LIST_HEAD(, fetch)
-    running;
+    in_use;
 };
 
 struct gr_cluster {

@@ -68,7 +68,7 @@ static void expire(struct gr_cluster *cluster, struct gr_key key)
     uint64_t tag = tag_of(key);
     gr_hold(&cluster->fetches.lock);
     struct fetch *fetch;
-    LIST_FOREACH(fetch, &cluster->fetches.running, link)
+    LIST_FOREACH(fetch, &cluster->fetches.in_use, link)
         if (fetch->tag == tag)
             fetch->outdated_at = MIN(fetch->outdated_at, gr_now_ms());
     gr_cache_expire(cluster->lookups, tag);
@@ -89,7 +89,7 @@ void gr_expire_all_lookups(struct gr_cluster *cluster)
 {
     gr_hold(&cluster->fetches.lock);
     struct fetch *fetch;
-    LIST_FOREACH(fetch, &cluster->fetches.running, link)
+    LIST_FOREACH(fetch, &cluster->fetches.in_use, link)
         fetch->outdated_at = MIN(fetch->outdated_at, gr_now_ms());
     gr_cache_clear(cluster->lookups);
 }
@@ -135,6 +135,7 @@ static void leave(struct fetch *fetch)
     fetch->users--;
     if (fetch->users > 0)
         return;
+    LIST_REMOVE(fetch, link);
     json_decref(fetch->found);
     free(fetch);
 }
@@ -142,8 +143,8 @@ static void leave(struct fetch *fetch)
 static struct fetch *find_running(struct fetches *fetches, const char *key)
 {
     struct fetch *fetch;
-    LIST_FOREACH(fetch, &fetches->running, link)
-        if (gr_streq(fetch->key, key))
+    LIST_FOREACH(fetch, &fetches->in_use, link)
+        if (!fetch->has_ended && strcmp(fetch->key, key) == 0)
             return fetch;
     return NULL;
 }
@@ -208,7 +209,7 @@ static bool share_or_start(struct gr_kube *kube, const struct miss *miss, json_t
     if (!*started)
         return false;
     **started = (struct fetch){.key = miss->key, .tag = miss->tag, .outdated_at = INT64_MAX, .users = 1};
-    LIST_INSERT_HEAD(&fetches->running, *started, link);
+    LIST_INSERT_HEAD(&fetches->in_use, *started, link);
     return true;
 }
 
@@ -227,7 +228,6 @@ static const json_t *lead(struct gr_kube *kube, const struct gr_lookup *lookup, 
         fetch->error = *err;
     fetch->found = json_incref(found);
     fetch->has_ended = true;
-    LIST_REMOVE(fetch, link);
     pthread_cond_broadcast(&fetches->ended);
     leave(fetch);
     return found;

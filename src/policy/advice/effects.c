@@ -3,6 +3,8 @@
 #include "advice.h"
 #include "text.h"
 
+#include <ctype.h>
+
 struct resources_of_group {
     const char *group;
     const char *const *resources;
@@ -66,6 +68,48 @@ static void advise_on_adoption(const struct effect *effect)
                    effect->child.kind);
 }
 
+static void advise_on_recreation(const struct effect *effect)
+{
+    if (effect->recreates && effect->sync == SYNC_EXACT)
+        gr_caution(effect->source,
+                   "with sync: Exact and recreate, this %s is deleted whenever someone fills in a field that cannot "
+                   "change afterwards; use sync: Always if a controller does that",
+                   effect->child.kind);
+}
+
+static bool mentions_lookup(const char *expression, const json_t *lookup)
+{
+    struct gr_name mention;
+    gr_print(mention.text, sizeof mention.text, "lookups.%s", gr_get_text(lookup, "name"));
+    const char *found = strstr(gr_or(expression, ""), mention.text);
+    return found && !isalnum((unsigned char)found[strlen(mention.text)]);
+}
+
+static void advise_on_own_lookup(const struct policy *policy, const struct effect *effect)
+{
+    gr_each(lookup, gr_get(policy->source.value, "spec", "lookups")) {
+        bool is_the_child = gr_streq(gr_kind_of(lookup), effect->child.kind) &&
+                            gr_streq(gr_get_str(lookup, "objectName"), effect->child.name) &&
+                            gr_streq(gr_get_text(lookup, "namespace"), gr_or(effect->child.namespace, ""));
+        if (is_the_child && !effect->keeps && mentions_lookup(effect->when_text, lookup))
+            gr_caution(effect->source, "its when looks up this very child, which is removed whenever when is false; "
+                                       "to create it only if it is missing, use sync: Once");
+    }
+}
+
+static void advise_on_clean_up(const struct policy *policy)
+{
+    struct gr_node spec = gr_node_field(policy->source, "spec");
+    gr_each(lookup, gr_get(spec.value, "lookups")) {
+        bool is_required = gr_get(lookup, "objectName") && !gr_get_bool(lookup, "optional");
+        if (is_required && mentions_lookup(policy->clean_up_wait.text, lookup))
+            gr_caution(gr_node_field(spec, "finalizer"),
+                       "if the lookup %s is deleted first, as with its namespace, the object stays Terminating; "
+                       "make the lookup optional",
+                       gr_get_text(lookup, "name"));
+    }
+}
+
 static void advise_on_duplicates(const struct policy *policy)
 {
     json_auto_t *seen = json_object();
@@ -113,11 +157,14 @@ static void advise_on_mutate(const struct gr_match *match, struct gr_node mutate
 void gr_advise_on_effects(const struct policy *policy)
 {
     advise_on_duplicates(policy);
+    advise_on_clean_up(policy);
     gr_each_of(effect, policy->effects, policy->effect_count) {
         switch (effect->type) {
         case EFFECT_CREATE:
             advise_on_child(effect->source);
             advise_on_adoption(effect);
+            advise_on_recreation(effect);
+            advise_on_own_lookup(policy, effect);
             break;
         case EFFECT_MUTATE:
             advise_on_mutate(policy->match, effect->source);

@@ -131,9 +131,16 @@ static bool claim_and_apply(const struct placement *placement, const json_t **st
     return apply(placement, stored, err);
 }
 
+/* Only its words tell one 422 from another. They include the object's name, which has no space. */
 static bool is_refused_as_immutable(const gr_error *err)
 {
-    return err->code == 422 && (strstr(err->text, "immutable") || strstr(err->text, "cannot change"));
+    return err->code == 422 && (strstr(err->text, " immutable") || strstr(err->text, "cannot change"));
+}
+
+/* By a webhook or an admission policy, and not by the API server's own validation. */
+static bool is_denied(const gr_error *err)
+{
+    return strstr(err->text, "denied the request") || strstr(err->text, "denied request");
 }
 
 /* These four hold nothing but what the rule says, so nothing is lost with them. */
@@ -142,6 +149,10 @@ static bool may_recreate(const struct placement *placement, const gr_error *refu
     const json_t *desired = placement->desired;
     if (placement->effect->keeps || refusal->code != 422)
         return false;
+
+    /* A freeze on updates is not to be got round. But many custom kinds are made immutable by a webhook. */
+    if (is_denied(refusal))
+        return placement->effect->recreates && is_refused_as_immutable(refusal);
     if (placement->effect->recreates)
         return true;
 
@@ -227,6 +238,9 @@ static bool check_may_adopt(const struct placement *placement, const json_t *sto
     struct gr_name name = gr_describe(gr_ref_of(stored));
     if (!placement->effect->adopts)
         return gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", name.text);
+    if (gr_streq(gr_uid_of(stored), gr_uid_of(pass->object)))
+        return gr_fail(err, GR_FORBIDDEN, "%s is not adopted, since it is the trigger; leave it out with a when",
+                       name.text);
     if (gr_pass_is_exempt(pass, placement->key))
         return gr_fail(err, GR_FORBIDDEN, "%s exists, and nothing of an exempt namespace is adopted", name.text);
 
@@ -264,6 +278,12 @@ static bool place_stand_in(const struct placement *placement, const json_t *stan
     return true;
 }
 
+/* Effects that mention a child would wait for it without end, so for them a taken name is an error. */
+static bool is_content_with_namesake(const struct effect *effect)
+{
+    return effect->sync == SYNC_ONCE && !effect->adopts && !effect->children_name;
+}
+
 /* Sets the child's stored, unless the object is someone else's and stays so. */
 static bool place_over(const struct placement *placement, const json_t *stored, gr_error *err)
 {
@@ -273,7 +293,7 @@ static bool place_over(const struct placement *placement, const json_t *stored, 
         note(placement, stored, 0);
     } else if (is_stand_in(placement, stored)) {
         return place_stand_in(placement, stored, err);
-    } else if (child->waits || (effect->sync == SYNC_ONCE && !effect->adopts)) {
+    } else if (child->waits || is_content_with_namesake(effect)) {
         return true;
     } else if (!check_may_adopt(placement, stored, err)) {
         return false;

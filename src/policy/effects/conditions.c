@@ -89,6 +89,25 @@ static bool could_have_set(const struct effect *effect, const json_t *stored)
     return gr_is_templated(reason) || gr_streq(reason, gr_get_text(stored, "reason"));
 }
 
+/* `when` may ask whether the condition is set yet, so as to set it only once. To remove it would turn `when` true. */
+static bool is_wanted_without(const struct effect *effect, const struct scope *scope, json_t *trigger)
+{
+    gr_auto_scope without = {
+        .kube = scope->kube,
+        .unit = scope->unit,
+        .object = &trigger,
+        .namespace = scope->namespace,
+        .pass = scope->pass,
+        .looked_up = scope->looked_up,
+        .children = scope->children,
+    };
+    gr_scope_begin(&without, scope->definitions);
+
+    bool is_wanted;
+    gr_error ignored;
+    return gr_scope_test(&without, effect->when, &is_wanted, &ignored) && is_wanted;
+}
+
 void gr_condition_remove(const struct effect *effect, struct scope *scope, const json_t *types_set)
 {
     json_auto_t *condition = with_type_new(effect, scope);
@@ -97,10 +116,15 @@ void gr_condition_remove(const struct effect *effect, struct scope *scope, const
         return;
 
     json_t *trigger = *scope->object;
-    json_t *list = (json_t *)gr_get_at(trigger, path_of_list(trigger, is_cluster_api_style(effect->source.value)));
-    const json_t *stored = gr_get_condition(list, type);
-    if (stored && could_have_set(effect, stored))
-        gr_list_remove(list, "type", type);
+    struct gr_path path = path_of_list(trigger, is_cluster_api_style(effect->source.value));
+    const json_t *stored = gr_get_condition(gr_get_at(trigger, path), type);
+    if (!stored || !could_have_set(effect, stored))
+        return;
+
+    json_auto_t *without = gr_json_copy(trigger);
+    gr_list_remove((json_t *)gr_get_at(without, path), "type", type);
+    if (!is_wanted_without(effect, scope, without))
+        gr_list_remove((json_t *)gr_get_at(trigger, path), "type", type);
 }
 
 void gr_condition_mark_failed(const struct effect *effect, struct scope *scope, const char *message)

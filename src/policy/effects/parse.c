@@ -170,6 +170,10 @@ static void check_create_options(const struct policy *policy, const struct effec
 {
     if (effect->recreates && (effect->keeps || effect->sync == SYNC_ONCE))
         gr_mistake(item, "recreate cannot go with keep or sync: Once, which both leave the child in place");
+
+    bool is_claim = gr_is_of_kind(effect->source.value, "", "PersistentVolumeClaim");
+    if (is_claim && effect->recreates && effect->sync == SYNC_EXACT)
+        gr_mistake(item, "sync: Exact with recreate would delete the claim as soon as it is bound; use sync: Always");
     if (effect->is_in_workload && policy->finalizer_use == FINALIZER_UNKNOWN && !policy->is_driven)
         gr_mistake(item, "no owner reaches across clusters, so cluster: Workload needs finalizer: true on the rule");
 }
@@ -192,7 +196,7 @@ static void parse_create(struct policy *policy, struct effect *effect, struct gr
     check_create_options(policy, effect, item);
 
     note_kind(policy, effect);
-    if (gr_is_of_kind(child.value, "", "Secret"))
+    if (gr_names_secrets(child.value))
         policy->effects_touch_secrets = true;
     if (gr_check_literal_kind(child))
         require_for_child(policy, effect, compiler);

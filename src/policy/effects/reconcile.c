@@ -167,7 +167,11 @@ static void put_outcome_in_conditions(struct gr_pass *pass, struct evaluation *r
     if (run->lasting_failures.kind == GR_OK)
         return;
 
+    /* Effects that never settle, and that read the status, would only go round again because of the mark. */
     const struct policy *policy = policy_of(pass);
+    if (pass->final && gr_projection_reaches(policy->trigger_used, "status"))
+        return;
+
     const char *message = get_public_message(pass, &run->lasting_failures);
     for (size_t i = 0; i < policy->effect_count; i++)
         if (policy->effects[i].type == EFFECT_CONDITION && run->statuses[i] != NOT_WANTED)
@@ -265,7 +269,10 @@ static bool run_effects(struct clusters *clusters, struct evaluation *run, gr_er
     if (run->failures.kind == GR_OK)
         return say_what_is_awaited(pass, run);
     *err = run->failures;
-    pass->requeue_after_ms = 0; /* the retry comes first */
+
+    /* The retry backs off, but not past the time that another effect waits for. */
+    pass->back_off = !pass->final;
+    pass->requeue_after_ms = run->wait_until_ms ? run->wait_until_ms - pass->now_ms : 0;
     return false;
 }
 
