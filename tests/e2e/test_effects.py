@@ -259,9 +259,11 @@ def test_a_secret_stays_out_of_events_however_its_kind_is_spelt(cluster, namespa
 
 
 def test_an_evicted_pod_is_released(cluster, namespace, install):
-    install(rule("r", on("pods"), match=WANTED, finalizer=True, effects=[{"create": config_map()}])).serve("--resync=0")
+    setup = install(rule("r", on("pods"), match=WANTED, finalizer=True, effects=[{"create": config_map()}]))
     held = cluster.create(pod("p", namespace, labels={"wanted": "yes"}))
-    eventually(lambda: children(cluster, namespace))
+    setup.reconcile(held)
+    server = setup.serve("--resync=1h")
+    eventually(lambda: server.total("grapnel_pass_duration_seconds_count") and not server.total("grapnel_queue_depth"))
     cluster.call("POST", f"{cluster.path(held)}/eviction", new("policy/v1", "Eviction", "p", namespace))
     eventually(lambda: not cluster.get(held) and not children(cluster, namespace))
 

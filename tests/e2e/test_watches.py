@@ -293,17 +293,17 @@ def test_one_replica_takes_the_periodic_sweeps_and_another_takes_over(cluster, i
 
 
 def test_a_replica_that_stops_hands_its_triggers_over(cluster, namespace, install):
-    setup = install(copying())
+    setup = install(noting("lookups.source.?data.?n.orValue('none')", lookups=[SOURCE]))
     leaving = setup.serve("--resync=1h")
     staying = setup.start("--resync=1h", replica=True)
     eventually(lambda: staying.total("grapnel_sweeps_total") == 1)
-    cluster.create(widget("w", namespace))
-    wait_for_copy(cluster, namespace, None)
+    trigger = cluster.create(widget("w", namespace))
+    eventually(lambda: noted(cluster, trigger) == "none")
 
     setup.servers.remove(leaving)
     leaving.finish()
     cluster.create(source(namespace, "1"))
-    wait_for_copy(cluster, namespace, "1")
+    eventually(lambda: noted(cluster, trigger) == b64("1"))
 
 
 def test_replicas_that_cannot_use_the_lease_all_sweep(install):
