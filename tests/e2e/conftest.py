@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 
 import pytest
 
@@ -38,9 +39,16 @@ def full_cluster(tmp_path_factory):
         yield started
 
 
+def remove_etcd_logs(folder):
+    """Each member reserves 128 MB for its write-ahead log, and pytest keeps the folders of three runs."""
+    for log in list(folder.glob("**/member/wal")):
+        shutil.rmtree(log)
+
+
 @pytest.fixture
-def cleanup():
+def cleanup(tmp_path):
     with contextlib.ExitStack() as stack:
+        stack.callback(remove_etcd_logs, tmp_path)
         yield stack
 
 
