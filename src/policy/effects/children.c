@@ -238,7 +238,7 @@ static bool check_may_adopt(const struct placement *placement, const json_t *sto
     struct gr_name name = gr_describe(gr_ref_of(stored));
     if (!placement->effect->adopts)
         return gr_fail(err, GR_FORBIDDEN, "%s exists, and is not this rule's", name.text);
-    if (gr_streq(gr_uid_of(stored), gr_uid_of(pass->object)))
+    if (!placement->effect->is_in_workload && gr_is_same_object(gr_ref_of(stored), gr_ref_of(pass->object)))
         return gr_fail(err, GR_FORBIDDEN, "%s is not adopted, since it is the trigger; leave it out with a when",
                        name.text);
     if (gr_pass_is_exempt(pass, placement->key))
