@@ -28,7 +28,7 @@ struct handover_follower {
     bool has_read;      /* the Lease, at least once */
     char last_left[32]; /* the mark of the replica that stopped last */
 };
-void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server, struct gr_kube *kube);
+void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server);
 
 /* With nothing to sweep, the server may have no cluster at all. */
 bool gr_has_anything_to_sweep(const struct running_server *server);

@@ -55,7 +55,7 @@ static void *run_cluster_tasks(void *argument)
         if (*options->tls_secret.name)
             gr_rotate_certificate(&rotation, server, &kube);
         if (options->resync_ms)
-            gr_follow_handovers(&daemon->handovers, server, &kube);
+            gr_follow_handovers(&daemon->handovers, server);
 
         /* Until there is a certificate, the registrations have no caBundle, and a check would report that. */
         bool awaits_certificate = *options->tls_secret.name && !rotation.served_stamp;

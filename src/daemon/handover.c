@@ -7,6 +7,7 @@
 #include "cluster_tasks.h"
 
 #define HANDOVER_ANNOTATION "grapnel/handover"
+#define POLL_TIMEOUT_MS (5 * GR_SECOND) /* the other tasks, and a stop, wait for a poll */
 
 bool gr_has_anything_to_sweep(const struct running_server *server)
 {
@@ -28,13 +29,15 @@ static const json_t *get_or_create_lease(const struct handover_follower *followe
     return gr_kube_apply(kube, identity, "grapnel", err);
 }
 
-void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server, struct gr_kube *kube)
+void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server)
 {
     if (gr_now_ms() < follower->due_at || !gr_has_anything_to_sweep(server))
         return;
 
+    gr_auto_session session = {.deadline = gr_now_ms() + POLL_TIMEOUT_MS, .cancelled = &server->is_stopping};
+    struct gr_kube kube = {.cluster = server->cluster, .session = &session};
     gr_error err;
-    const json_t *lease = get_or_create_lease(follower, server, kube, &err);
+    const json_t *lease = get_or_create_lease(follower, server, &kube, &err);
     follower->due_at = gr_now_ms() + gr_jitter(server->options.poll_ms);
     if (!lease) {
         gr_log(GR_LOG_DEBUG, "cannot read the Lease", "error", err.text);

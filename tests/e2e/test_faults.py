@@ -110,7 +110,8 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
     users += [churn.Meshes(plane, *common()), churn.EtcdCluster(tmp_path, *common())]
     cleanup.callback(users[-1].providers.close)
 
-    proxy.fault, proxy.watch_fault, workload_proxy.fault = storm, storm.on_watch, Storm(SEED + 1)
+    proxy.fault = proxy.lease_fault = storm
+    proxy.watch_fault, workload_proxy.fault = storm.on_watch, Storm(SEED + 1)
     plane.fault = lambda _: draw.choice(oci.FAULTS) if draw.random() < 0.1 else None
     calm, done, turns = threading.Event(), threading.Event(), itertools.count()
     with ThreadPoolExecutor(len(users) + 2) as pool:
@@ -119,7 +120,7 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
         asking = pool.submit(repeat, lambda: replicas.review(next(turns) % 2), done, lambda: 0.02)
         try:
             rage(replicas, storm, cluster, random.Random(SEED))
-            proxy.fault = proxy.watch_fault = workload_proxy.fault = plane.fault = None
+            proxy.fault = proxy.watch_fault = proxy.lease_fault = workload_proxy.fault = plane.fault = None
             calm.set()
             if not SOAK:  # npn waits up to two minutes after a failure, unless it is restarted
                 replicas.kill(0)
@@ -137,7 +138,7 @@ def test_all_converges_once_the_faults_stop(cluster, workload, proxy, workload_p
             server.requests.clear()
         replicas.wait_for_sweeps(2)
         assert not [(r.method, r.path) for r in proxy.requests + workload_proxy.requests + plane.requests
-                    if r.method != "GET" and "/leases/" not in r.path]
+                    if r.method != "GET"]
         return True
     eventually(is_quiet)
     for user in users:

@@ -107,7 +107,7 @@ def test_a_settled_object_costs_one_get_for_each_sweep(cluster, plane, setup, ob
     eventually(lambda: len(plane.requests) >= 4)
     gets = len(plane.requests)
     assert gets <= len(proxy.seen("GET", "meshes?")) and server.total("grapnel_sweeps_total", result="error") == 0
-    assert {r.method for r in plane.requests + proxy.requests if "/leases/" not in r.path} == {"GET"}
+    assert {r.method for r in plane.requests + proxy.requests} == {"GET"}
 
 
 def test_a_failing_object_keeps_to_its_backoff(cluster, plane, setup, objects):

@@ -306,6 +306,16 @@ def test_a_replica_that_stops_hands_its_triggers_over(cluster, namespace, instal
     eventually(lambda: noted(cluster, trigger) == b64("1"))
 
 
+def test_a_lease_that_gets_no_reply_does_not_hold_a_stop_up(install, proxy):
+    asked = threading.Event()
+    proxy.lease_fault = lambda *_: (asked.set(), proxy.stall())[1]
+    setup = install(three_children(), via=proxy)
+    server = setup.start("--resync=1h", "--request-timeout=1h")
+    assert asked.wait(PATIENCE)
+    setup.servers.remove(server)
+    server.finish()
+
+
 def test_replicas_that_cannot_use_the_lease_all_sweep(install):
     setup = install(three_children())
     replicas = [setup.start("--resync=200ms", "--name=other", replica=True) for _ in range(2)]

@@ -51,6 +51,8 @@ class Responder(http.server.BaseHTTPRequestHandler):
                           self.client_address)
         if "watch=true" in request.path:
             reply = self.server.answer_watch(request, self.connection)
+        elif "/leases/" in request.path:
+            reply = self.server.answer_lease(request)
         else:
             self.server.requests.append(request)
             reply = self.server.answer(request)
@@ -104,11 +106,12 @@ class LoopbackServer(http.server.ThreadingHTTPServer):
 class Proxy(LoopbackServer):
     """Set `fault` to a function of (request, forward) that returns a Reply, RESET, or None to pass it on.
 
-    Watches are apart: they are in `watches`, and `watch_fault` is a function of the request alone."""
+    Watches are apart: they are in `watches`, and `watch_fault` is a function of the request alone.
+    So is the Lease, which a server polls at times of its own: `lease_fault` is like `fault`."""
 
     def __init__(self, cluster):
         self.upstream = Client(cluster.url, cluster.ca)
-        self.fault = self.watch_fault = None
+        self.fault = self.watch_fault = self.lease_fault = None
         self.watches, self.cuts, self.held = [], 0, False
         super().__init__(cluster.serving)
 
@@ -137,9 +140,14 @@ class Proxy(LoopbackServer):
     def forward(self, request):
         return self.upstream.send(request.method, request.path, request.body or None, self.headers_of(request))
 
-    def answer(self, request):
-        fault = self.fault
+    def answer_under(self, fault, request):
         return (fault and fault(request, lambda: self.forward(request))) or self.forward(request)
+
+    def answer(self, request):
+        return self.answer_under(self.fault, request)
+
+    def answer_lease(self, request):
+        return self.answer_under(self.lease_fault, request)
 
     def fail(self, method, part, reply, times=1 << 30):
         """Answers the next requests whose path has that part."""
