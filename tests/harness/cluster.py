@@ -250,16 +250,21 @@ class Cluster:
                   "spec": {"user": user, **asked}}
         eventually(lambda: self.create(review)["status"]["allowed"] == allowed)
 
+    def mark_registrations(self, kind):
+        """Fails unless a new marker comes into force soon."""
+        mark = f"m{secrets.token_hex(4)}"
+        self.apply(new("admissionregistration.k8s.io/v1", kind, "0-marker", webhooks=[{
+            "name": "marker.tests.grapnel", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"url": self.url}, "objectSelector": {"matchLabels": {"marker": mark}},
+            "matchConditions": [{"name": "fails", "expression": f"object.{mark} == 1"}],
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"],
+                       "operations": ["CREATE"]}]}]))
+        probe = new("v1", "ConfigMap", "probe", labels={"marker": mark})
+        return eventually(lambda: f"object.{mark}".encode() in self.client.send(
+            "POST", "/api/v1/namespaces/kube-system/configmaps?dryRun=All", probe).body, 3)
+
     def wait_for_registrations(self):
-        """The server sees registrations in order, so once a later one is in force, so are all before it."""
+        """The server sees registrations in order, so once a later one is in force, so are all before it.
+        Rarely it goes on using the previous marker until the next change, so then there is another."""
         for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-            mark = f"m{secrets.token_hex(4)}"
-            self.apply(new("admissionregistration.k8s.io/v1", kind, "0-marker", webhooks=[{
-                "name": "marker.tests.grapnel", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-                "clientConfig": {"url": self.url}, "objectSelector": {"matchLabels": {"marker": mark}},
-                "matchConditions": [{"name": "fails", "expression": f"object.{mark} == 1"}],
-                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"],
-                           "operations": ["CREATE"]}]}]))
-            probe = new("v1", "ConfigMap", "probe", labels={"marker": mark})
-            eventually(lambda: f"object.{mark}".encode() in self.client.send(
-                "POST", "/api/v1/namespaces/kube-system/configmaps?dryRun=All", probe).body)
+            eventually(lambda: self.mark_registrations(kind))
