@@ -80,6 +80,7 @@ def test_a_list_wakes_only_the_triggers_that_it_concerns(cluster, namespace, ins
     cluster.set_metadata(secret, labels={"for": "b"})
     eventually(lambda: (noted(cluster, a), noted(cluster, b)) == ("", "s"))
 
+    server.wait_until_quiet()  # while a pass is listing, any change of the kind makes it run again
     before = server.passes()
     for i in range(40):
         cluster.create(new("v1", "Secret", f"unrelated-{i}", namespace))

@@ -5,6 +5,7 @@ import re
 import secrets
 import signal
 import subprocess
+import time
 
 from .base import BINARY, Process, clean_environment, eventually, free_port, load_yaml
 from .client import Client
@@ -78,6 +79,14 @@ class Daemon(Process):
 
     def passes(self):
         return self.total("grapnel_hook_results_total", phase="reconcile")
+
+    def wait_until_quiet(self):
+        """Nothing is queued, and for half a second no pass has ended."""
+        def is_quiet():
+            before = self.passes()
+            time.sleep(0.5)
+            return self.passes() == before and not self.total("grapnel_queue_depth")
+        eventually(is_quiet)
 
     def reload(self):
         self.popen.send_signal(signal.SIGHUP)
