@@ -2,6 +2,7 @@
 import base64
 import contextlib
 import json
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -303,6 +304,20 @@ def test_a_surplus_takes_a_failing_member_before_a_healthy_one(three, cluster, e
     three.start()
     wait_until_ready(etcd, providers, 1)
     assert not cluster.get(marked)
+
+
+def test_a_member_that_fails_one_check_is_not_taken_for_the_surplus(three, install, etcd, providers):
+    """It is in the last failure domain, so it is the one that should stay."""
+    name, = (name for name, machine in etcd.machines().items() if machine["spec"]["failureDomain"] == "c")
+    patient = install(handler("etcd", reconcile=True, **{**QUICK, "healthCheckInterval": "1h"}))
+    etcd.change(replicas=1)
+    providers.members[name].popen.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: f"whether {name} recovers" in patient.reconcile(etcd.object)["message"])
+        assert len(etcd.machines()) == 3
+    finally:
+        providers.members[name].popen.send_signal(signal.SIGCONT)
+    eventually(lambda: patient.reconcile(etcd.object, status=None) and list(etcd.machines()) == [name])
 
 
 def test_a_roll_does_not_wait_for_a_surplus_member_to_join(three, etcd, providers):

@@ -54,6 +54,13 @@ static struct removal find_removal(struct etcd *etcd)
     return (struct removal){0};
 }
 
+/* Probes run in turn. If an outage of all members ended between two of them, the first only looks to be failing. */
+static bool answers_again(struct etcd *etcd, const struct member *member)
+{
+    const char *host = gr_etcd_get_address(member->machine);
+    return host && gr_etcd_is_healthy(etcd, host);
+}
+
 static bool replace_dead(struct etcd *etcd, struct member *dead, gr_error *err)
 {
     const char *name = gr_name_of(dead->machine);
@@ -61,10 +68,7 @@ static bool replace_dead(struct etcd *etcd, struct member *dead, gr_error *err)
     size_t failing = gr_etcd_count(etcd, JOINED | FAILING, DELETING);
     if (voters - failing <= voters / 2)
         return gr_etcd_block(etcd, "NoQuorum", "%s stays, since %zu of %zu members are failing", name, failing, voters);
-
-    /* Probes run in turn. If an outage of all members ended between two of them, the first only looks dead. */
-    const char *host = gr_etcd_get_address(dead->machine);
-    if (host && gr_etcd_is_healthy(etcd, host))
+    if (answers_again(etcd, dead))
         return gr_etcd_block(etcd, "WaitingForMember", "%s stays, since it answers again", name);
     return gr_etcd_remove(etcd, dead, "dead", err);
 }
@@ -139,6 +143,18 @@ static bool roll(struct etcd *etcd, gr_error *err)
     return retire(etcd, err);
 }
 
+/* Removing the leader starts an election, during which a sound member fails its probe. If that made it the next to
+ * go, its failure domain could be left empty for good. */
+static bool remove_surplus(struct etcd *etcd, gr_error *err)
+{
+    struct member *surplus = gr_etcd_choose_surplus(etcd);
+    bool is_chosen_for_failing = has_traits(surplus, JOINED | FAILING, 0);
+    if (is_chosen_for_failing && (has_traits(surplus, FALTERING, 0) || answers_again(etcd, surplus)))
+        return gr_etcd_block(etcd, "WaitingForMember", "scaling down waits to see whether %s recovers",
+                             gr_name_of(surplus->machine));
+    return gr_etcd_remove(etcd, surplus, "surplus", err);
+}
+
 static bool scale(struct etcd *etcd, gr_error *err)
 {
     size_t owned = count_owned(etcd);
@@ -146,7 +162,7 @@ static bool scale(struct etcd *etcd, gr_error *err)
     if (leaving && (owned > etcd->replicas || !gr_etcd_count(etcd, 0, DELETING)))
         return gr_etcd_block(etcd, "WaitingForDeletion", "waiting for %s to be deleted", gr_name_of(leaving->machine));
     if (owned > etcd->replicas)
-        return gr_etcd_remove(etcd, gr_etcd_choose_surplus(etcd), "surplus", err);
+        return remove_surplus(etcd, err);
     if (owned < etcd->replicas)
         return gr_etcd_create(etcd, NULL, err);
     return true;

@@ -49,14 +49,15 @@ enum {
     OWNED = 1 << 0, /* otherwise retired: replaced, but still serving */
     DELETING = 1 << 1,
     OUTDATED = 1 << 2,
-    JOINED = 1 << 3,     /* it has been healthy once */
-    HEALTHY = 1 << 4,    /* a voter of this etcd cluster, which answers */
-    FAILING = 1 << 5,    /* it was probed, and did not answer well */
-    DEAD = 1 << 6,       /* it has been failing for long enough to be replaced */
-    MARKED = 1 << 7,     /* its user wants it to go first */
-    LEARNER = 1 << 8,    /* it answers, but has no vote and serves no clients */
-    SEPARATE = 1 << 9,   /* it answers, but for another etcd cluster */
-    INCOMPLETE = 1 << 10 /* its EtcdadmConfig or its clone is missing */
+    JOINED = 1 << 3,      /* it has been healthy once */
+    HEALTHY = 1 << 4,     /* a voter of this etcd cluster, which answers */
+    FAILING = 1 << 5,     /* it was probed, and did not answer well */
+    DEAD = 1 << 6,        /* it has been failing for long enough to be replaced */
+    MARKED = 1 << 7,      /* its user wants it to go first */
+    LEARNER = 1 << 8,     /* it answers, but has no vote and serves no clients */
+    SEPARATE = 1 << 9,    /* it answers, but for another etcd cluster */
+    INCOMPLETE = 1 << 10, /* its EtcdadmConfig or its clone is missing */
+    FALTERING = 1 << 11,  /* it is failing, but has not yet failed two checks */
 };
 
 struct member {

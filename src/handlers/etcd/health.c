@@ -55,14 +55,21 @@ static int64_t count_failure(const struct etcd *etcd, json_t *machine, int64_t a
     return count;
 }
 
+static unsigned trait_of_failures(int64_t count, int64_t allowed)
+{
+    if (count >= allowed)
+        return DEAD;
+    return count < 2 ? FALTERING : 0;
+}
+
 static bool note_health(struct etcd *etcd, struct member *member, gr_error *err)
 {
     json_auto_t *edited = gr_json_copy(member->machine);
     int64_t allowed = allowed_failures(etcd, member);
     if (!has_traits(member, FAILING, 0) || !allowed)
         gr_remove(edited, "metadata", "annotations", FAILURES);
-    else if (count_failure(etcd, edited, allowed) >= allowed)
-        member->traits |= DEAD;
+    else
+        member->traits |= trait_of_failures(count_failure(etcd, edited, allowed), allowed);
 
     if (has_traits(member, HEALTHY, 0)) {
         member->traits |= JOINED;
