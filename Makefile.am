@@ -26,6 +26,7 @@ grapnel_SOURCES = \
 	src/cli/prepare.c \
 	src/cli/reconcile.c \
 	src/cli/review.c \
+	src/cli/schemas.c \
 	src/cli/serve.c \
 	src/cli/shared_flags.c \
 	src/cli/sweep.c \
@@ -285,6 +286,9 @@ libgrapnel_a_SOURCES = \
 	src/policy/scope.c \
 	src/policy/subresources.c \
 	src/policy/validations.c \
+	src/schema/builtin.c \
+	src/schema/kinds.c \
+	src/schema/type.c \
 	src/tls/authority.c \
 	src/tls/client.c \
 	src/tls/rotator.c \
@@ -371,6 +375,8 @@ noinst_HEADERS = \
 	include/grapnel/net/url.h \
 	include/grapnel/policy/desired_state.h \
 	include/grapnel/policy/load.h \
+	include/grapnel/schema/kinds.h \
+	include/grapnel/schema/type.h \
 	include/grapnel/tls/authority.h \
 	include/grapnel/tls/rotator.h \
 	include/grapnel/tls/serving.h \
@@ -399,6 +405,7 @@ noinst_HEADERS = \
 	src/cli/junit.h \
 	src/cli/output.h \
 	src/cli/prepare.h \
+	src/cli/schemas.h \
 	src/daemon/cluster_tasks.h \
 	src/daemon/files.h \
 	src/daemon/lease.h \
@@ -450,6 +457,8 @@ noinst_HEADERS = \
 	src/policy/policy.h \
 	src/policy/scope.h \
 	src/policy/subresources.h \
+	src/schema/builtin.h \
+	src/schema/builtin.inc \
 	src/transport/acceptor.h \
 	src/transport/dispatcher.h \
 	src/transport/gateway.h \

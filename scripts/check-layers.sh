@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-layers="cli daemon install transport api handlers policy engine config capi tls kube cel json net base"
+layers="cli daemon install transport api handlers policy engine config capi tls kube cel schema json net base"
 
 grep -rnE '^\s*#\s*include' src include | awk -F: -v layers="$layers" '
 BEGIN {

@@ -1,0 +1,1 @@
+"""Writes src/schema/builtin.inc, the table of built-in kinds, from what a real API server says and does."""
