@@ -201,6 +201,6 @@ static value format(const struct call *call)
 }
 
 const struct function gr_cel_formatting[] = {
-    {"format", ".sl", .evaluate = format},
+    {"format", ".sl", "s", .evaluate = format},
     {0},
 };

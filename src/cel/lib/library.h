@@ -25,6 +25,11 @@ struct function {
      * makes the first argument a receiver, so ".si" is called as text.name(1). */
     const char *signature;
 
+    /* The type of what it gives, as a letter of enum gr_cel_type. After l, o and m comes the type of the items, the
+     * content or the values, so "mls" is a map of lists of strings. 1 is the type of the first argument, e is the
+     * type of that argument's item or content, and * is a type that is not known. */
+    const char *result;
+
     value (*evaluate)(const struct call *call);
     int variant; /* tells apart the rows that share that function */
 };

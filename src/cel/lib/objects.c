@@ -190,9 +190,9 @@ static value sha256(const struct call *call)
 }
 
 const struct function gr_cel_objects[] = {
-    {"ready", "*", .evaluate = ready},
-    {"json.encode", "*", .evaluate = encode},
-    {"hash.sha256", "s", .evaluate = sha256},
-    {"hash.sha256", "y", .evaluate = sha256},
+    {"ready", "*", "b", .evaluate = ready},
+    {"json.encode", "*", "s", .evaluate = encode},
+    {"hash.sha256", "s", "s", .evaluate = sha256},
+    {"hash.sha256", "y", "s", .evaluate = sha256},
     {0},
 };

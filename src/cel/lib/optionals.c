@@ -47,10 +47,10 @@ static value get_value(const struct call *call)
 }
 
 const struct function gr_cel_optionals[] = {
-    {"optional.none", "", .evaluate = none},
-    {"optional.of", "*", .evaluate = of},
-    {"optional.ofNonZeroValue", "*", .evaluate = of_non_zero_value},
-    {"hasValue", ".o", .evaluate = has_value},
-    {"value", ".o", .evaluate = get_value},
+    {"optional.none", "", "o*", .evaluate = none},
+    {"optional.of", "*", "o1", .evaluate = of},
+    {"optional.ofNonZeroValue", "*", "o1", .evaluate = of_non_zero_value},
+    {"hasValue", ".o", "b", .evaluate = has_value},
+    {"value", ".o", "e", .evaluate = get_value},
     {0},
 };

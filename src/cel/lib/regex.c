@@ -267,10 +267,10 @@ bool gr_cel_takes_pattern(const struct function *function)
 }
 
 const struct function gr_cel_regexes[] = {
-    {"matches", ".ss", .evaluate = matches},
-    {"matches", "ss", .evaluate = matches},
-    {"find", ".ss", .evaluate = find},
-    {"findAll", ".ss", .evaluate = find_all},
-    {"findAll", ".ssi", .evaluate = find_all},
+    {"matches", ".ss", "b", .evaluate = matches},
+    {"matches", "ss", "b", .evaluate = matches},
+    {"find", ".ss", "s", .evaluate = find},
+    {"findAll", ".ss", "ls", .evaluate = find_all},
+    {"findAll", ".ssi", "ls", .evaluate = find_all},
     {0},
 };

@@ -220,13 +220,13 @@ static value get_part(const struct call *call)
 }
 
 const struct function gr_cel_urls[] = {
-    {"url", "s", .evaluate = to_url},
-    {"isURL", "s", .evaluate = is_url},
-    {"getScheme", ".w", get_part, .variant = SCHEME},
-    {"getHost", ".w", get_part, .variant = HOST},
-    {"getHostname", ".w", get_part, .variant = HOSTNAME},
-    {"getPort", ".w", get_part, .variant = PORT},
-    {"getEscapedPath", ".w", get_part, .variant = PATH},
-    {"getQuery", ".w", get_part, .variant = QUERY},
+    {"url", "s", "w", .evaluate = to_url},
+    {"isURL", "s", "b", .evaluate = is_url},
+    {"getScheme", ".w", "s", get_part, .variant = SCHEME},
+    {"getHost", ".w", "s", get_part, .variant = HOST},
+    {"getHostname", ".w", "s", get_part, .variant = HOSTNAME},
+    {"getPort", ".w", "s", get_part, .variant = PORT},
+    {"getEscapedPath", ".w", "s", get_part, .variant = PATH},
+    {"getQuery", ".w", "mls", get_part, .variant = QUERY},
     {0},
 };

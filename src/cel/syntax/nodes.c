@@ -20,7 +20,7 @@ struct node *gr_cel_node(struct parser *parser, enum node_kind kind, struct node
     if (!node)
         return NULL;
 
-    *node = (struct node){.kind = kind, .first = operands};
+    *node = (struct node){.kind = kind, .first = operands, .offset = (size_t)(parser->at - parser->source)};
     for (const struct node *operand = operands; operand; operand = operand->next)
         node->height = MAX(node->height, operand->height + 1);
     if (node->height > MAX_HEIGHT)
@@ -42,8 +42,15 @@ struct node *gr_cel_variable(struct parser *parser, enum node_kind kind, size_t 
         parser->names->on_use(parser->names->context, slot);
 
     struct node *node = gr_cel_node(parser, kind, NULL);
-    if (node)
-        node->slot = slot;
+    if (!node)
+        return NULL;
+    node->slot = slot;
+
+    /* Messages name the variable, and the caller's names need not outlive the program. */
+    if (kind == GLOBAL) {
+        const char *name = parser->names->names[slot];
+        node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, name, strlen(name));
+    }
     return node;
 }
 
@@ -113,6 +120,7 @@ struct node *gr_cel_call(struct parser *parser, const char *at, const char *name
     struct node *call = gr_cel_node(parser, CALL, operands);
     if (!call)
         return NULL;
+    call->offset = (size_t)(at - parser->source);
     call->overloads = gr_cel_alloc(&parser->program->memory, found_count + 1, sizeof *found);
     if (!call->overloads)
         return NULL;

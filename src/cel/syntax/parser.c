@@ -316,6 +316,7 @@ static struct node *parse_primary(struct parser *parser)
     return inner;
 }
 
+/* The field's name is the len bytes at `field`, which is in the source. */
 static struct node *make_select(struct parser *parser, struct node *holder, const char *field, size_t len,
                                 bool optional)
 {
@@ -323,6 +324,7 @@ static struct node *make_select(struct parser *parser, struct node *holder, cons
     if (!node)
         return NULL;
 
+    node->offset = (size_t)(field - parser->source);
     node->optional = optional;
     node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, field, len);
     return is_error(node->constant) ? NULL : node;
@@ -344,7 +346,7 @@ static struct node *parse_after_dot(struct parser *parser, struct node *holder)
         return gr_cel_refuse(parser, at, "expected a field's name");
     if (!optional && gr_cel_accept(parser, "("))
         return parse_method(parser, at, name.text, holder);
-    return make_select(parser, holder, name.text, strlen(name.text), optional);
+    return make_select(parser, holder, at, strlen(name.text), optional);
 }
 
 /* What follows "holder[". */

@@ -48,7 +48,11 @@ struct node {
     struct node *next;  /* the operand after it, in its parent */
     int height;         /* of the tree below it, which bounds the recursion */
 
-    value constant; /* of CONSTANT, or the field of SELECT and HAS */
+    /* Where it is in the source: at the field's name for SELECT and HAS, at the operator or the function's name for
+     * CALL, and otherwise wherever the parser stood when it made the node. */
+    size_t offset;
+
+    value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of GLOBAL */
     size_t slot;    /* of a variable, or of a loop's first variable */
     bool optional;  /* for SELECT and INDEX, a.?b. For OR_ELSE, that it gives an optional */
     bool omissible; /* as an item of a list or a map, [?x] */
