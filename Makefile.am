@@ -78,6 +78,13 @@ libgrapnel_a_SOURCES = \
 	src/capi/save.c \
 	src/capi/template.c \
 	src/capi/workload.c \
+	src/cel/check/calls.c \
+	src/cel/check/check.c \
+	src/cel/check/comparisons.c \
+	src/cel/check/fields.c \
+	src/cel/check/inferred.c \
+	src/cel/check/results.c \
+	src/cel/check/wording.c \
 	src/cel/eval/compare.c \
 	src/cel/eval/eval.c \
 	src/cel/eval/json.c \
@@ -285,6 +292,12 @@ libgrapnel_a_SOURCES = \
 	src/policy/policy.c \
 	src/policy/scope.c \
 	src/policy/subresources.c \
+	src/policy/typing/cures.c \
+	src/policy/typing/kinds.c \
+	src/policy/typing/paths.c \
+	src/policy/typing/resources.c \
+	src/policy/typing/typing.c \
+	src/policy/typing/values.c \
 	src/policy/validations.c \
 	src/schema/builtin.c \
 	src/schema/kinds.c \
@@ -327,6 +340,7 @@ noinst_HEADERS = \
 	include/grapnel/capi/save.h \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h \
+	include/grapnel/cel/check.h \
 	include/grapnel/cel/template.h \
 	include/grapnel/config/envelope.h \
 	include/grapnel/config/files.h \
@@ -388,6 +402,9 @@ noinst_HEADERS = \
 	src/api/protocols/protocols.h \
 	src/api/query.h \
 	src/api/routes.h \
+	src/cel/check/calls.h \
+	src/cel/check/comparisons.h \
+	src/cel/check/inferred.h \
 	src/cel/eval/compare.h \
 	src/cel/eval/run.h \
 	src/cel/eval/value.h \
@@ -454,9 +471,12 @@ noinst_HEADERS = \
 	src/policy/mutations/mutation.h \
 	src/policy/mutations/types.h \
 	src/policy/mutations/writes.h \
+	src/policy/names.h \
 	src/policy/policy.h \
 	src/policy/scope.h \
 	src/policy/subresources.h \
+	src/policy/typing/cures.h \
+	src/policy/typing/typing.h \
 	src/schema/builtin.h \
 	src/schema/builtin.inc \
 	src/transport/acceptor.h \

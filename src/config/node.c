@@ -75,6 +75,14 @@ void gr_caution(struct gr_node node, const char *fmt, ...)
     node.report->warnings++;
 }
 
+void gr_note(struct gr_node node, const char *fmt, ...)
+{
+    va_list args;
+    va_start(args, fmt);
+    add_line(node, "note: ", fmt, args);
+    va_end(args);
+}
+
 bool gr_node_unknown(struct gr_node node, const char *what, const char *word, const char *const choices[])
 {
     const char *nearest = gr_get_nearest(word, choices);

@@ -77,3 +77,9 @@ json_t *gr_pointer_edit(json_t *root, const json_t *tokens, size_t count)
     }
     return root;
 }
+
+bool gr_pointer_is_position(const char *token)
+{
+    bool is_number = *token && token[strspn(token, "0123456789")] == '\0';
+    return is_number || gr_streq(token, "-");
+}

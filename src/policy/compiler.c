@@ -102,7 +102,7 @@ static void report_unusable(struct gr_node node, const gr_error *err)
         gr_mistake(node, "%s", err->text);
 }
 
-struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node)
+static struct gr_cel_program *compile_new(struct compiler *compiler, struct gr_node node)
 {
     const char *text = json_string_value(node.value);
     if (!text)
@@ -114,11 +114,20 @@ struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, stru
     if (!program) {
         if (gr_starts_with(text, "${"))
             gr_wrap(&err, "write this expression without ${ }");
+        if (gr_starts_with(text, "{{"))
+            gr_wrap(&err, "write this expression without {{ }}");
         report_unusable(node, &err);
         return NULL;
     }
 
     note_parts_used(compiler, program, NULL);
+    return program;
+}
+
+struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node, const char *wanted)
+{
+    struct gr_cel_program *program = compile_new(compiler, node);
+    gr_type_expression(compiler->typing, node, program, wanted);
     return program;
 }
 
@@ -155,9 +164,9 @@ struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr
     return NULL;
 }
 
-struct gr_name gr_get_resource(const json_t *node, const char *kind)
+struct gr_name gr_get_resource(const json_t *node, const json_t *object)
 {
-    struct gr_name resource = gr_guess_plural(kind);
+    struct gr_name resource = gr_plural_of(gr_split_api_version(gr_api_version_of(object)).group, gr_kind_of(object));
     const char *given = gr_get_str(node, "resource");
     if (!gr_is_empty(given))
         gr_print(resource.text, sizeof resource.text, "%s", given);
@@ -212,7 +221,7 @@ static json_t *literal_selector_new(const json_t *written)
 static void require_for_lookup(struct compiler *compiler, struct gr_node source, bool has_name)
 {
     const json_t *lookup = source.value;
-    struct gr_name plural = gr_get_resource(lookup, gr_kind_of(lookup));
+    struct gr_name plural = gr_get_resource(lookup, lookup);
     json_auto_t *selector = literal_selector_new(gr_get(lookup, "labelSelector"));
     struct gr_watched watched = {
         .purpose = GR_FOR_LOOKUPS,
@@ -277,6 +286,16 @@ static struct gr_template *compile_lookup_new(struct compiler *compiler, struct 
     return lookup;
 }
 
+static const struct gr_inferred *type_lookup(struct typing *typing, struct gr_node source)
+{
+    gr_type_value(typing, source, NULL);
+    struct gr_name resource = gr_get_resource(source.value, source.value);
+    const struct gr_inferred *kind = gr_type_named_kind(typing, source, resource.text);
+    if (gr_is_set(gr_get(source.value, "objectName")))
+        return kind;
+    return gr_type_list_of(typing, kind);
+}
+
 static void compile_definition(struct compiler *compiler, struct definition *definition)
 {
     if (definition->progress != NOT_COMPILED)
@@ -287,10 +306,16 @@ static void compile_definition(struct compiler *compiler, struct definition *def
     compiler->inputs = 0;
     definition->progress = COMPILING;
 
-    if (gr_starts_with(definition->name, "variables."))
-        definition->variable = gr_compile_expression_new(compiler, gr_node_field(definition->source, "expression"));
-    else
+    const struct gr_inferred *type;
+    if (gr_starts_with(definition->name, "variables.")) {
+        struct gr_node expression = gr_node_field(definition->source, "expression");
+        definition->variable = compile_new(compiler, expression);
+        type = gr_type_expression(compiler->typing, expression, definition->variable, NULL);
+    } else {
         definition->lookup = compile_lookup_new(compiler, definition->source);
+        type = type_lookup(compiler->typing, definition->source);
+    }
+    gr_type_name_as(compiler->typing, FIRST_DEFINED_NAME + (size_t)(definition - compiler->definitions->items), type);
 
     definition->progress = COMPILED;
     definition->inputs = compiler->inputs;
@@ -314,13 +339,20 @@ bool gr_check_identifier(struct gr_node node, const char *name)
     return gr_mistake(node, "\"%s\" cannot be named in an expression; use letters, digits and _", name);
 }
 
-size_t gr_add_children_name(struct compiler *compiler, const char *name)
+static size_t add_name(struct compiler *compiler, const char *name, const struct gr_inferred *type)
 {
-    compiler->names[compiler->name_count++] = name;
+    compiler->names[compiler->name_count] = name;
+    gr_type_name_as(compiler->typing, compiler->name_count, type);
+    return compiler->name_count++;
+}
+
+size_t gr_add_children_name(struct compiler *compiler, const char *name, const struct gr_inferred *type)
+{
+    add_name(compiler, name, type);
     return compiler->named_effect_count++;
 }
 
-size_t gr_push_item_name(struct compiler *compiler, struct gr_node node)
+size_t gr_push_item_name(struct compiler *compiler, struct gr_node node, const struct gr_inferred *type)
 {
     const char *name = json_string_value(node.value);
     if (!name)
@@ -329,9 +361,7 @@ size_t gr_push_item_name(struct compiler *compiler, struct gr_node node)
         gr_mistake(node, "the name %s is taken; choose another", name);
         return NO_ITEM_SLOT;
     }
-
-    compiler->names[compiler->name_count] = name;
-    return compiler->name_count++;
+    return add_name(compiler, name, type);
 }
 
 void gr_pop_item_name(struct compiler *compiler, size_t slot)

@@ -7,19 +7,7 @@
 #include <grapnel/engine/requirements.h>
 #include <grapnel/kube/object.h>
 
-/* Expressions know a name by its number. After these come the policy's variables and lookups,
- * then the children of the named effects so far, and then the item of each forEach that the expression is inside. */
-enum {
-    NAME_OBJECT,
-    NAME_OLD_OBJECT,
-    NAME_REQUEST,
-    NAME_NAMESPACE_OBJECT,
-    FIRST_DEFINED_NAME,
-
-    MAX_DEFINITIONS = 64,
-    MAX_NAMED_EFFECTS = 64,
-    MAX_NAMES = 160,
-};
+#include "policy/typing/typing.h"
 
 /* What an expression reads, directly or through variables and lookups. */
 enum input {
@@ -54,11 +42,12 @@ void gr_definitions_free(struct definitions *definitions);
 /* NULL if the name with that number is not one of them. */
 struct definition *gr_get_definition(const struct definitions *definitions, size_t name);
 
-/* Set the first two fields, zero the rest, and call begin. */
+/* Set the first two fields, zero the rest, and call begin. Set typing before that, if types are to be checked. */
 struct compiler {
     struct definitions *definitions;
     struct gr_requirements *needs; /* gets the rights that expressions and lookups need */
 
+    struct typing *typing;             /* may be NULL */
     unsigned inputs;                   /* of all that was compiled since the caller cleared this */
     uint64_t children_used;            /* likewise: a bit for each named effect */
     struct gr_projection *object_used; /* if set, it gets what is read of object, until the caller unsets it */
@@ -74,20 +63,26 @@ void gr_compiler_begin(struct compiler *compiler, struct gr_node lookups, struct
 /* Lets the expressions compiled from now on use a name, which must outlive the compiler. The first is for the
  * children of an effect, and gives its number among those. The second is for the item of a forEach, and gives the
  * name's own number, or NO_ITEM_SLOT if the node is absent or wrong. Pop every item before adding children. */
-size_t gr_add_children_name(struct compiler *compiler, const char *name);
-size_t gr_push_item_name(struct compiler *compiler, struct gr_node node);
+size_t gr_add_children_name(struct compiler *compiler, const char *name, const struct gr_inferred *type);
+size_t gr_push_item_name(struct compiler *compiler, struct gr_node node, const struct gr_inferred *type);
 void gr_pop_item_name(struct compiler *compiler, size_t slot);
 #define NO_ITEM_SLOT SIZE_MAX
 
 /* Whether it can follow the dot in a name such as variables.team. */
 bool gr_check_identifier(struct gr_node node, const char *name);
 
-/* An absent expression gives NULL, and is no mistake. */
-struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node);
+/* An absent expression gives NULL, and is no mistake. wanted has the types that its result may have, as letters of
+ * enum gr_cel_type. */
+struct gr_cel_program *gr_compile_expression_new(struct compiler *compiler, struct gr_node node, const char *wanted);
+#define WANTS_BOOL "b"
+#define WANTS_STRING "s"
+#define WANTS_BOOL_OR_TIME "bt"
+
+/* Its types are not checked, since only the caller knows the place that it goes to. */
 struct gr_template *gr_compile_template_new(struct compiler *compiler, struct gr_node node);
 
-/* The plural for a node that has a kind: its field resource, if it has one, or else a guess. */
-struct gr_name gr_get_resource(const json_t *node, const char *kind);
+/* The plural of an object's kind: the node's field resource, if it has one, or else as gr_plural_of has it. */
+struct gr_name gr_get_resource(const json_t *node, const json_t *object);
 
 /* Rights and watches are worked out from these two, so neither may hold an expression. */
 bool gr_check_literal_kind(struct gr_node node);

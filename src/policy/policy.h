@@ -80,6 +80,11 @@ struct effect {
     struct gr_node source; /* of the child, the mutations or the condition */
 };
 
+static inline bool gr_effect_has_loop(const struct effect *effect)
+{
+    return effect->loop.paths || effect->loop.expression;
+}
+
 /* One kind in one cluster, of which effects create children. */
 struct child_kind {
     struct gr_ref type;

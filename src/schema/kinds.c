@@ -1,6 +1,8 @@
 /* Finds kinds and resources, among the built-in ones and those of CRDs. */
 #include "builtin.h"
 
+#include <strings.h>
+
 void gr_schemas_free(struct gr_schemas *schemas)
 {
     free(schemas->kinds);
@@ -112,6 +114,20 @@ bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const cha
     gr_each_kind(known, schemas)
     {
         if (gr_streq(known.kind, kind) && !*known.subresource && is_in(&known, group, version)) {
+            *out = known;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool gr_find_called(const struct gr_schemas *schemas, const char *group, const char *version, const char *name,
+                    struct gr_kind *out)
+{
+    gr_each_kind(known, schemas)
+    {
+        bool is_called = strcasecmp(known.kind, name) == 0 || strcasecmp(known.plural, name) == 0;
+        if (is_called && !*known.subresource && is_in(&known, group, version)) {
             *out = known;
             return true;
         }

@@ -75,26 +75,21 @@ struct gr_type_name gr_type_name(struct gr_type type)
         [GR_TYPE_OBJECT] = "an object",
     };
     struct gr_type_name name;
-    if (type.kind == GR_TYPE_OBJECT && !type.schema) {
-        const char *own = gr_built_in_name(type);
+    const char *own = gr_type_get_own_name(type);
+    if (own)
         gr_print(name.text, sizeof name.text, "%s %s", strchr("AEIO", *own) ? "an" : "a", own);
-    } else {
+    else
         gr_print(name.text, sizeof name.text, "%s", names[type.kind]);
-    }
     return name;
 }
 
 bool gr_type_equal(struct gr_type a, struct gr_type b)
 {
-    if (a.kind != b.kind)
+    if (a.kind != b.kind || a.schema != b.schema)
         return false;
-    if (a.kind == GR_TYPE_LIST || a.kind == GR_TYPE_MAP)
-        return gr_type_equal(gr_type_of_items(a), gr_type_of_items(b));
-    if (a.kind != GR_TYPE_OBJECT)
-        return true;
-    if (a.schema || b.schema)
-        return a.schema == b.schema;
-    return gr_built_in_name(a) == gr_built_in_name(b);
+    if (a.kind == GR_TYPE_OBJECT && !a.schema)
+        return gr_built_in_name(a) == gr_built_in_name(b);
+    return a.row == b.row;
 }
 
 bool gr_type_is_open(struct gr_type type)
@@ -234,6 +229,13 @@ json_t *gr_property_default_new(const struct gr_property *property)
     const char *text = gr_built_in_field(property->type).default_json;
     gr_error ignored;
     return gr_json_read_new(text, strlen(text), NULL, &ignored);
+}
+
+const char *gr_type_get_own_name(struct gr_type type)
+{
+    if (type.kind != GR_TYPE_OBJECT || type.schema)
+        return NULL;
+    return gr_built_in_name(type);
 }
 
 struct gr_suggestion gr_type_suggest(struct gr_type object, const char *name)

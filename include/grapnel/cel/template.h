@@ -14,6 +14,9 @@ void gr_template_free(struct gr_template *template);
 /* Whether it is one ${expression} alone, which keeps its type. */
 bool gr_template_is_lone(const struct gr_template *template);
 
+/* For the template of a string: its next expression, or NULL. *position starts as 0. */
+const struct gr_cel_program *gr_template_next_expression(const struct gr_template *template, size_t *position);
+
 void gr_template_project(const struct gr_template *template, struct gr_projection *const roots[]);
 
 /* Parts of the result are shared with the template: copy before editing. */

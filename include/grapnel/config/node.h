@@ -4,10 +4,15 @@
 
 #include <grapnel/json/value.h>
 
+struct gr_schemas;
+
 struct gr_report {
     struct gr_buf text; /* lines of "file:line: what" */
     size_t mistakes;
     size_t warnings;
+
+    /* If this is set, types are checked too, against the built-in kinds and these. A server does without. */
+    const struct gr_schemas *schemas;
 };
 void gr_report_free(struct gr_report *report);
 #define gr_auto_report gr_cleanup(gr_report_free) struct gr_report
@@ -35,6 +40,9 @@ struct gr_node gr_node_item(struct gr_node node, size_t index);
 /* A mistake returns false. Say what is wrong, and how to mend it. */
 bool gr_mistake(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
 void gr_caution(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
+
+/* For what is no fault of the file, such as a part that could not be checked. */
+void gr_note(struct gr_node node, const char *fmt, ...) GR_PRINTF(2, 3);
 
 enum gr_shape {
     GR_TEXT,

@@ -8,6 +8,9 @@
 /* The unescaped tokens of a pointer, as an array of strings. */
 json_t *gr_pointer_parse_new(const json_t *pointer, gr_error *err);
 
+/* Whether a token could stand for a place in a list: an index, or its end. */
+bool gr_pointer_is_position(const char *token);
+
 /* Appends "/" and key, escaped. */
 void gr_pointer_add(struct gr_buf *pointer, const char *key, size_t key_len);
 

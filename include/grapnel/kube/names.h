@@ -28,7 +28,10 @@ struct gr_name {
 };
 struct gr_name gr_join_api_version(const char *group, const char *version);
 
-/* A kind's plural by Kubernetes' convention, for when no server can be asked. */
+/* A kind's plural, for when no server can be asked. That of a custom kind is guessed. */
+struct gr_name gr_plural_of(const char *group, const char *kind);
+
+/* By Kubernetes' convention. */
 struct gr_name gr_guess_plural(const char *kind);
 
 /* Whether labels satisfy a LabelSelector. An absent or empty one matches everything. */

@@ -48,5 +48,9 @@ bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const cha
 bool gr_find_resource(const struct gr_schemas *schemas, const char *group, const char *version, const char *resource,
                       struct gr_kind *out);
 
+/* As discovery does: by the kind or by its plural, in any case. */
+bool gr_find_called(const struct gr_schemas *schemas, const char *group, const char *version, const char *name,
+                    struct gr_kind *out);
+
 bool gr_has_subresource(const struct gr_schemas *schemas, const struct gr_kind *kind, const char *subresource);
 bool gr_is_built_in_group(const char *group);

@@ -39,7 +39,10 @@ struct gr_type_name {
 };
 struct gr_type_name gr_type_name(struct gr_type type);
 
-/* Whether both are the same object of the same schema, or the same kind of scalar, or lists or maps of such. */
+/* The name of a built-in object, such as Container, or NULL. */
+const char *gr_type_get_own_name(struct gr_type type);
+
+/* Whether both are one object of a schema, wherever it stands, or else the type of one and the same field. */
 bool gr_type_equal(struct gr_type a, struct gr_type b);
 
 /* Whether an object keeps the fields that are not among its properties. */

@@ -141,6 +141,16 @@ bool gr_template_is_lone(const struct gr_template *template)
     return template && template->shape == JSON_STRING && template->count == 1 && template->parts[0].program;
 }
 
+const struct gr_cel_program *gr_template_next_expression(const struct gr_template *template, size_t *position)
+{
+    while (*position < template->count) {
+        const struct gr_template *piece = &template->parts[(*position)++];
+        if (piece->program)
+            return piece->program;
+    }
+    return NULL;
+}
+
 void gr_template_project(const struct gr_template *template, struct gr_projection *const roots[])
 {
     if (!template)

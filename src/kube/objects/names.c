@@ -1,5 +1,6 @@
 /* The syntax of names, labels and apiVersions, as the API server checks it. */
 #include <grapnel/kube/names.h>
+#include <grapnel/schema/kinds.h>
 
 #include <ctype.h>
 
@@ -137,5 +138,16 @@ struct gr_name gr_guess_plural(const char *kind)
         gr_print(plural.text, sizeof plural.text, "%ses", word);
     else
         gr_print(plural.text, sizeof plural.text, "%ss", word);
+    return plural;
+}
+
+struct gr_name gr_plural_of(const char *group, const char *kind)
+{
+    struct gr_kind known;
+    if (!gr_find_called(NULL, group, NULL, kind, &known))
+        return gr_guess_plural(kind);
+
+    struct gr_name plural;
+    gr_print(plural.text, sizeof plural.text, "%s", known.plural);
     return plural;
 }

@@ -114,8 +114,7 @@ static void advise_on_duplicates(const struct policy *policy)
 {
     json_auto_t *seen = json_object();
     gr_each_of(effect, policy->effects, policy->effect_count) {
-        bool has_loop = effect->loop.item_slot != NO_ITEM_SLOT;
-        if (effect->type != EFFECT_CREATE || effect->when_text || has_loop || effect->is_in_workload)
+        if (effect->type != EFFECT_CREATE || effect->when_text || gr_effect_has_loop(effect) || effect->is_in_workload)
             continue;
 
         struct gr_ref ref = effect->child;

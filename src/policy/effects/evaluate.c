@@ -297,11 +297,6 @@ static json_t *items_new(struct evaluation *run, const struct effect_loop *loop,
     return gr_steal(list);
 }
 
-static bool has_loop(const struct effect *effect)
-{
-    return effect->loop.paths || effect->loop.expression;
-}
-
 static void create_each(struct evaluation *run, const struct effect *effect, bool is_blocked)
 {
     gr_error err;
@@ -341,7 +336,7 @@ static void run_create(struct evaluation *run, const struct effect *effect, cons
     }
 
     gr_error err;
-    if (has_loop(effect))
+    if (gr_effect_has_loop(effect))
         create_each(run, effect, missing != NULL);
     else if (!create_one(run, effect, missing != NULL, &err))
         fail_expression(run, effect, &err);
@@ -392,7 +387,7 @@ static bool publish_children(struct evaluation *run, const struct effect *effect
 
     while (json_array_size(run->named_children) <= effect->children_slot && !gr_memory_failed())
         json_array_append_new(run->named_children, json_null());
-    json_t *value = has_loop(effect) ? stored : json_array_get(stored, 0);
+    json_t *value = gr_effect_has_loop(effect) ? stored : json_array_get(stored, 0);
     if (value)
         json_array_set(run->named_children, effect->children_slot, value);
     return all_exist;

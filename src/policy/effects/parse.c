@@ -178,13 +178,15 @@ static void check_create_options(const struct policy *policy, const struct effec
         gr_mistake(item, "no owner reaches across clusters, so cluster: Workload needs finalizer: true on the rule");
 }
 
-static void parse_create(struct policy *policy, struct effect *effect, struct gr_node item, struct compiler *compiler)
+/* Returns the type of the child. */
+static const struct gr_inferred *parse_create(struct policy *policy, struct effect *effect, struct gr_node item,
+                                              struct compiler *compiler)
 {
     struct gr_node child = effect->source;
     effect->template = gr_compile_template_new(compiler, child);
     effect->identity = compile_part_new(compiler, gr_get(child.value, "metadata"), GR_STRINGS("name", "namespace"));
     effect->child = gr_ref_of(child.value);
-    effect->child_resource = gr_get_resource(item.value, effect->child.kind);
+    effect->child_resource = gr_get_resource(item.value, child.value);
     if (gr_is_empty(effect->child.name))
         gr_mistake(child, "create needs metadata.name");
 
@@ -200,6 +202,10 @@ static void parse_create(struct policy *policy, struct effect *effect, struct gr
         policy->effects_touch_secrets = true;
     if (gr_check_literal_kind(child))
         require_for_child(policy, effect, compiler);
+
+    const struct gr_inferred *kind = gr_type_named_kind(compiler->typing, child, effect->child_resource.text);
+    gr_type_child(compiler->typing, child, kind);
+    return kind;
 }
 
 /* Leaves the item's name in use, for the caller to pop. */
@@ -210,20 +216,24 @@ static void parse_loop(struct effect_loop *loop, struct gr_node node, struct com
         return;
 
     struct gr_node list = gr_node_field(node, "list");
+    const struct gr_inferred *item;
     if (gr_is_templated(json_string_value(list.value))) {
         loop->expression = gr_compile_template_new(compiler, list);
         if (loop->expression && !gr_template_is_lone(loop->expression))
             gr_mistake(list, "list is a path, such as spec.items, or one ${expression} alone");
+        item = gr_type_computed_items(compiler->typing, list);
     } else {
         loop->paths = json_array();
         gr_list_path_parse(loop->paths, list);
         gr_project_whole(gr_list_path_project(json_array_get(loop->paths, 0), compiler->object_used));
+        item = gr_type_items_at(compiler->typing, list, loop->paths);
     }
-    loop->item_slot = gr_push_item_name(compiler, gr_node_field(node, "as"));
+    loop->item_slot = gr_push_item_name(compiler, gr_node_field(node, "as"), item);
 }
 
 /* Only now, so that the effect cannot mention its own children. */
-static void parse_name(struct effect *effect, struct gr_node node, struct compiler *compiler)
+static void parse_name(struct effect *effect, struct gr_node node, const struct gr_inferred *child,
+                       struct compiler *compiler)
 {
     const char *name = json_string_value(node.value);
     if (!name || !gr_check_identifier(node, name))
@@ -236,14 +246,16 @@ static void parse_name(struct effect *effect, struct gr_node node, struct compil
         gr_mistake(node, "a rule has at most %d effects with names", MAX_NAMED_EFFECTS);
     } else if (children_name) {
         effect->children_name = gr_steal(children_name);
-        effect->children_slot = gr_add_children_name(compiler, effect->children_name);
+        if (gr_effect_has_loop(effect))
+            child = gr_type_list_of(compiler->typing, child);
+        effect->children_slot = gr_add_children_name(compiler, effect->children_name, child);
     }
 }
 
 static struct wait_for wait_for_new(struct gr_node holder, struct compiler *compiler)
 {
     return (struct wait_for){
-        .expression = gr_compile_expression_new(compiler, gr_node_field(holder, "waitFor")),
+        .expression = gr_compile_expression_new(compiler, gr_node_field(holder, "waitFor"), WANTS_BOOL_OR_TIME),
         .text = gr_get_str(holder.value, "waitFor"),
     };
 }
@@ -253,6 +265,7 @@ static void parse_condition(struct effect *effect, struct compiler *compiler)
     struct gr_node condition = effect->source;
     effect->template = gr_compile_template_new(compiler, condition);
     effect->identity = compile_part_new(compiler, condition.value, GR_STRINGS("type"));
+    gr_type_value(compiler->typing, condition, NULL);
     if (!gr_node_check(condition, condition_fields, NULL))
         return;
 
@@ -331,11 +344,12 @@ static void parse_effect(struct policy *policy, struct gr_node item, struct comp
 
     parse_loop(&effect->loop, gr_node_field(item, "forEach"), compiler);
     effect->when_text = gr_get_str(item.value, "when");
-    effect->when = gr_compile_expression_new(compiler, gr_node_field(item, "when"));
+    effect->when = gr_compile_expression_new(compiler, gr_node_field(item, "when"), WANTS_BOOL);
     effect->wait_for = wait_for_new(item, compiler);
 
+    const struct gr_inferred *child = NULL;
     if (type == EFFECT_CREATE)
-        parse_create(policy, effect, item, compiler);
+        child = parse_create(policy, effect, item, compiler);
     else if (type == EFFECT_MUTATE)
         gr_mutations_parse(&effect->mutations, effect->source, compiler);
     else if (type == EFFECT_CONDITION)
@@ -343,7 +357,7 @@ static void parse_effect(struct policy *policy, struct gr_node item, struct comp
 
     gr_pop_item_name(compiler, effect->loop.item_slot);
     effect->children_used = compiler->children_used;
-    parse_name(effect, gr_node_field(item, "name"), compiler);
+    parse_name(effect, gr_node_field(item, "name"), child, compiler);
     note_inputs(policy, item, compiler->inputs);
 }
 

@@ -84,7 +84,7 @@ static unsigned parse_match_conditions(struct policy *policy, struct gr_node lis
         compiler->inputs = 0;
         condition->name = gr_get_str(source.value, "name");
         condition->text = gr_get_text(source.value, "expression");
-        condition->expression = gr_compile_expression_new(compiler, gr_node_field(source, "expression"));
+        condition->expression = gr_compile_expression_new(compiler, gr_node_field(source, "expression"), WANTS_BOOL);
         condition->inputs = compiler->inputs;
         inputs |= compiler->inputs;
     }
@@ -124,12 +124,13 @@ static unsigned parse_validations(struct policy *policy, struct gr_node list, st
 
         compiler->inputs = 0;
         validation->text = gr_get_text(source.value, "expression");
-        validation->expression = gr_compile_expression_new(compiler, gr_node_field(source, "expression"));
+        validation->expression = gr_compile_expression_new(compiler, gr_node_field(source, "expression"), WANTS_BOOL);
         validation->inputs = compiler->inputs;
 
         validation->message = gr_get_str(source.value, "message");
+        gr_type_plain_message(compiler->typing, gr_node_field(source, "message"));
         validation->message_expression =
-            gr_compile_expression_new(compiler, gr_node_field(source, "messageExpression"));
+            gr_compile_expression_new(compiler, gr_node_field(source, "messageExpression"), WANTS_STRING);
         validation->status_code = get_status_code(gr_get_str(source.value, "reason"));
         inputs |= compiler->inputs;
     }
@@ -192,6 +193,12 @@ static void parse_spec(struct policy *policy, struct gr_node spec)
         .needs = &policy->needs,
         .object_used = policy->trigger_used,
     };
+    compiler.typing = gr_typing_new(spec, compiler.names);
+    if (policy->match)
+        gr_type_object(compiler.typing, gr_type_matched(compiler.typing, gr_node_field(spec, "matchConstraints")));
+    else if (policy->is_driven && compiler.typing)
+        gr_note(spec, "Metacontroller chooses this rule's objects, so only their metadata is checked");
+
     gr_compiler_begin(&compiler, gr_node_field(spec, "lookups"), gr_node_field(spec, "variables"));
     unsigned condition_inputs = parse_match_conditions(policy, gr_node_field(spec, "matchConditions"), &compiler);
     gr_finalizer_parse(policy, gr_node_field(spec, "finalizer"), &compiler);
@@ -205,6 +212,7 @@ static void parse_spec(struct policy *policy, struct gr_node spec)
     gr_effects_parse(policy, gr_node_field(spec, "effects"), &compiler);
     if (gr_policy_has_passes(policy))
         check_matching_suits_effects(policy, spec, condition_inputs);
+    gr_typing_free(compiler.typing);
 }
 
 static struct policy *parse_rule_new(struct gr_node document)

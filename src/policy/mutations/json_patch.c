@@ -28,6 +28,20 @@ static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler
     }
 }
 
+static void check_types(const struct mutation *mutation, struct typing *typing)
+{
+    if (!json_is_array(mutation->source.value))
+        gr_type_value(typing, mutation->source, gr_type_list_of(typing, NULL));
+
+    gr_each_node(operation, mutation->source) {
+        gr_each_text(key, "op", "from", "path")
+            gr_type_value(typing, gr_node_field(operation, *key), NULL);
+        gr_type_at_pointer(typing, gr_node_field(operation, "from"));
+        const struct gr_inferred *place = gr_type_at_pointer(typing, gr_node_field(operation, "path"));
+        gr_type_value(typing, gr_node_field(operation, "value"), place);
+    }
+}
+
 static bool could_touch_anything(const json_t *patch)
 {
     if (!json_is_array(patch))
@@ -83,6 +97,7 @@ const struct mutation_type gr_json_patch_mutation = {
     .shape = GR_LIST,
     .may_be_computed = true,
     .parse = parse,
+    .check_types = check_types,
     .project = project,
     .apply = apply,
     .visit_writes = visit_writes,

@@ -69,6 +69,12 @@ static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler
     }
 }
 
+static void check_types(const struct mutation *mutation, struct typing *typing)
+{
+    gr_type_first_field(typing, mutation->source, "metadata");
+    gr_type_text_map(typing, mutation->source);
+}
+
 static void project(const struct mutation *mutation, struct gr_projection *target,
                     GR_UNUSED struct gr_projection *roots[])
 {
@@ -103,6 +109,7 @@ const struct mutation_type gr_labels_mutation = {
     .shape = GR_MAP,
     .may_be_computed = true,
     .parse = parse,
+    .check_types = check_types,
     .project = project,
     .apply = apply,
     .visit_writes = visit_writes,
@@ -113,6 +120,7 @@ const struct mutation_type gr_annotations_mutation = {
     .shape = GR_MAP,
     .may_be_computed = true,
     .parse = parse,
+    .check_types = check_types,
     .project = project,
     .apply = apply,
     .visit_writes = visit_writes,

@@ -32,6 +32,18 @@ static void parse(struct mutation *mutation, GR_UNUSED struct compiler *compiler
         gr_mistake(source, "say which field identifies the item, such as key: name");
 }
 
+static void check_types(const struct mutation *mutation, struct typing *typing)
+{
+    struct gr_node source = mutation->source;
+    const struct gr_inferred *item = gr_type_items_at(typing, gr_node_field(source, "list"), mutation->list_paths);
+    gr_type_value(typing, gr_node_field(source, "item"), item);
+
+    /* In an item that is written out, the key has been checked as one of its fields. */
+    const char *key = gr_get_str(source.value, "key");
+    if (key && !gr_get(source.value, "item", key))
+        gr_type_field(typing, gr_node_field(source, "key"), item, key);
+}
+
 static const json_t *get_path(const struct mutation *mutation)
 {
     return json_array_get(mutation->list_paths, 0);
@@ -108,6 +120,7 @@ const struct mutation_type gr_list_item_mutation = {
     .name = "listItem",
     .shape = GR_MAP,
     .parse = parse,
+    .check_types = check_types,
     .project = project,
     .apply = apply,
     .visit_writes = visit_writes,

@@ -21,6 +21,11 @@ static void project(const struct mutation *mutation, struct gr_projection *targe
     gr_project_merge_patch(mutation->source.value, target);
 }
 
+static void check_merge_patch_types(const struct mutation *mutation, struct typing *typing)
+{
+    gr_type_merge_patch(typing, mutation->source);
+}
+
 static bool apply_merge_patch(GR_UNUSED const struct mutation *mutation, const json_t *spec,
                               GR_UNUSED struct scope *scope, json_t **target, GR_UNUSED gr_error *err)
 {
@@ -38,6 +43,7 @@ const struct mutation_type gr_merge_patch_mutation = {
     .name = "mergePatch",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .check_types = check_merge_patch_types,
     .project = project,
     .apply = apply_merge_patch,
     .visit_writes = list_merge_patch_writes,
@@ -65,6 +71,11 @@ static void fill_in(json_t *object, const json_t *defaults)
     }
 }
 
+static void check_defaults_types(const struct mutation *mutation, struct typing *typing)
+{
+    gr_type_defaults(typing, mutation->source);
+}
+
 static bool apply_defaults(GR_UNUSED const struct mutation *mutation, const json_t *spec, GR_UNUSED struct scope *scope,
                            json_t **target, GR_UNUSED gr_error *err)
 {
@@ -83,6 +94,7 @@ const struct mutation_type gr_defaults_mutation = {
     .name = "defaults",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .check_types = check_defaults_types,
     .project = project,
     .apply = apply_defaults,
     .visit_writes = list_defaults_writes,

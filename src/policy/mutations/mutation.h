@@ -35,6 +35,9 @@ struct mutation_type {
     /* Optional. Checks a value that is not computed, and records the rights that it needs. */
     void (*parse)(struct mutation *mutation, struct compiler *compiler);
 
+    /* Checks the types in a value, which may be computed, against typing's target. It is not called without one. */
+    void (*check_types)(const struct mutation *mutation, struct typing *typing);
+
     /* Marks what apply reads or writes in the target. Nothing else of it is sure to be there (see json/projection.h).
      * roots are for the expressions of nested mutations. */
     void (*project)(const struct mutation *mutation, struct gr_projection *target, struct gr_projection *roots[]);

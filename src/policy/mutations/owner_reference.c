@@ -20,9 +20,16 @@ static void parse(struct mutation *mutation, struct compiler *compiler)
     if (!gr_node_check(source, fields, NULL))
         return;
 
-    struct gr_name resource = gr_get_resource(source.value, gr_kind_of(source.value));
+    struct gr_name resource = gr_get_resource(source.value, source.value);
     if (gr_check_literal_kind(source))
         gr_require_resource(compiler, source, (struct gr_right){.resources = resource.text, .verbs = "get"});
+}
+
+static void check_types(const struct mutation *mutation, struct typing *typing)
+{
+    struct gr_node source = mutation->source;
+    gr_type_named_kind(typing, source, gr_get_resource(source.value, source.value).text);
+    gr_type_value(typing, source, NULL);
 }
 
 static void project(GR_UNUSED const struct mutation *mutation, struct gr_projection *target,
@@ -126,6 +133,7 @@ const struct mutation_type gr_owner_reference_mutation = {
     .shape = GR_MAP,
     .mistake_if_nested = "a list's items have no owners; move ownerReference out of forEach",
     .parse = parse,
+    .check_types = check_types,
     .project = project,
     .apply = apply,
 };

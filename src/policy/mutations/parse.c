@@ -50,9 +50,16 @@ static const struct mutation_type *find_type(struct gr_node item)
 
 static void parse_nested(struct mutation *mutation, struct compiler *compiler)
 {
-    mutation->item_slot = gr_push_item_name(compiler, gr_node_field(mutation->source, "as"));
+    struct gr_node as = gr_node_field(mutation->source, "as");
+    struct typed_target item = {
+        .type = gr_type_items_at(compiler->typing, gr_node_field(mutation->source, "list"), mutation->list_paths),
+        .name = json_string_value(as.value),
+    };
+    struct typed_target outer = gr_type_target(compiler->typing, item);
+    mutation->item_slot = gr_push_item_name(compiler, as, item.type);
     gr_mutations_parse(&mutation->nested, gr_node_field(mutation->source, "mutations"), compiler);
     gr_pop_item_name(compiler, mutation->item_slot);
+    gr_type_target(compiler->typing, outer);
 
     gr_each_of(nested, mutation->nested.items, mutation->nested.count)
         if (nested->type->mistake_if_nested)
@@ -73,7 +80,7 @@ static void parse_mutation(struct mutations *mutations, struct gr_node item, str
     mutation->type = type;
     mutation->source = gr_node_field(item, type->name);
     mutation->when_text = gr_get_str(item.value, "when");
-    mutation->when = gr_compile_expression_new(compiler, gr_node_field(item, "when"));
+    mutation->when = gr_compile_expression_new(compiler, gr_node_field(item, "when"), WANTS_BOOL);
 
     /* Nested mutations are filled in one by one, as each item is reached. */
     if (!type->has_nested)
@@ -82,6 +89,8 @@ static void parse_mutation(struct mutations *mutations, struct gr_node item, str
         type->parse(mutation, compiler);
     if (type->has_nested)
         parse_nested(mutation, compiler);
+    else if (compiler->typing)
+        type->check_types(mutation, compiler->typing);
 }
 
 void gr_mutations_parse(struct mutations *mutations, struct gr_node list, struct compiler *compiler)

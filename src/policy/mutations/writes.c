@@ -20,20 +20,13 @@ void gr_write_enter(struct write *write, const char *key)
         gr_print(write->key.text, sizeof write->key.text, "%s", key);
 }
 
-/* In a JSON pointer: an index, or the end of a list. */
-static bool is_position(const char *token)
-{
-    bool is_number = *token && token[strspn(token, "0123456789")] == '\0';
-    return is_number || gr_streq(token, "-");
-}
-
 static bool enter_pointer(struct write *write, const json_t *pointer)
 {
     gr_error ignored;
     json_auto_t *tokens = gr_pointer_parse_new(pointer, &ignored);
     gr_each(token, tokens) {
         const char *key = json_string_value(token);
-        gr_write_enter(write, is_position(key) ? "*" : key);
+        gr_write_enter(write, gr_pointer_is_position(key) ? "*" : key);
     }
     return tokens != NULL;
 }

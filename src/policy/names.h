@@ -1,0 +1,16 @@
+/* The numbers by which a policy's expressions know their names. */
+#pragma once
+
+/* After these come the policy's variables and lookups, then the children of the named effects so far, and then the
+ * item of each forEach that the expression is inside. */
+enum {
+    NAME_OBJECT,
+    NAME_OLD_OBJECT,
+    NAME_REQUEST,
+    NAME_NAMESPACE_OBJECT,
+    FIRST_DEFINED_NAME,
+
+    MAX_DEFINITIONS = 64,
+    MAX_NAMED_EFFECTS = 64,
+    MAX_NAMES = 160,
+};

@@ -1,0 +1,168 @@
+/* The resources that matchConstraints name. One entry stands for every pairing of its groups and its resources, and
+ * people rely on that: [apps, batch] with [deployments, jobs]. So a name is wrong only if it pairs with nothing. */
+#include "cures.h"
+#include "typing.h"
+
+#include <strings.h>
+
+/* Built-in kinds have all left this group, but policies go on naming it for the sake of old clusters. */
+#define FORMER_GROUP "extensions"
+
+static bool is_listed(const json_t *rule, const char *key, const char *name)
+{
+    return gr_list_has(gr_get(rule, key), name) || gr_list_has(gr_get(rule, key), "*");
+}
+
+static bool is_wildcard(const char *resource)
+{
+    return *resource == '*';
+}
+
+static bool fits_pattern(const struct gr_kind *kind, const char *pattern)
+{
+    size_t len = strcspn(pattern, "/");
+    if (strlen(kind->plural) != len || strncmp(kind->plural, pattern, len) != 0)
+        return false;
+    if (!pattern[len])
+        return !*kind->subresource;
+    return gr_is_one_of(pattern + len + 1, "*", kind->subresource);
+}
+
+static bool has_custom_group(const json_t *rule)
+{
+    gr_each(group, gr_get(rule, "apiGroups"))
+        if (gr_streq(json_string_value(group), "*") || !gr_is_group_complete(json_string_value(group)))
+            return true;
+    return false;
+}
+
+static struct cure find_cure(const struct typing *typing, const json_t *rule, const char *resource)
+{
+    struct cure cure = {""};
+    gr_each(group, gr_get(rule, "apiGroups"))
+        if (!*cure.text && !gr_streq(json_string_value(group), "*"))
+            cure = gr_cure_for_name(typing->schemas, json_string_value(group), resource, AS_RESOURCE);
+
+    /* Among all groups a near name means little, but a known singular does. */
+    gr_each_kind(kind, typing->schemas) if (!*cure.text && gr_list_has(gr_get(rule, "apiGroups"), "*") && strcasecmp(kind.kind, resource) == 0)
+        gr_print(cure.text, sizeof cure.text, "; did you mean %s?", kind.plural);
+    return cure;
+}
+
+static struct cure list_groups(const json_t *rule)
+{
+    gr_auto_buf names = {0};
+    gr_each(group, gr_get(rule, "apiGroups")) {
+        gr_buf_separate(&names, " or ");
+        gr_buf_add_text(&names, gr_streq(json_string_value(group), "*") ? "any group"
+                                                                        : gr_group_title(json_string_value(group)));
+    }
+    struct cure groups;
+    gr_print(groups.text, sizeof groups.text, "%s", gr_buf_text(&names));
+    return groups;
+}
+
+/* Returns whether it may be a custom resource. */
+static bool report_unknown(const struct typing *typing, const json_t *rule, struct gr_node item)
+{
+    const char *resource = json_string_value(item.value);
+    struct cure cure = find_cure(typing, rule, resource);
+    if (!*cure.text && has_custom_group(rule))
+        return true;
+
+    gr_caution(item, "there is no resource %s in %s, so this matches nothing%s", resource, list_groups(rule).text,
+               gr_or(cure.text, "; kubectl api-resources lists the resources"));
+    return false;
+}
+
+/* Nothing, if the resource is a mistake. */
+static const struct gr_inferred *type_of_resource(struct typing *typing, struct gr_node rule, struct gr_node item)
+{
+    const char *resource = json_string_value(item.value);
+    if (is_wildcard(resource))
+        return typing->any_object;
+
+    const struct gr_inferred *type = gr_inferred_nothing();
+    struct gr_kind in_other_version = {0};
+    bool is_found = false;
+    gr_each_kind(kind, typing->schemas)
+    {
+        if (!fits_pattern(&kind, resource) || !is_listed(rule.value, "apiGroups", kind.group))
+            continue;
+        if (!is_listed(rule.value, "apiVersions", kind.version)) {
+            in_other_version = kind;
+            continue;
+        }
+        is_found = true;
+        type = gr_inferred_union(&typing->checker, type, gr_inferred_of_schema(&typing->checker, kind.type));
+    }
+    if (is_found)
+        return type;
+
+    if (in_other_version.plural) {
+        gr_caution(gr_node_field(rule, "apiVersions"), "%s has none of these versions, so this matches nothing%s",
+                   resource, gr_cure_for_version(typing->schemas, &in_other_version).text);
+        return typing->any_object;
+    }
+    return report_unknown(typing, rule.value, item) ? typing->any_object : type;
+}
+
+/* With a named resource, the warning about that has the better cure. */
+static void check_groups(const struct typing *typing, struct gr_node rule)
+{
+    struct gr_node groups = gr_node_field(rule, "apiGroups");
+    bool has_wildcard = false;
+    gr_each(resource, gr_get(rule.value, "resources"))
+        if (is_wildcard(json_string_value(resource)))
+            has_wildcard = true;
+    if (json_array_size(groups.value) == 1 && !has_wildcard)
+        return;
+
+    json_auto_t *known = json_array();
+    gr_each_kind(kind, typing->schemas)
+        gr_list_add_once(known, kind.group);
+    gr_autofree const char **choices = gr_string_list_new(known);
+    gr_each_node(item, groups) {
+        const char *group = json_string_value(item.value);
+        if (choices && !strchr(group, '.') && !gr_list_has(known, group) && !gr_is_one_of(group, "*", FORMER_GROUP))
+            gr_caution(item, "there is no group %s%s", group,
+                       gr_or(gr_suggest("", group, choices).text, "; write its whole name, with its dots"));
+    }
+}
+
+static void note_unchecked(const json_t *rule, struct gr_node item)
+{
+    const char *resource = json_string_value(item.value);
+    if (is_wildcard(resource))
+        gr_note(item, "%s matches many kinds, so only their metadata is checked", resource);
+    else if (has_custom_group(rule))
+        gr_note(item, "the resource %s in %s is unknown, so only its metadata is checked; give its CRD with --crds",
+                resource, list_groups(rule).text);
+}
+
+const struct gr_inferred *gr_type_matched(struct typing *typing, struct gr_node constraints)
+{
+    if (!typing)
+        return NULL;
+
+    const struct gr_inferred *matched = gr_inferred_nothing();
+    gr_each_node(rule, gr_node_field(constraints, "resourceRules")) {
+        check_groups(typing, rule);
+        gr_each_node(item, gr_node_field(rule, "resources")) {
+            const struct gr_inferred *type = type_of_resource(typing, rule, item);
+            if (type == typing->any_object)
+                note_unchecked(rule.value, item);
+            if (!type)
+                gr_note(item, "%s carries options that have no schema, so object is not checked",
+                        json_string_value(item.value));
+            matched = gr_inferred_union(&typing->checker, matched, type);
+        }
+    }
+
+    gr_each_node(rule, gr_node_field(constraints, "excludeResourceRules")) {
+        check_groups(typing, rule);
+        gr_each_node(item, gr_node_field(rule, "resources"))
+            type_of_resource(typing, rule, item);
+    }
+    return matched;
+}
