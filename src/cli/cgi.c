@@ -15,7 +15,7 @@ static bool load_quietly(struct cli *cli)
     }
 
     gr_auto_report report = {0};
-    cli->setup = gr_setup_load_new(paths, &report);
+    cli->setup = gr_setup_load_new(paths, cli_reach(cli), &report);
     if (!cli->setup) {
         fputs(gr_buf_text(&report.text), stderr);
         return false;

@@ -29,10 +29,15 @@ bool cli_set_bounds(const struct cli *cli, gr_error *err)
     return true;
 }
 
+enum gr_reach cli_reach(const struct cli *cli)
+{
+    return cli_switch(cli, "recursive") ? GR_RECURSIVE : GR_TOP_LEVEL;
+}
+
 bool cli_load(struct cli *cli)
 {
     gr_auto_report report = {0};
-    cli->setup = gr_setup_load_new(cli_texts(cli, "config"), &report);
+    cli->setup = gr_setup_load_new(cli_texts(cli, "config"), cli_reach(cli), &report);
     fputs(gr_buf_text(&report.text), stderr);
     return cli->setup != NULL;
 }

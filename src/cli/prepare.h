@@ -1,10 +1,17 @@
 /* The flags that several commands share, and what is made from them. */
 #pragma once
 
+#include <grapnel/config/files.h>
 #include <grapnel/install/install.h>
 #include <grapnel/transport/server.h>
 
 #include "cli.h"
+
+/* A row for each table that leads to a configuration. */
+#define RECURSIVE_FLAG \
+    { \
+        "recursive", 'R', SWITCH, .help = "also read the subfolders of a configuration's folders" \
+    }
 
 extern const struct flag config_flags[];
 extern const struct flag cluster_flags[];
@@ -19,6 +26,9 @@ extern const struct flag bound_flags[];
 
 /* Puts the bound_flags in force, if the command has them. */
 bool cli_set_bounds(const struct cli *cli, gr_error *err);
+
+/* How far into a configuration's folders to read. */
+enum gr_reach cli_reach(const struct cli *cli);
 
 /* These three print their own errors. The first sets cli->setup. The second sets cli->cluster, and finds its
  * credentials now if they are needed or were named. The third does both, and needs credentials if the configuration

@@ -6,6 +6,7 @@
 
 const struct flag config_flags[] = {
     {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; may repeat", .required = true},
+    RECURSIVE_FLAG,
     {0},
 };
 

@@ -119,7 +119,7 @@ static struct gr_setup *tested_setup_new(struct gr_node suite)
     gr_autofree const char **paths = gr_string_list_new(files);
     if (!paths)
         return NULL;
-    return gr_setup_load_new(paths, suite.report);
+    return gr_setup_load_new(paths, GR_TOP_LEVEL, suite.report);
 }
 
 static void run_suite(struct gr_node suite, struct test_results *results)
@@ -140,7 +140,7 @@ static int run(struct cli *cli)
 {
     gr_auto_report report = {0};
     gr_cleanup(cli_results_free) struct test_results results = {0};
-    json_auto_t *documents = gr_config_read_new(cli_operands(cli), &report);
+    json_auto_t *documents = gr_config_read_new(cli_operands(cli), GR_TOP_LEVEL, &report);
     gr_each(item, documents) {
         struct gr_node document = gr_config_node(item, &report);
         if (gr_streq(gr_kind_of(document.value), "Test"))

@@ -47,7 +47,7 @@ static bool add_objects(const json_t *documents, const char *file, json_t *objec
 static bool read_objects(const char *const paths[], json_t *objects, gr_error *err)
 {
     for (const char *const *path = paths; *path; path++) {
-        json_auto_t *files = gr_config_files_new(*path, err);
+        json_auto_t *files = gr_config_files_new(*path, GR_RECURSIVE, err);
         if (!files)
             return false;
 

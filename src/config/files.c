@@ -5,10 +5,25 @@
 
 #include <dirent.h>
 #include <strings.h>
+#include <sys/stat.h>
+
+/* One search for the files that a folder stands for. */
+struct search {
+    enum gr_reach reach;
+    json_t *files;
+    json_t *skipped; /* the subfolders that are out of reach; NULL if nobody asks */
+    json_t *entered; /* a set of folders, by device and inode */
+};
+
+/* Such as an editor's leftovers, .git, and the ..data folders of a mounted ConfigMap. */
+static bool is_hidden(const char *name)
+{
+    return *name == '.';
+}
 
 static bool is_configuration_name(const char *name)
 {
-    if (*name == '.') /* an editor's leftovers, and the ..data folders of a mounted ConfigMap */
+    if (is_hidden(name))
         return false;
 
     const char *ending = gr_or(strrchr(name, '.'), "");
@@ -18,36 +33,90 @@ static bool is_configuration_name(const char *name)
     return false;
 }
 
-static int is_configuration(const struct dirent *entry)
+static int is_visible(const struct dirent *entry)
 {
-    return is_configuration_name(entry->d_name);
+    return !is_hidden(entry->d_name);
 }
 
-json_t *gr_config_files_new(const char *path, gr_error *err)
+static json_t *visible_names_new(const char *folder, gr_error *err)
 {
-    if (!gr_is_folder(path))
-        return gr_or_no_memory(gr_strings_new(GR_STRINGS(path)), err);
     struct dirent **entries;
-    int count = scandir(path, &entries, is_configuration, alphasort);
+    int count = scandir(folder, &entries, is_visible, alphasort);
     if (count < 0) {
-        gr_fail_errno(err, GR_INVALID, path);
+        gr_fail_errno(err, GR_INVALID, folder);
         return NULL;
     }
-    json_t *files = json_array();
+
+    json_t *names = json_array();
     for (int i = 0; i < count; i++) {
-        const char *slash = gr_ends_with(path, "/") ? "" : "/";
-        json_array_append_new(files, gr_string_format_new("%s%s%s", path, slash, entries[i]->d_name));
+        json_array_append_new(names, gr_string_new(entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
-    return files;
+    return gr_or_no_memory(names, err);
 }
 
-static bool add_documents(json_t *file, const char *text, size_t len, json_t *documents, gr_error *err)
+/* Links to folders must be followed, since a ConfigMap's subfolders are mounted as such. They may form a loop. */
+static bool enter_once(const struct search *search, const char *folder)
+{
+    struct stat info;
+    if (stat(folder, &info) != 0)
+        return true; /* reading it gives the error */
+
+    char identity[48];
+    gr_print(identity, sizeof identity, "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    if (gr_get(search->entered, identity))
+        return false;
+    gr_put(search->entered, json_true(), identity);
+    return true;
+}
+
+static bool search_folder(const struct search *search, const char *folder, gr_error *err)
+{
+    if (!enter_once(search, folder))
+        return true;
+    json_auto_t *names = visible_names_new(folder, err);
+    if (!names)
+        return false;
+
+    const char *slash = gr_ends_with(folder, "/") ? "" : "/";
+    gr_each(name, names) {
+        json_auto_t *path = gr_string_format_new("%s%s%s", folder, slash, json_string_value(name));
+        if (!gr_is_folder(json_string_value(path))) {
+            if (is_configuration_name(json_string_value(name)))
+                json_array_append(search->files, path);
+        } else if (search->reach == GR_TOP_LEVEL) {
+            json_array_append(search->skipped, path);
+        } else if (!search_folder(search, json_string_value(path), err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static json_t *search_new(const char *path, enum gr_reach reach, json_t *skipped, gr_error *err)
+{
+    if (!gr_is_folder(path))
+        return gr_or_no_memory(gr_strings_new(GR_STRINGS(path)), err);
+
+    json_auto_t *files = json_array();
+    json_auto_t *entered = json_object();
+    struct search search = {.reach = reach, .files = files, .skipped = skipped, .entered = entered};
+    if (!search_folder(&search, path, err))
+        return NULL;
+    return gr_or_no_memory(gr_steal(files), err);
+}
+
+json_t *gr_config_files_new(const char *path, enum gr_reach reach, gr_error *err)
+{
+    return search_new(path, reach, NULL, err);
+}
+
+bool gr_config_add_documents(json_t *documents, const char *file, const char *text, size_t len, gr_error *err)
 {
     json_auto_t *places = NULL;
     struct gr_document_options options = {
-        .name = json_string_value(file),
+        .name = file,
         .refuse_duplicates = true,
         .places = &places,
     };
@@ -55,53 +124,77 @@ static bool add_documents(json_t *file, const char *text, size_t len, json_t *do
     if (!values)
         return false;
 
+    json_auto_t *name = gr_string_new(file);
     gr_each(value, values) {
         if (json_is_null(value))
             continue;
         json_t *place = json_array_get(places, gr_index(value));
-        json_array_append_new(documents, json_pack("{s:O, s:O, s:O}", "file", file, "value", value, "place", place));
+        json_array_append_new(documents, json_pack("{s:O, s:O, s:O}", "file", name, "value", value, "place", place));
     }
     return true;
 }
 
-static bool read_documents(json_t *file, json_t *documents, gr_error *err)
+static bool read_documents(const char *file, json_t *documents, gr_error *err)
 {
     gr_auto_buf text = {0};
-    if (!gr_read_file(json_string_value(file), &text, err))
+    if (!gr_read_file(file, &text, err))
         return false;
-    return add_documents(file, gr_buf_text(&text), text.len, documents, err);
+    return gr_config_add_documents(documents, file, gr_buf_text(&text), text.len, err);
 }
 
 json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report)
 {
     json_t *documents = json_array();
     gr_each_field(entry, texts) {
-        json_auto_t *file = gr_string_new(entry.key);
-        if (!file || !is_configuration_name(entry.key))
+        if (!is_configuration_name(entry.key))
             continue;
 
         const char *text = gr_or(json_string_value(entry.value), "");
         if (gr_starts_with(text, GR_BYTE_ORDER_MARK))
             text += strlen(GR_BYTE_ORDER_MARK);
         gr_error err;
-        if (!add_documents(file, text, strlen(text), documents, &err))
+        if (!gr_config_add_documents(documents, entry.key, text, strlen(text), &err))
             gr_report_error(report, &err);
     }
     return documents;
 }
 
-json_t *gr_config_read_new(const char *const paths[], struct gr_report *report)
+static bool is_among(const char *folder, const char *const paths[])
+{
+    for (; *paths; paths++)
+        if (gr_file_stamp(*paths) == gr_file_stamp(folder))
+            return true;
+    return false;
+}
+
+/* This is no warning, since a subfolder is also the usual place for tests and CRDs. */
+static void note_skipped(const char *folder, const char *const paths[], struct gr_report *report)
+{
+    if (is_among(folder, paths))
+        return;
+
+    gr_error ignored; /* such as for lost+found */
+    json_auto_t *files = gr_config_files_new(folder, GR_RECURSIVE, &ignored);
+    if (json_array_size(files))
+        gr_buf_printf(&report->text, "%s: note: this subfolder is skipped; --recursive reads it\n", folder);
+}
+
+json_t *gr_config_read_new(const char *const paths[], enum gr_reach reach, struct gr_report *report)
 {
     json_t *documents = json_array();
+    json_auto_t *skipped = json_array();
     gr_error err;
-    for (; *paths; paths++) {
-        json_auto_t *files = gr_config_files_new(*paths, &err);
+    for (const char *const *path = paths; *path; path++) {
+        json_auto_t *files = search_new(*path, reach, skipped, &err);
         if (!files)
             gr_report_error(report, &err);
         gr_each(file, files)
-            if (!read_documents(file, documents, &err))
+            if (!read_documents(json_string_value(file), documents, &err))
                 gr_report_error(report, &err);
     }
+
+    gr_each(folder, skipped)
+        note_skipped(json_string_value(folder), paths, report);
     return documents;
 }
 
@@ -110,12 +203,12 @@ struct gr_node gr_config_node(const json_t *document, struct gr_report *report)
     return gr_node_root(gr_get(document, "value"), gr_get(document, "place"), gr_get_text(document, "file"), report);
 }
 
-uint64_t gr_config_stamp(const char *const paths[])
+uint64_t gr_config_stamp(const char *const paths[], enum gr_reach reach)
 {
     uint64_t stamp = 0;
     for (; *paths; paths++) {
         gr_error ignored;
-        json_auto_t *files = gr_config_files_new(*paths, &ignored);
+        json_auto_t *files = gr_config_files_new(*paths, reach, &ignored);
         gr_each(file, files)
             stamp = stamp * 31 + gr_file_stamp(json_string_value(file));
     }

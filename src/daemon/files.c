@@ -20,7 +20,7 @@ static uint64_t certificate_stamp(const struct gr_daemon_options *options)
 
 struct file_follower gr_begin_following_files(const struct gr_daemon_options *options)
 {
-    uint64_t config = gr_config_stamp(options->config_paths);
+    uint64_t config = gr_config_stamp(options->config_paths, options->config_reach);
     uint64_t certificate = certificate_stamp(options);
     return (struct file_follower){
         .config = {.loaded = config, .seen = config},
@@ -42,7 +42,7 @@ bool gr_load_certificate_folder(const struct running_server *server, gr_error *e
 static void reload_configuration(const struct running_server *server)
 {
     gr_auto_report report = {0};
-    gr_auto_setup *setup = gr_setup_load_new(server->options.config_paths, &report);
+    gr_auto_setup *setup = gr_setup_load_new(server->options.config_paths, server->options.config_reach, &report);
     gr_use_setup(server, setup, &report);
 }
 
@@ -67,7 +67,8 @@ void gr_follow_files(struct file_follower *follower, const struct running_server
     gr_memory_begin();
 
     if (follows_config_files(options)) {
-        bool has_changed = gr_file_poll_is_due(&follower->config, gr_config_stamp(options->config_paths));
+        uint64_t stamp = gr_config_stamp(options->config_paths, options->config_reach);
+        bool has_changed = gr_file_poll_is_due(&follower->config, stamp);
         if (has_changed || force) {
             reload_configuration(server);
             gr_reclaim_heaps();

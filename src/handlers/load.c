@@ -165,9 +165,9 @@ struct gr_setup *gr_setup_parse_new(const json_t *documents, const char *source,
     return gr_steal(setup);
 }
 
-struct gr_setup *gr_setup_load_new(const char *const paths[], struct gr_report *report)
+struct gr_setup *gr_setup_load_new(const char *const paths[], enum gr_reach reach, struct gr_report *report)
 {
     gr_memory_begin();
-    json_auto_t *documents = gr_config_read_new(paths, report);
+    json_auto_t *documents = gr_config_read_new(paths, reach, report);
     return gr_setup_parse_new(documents, paths[0], report);
 }

@@ -3,6 +3,67 @@
 
 #include "tree.h"
 
+#define SEPARATOR "---"
+#define REPLACEMENT_CHARACTER 0xfffd
+
+static bool has_prefix(const char *at, const char *end, const char *prefix)
+{
+    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
+}
+
+/* kubectl cuts a text at each line that starts with ---, and only then reads the parts as YAML. So a comment may
+ * touch the dashes, as in what some charts render, and each part may have a byte order mark, as in files that were
+ * joined. To YAML, the first would merge two documents. Returns whether out has a mended copy, with the same lines. */
+static bool mend_separators(const char *text, size_t len, struct gr_buf *out)
+{
+    const char *end = text + len;
+    const char *copied = text;
+    bool follows_separator = false;
+    for (const char *line = text; line < end;) {
+        if (follows_separator && has_prefix(line, end, GR_BYTE_ORDER_MARK)) {
+            gr_buf_add(out, copied, (size_t)(line - copied));
+            line += strlen(GR_BYTE_ORDER_MARK);
+            copied = line;
+        }
+        if (has_prefix(line, end, SEPARATOR "#")) {
+            gr_buf_add(out, copied, (size_t)(line - copied));
+            gr_buf_add_text(out, SEPARATOR " ");
+            copied = line + strlen(SEPARATOR);
+        }
+
+        follows_separator = has_prefix(line, end, SEPARATOR);
+        const char *line_break = memchr(line, '\n', (size_t)(end - line));
+        line = line_break ? line_break + 1 : end;
+    }
+    if (copied == text)
+        return false;
+
+    gr_buf_add(out, copied, (size_t)(end - copied));
+    return true;
+}
+
+/* Returns whether the text has bytes that are not UTF-8. If so, out has a copy with U+FFFD for each. */
+static bool mend_encoding(const char *text, size_t len, struct gr_buf *out)
+{
+    const char *end = text + len;
+    const char *copied = text;
+    for (const char *at = text; at < end;) {
+        size_t width = gr_utf8_width(at, end);
+        if (!width) {
+            gr_buf_add(out, copied, (size_t)(at - copied));
+            gr_buf_add_rune(out, REPLACEMENT_CHARACTER);
+            width = 1;
+            copied = at + 1;
+        }
+        at += width;
+    }
+    if (copied == text)
+        return false;
+
+    gr_buf_add(out, copied, (size_t)(end - copied));
+    return true;
+}
+
 static bool load(const struct loader *loader, const char *text, size_t len)
 {
     if (gr_load_json(loader, text, len))
@@ -14,6 +75,11 @@ static bool load(const struct loader *loader, const char *text, size_t len)
     json_array_clear(loader->documents);
     if (loader->options.places)
         json_array_clear(*loader->options.places);
+    json_array_clear(loader->options.lines);
+
+    gr_auto_buf mended = {0};
+    if (mend_separators(text, len, &mended))
+        return gr_load_yaml(loader, gr_buf_text(&mended), mended.len);
     return gr_load_yaml(loader, text, len);
 }
 
@@ -22,6 +88,12 @@ json_t *gr_documents_read_new(const char *text, size_t len, struct gr_document_o
     json_auto_t *documents = json_array();
     if (options.places)
         *options.places = json_array();
+
+    gr_auto_buf mended = {0};
+    if (options.is_lenient && mend_encoding(text, len, &mended)) {
+        text = gr_buf_text(&mended);
+        len = mended.len;
+    }
 
     bool ok = load(&(struct loader){.options = options, .documents = documents, .err = err}, text, len);
     if (gr_memory_failed()) /* a document that lacks a part could still look whole */

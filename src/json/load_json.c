@@ -112,9 +112,11 @@ bool gr_load_json(const struct loader *loader, const char *text, size_t len)
         gr_scan_peek(&reader.scanner);
         bool is_last = reader.scanner.at == reader.scanner.end;
 
-        /* `1 2` is one string to YAML, so only objects and arrays may follow one another. */
+        /* `1 2` is one string to YAML, so only objects and arrays may follow one another. A null may
+         * come among them, as jq writes one. */
         bool is_container = json_is_object(document.value) || json_is_array(document.value);
-        if (!is_container && !(is_first && is_last))
+        bool is_gap = json_is_null(document.value) && !is_first;
+        if (!is_container && !is_gap && !(is_first && is_last))
             return fail_not_json(&reader);
 
         gr_tree_add_document(loader, &document);

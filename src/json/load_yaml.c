@@ -1,4 +1,5 @@
 /* The YAML syntax of a document: turns libyaml's events into a tree. */
+#include <grapnel/base/encoding.h>
 #include <grapnel/json/text.h>
 
 #include "scalar.h"
@@ -68,6 +69,16 @@ static bool next_event(struct reader *reader)
     return true;
 }
 
+static bool read_binary(struct reader *reader, const char *base64, struct tree *out)
+{
+    gr_auto_buf bytes = {0};
+    if (!gr_buf_add_unbase64(&bytes, base64))
+        return fail_at(reader, current_line(reader), "what follows !!binary must be base64", "");
+
+    *out = gr_tree_take(reader->loader, json_stringn_nocheck(gr_buf_text(&bytes), bytes.len), current_line(reader));
+    return true;
+}
+
 static bool read_scalar(struct reader *reader, struct tree *out)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
@@ -75,8 +86,10 @@ static bool read_scalar(struct reader *reader, struct tree *out)
     size_t line = current_line(reader);
 
     /* `expression: !has(x) && y` would lose its first word, and with it its meaning. */
-    if (tag && !gr_starts_with(tag, "tag:yaml.org,"))
+    if (tag && !gr_starts_with(tag, "tag:yaml.org,") && !reader->loader->options.is_lenient)
         return fail_at(reader, line, "quote a value that starts with !, or YAML takes it for a tag: ", tag);
+    if (gr_streq(tag, "tag:yaml.org,2002:binary"))
+        return read_binary(reader, text, out);
 
     bool is_string = reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (tag)

@@ -9,7 +9,7 @@ void gr_tree_free(struct tree *tree)
 
 struct tree gr_tree_take(const struct loader *loader, json_t *value, size_t line)
 {
-    struct tree tree = {.value = value};
+    struct tree tree = {.value = value, .line = line};
     if (!loader->options.places)
         return tree;
 
@@ -51,4 +51,6 @@ void gr_tree_add_document(const struct loader *loader, const struct tree *docume
     json_array_append(loader->documents, document->value);
     if (loader->options.places)
         json_array_append(*loader->options.places, document->place);
+    if (loader->options.lines)
+        json_array_append_new(loader->options.lines, json_integer((json_int_t)document->line));
 }

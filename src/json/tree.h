@@ -8,6 +8,7 @@
 struct tree {
     json_t *value;
     json_t *place;
+    size_t line;
 };
 void gr_tree_free(struct tree *tree);
 #define gr_auto_tree gr_cleanup(gr_tree_free) struct tree

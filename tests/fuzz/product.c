@@ -21,8 +21,8 @@ static void load_fixtures(void)
     gr_auto_report report = {0};
     gr_error err;
     world = gr_documents_load_new(fuzz_fixture("world.yaml"), &err);
-    everything =
-        gr_setup_load_new(GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), &report);
+    everything = gr_setup_load_new(
+        GR_STRINGS(fuzz_fixture("config.yaml"), TEST_DATA "/../../deploy/examples"), GR_TOP_LEVEL, &report);
     require(world && everything);
 }
 

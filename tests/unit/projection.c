@@ -78,7 +78,7 @@ static struct gr_setup *random_setup_new(struct gr_buf *text)
     dprintf(fd, "%s", text->data);
     gr_autofree char *path = gr_format_new("/proc/self/fd/%d", fd);
     gr_auto_report report = {0};
-    struct gr_setup *setup = gr_setup_load_new(GR_STRINGS(path), &report);
+    struct gr_setup *setup = gr_setup_load_new(GR_STRINGS(path), GR_TOP_LEVEL, &report);
     close(fd);
     if (!setup)
         fail_msg("%s%s", report.text.data, text->data);

@@ -93,8 +93,8 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
     gr_auto_report report = {0};
     gr_error err;
     json_auto_t *world = gr_documents_load_new(FUZZ "/fixtures/world.yaml", &err);
-    gr_auto_setup *setup =
-        gr_setup_load_new(GR_STRINGS(FUZZ "/fixtures/config.yaml", TEST_DATA "/../../deploy/examples"), &report);
+    gr_auto_setup *setup = gr_setup_load_new(
+        GR_STRINGS(FUZZ "/fixtures/config.yaml", TEST_DATA "/../../deploy/examples"), GR_TOP_LEVEL, &report);
     assert_true(world && setup);
     gr_auto_cluster *cluster = gr_cluster_offline_new(world);
     gr_auto_engine *engine = gr_engine_new(setup, cluster, (struct gr_engine_options){.queue_length = 16});

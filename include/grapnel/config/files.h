@@ -1,24 +1,34 @@
 /* Finding and reading the configuration's files. A path is a file, "-", or a folder,
- * which stands for its .yaml, .yml and .json files that are not hidden, by name. */
+ * which stands for its .yaml, .yml and .json files that are not hidden, by name. Links are followed. */
 #pragma once
 
 #include <grapnel/config/node.h>
 
+/* Whether a folder also stands for its subfolders that are not hidden. Each is read once, however many links lead
+ * to it. */
+enum gr_reach {
+    GR_TOP_LEVEL,
+    GR_RECURSIVE
+};
+
 /* The files that one path stands for, as an array of strings. */
-json_t *gr_config_files_new(const char *path, gr_error *err);
+json_t *gr_config_files_new(const char *path, enum gr_reach reach, gr_error *err);
 
 /* Every document of the NULL-terminated paths, as [{file, value, place}]. What cannot
- * be read is reported and left out. */
-json_t *gr_config_read_new(const char *const paths[], struct gr_report *report);
+ * be read is reported and left out. A subfolder whose files are out of reach gets a note in the report. */
+json_t *gr_config_read_new(const char *const paths[], enum gr_reach reach, struct gr_report *report);
 
-/* The same for a folder that is held as a map of names to texts, as in a ConfigMap. */
+/* Appends the documents of one file's text to such an array. */
+bool gr_config_add_documents(json_t *documents, const char *file, const char *text, size_t len, gr_error *err);
+
+/* The documents of a folder that is held as a map of names to texts, as in a ConfigMap. */
 json_t *gr_config_parse_new(const json_t *texts, struct gr_report *report);
 
 /* One of those, as a node. */
 struct gr_node gr_config_node(const json_t *document, struct gr_report *report);
 
 /* A number that changes when any of the files does, or one comes or goes. */
-uint64_t gr_config_stamp(const char *const paths[]);
+uint64_t gr_config_stamp(const char *const paths[], enum gr_reach reach);
 
 /* Decides when to reload. A change counts once two looks in a row agree on it, so a
  * file is not read while it is being written. Starts as {stamp, stamp}. */

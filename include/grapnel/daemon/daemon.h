@@ -3,6 +3,7 @@
  * replicas. One thread makes all of these calls, except where one says otherwise. */
 #pragma once
 
+#include <grapnel/config/files.h>
 #include <grapnel/engine/engine.h>
 #include <grapnel/install/install.h>
 #include <grapnel/tls/serving.h>
@@ -19,6 +20,7 @@ struct gr_daemon_options {
     const char *const *admission_clients; /* see api/router.h */
 
     const char *const *config_paths;
+    enum gr_reach config_reach;
     struct gr_namespaced_name config_map; /* to follow in place of those files */
 
     const char *tls_folder;               /* or NULL */

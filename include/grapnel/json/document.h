@@ -13,10 +13,12 @@ enum {
 struct gr_document_options {
     const char *name;       /* errors start with "name:line: " */
     bool refuse_duplicates; /* a repeated key is GR_CONFLICT; otherwise the last wins, as in kubectl */
+    bool is_lenient;        /* as kubectl is: a scalar's unknown tag is dropped, and a stray byte becomes U+FFFD */
+    json_t *lines;          /* if set, an array that receives the line on which each document starts */
     json_t **places;        /* if set, receives a new array with the place of each document */
 };
 
-/* An array of the documents in a text. Empty YAML documents are left out, but a text that is just JSON's null
+/* An array of the documents in a text. Empty YAML documents are left out, but JSON's null
  * gives that. Aliases are expanded into copies, within a budget. */
 json_t *gr_documents_read_new(const char *text, size_t len, struct gr_document_options options, gr_error *err);
 
