@@ -1,12 +1,15 @@
 /* grapnel check: reports the mistakes in a configuration, and with --cluster, what the cluster lacks for it. */
+#include <grapnel/handlers/load.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/install/cluster.h>
 
 #include "commands.h"
 #include "output.h"
 #include "prepare.h"
+#include "schemas.h"
 
 static const struct flag flags[] = {
+    {"strict", 0, SWITCH, .help = "fail if there is a warning"},
     {"cluster", 0, SWITCH, .help = "also report what the cluster lacks, and what cannot work in it"},
     {"as", 0, TEXT, "USER", .help = "whose rights to check; else the install's service account"},
     {"cgi", 0, SWITCH, .help = "the server is a CGI script, which observes nothing"},
@@ -29,8 +32,6 @@ static int check_cluster(struct cli *cli)
     struct gr_install install;
     if (!cli_install(cli, &install, &err))
         return cli_fail(EXIT_USAGE, &err);
-    if (!cli_connect(cli, true))
-        return EXIT_USAGE;
 
     gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
     struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
@@ -70,15 +71,58 @@ static void print_summary(const struct gr_setup *setup)
     printf("ok: %zu handler%s, %zu rule%s\n", handlers, plural_ending(handlers), rules, plural_ending(rules));
 }
 
-static int run(struct cli *cli)
+/* Only a loaded configuration says which kinds it uses, so it is loaded once just for that. */
+static int fetch_crds(struct cli *cli, const json_t *documents, struct gr_schemas *schemas)
 {
-    if (!cli_load(cli))
+    gr_auto_report unheard = {0};
+    gr_auto_setup *setup = gr_setup_parse_new(documents, "", &unheard);
+    if (!setup)
+        return EXIT_OK; /* the load that follows reports it */
+    if (!cli_connect(cli, true))
         return EXIT_USAGE;
 
-    if (cli_switch(cli, "cluster")) {
-        int status = check_cluster(cli);
-        if (status != EXIT_OK)
-            return status;
+    gr_error err;
+    gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
+    struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
+    if (!cli_fetch_crds(&kube, setup, schemas, &err))
+        return cli_fail(EXIT_FAILED, &err);
+    return EXIT_OK;
+}
+
+static int load_with_types(struct cli *cli, size_t *warnings)
+{
+    gr_auto_schemas schemas = {0};
+    gr_auto_report report = {.schemas = &schemas};
+    const char *const *paths = cli_texts(cli, "config");
+    json_auto_t *documents = gr_config_read_new(paths, cli_reach(cli), &report);
+    cli_gather_crds(documents, &schemas);
+
+    gr_error err;
+    if (!cli_read_crds(cli, &schemas, &err))
+        return cli_fail(EXIT_USAGE, &err);
+    int status = EXIT_OK;
+    if (cli_switch(cli, "cluster") && !report.mistakes)
+        status = fetch_crds(cli, documents, &schemas);
+
+    cli->setup = gr_setup_parse_new(documents, paths[0], &report);
+    fputs(gr_buf_text(&report.text), stderr);
+    *warnings = report.warnings;
+    return cli->setup ? status : EXIT_USAGE;
+}
+
+static int run(struct cli *cli)
+{
+    size_t warnings = 0;
+    int status = load_with_types(cli, &warnings);
+    if (status == EXIT_OK && cli_switch(cli, "cluster"))
+        status = check_cluster(cli);
+    if (status != EXIT_OK)
+        return status;
+
+    if (warnings && cli_switch(cli, "strict")) {
+        gr_error err;
+        gr_fail(&err, GR_INVALID, "%zu warning%s, and --strict allows none", warnings, plural_ending(warnings));
+        return cli_fail(EXIT_FAILED, &err);
     }
     print_summary(cli->setup);
     return EXIT_OK;
@@ -87,7 +131,8 @@ static int run(struct cli *cli)
 const struct command check_command = {
     .name = "check",
     .summary = "report every mistake in a configuration",
-    .details = "Reports every mistake in the configuration as file:line, with how to mend it.",
-    .groups = FLAG_GROUPS(config_flags, flags, name_flags, install_flags, cluster_flags, bound_flags),
+    .details = "Reports every mistake in the configuration as file:line, with how to mend it. It also\n"
+               "warns of fields, types and resources that do not fit the kinds' schemas.",
+    .groups = FLAG_GROUPS(config_flags, flags, schema_flags, name_flags, install_flags, cluster_flags, bound_flags),
     .run = run,
 };

@@ -47,11 +47,17 @@ struct gr_node gr_node_item(struct gr_node node, size_t index)
     return item;
 }
 
+static void add_place(struct gr_node node)
+{
+    if (node.file)
+        gr_buf_printf(&node.report->text, "%s:%d: ", node.file, node.line);
+}
+
 GR_PRINTF(3, 0)
 static void add_line(struct gr_node node, const char *level, const char *fmt, va_list args)
 {
-    if (node.file)
-        gr_buf_printf(&node.report->text, "%s:%d: %s", node.file, node.line, level);
+    add_place(node);
+    gr_buf_add_text(&node.report->text, level);
     gr_buf_vprintf(&node.report->text, fmt, args);
     gr_buf_add_char(&node.report->text, '\n');
 }
@@ -66,12 +72,29 @@ bool gr_mistake(struct gr_node node, const char *fmt, ...)
     return false;
 }
 
+static bool is_expected(const struct gr_report *report, const char *warning)
+{
+    gr_autofree char *lines = gr_text_copy(report->expected_warnings);
+    for (char *rest = lines; rest;) {
+        const char *line = gr_trim(strsep(&rest, "\n"));
+        if (*line && strstr(warning, line))
+            return true;
+    }
+    return false;
+}
+
 void gr_caution(struct gr_node node, const char *fmt, ...)
 {
+    gr_auto_buf text = {0};
     va_list args;
     va_start(args, fmt);
-    add_line(node, "warning: ", fmt, args);
+    gr_buf_vprintf(&text, fmt, args);
     va_end(args);
+    if (is_expected(node.report, gr_buf_text(&text)))
+        return;
+
+    add_place(node);
+    gr_buf_printf(&node.report->text, "warning: %s\n", gr_buf_text(&text));
     node.report->warnings++;
 }
 

@@ -24,7 +24,9 @@ bool gr_is_policy_document(const json_t *document)
 
 void gr_policy_parse(struct gr_policy_set *set, struct gr_node document)
 {
+    document.report->expected_warnings = gr_get_annotation(document.value, GR_EXPECTED_WARNINGS);
     struct policy *policy = find_format(document.value)->parse_new(document);
+    document.report->expected_warnings = NULL;
     if (!policy)
         return;
 

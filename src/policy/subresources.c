@@ -1,10 +1,5 @@
-/* The table of subresources that change an object, and what each can change. */
+/* The subresources that change an object, and what each can change. */
 #include "subresources.h"
-
-#define SCALED(group, resource) \
-    { \
-        group, resource, "scale", GR_STRINGS("spec", "replicas") \
-    }
 
 static const struct subresource {
     const char *group;
@@ -12,10 +7,6 @@ static const struct subresource {
     const char *name;
     const char *const *path; /* of what it changes. A subresource that changes several things has several rows */
 } subresources[] = {
-    SCALED("apps", "deployments"),
-    SCALED("apps", "replicasets"),
-    SCALED("apps", "statefulsets"),
-    SCALED("", "replicationcontrollers"),
     {"", "pods", "binding", GR_STRINGS("spec", "nodeName")},
     {"", "pods", "resize", GR_STRINGS("spec", "containers")},
     {"", "pods", "resize", GR_STRINGS("spec", "initContainers")},
@@ -23,12 +14,6 @@ static const struct subresource {
     {"", "pods", "ephemeralcontainers", GR_STRINGS("spec", "ephemeralContainers")},
     {"certificates.k8s.io", "certificatesigningrequests", "approval", GR_STRINGS("status", "conditions")},
 };
-
-/* The group of a CRD has a dot. Some end in k8s.io as built-in ones do, and are taken for those here. */
-static bool looks_built_in(const char *group)
-{
-    return !strchr(group, '.') || gr_ends_with(group, ".k8s.io");
-}
 
 /* Of the built-in kinds, these are the ones that people write rules on, and whose status others write often. */
 static bool status_can_relabel(const struct gr_match *match)
@@ -92,10 +77,19 @@ static void add_rule(json_t *rules, const char *group, const char *resource, con
         json_array_append(rules, rule);
 }
 
+static bool follows_scale(const struct policy *policy, const char *group, const char *resource)
+{
+    struct gr_kind kind;
+    if (gr_find_resource(NULL, group, NULL, resource, &kind))
+        return gr_has_subresource(NULL, &kind, "scale") && depends_on(policy, GR_STRINGS("spec", "replicas"));
+
+    /* A CRD can have its replicas anywhere in its spec. Where it has no scale, the rule is never used. */
+    return depends_on(policy, GR_STRINGS("spec")) || follows_generation(policy);
+}
+
 static void add_rules_for(json_t *rules, const struct policy *policy, const char *group, const char *resource)
 {
-    /* A CRD can have its replicas anywhere in its spec. Where it has no scale, the rule is never used. */
-    if (!looks_built_in(group) && (depends_on(policy, GR_STRINGS("spec")) || follows_generation(policy)))
+    if (follows_scale(policy, group, resource))
         add_rule(rules, group, resource, "scale");
 
     gr_each_of(row, subresources, GR_COUNT(subresources))

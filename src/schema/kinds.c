@@ -111,8 +111,7 @@ static bool is_in(const struct gr_kind *kind, const char *group, const char *ver
 bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const char *version, const char *kind,
                   struct gr_kind *out)
 {
-    gr_each_kind(known, schemas)
-    {
+    gr_each_kind(known, schemas) {
         if (gr_streq(known.kind, kind) && !*known.subresource && is_in(&known, group, version)) {
             *out = known;
             return true;
@@ -124,8 +123,7 @@ bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const cha
 bool gr_find_called(const struct gr_schemas *schemas, const char *group, const char *version, const char *name,
                     struct gr_kind *out)
 {
-    gr_each_kind(known, schemas)
-    {
+    gr_each_kind(known, schemas) {
         bool is_called = strcasecmp(known.kind, name) == 0 || strcasecmp(known.plural, name) == 0;
         if (is_called && !*known.subresource && is_in(&known, group, version)) {
             *out = known;
@@ -149,8 +147,7 @@ static bool is_named(const struct gr_kind *kind, const char *resource)
 bool gr_find_resource(const struct gr_schemas *schemas, const char *group, const char *version, const char *resource,
                       struct gr_kind *out)
 {
-    gr_each_kind(known, schemas)
-    {
+    gr_each_kind(known, schemas) {
         if (is_named(&known, resource) && is_in(&known, group, version)) {
             *out = known;
             return true;
@@ -161,13 +158,17 @@ bool gr_find_resource(const struct gr_schemas *schemas, const char *group, const
 
 bool gr_has_subresource(const struct gr_schemas *schemas, const struct gr_kind *kind, const char *subresource)
 {
-    gr_each_kind(known, schemas) if (gr_streq(known.plural, kind->plural) && gr_streq(known.subresource, subresource) &&
-                                     is_in(&known, kind->group, kind->version)) return true;
+    gr_each_kind(known, schemas)
+        if (gr_streq(known.plural, kind->plural) && gr_streq(known.subresource, subresource) &&
+            is_in(&known, kind->group, kind->version))
+            return true;
     return false;
 }
 
 bool gr_is_built_in_group(const char *group)
 {
-    gr_each_kind(known, NULL) if (gr_streq(known.group, group)) return true;
+    gr_each_kind(known, NULL)
+        if (gr_streq(known.group, group))
+            return true;
     return false;
 }

@@ -202,8 +202,7 @@ bool gr_type_find_property(struct gr_type object, const char *name, struct gr_pr
     if (object.kind == GR_TYPE_OBJECT && object.schema)
         return find_custom_property(object, name, out);
 
-    gr_each_property(property, object)
-    {
+    gr_each_property(property, object) {
         if (gr_streq(property.name, name)) {
             *out = property;
             return true;

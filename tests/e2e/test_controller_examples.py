@@ -26,8 +26,7 @@ def names(cluster, api_version, kind, namespace=None):
 
 def test_they_pass_their_cases():
     assert run("test", EXAMPLES).stdout.endswith("10 passed, 0 failed\n")
-    warnings = run("check", "-c", EXAMPLES).stderr.splitlines()
-    assert len(warnings) == 2 and all("with adopt and a computed name" in line for line in warnings)
+    run("check", "--strict", "-c", EXAMPLES, "--crds", EXAMPLES / "crds")
 
 
 def start_pods(cluster, namespace):

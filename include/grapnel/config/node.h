@@ -4,6 +4,8 @@
 
 #include <grapnel/json/value.h>
 
+#define GR_EXPECTED_WARNINGS "grapnel/expected-warnings"
+
 struct gr_schemas;
 
 struct gr_report {
@@ -13,6 +15,9 @@ struct gr_report {
 
     /* If this is set, types are checked too, against the built-in kinds and these. A server does without. */
     const struct gr_schemas *schemas;
+
+    /* While a document is read: its GR_EXPECTED_WARNINGS, or NULL. A warning that holds one of its lines is dropped. */
+    const char *expected_warnings;
 };
 void gr_report_free(struct gr_report *report);
 #define gr_auto_report gr_cleanup(gr_report_free) struct gr_report

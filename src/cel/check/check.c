@@ -115,7 +115,9 @@ static inferred check_collection(struct frame *frame, const struct node *node)
 /* The keys of a map that an expression builds are not followed. */
 static inferred keys_of(struct gr_checker *checker, inferred map)
 {
-    each_alternative(alternative, map) if (alternative->schema.kind == GR_TYPE_ANY && (!alternative->inner || alternative->inner->count)) return NULL;
+    each_alternative(alternative, map)
+        if (alternative->schema.kind == GR_TYPE_ANY && !is_nothing(alternative->inner))
+            return NULL;
     return gr_inferred_plain(checker, CEL_STRING);
 }
 

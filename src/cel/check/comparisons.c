@@ -38,13 +38,17 @@ static bool any_pair(inferred left, inferred right,
                      bool (*holds)(const struct alternative *a, const struct alternative *b))
 {
     each_alternative(a, left)
-        each_alternative(b, right) if (holds(a, b)) return true;
+        each_alternative(b, right)
+            if (holds(a, b))
+                return true;
     return false;
 }
 
 static bool is_from_schema(inferred type)
 {
-    each_alternative(alternative, type) if (alternative->schema.kind != GR_TYPE_ANY) return true;
+    each_alternative(alternative, type)
+        if (alternative->schema.kind != GR_TYPE_ANY)
+            return true;
     return false;
 }
 
@@ -91,8 +95,7 @@ static void report_quantity(struct gr_checker *checker, inferred field)
 /* Testing for absence is sound. So, mostly, is comparing two fields, as the server spells both in the same way. */
 static bool spells_an_amount(inferred other)
 {
-    each_alternative(alternative, other)
-    {
+    each_alternative(alternative, other) {
         if (alternative->schema.kind != GR_TYPE_ANY)
             return false;
         if (alternative->constant && !gr_is_one_of(alternative->constant, "", "0"))
@@ -104,8 +107,7 @@ static bool spells_an_amount(inferred other)
 static json_t *choices_new(inferred field)
 {
     json_t *all = json_array();
-    each_alternative(alternative, field)
-    {
+    each_alternative(alternative, field) {
         json_auto_t *choices = gr_type_choices_new(alternative->schema);
         gr_each(choice, choices)
             gr_list_add_once(all, json_string_value(choice));
@@ -122,8 +124,7 @@ static bool check_choices(struct gr_checker *checker, inferred field, inferred o
         return true;
 
     bool is_sound = true;
-    each_alternative(alternative, other)
-    {
+    each_alternative(alternative, other) {
         inferred alone = gr_inferred_one(checker, *alternative);
         if (!alternative->constant || !alone || any_pair(field, alone, can_equal))
             continue;

@@ -2,7 +2,8 @@
 #include "inferred.h"
 
 enum {
-    DEEPEST_SEARCH = 5 /* enough to reach a CronJob's containers */
+    DEEPEST_SEARCH = 5, /* enough to reach a CronJob's containers */
+    MOST_FIELDS_LISTED = 14
 };
 
 /* Returns whether a value of that alternative can have the field. */
@@ -13,7 +14,7 @@ static bool find_field(struct gr_checker *checker, const struct alternative *hol
         return false;
     if (holder->schema.kind == GR_TYPE_ANY) {
         *type = holder->inner;
-        return !holder->inner || holder->inner->count > 0; /* {} has no field */
+        return !is_nothing(holder->inner); /* {} has no field */
     }
     if (holder->schema.kind == GR_TYPE_MAP) {
         *type = gr_inferred_of_schema(checker, gr_type_of_items(holder->schema));
@@ -35,8 +36,7 @@ static bool find_below(struct gr_type object, const char *name, int depth, struc
         return gr_type_find_property(object, name, &found);
 
     size_t len = path->len;
-    gr_each_property(property, object)
-    {
+    gr_each_property(property, object) {
         gr_buf_printf(path, "%s.", property.name);
         if (!gr_streq(property.name, "status") && find_below(property.type, name, depth - 1, path))
             return true;
@@ -48,8 +48,7 @@ static bool find_below(struct gr_type object, const char *name, int depth, struc
 static bool suggest_deeper(inferred holder, const char *name, struct phrase *cure)
 {
     for (int depth = 1; depth <= DEEPEST_SEARCH; depth++) {
-        each_alternative(alternative, holder)
-        {
+        each_alternative(alternative, holder) {
             gr_auto_buf path = {0};
             if (find_below(alternative->schema, name, depth, &path)) {
                 gr_print(cure->text, sizeof cure->text, "; did you mean %s%s?", gr_buf_text(&path), name);
@@ -63,10 +62,8 @@ static bool suggest_deeper(inferred holder, const char *name, struct phrase *cur
 /* As with securityContext.privileged, which each container has and a Pod does not. */
 static bool suggest_in_items(inferred holder, const char *name, struct phrase *cure)
 {
-    each_alternative(alternative, holder)
-    {
-        gr_each_property(property, alternative->schema)
-        {
+    each_alternative(alternative, holder) {
+        gr_each_property(property, alternative->schema) {
             struct gr_property found;
             if (property.type.kind == GR_TYPE_LIST &&
                 gr_type_find_property(gr_type_of_items(property.type), name, &found)) {
@@ -78,13 +75,29 @@ static bool suggest_in_items(inferred holder, const char *name, struct phrase *c
     return false;
 }
 
-static bool suggest_spelling(inferred holder, const char *name, struct phrase *cure)
+static json_t *field_names_new(inferred holder)
 {
-    json_auto_t *names = json_array();
+    json_t *names = json_array();
     each_alternative(alternative, holder)
         gr_each_property(property, alternative->schema)
-            json_array_append_new(names, gr_string_new(property.name));
+            gr_list_add_once(names, property.name);
+    return names;
+}
 
+static struct phrase list_fields(inferred holder)
+{
+    json_auto_t *names = field_names_new(holder);
+    if (json_array_size(names) == 0 || json_array_size(names) > MOST_FIELDS_LISTED)
+        return (struct phrase){"; see kubectl explain"};
+
+    struct phrase cure;
+    gr_print(cure.text, sizeof cure.text, "; use %s", gr_join_with_or(names).text);
+    return cure;
+}
+
+static bool suggest_spelling(inferred holder, const char *name, struct phrase *cure)
+{
+    json_auto_t *names = field_names_new(holder);
     gr_autofree const char **choices = gr_string_list_new(names);
     if (choices)
         gr_print(cure->text, sizeof cure->text, "%s", gr_suggest("", name, choices).text);
@@ -98,12 +111,14 @@ static struct phrase suggest_field(inferred holder, const char *name)
     if (suggest_deeper(holder, name, &cure) || suggest_spelling(holder, name, &cure) ||
         suggest_in_items(holder, name, &cure))
         return cure;
-    return (struct phrase){"; kubectl explain lists those that it has"};
+    return list_fields(holder);
 }
 
 static bool is_built_in_object(inferred type)
 {
-    each_alternative(alternative, type) if (gr_type_get_own_name(alternative->schema)) return true;
+    each_alternative(alternative, type)
+        if (gr_type_get_own_name(alternative->schema))
+            return true;
     return false;
 }
 
@@ -130,8 +145,7 @@ inferred gr_check_field(struct gr_checker *checker, inferred holder, const char 
 
     bool exists = false;
     inferred types = gr_inferred_nothing();
-    each_alternative(alternative, holder)
-    {
+    each_alternative(alternative, holder) {
         inferred type;
         if (find_field(checker, alternative, name, &type)) {
             exists = true;

@@ -91,15 +91,16 @@ inferred gr_inferred_of_schema(struct gr_checker *checker, struct gr_type type)
 
     const char *letters = cel_types_of(type);
     struct gr_inferred *result = copy_of(checker, gr_inferred_nothing(), strlen(letters));
-    for (const char *letter = letters; result && *letter; letter++)
-        result->alternatives[result->count++] = (struct alternative){.type = (enum gr_cel_type) * letter, .schema = type};
+    for (size_t i = 0; result && letters[i]; i++) {
+        struct alternative alternative = {.type = (enum gr_cel_type)letters[i], .schema = type};
+        result->alternatives[result->count++] = alternative;
+    }
     return result;
 }
 
 static struct alternative *find_alike(struct gr_inferred *type, const struct alternative *wanted)
 {
-    each_alternative(alternative, type)
-    {
+    each_alternative(alternative, type) {
         bool is_same_text =
             alternative->constant == wanted->constant || gr_streq(alternative->constant, wanted->constant);
         if (alternative->type == wanted->type && is_same_text && gr_type_equal(alternative->schema, wanted->schema))
@@ -123,8 +124,7 @@ inferred gr_inferred_union(struct gr_checker *checker, inferred a, inferred b)
     if (!both->name)
         both->name = b->name;
 
-    each_alternative(alternative, b)
-    {
+    each_alternative(alternative, b) {
         struct alternative *alike = find_alike(both, alternative);
         if (alike)
             alike->inner = gr_inferred_union(checker, alike->inner, alternative->inner);
@@ -160,8 +160,9 @@ inferred gr_inferred_inside(struct gr_checker *checker, inferred type, enum gr_c
         return NULL;
 
     inferred inside = gr_inferred_nothing();
-    each_alternative(alternative, type) if (alternative->type == holder)
-        inside = gr_inferred_union(checker, inside, inner_of(checker, alternative));
+    each_alternative(alternative, type)
+        if (alternative->type == holder)
+            inside = gr_inferred_union(checker, inside, inner_of(checker, alternative));
     return inside;
 }
 
@@ -171,8 +172,9 @@ inferred gr_inferred_unwrapped(struct gr_checker *checker, inferred type)
         return type;
 
     inferred content = gr_inferred_inside(checker, type, CEL_OPTIONAL);
-    each_alternative(alternative, type) if (alternative->type != CEL_OPTIONAL)
-        content = gr_inferred_union(checker, content, gr_inferred_one(checker, *alternative));
+    each_alternative(alternative, type)
+        if (alternative->type != CEL_OPTIONAL)
+            content = gr_inferred_union(checker, content, gr_inferred_one(checker, *alternative));
     return content;
 }
 
@@ -180,7 +182,9 @@ bool gr_inferred_can_be(inferred type, enum gr_cel_type other)
 {
     if (is_vague(type))
         return true;
-    each_alternative(alternative, type) if (alternative->type == other) return true;
+    each_alternative(alternative, type)
+        if (alternative->type == other)
+            return true;
     return false;
 }
 
@@ -188,7 +192,9 @@ bool gr_inferred_is(inferred type, enum gr_cel_type only)
 {
     if (is_vague(type))
         return false;
-    each_alternative(alternative, type) if (alternative->type != only) return false;
+    each_alternative(alternative, type)
+        if (alternative->type != only)
+            return false;
     return true;
 }
 
@@ -196,7 +202,9 @@ bool gr_inferred_is_from(inferred type, enum gr_type_kind kind)
 {
     if (!type)
         return false;
-    each_alternative(alternative, type) if (alternative->schema.kind == kind) return true;
+    each_alternative(alternative, type)
+        if (alternative->schema.kind == kind)
+            return true;
     return false;
 }
 
@@ -206,7 +214,9 @@ bool gr_inferred_has_property(inferred type, const char *name)
         return false;
 
     struct gr_property property;
-    each_alternative(alternative, type) if (gr_type_find_property(alternative->schema, name, &property)) return true;
+    each_alternative(alternative, type)
+        if (gr_type_find_property(alternative->schema, name, &property))
+            return true;
     return false;
 }
 
@@ -215,8 +225,7 @@ bool gr_inferred_find_list_key(inferred list, struct gr_type_name *key)
     if (!list)
         return false;
 
-    each_alternative(alternative, list)
-    {
+    each_alternative(alternative, list) {
         json_auto_t *keys = gr_type_keys_new(alternative->schema);
         if (json_array_size(keys)) {
             gr_print(key->text, sizeof key->text, "%s", json_string_value(json_array_get(keys, 0)));

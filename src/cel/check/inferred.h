@@ -23,10 +23,16 @@ struct gr_inferred {
 /* The type must be known. */
 #define each_alternative(alternative, type) gr_each_of(alternative, (type)->alternatives, (type)->count)
 
-/* Unknown, or the type of a value that never comes about, such as an item of []. Neither draws a report. */
+/* The type of a value that never comes about, such as an item of []. */
+static inline bool is_nothing(inferred type)
+{
+    return type && type->count == 0;
+}
+
+/* Neither draws a report. */
 static inline bool is_vague(inferred type)
 {
-    return !type || type->count == 0;
+    return !type || is_nothing(type);
 }
 
 inferred gr_inferred_one(struct gr_checker *checker, struct alternative alternative);
@@ -46,8 +52,11 @@ bool gr_inferred_is_from(inferred type, enum gr_type_kind kind);
 /* wording.c */
 
 struct phrase {
-    char text[200];
+    char text[320];
 };
+
+/* "a, b or c", from an array of strings. */
+struct phrase gr_join_with_or(const json_t *words);
 
 /* What a value is: "a string", "a Container". */
 struct phrase gr_inferred_describe(inferred type);
@@ -55,7 +64,7 @@ struct phrase gr_inferred_describe(inferred type);
 /* What to call a value: its name, or else the fallback. */
 const char *gr_inferred_call(inferred type, const char *fallback);
 
-/* "; did you mean Always?" or "; it is one of ...", for a string that is not among the choices. */
+/* "; did you mean Always?" or "; use A, B or C", for a string that is not among the choices. */
 struct phrase gr_suggest_choice(const json_t *choices, const char *text);
 
 void gr_checker_report(struct gr_checker *checker, const char *fmt, ...) GR_PRINTF(2, 3);

@@ -72,7 +72,9 @@ void gr_check_computed_value(struct gr_checker *checker, inferred field, inferre
     computed = gr_inferred_unwrapped(checker, computed);
     if (is_vague(field) || is_vague(computed))
         return;
-    each_alternative(alternative, computed) if (accepts(field, as_json(alternative->type))) return;
+    each_alternative(alternative, computed)
+        if (accepts(field, as_json(alternative->type)))
+            return;
 
     const char *cure = cure_for_shape(field);
     if (gr_inferred_is(field, CEL_STRING))
@@ -86,8 +88,7 @@ void gr_check_computed_value(struct gr_checker *checker, inferred field, inferre
 static bool check_string(struct gr_checker *checker, inferred field, const char *text)
 {
     json_auto_t *all_choices = json_array();
-    each_alternative(alternative, field)
-    {
+    each_alternative(alternative, field) {
         gr_quantity amount;
         json_auto_t *choices = gr_type_choices_new(alternative->schema);
         json_array_extend(all_choices, choices);

@@ -1,6 +1,19 @@
 /* The parts that the checker's messages have in common. */
 #include "inferred.h"
 
+struct phrase gr_join_with_or(const json_t *words)
+{
+    gr_auto_buf joined = {0};
+    gr_each(word, words) {
+        bool is_last = gr_index(word) + 1 == json_array_size(words);
+        gr_buf_separate(&joined, is_last ? " or " : ", ");
+        gr_buf_add_text(&joined, gr_or(json_string_value(word), "\"\""));
+    }
+    struct phrase phrase;
+    gr_print(phrase.text, sizeof phrase.text, "%s", gr_buf_text(&joined));
+    return phrase;
+}
+
 static struct gr_type_name describe_alternative(const struct alternative *alternative)
 {
     if (alternative->schema.kind != GR_TYPE_ANY)
@@ -30,21 +43,15 @@ static struct gr_type_name describe_alternative(const struct alternative *altern
 struct phrase gr_inferred_describe(inferred type)
 {
     bool has_schema = false;
-    each_alternative(alternative, type) if (alternative->schema.kind != GR_TYPE_ANY)
-        has_schema = true;
+    each_alternative(alternative, type)
+        if (alternative->schema.kind != GR_TYPE_ANY)
+            has_schema = true;
 
     json_auto_t *names = json_array();
-    each_alternative(alternative, type) if (!has_schema || alternative->schema.kind != GR_TYPE_ANY)
-        gr_list_add_once(names, describe_alternative(alternative).text);
-
-    gr_auto_buf joined = {0};
-    gr_each(name, names) {
-        gr_buf_separate(&joined, " or ");
-        gr_buf_add_text(&joined, json_string_value(name));
-    }
-    struct phrase phrase;
-    gr_print(phrase.text, sizeof phrase.text, "%s", gr_buf_text(&joined));
-    return phrase;
+    each_alternative(alternative, type)
+        if (!has_schema || alternative->schema.kind != GR_TYPE_ANY)
+            gr_list_add_once(names, describe_alternative(alternative).text);
+    return gr_join_with_or(names);
 }
 
 const char *gr_inferred_call(inferred type, const char *fallback)
@@ -60,17 +67,10 @@ struct phrase gr_suggest_choice(const json_t *choices, const char *text)
         return phrase;
 
     const char *nearest = gr_get_nearest(text, words);
-    if (nearest) {
+    if (nearest)
         gr_print(phrase.text, sizeof phrase.text, "; did you mean %s?", nearest);
-        return phrase;
-    }
-
-    gr_auto_buf all = {0};
-    for (size_t i = 0; words[i]; i++) {
-        gr_buf_separate(&all, words[i + 1] ? ", " : " or ");
-        gr_buf_add_text(&all, gr_or(words[i], "\"\""));
-    }
-    gr_print(phrase.text, sizeof phrase.text, "; it is %s", gr_buf_text(&all));
+    else
+        gr_print(phrase.text, sizeof phrase.text, "; use %s", gr_join_with_or(choices).text);
     return phrase;
 }
 

@@ -5,30 +5,6 @@
 
 #include <ctype.h>
 
-struct resources_of_group {
-    const char *group;
-    const char *const *resources;
-};
-
-/* These have a status, but the API server drops any conditions in it. */
-static const struct resources_of_group without_conditions[] = {
-    {"", GR_STRINGS("persistentvolumes", "resourcequotas")},
-    {"batch", GR_STRINGS("cronjobs")},
-    {"networking.k8s.io", GR_STRINGS("ingresses")},
-    {"storage.k8s.io", GR_STRINGS("volumeattachments")},
-};
-
-static const struct resources_of_group without_status[] = {
-    {"", GR_STRINGS("configmaps", "endpoints", "events", "limitranges", "podtemplates", "secrets", "serviceaccounts")},
-    {"coordination.k8s.io", GR_STRINGS("leases")},
-    {"discovery.k8s.io", GR_STRINGS("endpointslices")},
-    {"networking.k8s.io", GR_STRINGS("ingressclasses", "networkpolicies")},
-    {"node.k8s.io", GR_STRINGS("runtimeclasses")},
-    {GR_RBAC_GROUP, GR_STRINGS("clusterrolebindings", "clusterroles", "rolebindings", "roles")},
-    {"scheduling.k8s.io", GR_STRINGS("priorityclasses")},
-    {"storage.k8s.io", GR_STRINGS("csidrivers", "csinodes", "storageclasses")},
-};
-
 /* RBAC lets no one hand out a right that they neither hold nor may hand out. */
 static void advise_on_rights(struct gr_node object)
 {
@@ -126,17 +102,29 @@ static void advise_on_duplicates(const struct policy *policy)
     }
 }
 
+static bool drops_field(struct gr_type holder, const char *name, struct gr_property *property)
+{
+    return !gr_type_find_property(holder, name, property) && holder.kind == GR_TYPE_OBJECT && !gr_type_is_open(holder);
+}
+
 static void advise_on_condition(const struct gr_match *match, struct gr_node condition)
 {
-    gr_each_of(row, without_status, GR_COUNT(without_status))
-        for (const char *const *resource = row->resources; *resource; resource++)
-            if (gr_match_names(match, row->group, *resource, GR_ANY_OPERATION))
-                gr_caution(condition, "%s have no status, so this cannot be set; use an annotation", *resource);
+    const struct gr_schemas *schemas = condition.report->schemas;
+    gr_each_kind(kind, schemas) {
+        if (!gr_match_names(match, kind.group, kind.plural, GR_ANY_OPERATION) || *kind.subresource)
+            continue;
+        struct gr_kind preferred;
+        if (!gr_find_kind(schemas, kind.group, NULL, kind.kind, &preferred) ||
+            !gr_streq(preferred.version, kind.version))
+            continue;
 
-    gr_each_of(row, without_conditions, GR_COUNT(without_conditions))
-        for (const char *const *resource = row->resources; *resource; resource++)
-            if (gr_match_names(match, row->group, *resource, GR_ANY_OPERATION))
-                gr_caution(condition, "%s have no conditions in their status; use an annotation", *resource);
+        struct gr_property status = {0};
+        struct gr_property conditions;
+        if (drops_field(kind.type, "status", &status))
+            gr_caution(condition, "%s have no status, so this cannot be set; use an annotation", kind.plural);
+        else if (drops_field(status.type, "conditions", &conditions))
+            gr_caution(condition, "%s have no conditions in their status; use an annotation", kind.plural);
+    }
 }
 
 static void advise_on_mutate(const struct gr_match *match, struct gr_node mutate)

@@ -2,8 +2,6 @@
 #include "advice.h"
 #include "text.h"
 
-#include <grapnel/kube/cluster.h>
-
 #include <ctype.h>
 
 #define NAME_LABEL "kubernetes.io/metadata.name"
@@ -74,10 +72,9 @@ static bool names_admission_configuration(const json_t *rule)
     if (!gr_list_has(groups, "*"))
         return false;
 
-    gr_each_text(resource, "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
-                 "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
-                 "validatingwebhookconfigurations")
-        if (gr_list_has(gr_get(rule, "resources"), *resource))
+    struct gr_kind kind;
+    gr_each(resource, gr_get(rule, "resources"))
+        if (gr_find_resource(NULL, "admissionregistration.k8s.io", NULL, json_string_value(resource), &kind))
             return true;
     return false;
 }
@@ -151,12 +148,16 @@ static bool allows_for_deletes(const json_t *spec)
     return false;
 }
 
-static bool goes_with_the_namespace(const json_t *lookup)
+static bool goes_with_the_namespace(struct gr_node lookup)
 {
-    const char *namespace = gr_get_str(lookup, "namespace");
+    const char *namespace = gr_get_str(lookup.value, "namespace");
     if (namespace && !gr_is_templated(namespace))
         return false;
-    return !gr_is_known_cluster_scoped(gr_split_api_version(gr_api_version_of(lookup)).group, gr_kind_of(lookup));
+
+    struct gr_group_version type = gr_split_api_version(gr_api_version_of(lookup.value));
+    struct gr_kind kind;
+    return !gr_find_called(lookup.report->schemas, type.group, NULL, gr_kind_of(lookup.value), &kind) ||
+           kind.namespaced;
 }
 
 /* A namespace's objects are deleted in no set order, and it stays Terminating while one of them cannot be. */
@@ -164,7 +165,7 @@ static void advise_on_deletes(struct gr_node spec)
 {
     gr_each_node(lookup, gr_node_field(spec, "lookups")) {
         bool is_required = gr_get(lookup.value, "objectName") && !gr_get_bool(lookup.value, "optional");
-        if (is_required && goes_with_the_namespace(lookup.value))
+        if (is_required && goes_with_the_namespace(lookup))
             gr_caution(lookup, "if this object is deleted first, every DELETE is refused and the namespace stays "
                                "Terminating; set optional: true, and allow for null");
     }

@@ -1,5 +1,6 @@
 /* What the kinds of advice share. */
 #include <grapnel/json/text.h>
+#include <grapnel/schema/kinds.h>
 
 #include "text.h"
 
@@ -23,8 +24,9 @@ bool gr_match_names(const struct gr_match *match, const char *group, const char 
 
 bool gr_match_names_scalable(const struct gr_match *match)
 {
-    gr_each_text(resource, "deployments", "statefulsets", "replicasets")
-        if (gr_match_names(match, "apps", *resource, GR_CREATE | GR_UPDATE))
+    gr_each_kind(kind, NULL)
+        if (gr_streq(kind.subresource, "scale") &&
+            gr_match_names(match, kind.group, kind.plural, GR_CREATE | GR_UPDATE))
             return true;
     return false;
 }

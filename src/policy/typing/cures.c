@@ -34,8 +34,7 @@ static bool suggest_in_group(const struct gr_schemas *schemas, const char *group
                              enum name_form form, struct cure *cure)
 {
     json_auto_t *names = json_array();
-    gr_each_kind(kind, schemas)
-    {
+    gr_each_kind(kind, schemas) {
         if (!gr_streq(kind.group, group) || (form == AS_KIND && *kind.subresource))
             continue;
         if (is_called(&kind, name)) {
@@ -55,8 +54,7 @@ static bool suggest_in_group(const struct gr_schemas *schemas, const char *group
 static bool suggest_other_group(const struct gr_schemas *schemas, const char *group, const char *name,
                                 enum name_form form, struct cure *cure)
 {
-    gr_each_kind(kind, schemas)
-    {
+    gr_each_kind(kind, schemas) {
         if (gr_streq(kind.group, group) || !is_called(&kind, name))
             continue;
         if (!gr_is_group_complete(group) && !gr_get_nearest(group, GR_STRINGS(kind.group)))
@@ -84,8 +82,7 @@ struct cure gr_cure_for_name(const struct gr_schemas *schemas, const char *group
 struct cure gr_cure_for_version(const struct gr_schemas *schemas, const struct gr_kind *kind)
 {
     gr_auto_buf versions = {0};
-    gr_each_kind(other, schemas)
-    {
+    gr_each_kind(other, schemas) {
         if (gr_streq(other.group, kind->group) && gr_streq(other.plural, kind->plural) && !*other.subresource) {
             gr_buf_separate(&versions, " or ");
             gr_buf_add_text(&versions, other.version);

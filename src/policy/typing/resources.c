@@ -5,8 +5,9 @@
 
 #include <strings.h>
 
-/* Built-in kinds have all left this group, but policies go on naming it for the sake of old clusters. */
+/* Kubernetes has dropped these, but policies go on naming them for the sake of old clusters. */
 #define FORMER_GROUP "extensions"
+#define FORMER_RESOURCE "podsecuritypolicies"
 
 static bool is_listed(const json_t *rule, const char *key, const char *name)
 {
@@ -43,9 +44,13 @@ static struct cure find_cure(const struct typing *typing, const json_t *rule, co
         if (!*cure.text && !gr_streq(json_string_value(group), "*"))
             cure = gr_cure_for_name(typing->schemas, json_string_value(group), resource, AS_RESOURCE);
 
+    if (*cure.text || !gr_list_has(gr_get(rule, "apiGroups"), "*"))
+        return cure;
+
     /* Among all groups a near name means little, but a known singular does. */
-    gr_each_kind(kind, typing->schemas) if (!*cure.text && gr_list_has(gr_get(rule, "apiGroups"), "*") && strcasecmp(kind.kind, resource) == 0)
-        gr_print(cure.text, sizeof cure.text, "; did you mean %s?", kind.plural);
+    gr_each_kind(kind, typing->schemas)
+        if (!*kind.subresource && strcasecmp(kind.kind, resource) == 0)
+            gr_print(cure.text, sizeof cure.text, "; did you mean %s?", kind.plural);
     return cure;
 }
 
@@ -53,9 +58,9 @@ static struct cure list_groups(const json_t *rule)
 {
     gr_auto_buf names = {0};
     gr_each(group, gr_get(rule, "apiGroups")) {
+        const char *name = json_string_value(group);
         gr_buf_separate(&names, " or ");
-        gr_buf_add_text(&names, gr_streq(json_string_value(group), "*") ? "any group"
-                                                                        : gr_group_title(json_string_value(group)));
+        gr_buf_add_text(&names, gr_streq(name, "*") ? "any group" : gr_group_title(name));
     }
     struct cure groups;
     gr_print(groups.text, sizeof groups.text, "%s", gr_buf_text(&names));
@@ -79,14 +84,13 @@ static bool report_unknown(const struct typing *typing, const json_t *rule, stru
 static const struct gr_inferred *type_of_resource(struct typing *typing, struct gr_node rule, struct gr_node item)
 {
     const char *resource = json_string_value(item.value);
-    if (is_wildcard(resource))
+    if (is_wildcard(resource) || gr_streq(resource, FORMER_RESOURCE))
         return typing->any_object;
 
     const struct gr_inferred *type = gr_inferred_nothing();
     struct gr_kind in_other_version = {0};
     bool is_found = false;
-    gr_each_kind(kind, typing->schemas)
-    {
+    gr_each_kind(kind, typing->schemas) {
         if (!fits_pattern(&kind, resource) || !is_listed(rule.value, "apiGroups", kind.group))
             continue;
         if (!is_listed(rule.value, "apiVersions", kind.version)) {
@@ -135,6 +139,8 @@ static void note_unchecked(const json_t *rule, struct gr_node item)
     const char *resource = json_string_value(item.value);
     if (is_wildcard(resource))
         gr_note(item, "%s matches many kinds, so only their metadata is checked", resource);
+    else if (gr_streq(resource, FORMER_RESOURCE))
+        gr_note(item, "Kubernetes %s has no %s, so only their metadata is checked", gr_built_in_release(), resource);
     else if (has_custom_group(rule))
         gr_note(item, "the resource %s in %s is unknown, so only its metadata is checked; give its CRD with --crds",
                 resource, list_groups(rule).text);
