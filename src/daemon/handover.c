@@ -5,6 +5,7 @@
 #include <grapnel/net/pki.h>
 
 #include "cluster_tasks.h"
+#include "lease.h"
 
 #define HANDOVER_ANNOTATION "grapnel/handover"
 #define POLL_TIMEOUT_MS (5 * GR_SECOND) /* the other tasks, and a stop, wait for a poll */
@@ -23,10 +24,7 @@ static const json_t *get_or_create_lease(const struct handover_follower *followe
     const json_t *stored = gr_kube_get(kube, gr_ref_of(identity), err);
     if (stored || err->kind != GR_NOT_FOUND || follower->has_read)
         return stored;
-
-    /* A version that no object has makes the apply fail if another replica has created it meanwhile. */
-    gr_set_text(identity, "1", "metadata", "resourceVersion");
-    return gr_kube_apply(kube, identity, "grapnel", err);
+    return gr_kube_apply(kube, identity, NULL, LEASE_FIELD_MANAGER, err);
 }
 
 void gr_follow_handovers(struct handover_follower *follower, const struct running_server *server)

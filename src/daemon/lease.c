@@ -9,8 +9,6 @@
 
 #include <unistd.h>
 
-#define FIELD_MANAGER "grapnel"
-
 /* A Pod's name tells a reader who holds the Lease. The rest tells apart two servers on one host. */
 static void choose_identity(struct lease *lease)
 {
@@ -36,8 +34,8 @@ static bool is_held_by_another(const struct lease *lease, const json_t *stored)
     return llabs(age_s) <= gr_get_int(stored, "spec", "leaseDurationSeconds");
 }
 
-/* GR_CONFLICT if the Lease is no longer in that version. */
-static bool hold(struct lease *lease, struct gr_kube *kube, const char *version, gr_error *err)
+/* GR_CONFLICT if the Lease is no longer as it was read. */
+static bool hold(struct lease *lease, struct gr_kube *kube, const json_t *stored, gr_error *err)
 {
     /* Long enough for the holder's next sweep to come first. A Lease's times have microseconds. */
     int64_t duration_s = MIN(2 * lease->period_ms / GR_SECOND + 1, INT32_MAX);
@@ -45,7 +43,6 @@ static bool hold(struct lease *lease, struct gr_kube *kube, const char *version,
     const char *renew_time = gr_kube_format(kube, "%.*s.000000Z", (int)strlen(now.text) - 1, now.text);
 
     json_auto_t *wanted = gr_install_lease_new(lease->install);
-    gr_set_text(wanted, version, "metadata", "resourceVersion");
     json_t *spec = json_pack("{s:s, s:I, s:s}",
                              "holderIdentity", lease->identity,
                              "leaseDurationSeconds", (json_int_t)duration_s,
@@ -53,7 +50,7 @@ static bool hold(struct lease *lease, struct gr_kube *kube, const char *version,
     gr_put(wanted, spec, "spec");
 
     /* An apply can create, and unlike a create, its right can be limited to one name. */
-    return gr_kube_apply(kube, wanted, FIELD_MANAGER, err) != NULL;
+    return gr_kube_apply(kube, wanted, stored, LEASE_FIELD_MANAGER, err) != NULL;
 }
 
 /* GR_CONFLICT: another replica has it. */
@@ -65,9 +62,7 @@ static bool acquire(struct lease *lease, struct gr_kube *kube, gr_error *err)
         return false;
     if (is_held_by_another(lease, stored))
         return gr_fail(err, GR_CONFLICT, "it is held");
-
-    /* A version that no object has makes the apply fail if another replica has created it meanwhile. */
-    return hold(lease, kube, gr_or(gr_version_of(stored), "1"), err);
+    return hold(lease, kube, stored, err);
 }
 
 bool gr_lease_takes_sweep(struct lease *lease, struct gr_kube *kube)

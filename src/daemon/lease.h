@@ -3,6 +3,8 @@
 
 #include <grapnel/install/install.h>
 
+#define LEASE_FIELD_MANAGER "grapnel"
+
 /* Set the first two fields, and zero the rest. */
 struct lease {
     const struct gr_install *install;

@@ -72,8 +72,10 @@ const json_t *gr_kube_create(struct gr_kube *kube, const json_t *object, gr_erro
 /* Asks the server what it would say to a create, and stores nothing. This is no action. */
 bool gr_kube_try_create(struct gr_kube *kube, const json_t *object, gr_error *err);
 
-/* Server-side apply that takes over conflicting fields. */
-const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err);
+/* Server-side apply that takes over conflicting fields. stored is the object as it was read, or NULL if there was
+ * none. GR_CONFLICT if that is no longer so. */
+const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const json_t *stored, const char *manager,
+                            gr_error *err);
 
 /* A merge patch to an object as it was read. subresource may be NULL. */
 const json_t *gr_kube_patch(struct gr_kube *kube, const json_t *object, const char *subresource,

@@ -183,15 +183,20 @@ bool gr_kube_try_create(struct gr_kube *kube, const json_t *object, gr_error *er
     return true;
 }
 
-const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const char *manager, gr_error *err)
+const json_t *gr_kube_apply(struct gr_kube *kube, const json_t *object, const json_t *stored, const char *manager,
+                            gr_error *err)
 {
+    /* The server ignores the version when it creates. One that no object has makes any update fail. */
+    json_t *body = gr_kube_draft(kube, object);
+    gr_set_text(body, stored ? gr_version_of(stored) : "1", "metadata", "resourceVersion");
+
     struct write write = {
         .verb = "apply",
         .method = "PATCH",
         .content_type = "application/apply-patch+yaml",
         .ref = gr_ref_of(object),
         .manager = manager,
-        .body = object,
+        .body = body,
     };
     return send_write(kube, write, err);
 }

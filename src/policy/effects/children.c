@@ -58,12 +58,10 @@ static const json_t *merged_onto(struct gr_kube *kube, const json_t *stored, con
     return gr_put_in_session(kube, merged);
 }
 
-/* Advances *stored. Where that is NULL, a version that no object has makes the apply fail if one exists after all. */
+/* Advances *stored. */
 static bool apply(const struct placement *placement, const json_t **stored, gr_error *err)
 {
-    json_t *body = gr_kube_draft(placement->kube, placement->desired);
-    gr_set_text(body, *stored ? gr_version_of(*stored) : "1", "metadata", "resourceVersion");
-    const json_t *applied = gr_kube_apply(placement->kube, body, FIELD_MANAGER, err);
+    const json_t *applied = gr_kube_apply(placement->kube, placement->desired, *stored, FIELD_MANAGER, err);
     if (!applied)
         return false;
 
