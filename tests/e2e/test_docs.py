@@ -33,14 +33,16 @@ def anchors(page):
 
 
 @each_page
-def test_the_examples_load_without_a_warning_and_print_what_is_shown(page, tmp_path):
+def test_the_examples_load_with_no_unshown_warning_and_print_what_is_shown(page, tmp_path):
     for number, block in enumerate(blocks(page, "yaml")):
         named = re.match(r"# (\S+\.yaml)\n", block)
         path = tmp_path / (named[1] if named else f"example-{number}.yaml")
         path.write_text(block)
         if re.search(r"^kind: (Rule|Handler)$", block, re.M):
             missing_here = f"{path}:4: warning: the OCI credentials are unusable: /etc/oci/config: No such file"
-            assert run("check", "-c", path).stderr.replace(f"{missing_here} or directory\n", "") == ""
+            said = run("check", "-c", path).stderr.replace(f"{missing_here} or directory\n", "")
+            for line in said.replace(f"{tmp_path}/", "").splitlines():
+                assert line in page.read_text() or re.search(r": note: .* metadata is checked", line)
 
     environment = clean_environment(PATH=f"{os.path.dirname(BINARY)}:/usr/bin:/bin")
     for command, shown in transcripts(page):

@@ -161,7 +161,10 @@ const struct gr_inferred *gr_type_matched(struct typing *typing, struct gr_node 
             if (!type)
                 gr_note(item, "%s carries options that have no schema, so object is not checked",
                         json_string_value(item.value));
-            matched = gr_inferred_union(&typing->checker, matched, type);
+            const struct gr_inferred *with_this = gr_inferred_union(&typing->checker, matched, type);
+            if (matched && type && !with_this)
+                gr_note(item, "this rule matches too many kinds for object to be checked");
+            matched = with_this;
         }
     }
 
