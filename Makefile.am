@@ -1,6 +1,7 @@
-WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS) $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
+AM_CXXFLAGS = $(RE2_CFLAGS) -std=c++17 -pthread $(WARNINGS) -Wmissing-declarations $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
 ARFLAGS = cr
 LDADD = libgrapnel.a $(DEPS_LIBS) -lm
@@ -97,6 +98,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/lib/format.c \
 	src/cel/lib/library.c \
 	src/cel/lib/lists.c \
+	src/cel/lib/matcher.cc \
 	src/cel/lib/networks.c \
 	src/cel/lib/objects.c \
 	src/cel/lib/operators.c \
@@ -410,6 +412,7 @@ noinst_HEADERS = \
 	src/cel/eval/value.h \
 	src/cel/lib/arithmetic.h \
 	src/cel/lib/library.h \
+	src/cel/lib/matcher.h \
 	src/cel/lib/regex.h \
 	src/cel/lib/zone.h \
 	src/cel/syntax/lexer.h \

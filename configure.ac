@@ -5,11 +5,18 @@ AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_PROG_CXX
 AM_PROG_AR
 AC_PROG_RANLIB
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 gnutls jansson >= 2.14 libcrypto >= 3.0
-                           libcurl >= 7.85 yaml-0.1 libpcre2-8 fcgi])
+                           libcurl >= 7.85 yaml-0.1 fcgi])
+
+dnl One file is C++, to call RE2, whose flags are for that file alone. The C compiler does the linking, so it has to
+dnl be told of the C++ library.
+PKG_CHECK_MODULES([RE2], [re2])
+DEPS_LIBS="$DEPS_LIBS $RE2_LIBS -lstdc++"
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

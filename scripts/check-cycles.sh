@@ -6,9 +6,9 @@ cd "$(dirname "$0")/.."
 
 # Prints "user definer" for each symbol that one file uses and another defines.
 list_dependencies() {
-    find src -name '*.c' | sed 's/\.c$/.o/' | (cd "$1" && xargs nm -A -g) | awk '
+    find src -name '*.c' -o -name '*.cc' | sed 's/\.cc\?$/.o/' | (cd "$1" && xargs nm -A -g) | awk '
     {
-        file = substr($1, 1, index($1, ":") - 3) ".c"
+        file = substr($1, 1, index($1, ":") - 3)
         if ($2 == "U")
             uses[++count] = file " " $3
         else

@@ -127,6 +127,11 @@ bool gr_memory_failed(void)
     return work.problem != NULL;
 }
 
+void gr_memory_mark_failed(void)
+{
+    work.problem = OUT_OF_MEMORY;
+}
+
 const char *gr_memory_problem(void)
 {
     if (!work.problem)

@@ -36,7 +36,6 @@ TEST(mistakes_are_pointed_at)
         {"{'a': 1}.b", "no such key: b"},
         {"1 + 'a'", "no such overload: +(int, string)"},
         {"lists.range(3000).all(a, lists.range(3000).all(b, true)) || true", "cost budget"},
-        {"'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab'.matches('^(a+)+$')", "cost budget"},
     };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
         gr_error err;
@@ -97,6 +96,29 @@ TEST(expressions_give_what_the_table_says)
     }
     assert_true(count > 200);
     assert_int_equal(misses, 0);
+}
+
+static json_t *repeated_new(const char *unit, int count)
+{
+    gr_auto_buf text = {0};
+    for (int i = 0; i < count; i++)
+        gr_buf_add_text(&text, unit);
+    return json_string(text.data);
+}
+
+TEST(patterns_are_paid_for)
+{
+    static const char *const cases[][2] = {
+        {"object.matches('[a-z]+[0-9]')", "false"},
+        {"size(object.findAll('a{10}'))", "20000"},
+        {"object.findAll('a*b|a')", "error: cost budget"}, /* each search reads to the end */
+        {"object.matches('a{1000}b')", "error: cost budget"},
+        {"'a'.matches(object + object + object)", "error: cost budget"},
+        {"lists.range(100).all(i, !'a'.matches('[bc]{1000}[bé]{1000}.{1000}' + string(i)))", "error: cost budget"},
+    };
+    json_auto_t *text = repeated_new("a", 200000);
+    for (size_t i = 0; i < GR_COUNT(cases); i++)
+        assert_true(gives(cases[i][0], text, cases[i][1]));
 }
 
 TEST(a_projection_holds_what_an_expression_can_read)
@@ -177,6 +199,6 @@ TEST(the_conformance_suite_passes)
     assert_int_equal(misses, 2); /* as docs/reference/expressions.md explains */
 }
 
-SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says),
+SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says), T(patterns_are_paid_for),
       T(a_projection_holds_what_an_expression_can_read), T(zones_follow_their_rules_past_their_tables),
       T(templates_keep_types_and_interpolate), T(the_conformance_suite_passes))

@@ -21,6 +21,9 @@ void gr_free_counted(void *block);
 /* Whether an allocation failed on this thread since its unit of work began. */
 bool gr_memory_failed(void);
 
+/* Sets that mark, for a library that allocates by itself and has reported a failure. */
+void gr_memory_mark_failed(void);
+
 /* Begins a unit of work on this thread, such as a review or a pass: clears the mark and the count. */
 void gr_memory_begin(void);
 

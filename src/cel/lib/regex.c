@@ -1,276 +1,297 @@
-/* Regular expressions. Kubernetes uses RE2, whose time is linear. PCRE2 does the matching here, so this file refuses
- * the syntax that RE2 lacks, and charges each of PCRE2's steps to the run's budget. */
+/* The functions on regular expressions, and what they cost. RE2 cannot be interrupted and does not count its steps,
+ * so a search is paid for beforehand, at the most that it could take. */
 #include "regex.h"
 
-#include <ctype.h>
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include <time.h>
 
 enum {
-    HEAP_LIMIT_KIB = 16384,
-    COST_OF_COMPILING = 100,
-    COST_OF_MATCHING = 10
+    COST_OF_COMPILING = 200,
+    COST_OF_PATTERN_BYTE = 10,
+    COST_OF_INSTRUCTION = 10,
+    COST_OF_TOO_LARGE = 2000000, /* RE2 gives up only once it has filled its memory with instructions */
+    COST_OF_SEARCH = 10,
+
+    /* See struct rereading. */
+    LONGEST_UNTIMED_TEXT = 256,
+    COST_BETWEEN_TIMINGS = 1000000,
+    NS_PER_COST = 20
 };
 
-/* The next few bytes of a pattern, which has no NUL at its end. They are NUL past that end. */
-struct lookahead {
-    char text[5];
-};
-
-static struct lookahead look_ahead(const char *at, const char *end)
+static value out_of_memory(struct gr_cel_run *run)
 {
-    struct lookahead next = {{0}};
-    memcpy(next.text, at, MIN((size_t)(end - at), sizeof next.text - 1));
-    return next;
+    gr_memory_mark_failed();
+    run->stopped = true;
+    gr_fail_memory(run->fatal);
+    return STOPPED;
 }
 
-/* \1 is a back-reference, but \12 is an octal escape. */
-static bool is_back_reference(const char *escape)
+static bool begins(const char *at, const char *end, const char *prefix)
 {
-    if (escape[1] == 'g' || escape[1] == 'k')
-        return true;
-    return escape[1] >= '1' && escape[1] <= '9' && !isdigit((unsigned char)escape[2]);
+    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
 }
 
-static const char *find_extension_in_group(const char *group)
+/* Just past the first closer, or the end if there is none. */
+static const char *skip_past(const char *at, const char *end, const char *closer)
 {
-    gr_each_text(start, "(?=", "(?!", "(?<=", "(?<!")
-        if (gr_starts_with(group, *start))
-            return "look-around";
-
-    /* After "(?", RE2 has only names, flags, and groups that capture nothing. */
-    bool is_known = gr_starts_with(group, "(?P<") || strchr("<:imsU-", group[2]);
-    if (group[1] == '*' || (group[1] == '?' && !is_known))
-        return "groups of that kind";
-    return NULL;
+    const char *found = memmem(at, (size_t)(end - at), closer, strlen(closer));
+    if (!found)
+        return end;
+    return found + strlen(closer);
 }
 
-/* A ] is an ordinary member at the start of a class, and it also ends a name such as [:alpha:]. */
-static bool closes_class(const char *at)
+/* at is past a class's [. A ] that comes first is a member. */
+static const char *skip_class(const char *at, const char *end)
 {
-    return *at == ']' && at[-1] != '[' && at[-1] != '^' && at[-1] != ':';
+    if (begins(at, end, "^"))
+        at++;
+    if (begins(at, end, "]"))
+        at++;
+
+    const size_t longest_name = strlen("[:^xdigit:]");
+    while (at < end && *at != ']') {
+        if (begins(at, end, "[:") && memmem(at + 1, MIN((size_t)(end - at), longest_name) - 1, ":]", 2))
+            at = skip_past(at + 1, end, ":]");
+        else if (*at == '\\' && at + 1 < end)
+            at += 2;
+        else
+            at++;
+    }
+    return at;
 }
 
-/* Names the first thing that PCRE2 would take but RE2 would not. NULL if there is none. */
-static const char *find_extension(value pattern)
+/* Kubernetes uses Go's regexp, whose syntax differs from RE2's in two ways. It takes (?<name>, which RE2 before
+ * 2023 knows only as (?P<name>. And it has no \C, which could match half a character: for that, this fails. */
+static bool respell(value pattern, struct gr_buf *out)
 {
     const char *end = pattern.text + pattern.len;
-    bool is_in_class = false;
-    for (const char *at = pattern.text; at + 1 < end; at++) {
-        struct lookahead next = look_ahead(at, end);
-        if (*at == '\\') {
-            if (is_back_reference(next.text))
-                return "back-references";
-            at++;
-        } else if (is_in_class) {
-            is_in_class = !closes_class(at);
-        } else if (*at == '[') {
-            is_in_class = true;
-        } else if (*at == '(' && find_extension_in_group(next.text)) {
-            return find_extension_in_group(next.text);
-        } else if ((*at == '*' || *at == '+' || *at == '?') && at[1] == '+') {
-            return "possessive repeats";
+    for (const char *at = pattern.text; at < end;) {
+        if (begins(at, end, "\\C"))
+            return false;
+        if (begins(at, end, "(?<") && !begins(at, end, "(?<=") && !begins(at, end, "(?<!")) {
+            gr_buf_add_text(out, "(?P<");
+            at += strlen("(?<");
+            continue;
         }
+
+        const char *next = at + 1;
+        if (begins(at, end, "\\Q"))
+            next = skip_past(at, end, "\\E");
+        else if (*at == '\\' && next < end)
+            next++;
+        else if (*at == '[')
+            next = skip_class(next, end);
+        gr_buf_add(out, at, (size_t)(next - at));
+        at = next;
     }
-    return NULL;
-}
-
-/* PCRE2 allocates through memory.h, so that a failure is not taken for the expression's own error. */
-static void *allocate(size_t size, GR_UNUSED void *data)
-{
-    return gr_alloc(size);
-}
-
-static void release(void *block, GR_UNUSED void *data)
-{
-    free(block);
-}
-
-static pcre2_code *compile_new(value pattern, int *problem)
-{
-    const uint32_t options = PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
-    pcre2_general_context *memory = pcre2_general_context_create(allocate, release, NULL);
-    pcre2_compile_context *context = pcre2_compile_context_create(memory);
-    PCRE2_SIZE offset;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern.text, pattern.len, options, problem, &offset, context);
-    pcre2_compile_context_free(context);
-    pcre2_general_context_free(memory);
-    return code;
-}
-
-void *gr_cel_regex_new(value pattern, gr_error *err)
-{
-    const char *extension = find_extension(pattern);
-    if (extension) {
-        gr_fail(err, GR_INVALID, "a regular expression cannot have %s", extension);
-        return NULL;
-    }
-
-    int problem;
-    pcre2_code *code = compile_new(pattern, &problem);
-    if (!code) {
-        PCRE2_UCHAR message[128];
-        pcre2_get_error_message(problem, message, sizeof message);
-        gr_fail(err, GR_INVALID, "bad regular expression: %s", message);
-    }
-    return code;
-}
-
-void gr_cel_regex_free(void *regex)
-{
-    pcre2_code_free(regex);
-}
-
-/* One call's search through one text. Starts zeroed. */
-struct matcher {
-    struct gr_cel_run *run;
-    value text;
-    const pcre2_code *code;
-    pcre2_code *own_code; /* for a pattern that is not a constant */
-    pcre2_general_context *memory;
-    pcre2_match_data *data;
-    pcre2_match_context *context;
-    size_t position; /* in the text, at PCRE2's last step */
-};
-
-static void free_matcher(struct matcher *matcher)
-{
-    pcre2_code_free(matcher->own_code);
-    pcre2_match_data_free(matcher->data);
-    pcre2_match_context_free(matcher->context);
-    pcre2_general_context_free(matcher->memory);
-}
-
-/* PCRE2's own limit starts afresh at each position, and does not count a repeat's run over the text, so
- * [a-z]+[0-9] could take quadratic time unnoticed. Here each step is charged, and so is the distance that it went. */
-static int charge_step(pcre2_callout_block *step, void *context)
-{
-    struct matcher *matcher = context;
-    size_t distance = 0;
-    if (step->current_position > matcher->position)
-        distance = step->current_position - matcher->position;
-    matcher->position = step->current_position;
-
-    if (!gr_cel_charge(matcher->run, 1 + distance / BYTES_PER_COST))
-        return PCRE2_ERROR_CALLOUT;
-    return 0;
-}
-
-static bool prepare(struct matcher *matcher, const struct call *call, gr_error *err)
-{
-    matcher->run = call->run;
-    matcher->text = call->args[0];
-    matcher->code = call->regex;
-    if (!matcher->code) {
-        if (!gr_cel_charge(call->run, COST_OF_COMPILING + call->args[1].len))
-            return gr_fail(err, GR_INVALID, "stopped");
-        matcher->own_code = gr_cel_regex_new(call->args[1], err);
-        matcher->code = matcher->own_code;
-    }
-    if (!matcher->code)
-        return false;
-
-    matcher->memory = pcre2_general_context_create(allocate, release, NULL);
-    matcher->data = pcre2_match_data_create(1, matcher->memory);
-    matcher->context = pcre2_match_context_create(matcher->memory);
-    if (!matcher->data || !matcher->context)
-        return gr_fail_memory(err);
-
-    pcre2_set_heap_limit(matcher->context, HEAP_LIMIT_KIB);
-    pcre2_set_callout(matcher->context, charge_step, matcher);
     return true;
 }
 
-/* The first match at or after an offset, as a string. UNSET if there is none. */
-static value match_from(struct matcher *matcher, size_t offset)
+/* A class such as \pL is three bytes of a pattern, and over a thousand instructions. RE2 builds each before it
+ * looks at the size of the whole, so they are paid for first. */
+static size_t cost_of_parsing(value pattern)
 {
-    if (!gr_cel_charge(matcher->run, COST_OF_MATCHING))
+    const size_t cost_of_unicode_class = 5000;
+    size_t cost = COST_OF_COMPILING + pattern.len * COST_OF_PATTERN_BYTE;
+    for (size_t i = 1; i < pattern.len; i++)
+        if (pattern.text[i - 1] == '\\' && (pattern.text[i] == 'p' || pattern.text[i] == 'P'))
+            cost += cost_of_unicode_class;
+    return cost;
+}
+
+static enum matcher_outcome compile(value pattern, struct matcher **matcher, gr_error *err)
+{
+    const char *problem = "it cannot have \\C";
+    enum matcher_outcome outcome = MATCHER_BAD_PATTERN;
+    gr_auto_buf respelt = {0};
+    if (respell(pattern, &respelt))
+        outcome = gr_matcher_new(gr_buf_text(&respelt), respelt.len, matcher, &problem);
+
+    if (outcome == MATCHER_BAD_PATTERN)
+        gr_fail(err, GR_INVALID, "bad regular expression: %s", problem);
+    if (outcome == MATCHER_TOO_LARGE)
+        gr_fail(err, GR_INVALID, "bad regular expression: it is too large");
+    if (outcome == MATCHER_NO_MEMORY) {
+        gr_memory_mark_failed();
+        gr_fail_memory(err);
+    }
+    return outcome;
+}
+
+struct matcher *gr_cel_regex_new(value pattern, gr_error *err)
+{
+    struct matcher *matcher = NULL;
+    compile(pattern, &matcher, err);
+    return matcher;
+}
+
+/* One call's search through one text. */
+struct search {
+    struct gr_cel_run *run;
+    value text;
+    const struct matcher *matcher;
+};
+
+static size_t cost_of_reading(const struct search *search, size_t len)
+{
+    return len * gr_matcher_size(search->matcher) / BYTES_PER_COST;
+}
+
+/* Whether there is a match at or after an offset, as a bool. found may be NULL. */
+static value search_from(const struct search *search, size_t offset, struct matcher_span *found)
+{
+    if (!gr_cel_charge(search->run, COST_OF_SEARCH))
         return STOPPED;
 
-    /* The first match has checked that the whole text is UTF-8. */
-    uint32_t options = offset > 0 ? PCRE2_NO_UTF_CHECK : 0;
-    value text = matcher->text;
-    int result = pcre2_match(matcher->code, (PCRE2_SPTR)text.text, text.len, offset, options, matcher->data,
-                             matcher->context);
-    if (result == PCRE2_ERROR_NOMATCH)
-        return UNSET;
-    if (result < 0)
-        return gr_cel_error(matcher->run, "the regular expression cannot be matched on this text");
-
-    const PCRE2_SIZE *span = pcre2_get_ovector_pointer(matcher->data);
-    return SPAN(CEL_STRING, text.text + span[0], span[1] - span[0]);
+    value text = search->text;
+    enum matcher_outcome outcome = gr_matcher_search(search->matcher, text.text, text.len, offset, found);
+    if (outcome == MATCHER_NO_MEMORY)
+        return out_of_memory(search->run);
+    return BOOL(outcome == MATCHER_OK);
 }
 
-static value first_match(const struct call *call)
+static value text_in(const struct search *search, struct matcher_span span)
 {
-    gr_cleanup(free_matcher) struct matcher matcher = {0};
-    gr_error err;
-    if (!prepare(&matcher, call, &err))
-        return gr_cel_error(call->run, "%s", err.text);
-    return match_from(&matcher, 0);
+    return SPAN(CEL_STRING, search->text.text + span.start, span.end - span.start);
 }
 
-static value matches(const struct call *call)
+static value first_match(const struct search *search)
 {
-    value match = first_match(call);
-    if (is_error(match))
-        return match;
-    return BOOL(match.type != CEL_UNSET);
+    struct matcher_span span = {0};
+    value is_found = search_from(search, 0, &span);
+    if (is_error(is_found))
+        return is_found;
+    return text_in(search, span);
 }
 
-static value find(const struct call *call)
+/* To be sure of a match, a search may read on to the end of the text, which the next search then reads again.
+ * a*b|a does that, and so findAll can be quadratic. Most patterns do not, and to charge each for it would refuse
+ * long texts for nothing. RE2 does not tell how far it read, so on a long text the thread's CPU time does. */
+struct rereading {
+    size_t worst_cost; /* of what has not been paid for */
+    bool is_timed;
+    int64_t since_ns;
+};
+
+static int64_t thread_time_ns(void)
 {
-    value match = first_match(call);
-    if (match.type == CEL_UNSET)
-        return SPAN(CEL_STRING, "", 0);
-    return match;
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * BILLION + now.tv_nsec;
 }
 
-static value find_all(const struct call *call)
+static void pay_for_rereading(struct gr_cel_run *run, struct rereading *rereading)
 {
-    gr_cleanup(free_matcher) struct matcher matcher = {0};
-    gr_error err;
-    if (!prepare(&matcher, call, &err))
-        return gr_cel_error(call->run, "%s", err.text);
+    size_t cost = rereading->worst_cost;
+    if (rereading->is_timed) {
+        int64_t now_ns = thread_time_ns();
+        cost = MIN(cost, (size_t)(now_ns - rereading->since_ns) / NS_PER_COST);
+        rereading->since_ns = now_ns;
+    }
+    rereading->worst_cost = 0;
+    gr_cel_charge(run, cost);
+}
 
-    value text = call->args[0];
-    struct builder found = {.run = call->run};
+static value all_matches(const struct search *search, int64_t limit)
+{
+    value text = search->text;
+    struct rereading rereading = {.is_timed = text.len > LONGEST_UNTIMED_TEXT};
+    if (rereading.is_timed)
+        rereading.since_ns = thread_time_ns();
+
+    struct builder found = {.run = search->run};
     size_t offset = 0;
     size_t previous_end = SIZE_MAX;
-    while ((int64_t)found.count < gr_cel_limit(call, 2)) {
-        value match = match_from(&matcher, offset);
-        if (is_error(match))
-            return match;
-        if (match.type == CEL_UNSET)
+    while ((int64_t)found.count < limit) {
+        struct matcher_span span;
+        value is_found = search_from(search, offset, &span);
+        if (is_error(is_found))
+            return is_found;
+        if (!is_found.b)
             break;
 
         /* As in Go, an empty match right behind another match does not count. */
-        size_t end = (size_t)(match.text - text.text) + match.len;
-        if (end != previous_end)
-            gr_cel_push(&found, match);
-        previous_end = end;
+        if (span.end != previous_end)
+            gr_cel_push(&found, text_in(search, span));
+        previous_end = span.end;
+        if (span.end == text.len)
+            break;
 
         /* After an empty match the search moves on by one character, or it would find the same again. */
-        if (match.len > 0)
-            offset = end;
-        else if (end < text.len)
-            offset = end + gr_utf8_width(text.text + end, text.text + text.len);
-        else
-            break;
+        offset = span.end;
+        if (span.start == span.end) {
+            size_t width = gr_utf8_width(text.text + offset, text.text + text.len);
+            offset += MAX(width, 1);
+        }
+
+        rereading.worst_cost += cost_of_reading(search, text.len - offset);
+        if (rereading.worst_cost > COST_BETWEEN_TIMINGS)
+            pay_for_rereading(search->run, &rereading);
     }
+
+    pay_for_rereading(search->run, &rereading);
     return gr_cel_list(&found);
+}
+
+enum wanted {
+    WHETHER_ANY,
+    THE_FIRST,
+    ALL_OF_THEM
+};
+
+static value search_with(const struct call *call, const struct matcher *matcher)
+{
+    struct search search = {.run = call->run, .text = call->args[0], .matcher = matcher};
+    if (!gr_cel_charge(call->run, cost_of_reading(&search, search.text.len)))
+        return STOPPED;
+
+    if (call->function->variant == WHETHER_ANY)
+        return search_from(&search, 0, NULL);
+    if (call->function->variant == THE_FIRST)
+        return first_match(&search);
+    return all_matches(&search, gr_cel_limit(call, 2));
+}
+
+static value compile_and_search(const struct call *call)
+{
+    struct gr_cel_run *run = call->run;
+    value pattern = call->args[1];
+    if (!gr_cel_charge(run, cost_of_parsing(pattern)))
+        return STOPPED;
+
+    gr_error err;
+    struct matcher *matcher = NULL;
+    enum matcher_outcome outcome = compile(pattern, &matcher, &err);
+    if (outcome == MATCHER_NO_MEMORY)
+        return out_of_memory(run);
+    if (outcome == MATCHER_TOO_LARGE)
+        gr_cel_charge(run, COST_OF_TOO_LARGE);
+    if (outcome != MATCHER_OK)
+        return gr_cel_error(run, "%s", err.text);
+
+    gr_cel_charge(run, gr_matcher_size(matcher) * COST_OF_INSTRUCTION);
+    value result = search_with(call, matcher);
+    gr_matcher_free(matcher);
+    return result;
+}
+
+/* The variant is what is wanted of the matches. */
+static value match(const struct call *call)
+{
+    if (call->regex)
+        return search_with(call, call->regex);
+    return compile_and_search(call);
 }
 
 bool gr_cel_takes_pattern(const struct function *function)
 {
-    return function->evaluate == matches || function->evaluate == find || function->evaluate == find_all;
+    return function->evaluate == match;
 }
 
 const struct function gr_cel_regexes[] = {
-    {"matches", ".ss", "b", .evaluate = matches},
-    {"matches", "ss", "b", .evaluate = matches},
-    {"find", ".ss", "s", .evaluate = find},
-    {"findAll", ".ss", "ls", .evaluate = find_all},
-    {"findAll", ".ssi", "ls", .evaluate = find_all},
+    {"matches", ".ss", "b", match, .variant = WHETHER_ANY},
+    {"matches", "ss", "b", match, .variant = WHETHER_ANY},
+    {"find", ".ss", "s", match, .variant = THE_FIRST},
+    {"findAll", ".ss", "ls", match, .variant = ALL_OF_THEM},
+    {"findAll", ".ssi", "ls", match, .variant = ALL_OF_THEM},
     {0},
 };

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "library.h"
+#include "matcher.h"
 
 /* Whether the function's second argument is a pattern. */
 bool gr_cel_takes_pattern(const struct function *function);
 
-/* Many threads may match with the result at once. */
-void *gr_cel_regex_new(value pattern, gr_error *err);
-void gr_cel_regex_free(void *regex);
+/* The result is freed with gr_matcher_free. */
+struct matcher *gr_cel_regex_new(value pattern, gr_error *err);

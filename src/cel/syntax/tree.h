@@ -62,7 +62,7 @@ struct node {
     bool has_filter;
 
     const struct function **overloads; /* of a CALL: those with the right number of arguments, ending in NULL */
-    void *regex;                       /* of a CALL whose pattern is constant */
+    struct matcher *regex;             /* of a CALL whose pattern is constant */
     struct node *next_with_regex;
 };
 

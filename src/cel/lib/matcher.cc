@@ -1,0 +1,100 @@
+/* Calls RE2. It reports a bad pattern by a code, so all that can be thrown here is a failure to allocate. */
+#include "matcher.h"
+
+#include <memory>
+#include <re2/re2.h>
+
+/* For one pattern: its instructions, and the states that RE2 caches as it searches. */
+static const int64_t MAX_BYTES = 4 << 20;
+
+struct matcher : RE2 {
+    using RE2::RE2;
+};
+
+/* People bring patterns from Perl and Python, so what RE2 lacks of those is called by its name. */
+static const char *describe_problem(const RE2 &regex)
+{
+    const std::string &part = regex.error_arg();
+    switch (regex.error_code()) {
+    case RE2::ErrorBadEscape:
+        if (part.find_first_of("123456789gk") == 1)
+            return "it cannot have back-references";
+        return "it has an unknown escape";
+    case RE2::ErrorBadPerlOp:
+        if (part.find_first_of("=!<") == 2)
+            return "it cannot have look-around";
+        return "it cannot have groups of that kind";
+    case RE2::ErrorRepeatOp:
+        return "it cannot have possessive repeats, or any repeat right after another";
+    case RE2::ErrorRepeatArgument:
+        return "a repeat has nothing before it";
+    case RE2::ErrorRepeatSize:
+        return "a repeat's counts are out of order, or come to more than 1000";
+    case RE2::ErrorBadCharClass:
+    case RE2::ErrorBadCharRange:
+        return "a class has a bad range, or an unknown name";
+    case RE2::ErrorMissingBracket:
+        return "a [ is not closed";
+    case RE2::ErrorMissingParen:
+    case RE2::ErrorUnexpectedParen:
+        return "its parentheses do not pair up";
+    case RE2::ErrorTrailingBackslash:
+        return "it ends in a backslash";
+    case RE2::ErrorBadNamedCapture:
+        return "a group has a bad name";
+    default:
+        return "it is not in RE2's syntax";
+    }
+}
+
+matcher_outcome gr_matcher_new(const char *pattern, size_t len, matcher **out, const char **problem)
+{
+    try {
+        RE2::Options options;
+        options.set_log_errors(false);
+        options.set_max_mem(MAX_BYTES);
+        options.set_never_capture(true);
+
+        auto made = std::make_unique<matcher>(re2::StringPiece(pattern, len), options);
+        if (made->error_code() == RE2::ErrorPatternTooLarge)
+            return MATCHER_TOO_LARGE;
+        if (!made->ok()) {
+            *problem = describe_problem(*made);
+            return MATCHER_BAD_PATTERN;
+        }
+
+        *out = made.release();
+        return MATCHER_OK;
+    } catch (...) {
+        return MATCHER_NO_MEMORY;
+    }
+}
+
+void gr_matcher_free(matcher *matcher)
+{
+    delete matcher;
+}
+
+size_t gr_matcher_size(const matcher *matcher)
+{
+    return static_cast<size_t>(matcher->ProgramSize());
+}
+
+matcher_outcome gr_matcher_search(const matcher *matcher, const char *text, size_t len, size_t from,
+                                  matcher_span *found)
+{
+    try {
+        re2::StringPiece match;
+        int spans_wanted = found ? 1 : 0;
+        if (!matcher->Match(re2::StringPiece(text, len), from, len, RE2::UNANCHORED, &match, spans_wanted))
+            return MATCHER_NO_MATCH;
+
+        if (found) {
+            found->start = static_cast<size_t>(match.data() - text);
+            found->end = found->start + match.size();
+        }
+        return MATCHER_OK;
+    } catch (...) {
+        return MATCHER_NO_MEMORY;
+    }
+}

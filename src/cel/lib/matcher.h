@@ -1,0 +1,41 @@
+/* RE2, for C. This is the only way into C++, and no exception comes out of it. Once a matcher is made, many threads
+ * may search with it at once. A search takes time in proportion to the text, times the matcher's size at worst. */
+#pragma once
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum matcher_outcome {
+    MATCHER_OK,
+    MATCHER_NO_MATCH,
+    MATCHER_BAD_PATTERN,
+    MATCHER_TOO_LARGE,
+    MATCHER_NO_MEMORY
+};
+
+struct matcher;
+
+/* A part of a text, as offsets. */
+struct matcher_span {
+    size_t start;
+    size_t end;
+};
+
+/* On MATCHER_OK, *out is the caller's. On MATCHER_BAD_PATTERN, *problem is static text that says what is wrong.
+ * It quotes nothing of the pattern, which may have come from a request. */
+enum matcher_outcome gr_matcher_new(const char *pattern, size_t len, struct matcher **out, const char **problem);
+void gr_matcher_free(struct matcher *matcher);
+
+/* The number of instructions that the pattern became. */
+size_t gr_matcher_size(const struct matcher *matcher);
+
+/* Looks for the first match that starts at `from` or later. found may be NULL, which is faster. */
+enum matcher_outcome gr_matcher_search(const struct matcher *matcher, const char *text, size_t len, size_t from,
+                                       struct matcher_span *found);
+
+#ifdef __cplusplus
+}
+#endif
