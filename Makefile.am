@@ -89,6 +89,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/eval/compare.c \
 	src/cel/eval/eval.c \
 	src/cel/eval/json.c \
+	src/cel/eval/miss.c \
 	src/cel/eval/run.c \
 	src/cel/eval/template.c \
 	src/cel/eval/text.c \
@@ -99,14 +100,17 @@ libgrapnel_a_SOURCES = \
 	src/cel/lib/library.c \
 	src/cel/lib/lists.c \
 	src/cel/lib/matcher.cc \
+	src/cel/lib/named_formats.c \
 	src/cel/lib/networks.c \
 	src/cel/lib/objects.c \
 	src/cel/lib/operators.c \
 	src/cel/lib/optionals.c \
 	src/cel/lib/quantities.c \
 	src/cel/lib/regex.c \
+	src/cel/lib/semver.c \
 	src/cel/lib/strings.c \
 	src/cel/lib/times.c \
+	src/cel/lib/url.c \
 	src/cel/lib/urls.c \
 	src/cel/lib/zone.c \
 	src/cel/syntax/lexer.c \
@@ -408,12 +412,15 @@ noinst_HEADERS = \
 	src/cel/check/comparisons.h \
 	src/cel/check/inferred.h \
 	src/cel/eval/compare.h \
+	src/cel/eval/miss.h \
 	src/cel/eval/run.h \
 	src/cel/eval/value.h \
 	src/cel/lib/arithmetic.h \
 	src/cel/lib/library.h \
 	src/cel/lib/matcher.h \
 	src/cel/lib/regex.h \
+	src/cel/lib/scan.h \
+	src/cel/lib/url.h \
 	src/cel/lib/zone.h \
 	src/cel/syntax/lexer.h \
 	src/cel/syntax/nodes.h \

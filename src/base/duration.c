@@ -13,6 +13,7 @@ static const struct time_unit {
     {"ns", 1},
     {"us", 1000},
     {"\xc2\xb5s", 1000}, /* with the micro sign */
+    {"\xce\xbcs", 1000}, /* with the Greek letter */
     {"ms", 1000000},
     {"s", 1000000000},
     {"m", 60000000000},
@@ -38,19 +39,25 @@ static bool parse_whole_part(const char **text, int64_t *whole)
     return true;
 }
 
-static double parse_fraction(const char **text)
-{
-    if (**text != '.')
-        return 0;
+/* digits / scale. */
+struct fraction {
+    int64_t digits;
+    double scale;
+};
 
-    double fraction = 0;
-    double digit_worth = 1;
-    const char *at = *text + 1;
-    for (; isdigit((unsigned char)*at); at++) {
-        digit_worth /= 10;
-        fraction += (*at - '0') * digit_worth;
+/* Digits past those that fit in 63 bits count for nothing. */
+static struct fraction parse_fraction(const char **text)
+{
+    struct fraction fraction = {.digits = 0, .scale = 1};
+    if (**text != '.')
+        return fraction;
+
+    for ((*text)++; isdigit((unsigned char)**text); (*text)++) {
+        if (fraction.digits >= INT64_MAX / 10)
+            continue;
+        fraction.digits = fraction.digits * 10 + (**text - '0');
+        fraction.scale *= 10;
     }
-    *text = at;
     return fraction;
 }
 
@@ -74,15 +81,17 @@ static bool parse_term(const char **text, int64_t *ns)
     int64_t whole;
     if (!parse_whole_part(text, &whole))
         return false;
-    double fraction = parse_fraction(text);
+    struct fraction fraction = parse_fraction(text);
     const struct time_unit *unit = parse_unit(text);
     if (!unit)
         return false;
 
     if (__builtin_mul_overflow(whole, unit->ns, ns))
         return false;
-    int64_t rounded_fraction_ns = (int64_t)(fraction * (double)unit->ns + 0.5);
-    return !__builtin_add_overflow(*ns, rounded_fraction_ns, ns);
+
+    /* As in Go, what is less than a nanosecond is dropped. */
+    int64_t fraction_ns = (int64_t)((double)fraction.digits * ((double)unit->ns / fraction.scale));
+    return !__builtin_add_overflow(*ns, fraction_ns, ns);
 }
 
 bool gr_parse_duration(const char *text, int64_t *ns)

@@ -1,5 +1,6 @@
 #include <grapnel/base/file.h>
 #include <grapnel/cel/template.h>
+#include <grapnel/json/document.h>
 
 #include "support.h"
 
@@ -29,6 +30,7 @@ TEST(mistakes_are_pointed_at)
         {"objet.spec", "unknown name objet; did you mean object?\n    objet.spec\n    ^"},
         {"'é'.startWith('a')", "did you mean startsWith?\n    'é'.startWith('a')\n        ^"},
         {"1 +\n  * 2", "expected a value here\n      * 2\n      ^"},
+        {"authorizer.group('').resource('pods').check('get').allowed()", "authorizer is not supported"},
         {"size(1, 2)", "cannot be called that way"},
         {"'a'.matches('(a)\\\\1')", "cannot have back-references"},
         {"'a'.matches('a(?=b)')", "cannot have look-around"},
@@ -121,6 +123,22 @@ TEST(patterns_are_paid_for)
         assert_true(gives(cases[i][0], text, cases[i][1]));
 }
 
+/* Reads a document through an expression's projection. */
+static json_t *read_for_new(const char *source, const char *document)
+{
+    gr_error err;
+    struct gr_cel_names names = {.names = GR_STRINGS("object")};
+    struct gr_cel_program *program = gr_cel_compile_new(source, &names, NULL, &err);
+    assert_non_null(program);
+    struct gr_projection *root = gr_projection_new();
+    gr_cel_project(program, &root);
+
+    json_t *read = gr_json_read_new(document, strlen(document), root, &err);
+    gr_projection_free(root);
+    gr_cel_free(program);
+    return read;
+}
+
 TEST(a_projection_holds_what_an_expression_can_read)
 {
     static const char document[] = "{\"a\": {\"x\": 1, \"y\": 2}, \"l\": [{\"x\": 3, \"y\": 4}], \"k\": \"x\"}";
@@ -138,16 +156,74 @@ TEST(a_projection_holds_what_an_expression_can_read)
         {"[object.a]", "{'a': {'x': 1, 'y': 2}}"},
     };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
-        gr_error err;
-        struct gr_cel_names names = {.names = GR_STRINGS("object")};
-        struct gr_cel_program *program = gr_cel_compile_new(cases[i][0], &names, NULL, &err);
-        struct gr_projection *root = gr_projection_new();
-        gr_cel_project(program, &root);
-
-        json_auto_t *read = gr_json_read_new(document, strlen(document), root, &err);
+        json_auto_t *read = read_for_new(cases[i][0], document);
         expect_json(cases[i][0], read, cases[i][1]);
-        gr_projection_free(root);
-        gr_cel_free(program);
+    }
+}
+
+#define USE_HAS(field) "; test for it with has(), or read it with .?" field " and orValue()"
+#define USE_KEY "; read it with [?key] and orValue()"
+#define USE_SIZE "; check size() first, or read it with [?index] and orValue()"
+
+static void expect_error(const char *source, const json_t *object, const char *want)
+{
+    gr_error err;
+    assert_null(evaluate_new(source, object, &err));
+    if (!gr_streq(err.text, want))
+        fail_msg("%s\n    gave %s\n    and not %s", source, err.text, want);
+}
+
+TEST(a_missing_key_is_placed_alike_with_and_without_a_projection)
+{
+    static const char *const cases[][2] = {
+        {"object.x", "no such key: x in object" USE_HAS("x")},
+        {"object.c.all(c, c.s.ok)", "no such key: s in object.c[1] (c[1] is \"log\")" USE_HAS("s")},
+        {"object.c.all(i, c, has(c.s.ok))", "no such key: s in object.c[1] (c[1] is \"log\")" USE_HAS("s")},
+        {"object.c.all(i, c, object.c[i].s.ok)", "no such key: s in object.c[1] (c[1] is \"log\")" USE_HAS("s")},
+        {"object.c[0].s.x", "no such key: x in object.c[0].s (c[0] is \"web\")" USE_HAS("x")},
+        {"object.c.filter(c, !has(c.s)).map(d, d.s)", "no such key: s in object.c[1] (c[1] is \"log\")" USE_HAS("s")},
+        {"(object.?none.orValue([]) + object.c).all(c, c.s.ok)",
+         "no such key: s in object.c[1] (c[1] is \"log\")" USE_HAS("s")},
+        {"object.c.all(c, c.?env.orValue([]).all(e, e.from == 1))",
+         "no such key: from in object.c[1].env[0] (c[1] is \"log\", env[0] is \"KEY\")" USE_HAS("from")},
+        {"object.l.all(v, v.x)", "no such key: x in object.l[0]" USE_HAS("x")},
+        {"object.l[1].x", "no such key: x in object.l[1], which is null" USE_HAS("x")},
+        {"object.m.all(k, v, v.x)", "no such key: x in object.m['a/b']" USE_HAS("x")},
+        {"object.m.all(k, object.m[k].x)", "no such key: x in object.m['a/b']" USE_HAS("x")},
+        {"cel.bind(m, object.m, m.x)", "no such key: x in object.m" USE_HAS("x")},
+        {"cel.bind(e, object.m.x, [1].all(v, e))", "no such key: x in object.m" USE_HAS("x")},
+        {"object.?m.optMap(m, m.x)", "no such key: x in object.m" USE_HAS("x")},
+        {"object.y || object.x", "no such key: y in object" USE_HAS("y")},
+        {"object.c[2]", "index out of range: 2 in object.c, which has a size of 2" USE_SIZE},
+        {"['team'].all(k, object.m[k])", "no such key: team in object.m" USE_KEY},
+        {"object.m.all(k, object[k])", "no such key: a/b in object" USE_KEY},
+
+        /* What was computed is nowhere in the object. */
+        {"object.c.map(c, {'n': 1}).all(d, d.x)", "no such key: x in d" USE_HAS("x")},
+        {"object.?none.orValue({}).x", "no such key: x" USE_HAS("x")},
+        {"dyn(null).x", "no such key: x in a value that is null" USE_HAS("x")},
+
+        /* No value is shown, even one that is used as a key. */
+        {"object.secret.x", "no such key: x in object.secret, which is of type string" USE_HAS("x")},
+        {"object.m[object.secret]", "no such key: the value of object.secret in object.m" USE_KEY},
+        {"object.m[object.secret + '']", "no such key: a computed one in object.m" USE_KEY},
+        {"[object.secret].all(k, object.m[k])", "no such key: the value of k in object.m" USE_KEY},
+        {"{object.secret: 1}.all(k, object.m[k])", "no such key: the value of k in object.m" USE_KEY},
+        {"cel.bind(m, {object.secret: {}}, m[object.secret].x)", "no such key: x in m[...]" USE_HAS("x")},
+        {"object.l[object.pin]",
+         "index out of range: the value of object.pin in object.l, which has a size of 2" USE_SIZE},
+    };
+    json_auto_t *whole = parse_new("{'c': [{'name': 'web', 's': {'ok': true}},"
+                                   "       {'name': 'log', 'env': [{'name': 'KEY', 'value': 'hunter2'}]}],"
+                                   " 'l': [{'name': 7}, null], 'm': {'a/b': {'name': 'hunter2'}},"
+                                   " 'secret': 'hunter2', 'pin': 1234}");
+    gr_auto_buf document = {0};
+    gr_json_write(&document, whole);
+
+    for (size_t i = 0; i < GR_COUNT(cases); i++) {
+        json_auto_t *projected = read_for_new(cases[i][0], document.data);
+        expect_error(cases[i][0], whole, cases[i][1]);
+        expect_error(cases[i][0], projected, cases[i][1]);
     }
 }
 
@@ -177,6 +253,126 @@ TEST(templates_keep_types_and_interpolate)
     gr_template_free(template);
 }
 
+#define EXACT_QUANTITIES "a quantity's value decides, and not how it was written"
+#define EXTRA "Kubernetes does not compile this"
+#define FORMAT_OF_COLLECTIONS "format() writes lists and maps as cel-spec does"
+#define FORMAT_TAKES_MORE "format() takes more types"
+#define LARGEST_QUANTITY "quantities end at 10^28"
+#define NUMBER_AS_TEXT "numbers are written as JSON and cel-spec write them"
+#define OPTIONAL_COMPARED "this is found by checking types, and a rule that has it must still run"
+
+/* Where we do not answer as kube-apiserver does. docs/reference/expressions.md lists these for users. */
+static const struct difference {
+    const char *source;
+    const char *ours;
+    const char *reason;
+} differences[] = {
+    {"quantity('1.5Gi').isInteger()", "true", EXACT_QUANTITIES},
+    {"quantity('1.5Gi').asInteger()", "1610612736", EXACT_QUANTITIES},
+    {"quantity('1000m').isInteger()", "true", EXACT_QUANTITIES},
+    {"quantity('2000m').asInteger()", "2", EXACT_QUANTITIES},
+    {"quantity('1.0').isInteger()", "true", EXACT_QUANTITIES},
+    {"quantity('100Ti').asInteger()", "109951162777600", EXACT_QUANTITIES},
+    {"quantity('1Pi').isInteger()", "true", EXACT_QUANTITIES},
+    {"quantity('700m').asApproximateFloat()", "0.7", EXACT_QUANTITIES},
+    {"quantity('700m').asApproximateFloat() <= 0.7", "true", EXACT_QUANTITIES},
+    {"quantity('-1').sign()", "-1", EXTRA},
+    {"'abc'.reverse()", "'cba'", EXTRA},
+    {"string(base64.decode('aGk='))", "'hi'", EXTRA},
+    {"object.spec.ints.sort()", "[1, 2, 3]", EXTRA},
+    {"object.spec.containers.sortBy(c, c.name).map(c, c.name)", "['log', 'web']", EXTRA},
+    {"[[1],[2,3]].flatten()", "[1, 2, 3]", EXTRA},
+    {"object.spec.ints.flatten()", "[3, 1, 2]", EXTRA},
+    {"[1,2,3].slice(1, 2)", "[2]", EXTRA},
+    {"[1,2,3].reverse()", "[3, 2, 1]", EXTRA},
+    {"lists.range(3)", "[0, 1, 2]", EXTRA},
+    {"lists.range(-1)", "[]", EXTRA},
+    {"[1, 'a'].size()", "2", EXTRA},
+    {"object.spec.m.map(k, k).sort()", "['a', 'b', 'c']", EXTRA},
+    {"cel.bind(x, 2, x * x)", "4", EXTRA},
+    {"object.spec.`a-b`", "1", EXTRA},
+    {"'images %s are not allowed'.format([object.spec.containers.map(c, c.image)])",
+     "'images [nginx:1.25, busybox] are not allowed'", FORMAT_OF_COLLECTIONS},
+    {"'%s'.format([object.spec.m])", "'{a: 1, b: 2, c: 3}'", FORMAT_OF_COLLECTIONS},
+    {"'%s'.format([[duration('90m')]])", "'[5400s]'", FORMAT_OF_COLLECTIONS},
+    {"'%d'.format([object.spec.f])", "'1.5'", FORMAT_TAKES_MORE},
+    {"'%.2f'.format([object.spec.n])", "'3.00'", FORMAT_TAKES_MORE},
+    {"'%s'.format([dyn(quantity('1Gi'))])", "'1073741824'", FORMAT_TAKES_MORE},
+    {"'%s'.format([dyn(ip('1.2.3.4'))])", "'1.2.3.4'", FORMAT_TAKES_MORE},
+    {"quantity('1e30').compareTo(quantity('1e31'))", "0", LARGEST_QUANTITY},
+    {"string(double('inf'))", "'Infinity'", NUMBER_AS_TEXT},
+    {"string(1000000.0)", "'1000000'", NUMBER_AS_TEXT},
+    {"string(1234567.0)", "'1234567'", NUMBER_AS_TEXT},
+    {"string(0.00001)", "'0.00001'", NUMBER_AS_TEXT},
+    {"string(double(object.spec.mem) / 1024.0)", "'2097152'", NUMBER_AS_TEXT},
+    {"string(quantity('2Gi').asApproximateFloat())", "'2147483648'", NUMBER_AS_TEXT},
+    {"'%s'.format([1000000.0])", "'1000000'", NUMBER_AS_TEXT},
+    {"'%e'.format([1234.5])", "'1.234500e+03'", NUMBER_AS_TEXT},
+    {"object.spec.?t == true", "false", OPTIONAL_COMPARED},
+    {"object.spec.?n != 3", "true", OPTIONAL_COMPARED},
+};
+
+static const struct difference *get_difference(const char *source)
+{
+    gr_each_of(difference, differences, GR_COUNT(differences))
+        if (gr_streq(difference->source, source))
+            return difference;
+    return NULL;
+}
+
+/* A record has no result if the server gave an error. Errors need not agree in their words. */
+static void expect_servers_answer(const json_t *record, const json_t *object)
+{
+    const char *source = gr_get_text(record, "expr");
+    gr_error err = {0};
+    json_auto_t *got = evaluate_new(source, object, &err);
+    bool agrees = gr_json_equal(got, json_object_get(record, "result"));
+
+    const struct difference *difference = get_difference(source);
+    if (difference && agrees)
+        fail_msg("%s no longer differs (%s)", source, difference->reason);
+    if (difference)
+        expect_json(source, got, difference->ours);
+    else if (!agrees)
+        fail_msg("%s differs from Kubernetes: %s", source, got ? "it has another value" : err.text);
+}
+
+TEST(answers_are_those_of_the_api_server)
+{
+    gr_error err;
+    gr_auto_buf text = {0};
+    assert_true(gr_read_file(TEST_DATA "/cel-kubernetes.jsonl", &text, &err));
+    json_auto_t *object = gr_document_load_new(TEST_DATA "/cel-kubernetes-object.json", &err);
+    assert_non_null(object);
+
+    size_t count = 0;
+    size_t listed_count = 0;
+    for (size_t at = 0; at < text.len; count++) {
+        size_t used;
+        json_auto_t *record = gr_json_read_first_new(text.data + at, text.len - at, &used, &err);
+        assert_non_null(record);
+        at += used;
+
+        expect_servers_answer(record, object);
+        if (get_difference(gr_get_text(record, "expr")))
+            listed_count++;
+    }
+    assert_int_equal(count, 339);
+    assert_int_equal(listed_count, GR_COUNT(differences));
+}
+
+/* In each of these, kube-apiserver departs from cel-spec, and we follow it. */
+static const char *const departures[] = {
+    "fields/qualified_identifier_resolution/map_value_repeat_key",
+    "network_ext/ipv4/ipv4_equals_ipv6",
+    "network_ext/ipv4/ipv4_not_equals_ipv6",
+    "optionals/optionals/map_null_entry_no_such_key",
+    "optionals/optionals/map_present_key_invalid_field",
+    "string_ext/value_errors/indexof_out_of_range",
+    "string_ext/value_errors/lastindexof_out_of_range",
+    NULL,
+};
+
 TEST(the_conformance_suite_passes)
 {
     gr_auto_buf text = {0};
@@ -189,16 +385,19 @@ TEST(the_conformance_suite_passes)
         json_auto_t *got = evaluate_new(gr_get_text(record, "expr"), NULL, &err);
         if (gr_json_equal(got, gr_get(record, "want")))
             continue;
-        gr_auto_buf shown = {0};
-        gr_json_write(&shown, got);
-        print_message("miss: %s: %s gave %s\n", gr_get_text(record, "name"), gr_get_text(record, "expr"),
-                      got ? shown.data : err.text);
+        if (gr_index_of(gr_get_text(record, "name"), departures) < 0) {
+            gr_auto_buf shown = {0};
+            gr_json_write(&shown, got);
+            fail_msg("%s: %s gave %s", gr_get_text(record, "name"), gr_get_text(record, "expr"),
+                     got ? shown.data : err.text);
+        }
         misses++;
     }
     assert_int_equal(count, 1312);
-    assert_int_equal(misses, 2); /* as docs/reference/expressions.md explains */
+    assert_int_equal(misses, GR_COUNT(departures) - 1);
 }
 
 SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says), T(patterns_are_paid_for),
-      T(a_projection_holds_what_an_expression_can_read), T(zones_follow_their_rules_past_their_tables),
-      T(templates_keep_types_and_interpolate), T(the_conformance_suite_passes))
+      T(a_projection_holds_what_an_expression_can_read), T(a_missing_key_is_placed_alike_with_and_without_a_projection),
+      T(zones_follow_their_rules_past_their_tables), T(templates_keep_types_and_interpolate),
+      T(answers_are_those_of_the_api_server), T(the_conformance_suite_passes))

@@ -24,7 +24,8 @@ static json_t *expression_new(void)
     json_auto_t *path = path_new(false);
     const char *form = PICK("${object.%s}", "${has(object.%s)}", "${size(object.%s)}", "${object.%s.map(x, x)}",
                             "${object.%s.exists(x, has(x.a))}", "${object.%s.all(k, v, v.?b.orValue(1) != null)}",
-                            "${'a' in object.%s}", "${object.%s[0].a}", "${object.%s.filter(x, true)}");
+                            "${'a' in object.%s}", "${object.%s[0].a}", "${object.%s.filter(x, true)}",
+                            "${object.%s.filter(x, has(x.a)).map(x, x.b.c)}", "${object.%s.orValue(1).a}");
     const char *mark = strstr(form, "%s");
     return gr_string_format_new("%.*s%s%s", (int)(mark - form), form, json_string_value(path), mark + 2);
 }

@@ -26,6 +26,8 @@ enum gr_cel_type {
     CEL_URL = 'w',
     CEL_IP = 'p',
     CEL_CIDR = 'c',
+    CEL_SEMVER = 'v',
+    CEL_FORMAT = 'f',
 };
 
 __extension__ typedef __int128 gr_cel_wide;
@@ -33,6 +35,7 @@ __extension__ typedef __int128 gr_cel_wide;
 /* Borrows from its run, its program, and the JSON that it was read from. */
 typedef struct gr_cel_value {
     enum gr_cel_type type;
+    int utc_offset;     /* of a timestamp: the seconds east of UTC at which it was written */
     const json_t *json; /* if set, a list's or map's content is there */
     union {
         bool b;
@@ -51,6 +54,10 @@ typedef struct gr_cel_value {
         struct {
             const struct gr_address *address;
             int prefix;
+        };
+        struct { /* private: an error that has not been put into words, which no caller is given */
+            const char *no_text;
+            const struct gr_cel_miss *miss;
         };
     };
 } gr_cel_value;
@@ -107,5 +114,5 @@ gr_cel_value gr_cel_detach(struct gr_cel_run *run, gr_cel_value any);
 /* Bytes become base64; times, quantities and addresses, text; an empty optional, null. */
 json_t *gr_cel_json_new(struct gr_cel_run *run, gr_cel_value any, gr_error *err);
 
-/* As string() does. Fails for null, lists and maps. */
+/* As string() does, except that a timestamp is always in UTC. Fails for null, lists and maps. */
 bool gr_cel_add_text(struct gr_buf *out, gr_cel_value any, gr_error *err);

@@ -66,7 +66,7 @@ static bool collections_are_equal(struct gr_cel_run *run, value a, value b)
 bool gr_cel_equal(struct gr_cel_run *run, value a, value b)
 {
     size_t cost = 1;
-    if (is_string_or_bytes(a) || a.type == CEL_URL)
+    if (is_string_or_bytes(a))
         cost += a.len / 256; /* memcmp is that much faster than a step */
     if (!gr_cel_charge(run, cost))
         return false;
@@ -88,8 +88,12 @@ bool gr_cel_equal(struct gr_cel_run *run, value a, value b)
     case CEL_IP:
     case CEL_CIDR:
         return a.prefix == b.prefix && gr_streq(a.address->text, b.address->text);
-    case CEL_TYPE:
     case CEL_URL:
+    case CEL_SEMVER:
+        return gr_cel_equal(run, a.items[NORMAL_FORM], b.items[NORMAL_FORM]);
+    case CEL_FORMAT:
+        return a.u == b.u;
+    case CEL_TYPE:
         return compare_texts(a, b) == EQUAL;
     default:
         return gr_cel_compare(a, b) == EQUAL;
@@ -122,20 +126,37 @@ static bool can_be_key(value key)
     return key.type == CEL_STRING || key.type == CEL_INT || key.type == CEL_UINT || key.type == CEL_BOOL;
 }
 
-/* The map grows one entry at a time, so each key is looked for among those before it. */
-value gr_cel_map(const struct builder *builder)
+/* The key that equals the wanted one, with its item after it. NULL if there is none. */
+static value *find_entry(struct gr_cel_run *run, value *entries, size_t count, value wanted)
+{
+    for (size_t i = 0; i < count; i += 2)
+        if (gr_cel_equal(run, entries[i], wanted))
+            return &entries[i];
+    return NULL;
+}
+
+/* The map grows one entry at a time, in the builder's own memory, so each key is looked for among those before it. */
+value gr_cel_map(struct builder *builder, enum repeated_key repeated)
 {
     struct gr_cel_run *run = builder->run;
-    value map = {.type = CEL_MAP, .items = builder->items, .count = 0};
-    while (map.count + 1 < builder->count && !run->stopped) {
-        value key = builder->items[map.count];
+    value *entries = builder->items;
+    size_t count = 0;
+    for (size_t i = 0; i + 1 < builder->count && !run->stopped; i += 2) {
+        value key = entries[i];
         if (!can_be_key(key))
             return gr_cel_error(run, "a map's key cannot be of type %s", gr_cel_type_name(key.type));
-        if (gr_cel_find(run, map, key).type != CEL_UNSET)
+
+        value *entry = find_entry(run, entries, count, key);
+        if (entry && (repeated == IS_REFUSED || entry->type != key.type))
             return gr_cel_error(run, "a map's key is repeated");
-        map.count += 2;
+        if (!entry) {
+            entry = &entries[count];
+            count += 2;
+        }
+        entry[0] = key;
+        entry[1] = entries[i + 1];
     }
-    return map;
+    return (value){.type = CEL_MAP, .items = entries, .count = count};
 }
 
 value gr_cel_unorderable(struct gr_cel_run *run)

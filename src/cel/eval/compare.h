@@ -19,8 +19,13 @@ bool gr_cel_equal(struct gr_cel_run *run, value a, value b);
 /* The item under a key, or UNSET. */
 value gr_cel_find(struct gr_cel_run *run, value map, value key);
 
-/* The map of a builder's keys and items. An error if a key repeats, or has a type that no key may have. */
-value gr_cel_map(const struct builder *builder);
+enum repeated_key {
+    IS_REFUSED,
+    REPLACES_EARLIER /* if it has the same type: 1 and 1u are still refused */
+};
+
+/* The map of a builder's keys and items, which uses the builder up. An error if a key has a type that no key may. */
+value gr_cel_map(struct builder *builder, enum repeated_key repeated);
 
 /* A list's items in the order of their keys, which are another list of the same size. The sort is stable. */
 value gr_cel_sort(struct gr_cel_run *run, value list, value keys);

@@ -1,13 +1,9 @@
 /* Evaluates a program by walking its tree. An error is a value like any other, which most operations pass on.
  * &&, ||, all() and exists() forgive one if their other operands decide the result. */
-#include "cel/syntax/tree.h"
 #include "compare.h"
+#include "miss.h"
 
 #include <math.h>
-
-enum {
-    LONGEST_KEY_SHOWN = 100
-};
 
 struct frame {
     struct gr_cel_run *run;
@@ -44,25 +40,14 @@ static value find_in_list(struct gr_cel_run *run, value list, value index)
     return gr_cel_item(list, index.u);
 }
 
-/* UNSET if the key is absent. A lenient search also finds nothing, and is no error, in a value that has no fields. */
-static value find_in(struct gr_cel_run *run, value holder, value key, bool is_lenient)
+/* UNSET if the key is absent. As in Kubernetes, null and the other values that have no fields lack every key. */
+static value find_in(struct gr_cel_run *run, value holder, value key)
 {
     if (holder.type == CEL_MAP)
         return gr_cel_find(run, holder, key);
     if (holder.type == CEL_LIST)
         return find_in_list(run, holder, key);
-    if (is_lenient && key.type == CEL_STRING)
-        return UNSET;
-    return mistyped(run, "a map or a list", holder);
-}
-
-static value absent(struct gr_cel_run *run, value holder, value key)
-{
-    if (key.type == CEL_STRING)
-        return gr_cel_error(run, "no such key: %.*s", (int)MIN(key.len, LONGEST_KEY_SHOWN), key.text);
-    if (holder.type == CEL_LIST)
-        return gr_cel_error(run, "index out of range");
-    return gr_cel_error(run, "no such key");
+    return UNSET;
 }
 
 /* SELECT, INDEX and HAS. Once a chain of them has met an optional, as in a.?b.c, the rest gives optionals too. */
@@ -78,9 +63,9 @@ static value eval_access(struct frame *frame, const struct node *node)
     bool holder_is_optional = holder.type == CEL_OPTIONAL;
     value found = UNSET;
     if (!holder_is_optional)
-        found = find_in(frame->run, holder, key, node->optional);
+        found = find_in(frame->run, holder, key);
     else if (holder.count)
-        found = find_in(frame->run, holder.items[0], key, node->optional || node->kind == HAS);
+        found = find_in(frame->run, holder.items[0], key);
     if (is_error(found))
         return found;
 
@@ -90,7 +75,7 @@ static value eval_access(struct frame *frame, const struct node *node)
     if (holder_is_optional || node->optional)
         return is_present ? gr_cel_some(frame->run, found) : NONE;
     if (!is_present)
-        return absent(frame->run, holder, key);
+        return gr_cel_miss(frame->run, node, holder, key, frame->locals);
     return found;
 }
 
@@ -99,6 +84,8 @@ static size_t cost_of_reading(value argument)
 {
     if (is_string_or_bytes(argument))
         return argument.len / BYTES_PER_COST;
+    if (is_parsed_text(argument))
+        return argument.items[WRITTEN_FORM].len / BYTES_PER_COST;
     if (argument.type == CEL_LIST)
         return gr_cel_size(argument) / 4;
     return 0;
@@ -186,11 +173,12 @@ static value eval_choice(struct frame *frame, const struct node *node)
     return eval(frame, condition.b ? if_true : if_true->next);
 }
 
+/* As in Kubernetes, a receiver that is not an optional is itself the result. */
 static value eval_or_else(struct frame *frame, const struct node *node)
 {
     value receiver = eval(frame, node->first);
     if (receiver.type != CEL_OPTIONAL)
-        return mistyped(frame->run, "an optional", receiver);
+        return receiver;
     if (receiver.count == 0)
         return eval(frame, node->first->next);
     return node->optional ? receiver : receiver.items[0];
@@ -215,7 +203,7 @@ static value eval_collection(struct frame *frame, const struct node *node)
     }
 
     if (node->kind == MAP)
-        return gr_cel_map(&builder);
+        return gr_cel_map(&builder, REPLACES_EARLIER);
     return gr_cel_list(&builder);
 }
 
@@ -307,7 +295,7 @@ static value eval_transform(struct frame *frame, const struct node *loop, value 
     }
 
     if (loop->loop == TO_MAP || loop->loop == TO_ENTRIES)
-        return gr_cel_map(&results);
+        return gr_cel_map(&results, IS_REFUSED);
     if (loop->loop != SORT_BY)
         return gr_cel_list(&results);
     if (range.type != CEL_LIST)
@@ -396,7 +384,7 @@ bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, va
     struct frame frame;
     frame.run = run;
     run->fatal = err;
-    *out = eval(&frame, program->root);
+    *out = gr_cel_explain(run, program, eval(&frame, program->root));
 
     /* A lookup that failed here must not decide what the next expression gives. */
     bool finished = !run->stopped;

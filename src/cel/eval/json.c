@@ -98,13 +98,15 @@ value gr_cel_detach(struct gr_cel_run *run, value any)
 {
     if (any.json)
         return detach_json(run, any.json);
-    if (is_string_or_bytes(any) || any.type == CEL_URL)
+    if (is_string_or_bytes(any))
         return gr_cel_copy_text(run, any.type, any.text, any.len);
-    if (!is_collection(any) && any.type != CEL_OPTIONAL)
+    if (!is_collection(any) && !is_parsed_text(any) && any.type != CEL_OPTIONAL)
         return any;
 
     struct builder copies = {.run = run};
     for (size_t i = 0; i < any.count && !run->stopped; i++)
         gr_cel_push(&copies, gr_cel_detach(run, any.items[i]));
+    if (run->stopped)
+        return STOPPED;
     return (value){.type = any.type, .items = copies.items, .count = copies.count};
 }

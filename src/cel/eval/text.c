@@ -75,9 +75,12 @@ bool gr_cel_add_text(struct gr_buf *out, value any, gr_error *err)
     switch (any.type) {
     case CEL_STRING:
     case CEL_BYTES:
-    case CEL_URL:
     case CEL_TYPE:
         gr_buf_add(out, any.text, any.len);
+        break;
+    case CEL_URL:
+    case CEL_SEMVER:
+        gr_buf_add(out, any.items[WRITTEN_FORM].text, any.items[WRITTEN_FORM].len);
         break;
     case CEL_BOOL:
         gr_buf_add_text(out, any.b ? "true" : "false");

@@ -22,6 +22,8 @@ static const struct {
     {CEL_URL, "kubernetes.URL"},
     {CEL_IP, "net.IP"},
     {CEL_CIDR, "net.CIDR"},
+    {CEL_SEMVER, "kubernetes.Semver"},
+    {CEL_FORMAT, "kubernetes.NamedFormat"},
 };
 
 const char *gr_cel_type_name(enum gr_cel_type type)
@@ -85,6 +87,17 @@ value gr_cel_some(struct gr_cel_run *run, value inner)
 
     *held = inner;
     return (value){.type = CEL_OPTIONAL, .items = held, .count = 1};
+}
+
+value gr_cel_parsed(struct gr_cel_run *run, enum gr_cel_type type, value written_form, value normal_form)
+{
+    value *forms = gr_cel_alloc(run, 2, sizeof *forms);
+    if (!forms)
+        return STOPPED;
+
+    forms[WRITTEN_FORM] = SPAN(CEL_STRING, written_form.text, written_form.len);
+    forms[NORMAL_FORM] = SPAN(CEL_STRING, normal_form.text, normal_form.len);
+    return (value){.type = type, .items = forms, .count = 2};
 }
 
 value gr_cel_of_json(const json_t *json)

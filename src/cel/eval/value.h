@@ -40,6 +40,17 @@ static inline bool is_collection(value any)
     return any.type == CEL_LIST || any.type == CEL_MAP;
 }
 
+/* A URL or a version has two items: its text as it was written, and the text by which it is compared. */
+enum {
+    WRITTEN_FORM,
+    NORMAL_FORM
+};
+
+static inline bool is_parsed_text(value any)
+{
+    return any.type == CEL_URL || any.type == CEL_SEMVER;
+}
+
 /* An int or a uint, in a type that holds both. */
 static inline gr_cel_wide widen(value integer)
 {
@@ -71,6 +82,9 @@ const char *gr_cel_c_string(struct gr_cel_run *run, value string);
 
 /* An optional that holds inner. An error stays an error. */
 value gr_cel_some(struct gr_cel_run *run, value inner);
+
+/* A URL or a version. */
+value gr_cel_parsed(struct gr_cel_run *run, enum gr_cel_type type, value written_form, value normal_form);
 
 const char *gr_cel_type_name(enum gr_cel_type type);
 

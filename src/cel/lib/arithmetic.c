@@ -1,9 +1,6 @@
 /* Arithmetic on numbers and times. Integers are worked out in 128 bits, and then checked against their own range. */
 #include "arithmetic.h"
 
-#define START_OF_YEAR_1 ((gr_cel_wide)-62135596800 * BILLION)
-#define START_OF_YEAR_10000 ((gr_cel_wide)253402300800 * BILLION)
-
 value gr_cel_time(struct gr_cel_run *run, enum gr_cel_type type, gr_cel_wide ns)
 {
     if (type == CEL_DURATION && (ns < INT64_MIN || ns > INT64_MAX))
@@ -101,15 +98,23 @@ static value negate(const struct call *call)
     return narrow(call->run, CEL_INT, -widen(operand));
 }
 
-/* For these two, the variant is the type of the result. */
+/* The variant is the type of the result. A timestamp that is moved keeps its offset, and a duration has none. */
+static value time_result(const struct call *call, gr_cel_wide ns)
+{
+    value result = gr_cel_time(call->run, (enum gr_cel_type)call->function->variant, ns);
+    if (result.type == CEL_TIMESTAMP)
+        result.utc_offset = call->args[0].utc_offset + call->args[1].utc_offset;
+    return result;
+}
+
 static value add_times(const struct call *call)
 {
-    return gr_cel_time(call->run, (enum gr_cel_type)call->function->variant, call->args[0].wide + call->args[1].wide);
+    return time_result(call, call->args[0].wide + call->args[1].wide);
 }
 
 static value subtract_times(const struct call *call)
 {
-    return gr_cel_time(call->run, (enum gr_cel_type)call->function->variant, call->args[0].wide - call->args[1].wide);
+    return time_result(call, call->args[0].wide - call->args[1].wide);
 }
 
 const struct function gr_cel_arithmetic[] = {

@@ -3,6 +3,9 @@
 
 #include "library.h"
 
+#define START_OF_YEAR_1 ((gr_cel_wide)-62135596800 * BILLION)
+#define START_OF_YEAR_10000 ((gr_cel_wide)253402300800 * BILLION)
+
 /* Two numbers of one type, or two durations. */
 value gr_cel_add(struct gr_cel_run *run, value a, value b);
 

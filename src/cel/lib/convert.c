@@ -59,17 +59,46 @@ static value number_to_double(const struct call *call)
     return DOUBLE(as_double(call->args[0]));
 }
 
-static value string_to_double(const struct call *call)
+/* Go lets an underscore stand between two digits, or after 0x. False if one stands anywhere else. */
+static bool drop_underscores(const char *text, bool is_hex, struct gr_buf *out)
 {
-    const char *text = gr_cel_c_string(call->run, call->args[0]);
-    if (!*text || isspace((unsigned char)*text))
-        return cannot_convert(call);
+    int (*is_digit)(int c) = is_hex ? isxdigit : isdigit;
+    for (const char *at = text; *at; at++) {
+        if (*at != '_') {
+            gr_buf_add_char(out, *at);
+            continue;
+        }
+        if (at == text || !is_digit((unsigned char)at[1]))
+            return false;
+        if (!is_digit((unsigned char)at[-1]) && tolower((unsigned char)at[-1]) != 'x')
+            return false;
+    }
+    return true;
+}
+
+/* As Go does. strtod alone would also take spaces, hexadecimal with no exponent, -nan and nan(1). */
+static bool parse_double(const char *text, double *number)
+{
+    bool is_hex = strpbrk(text, "xX") != NULL;
+    if (!*text || isspace((unsigned char)*text) || (is_hex && !strpbrk(text, "pP")))
+        return false;
+    gr_auto_buf plain = {0};
+    if (!drop_underscores(text, is_hex, &plain))
+        return false;
 
     char *end;
     errno = 0;
-    double number = strtod(text, &end);
-    bool is_too_large = errno && isinf(number); /* "Infinity" itself is fine */
-    if (*end || is_too_large)
+    *number = strtod(gr_buf_text(&plain), &end);
+    if (isnan(*number))
+        return strcasecmp(text, "nan") == 0;
+    bool is_too_large = errno && isinf(*number); /* "Infinity" itself is fine */
+    return !*end && !is_too_large;
+}
+
+static value string_to_double(const struct call *call)
+{
+    double number;
+    if (!parse_double(gr_cel_c_string(call->run, call->args[0]), &number))
         return cannot_convert(call);
     return DOUBLE(number);
 }
@@ -90,6 +119,25 @@ static value to_string(const struct call *call)
     gr_error ignored;
     if (!gr_cel_add_text(&text, call->args[0], &ignored))
         return cannot_convert(call);
+    return gr_cel_take_text(call->run, CEL_STRING, &text);
+}
+
+/* As in Kubernetes, a timestamp keeps the offset with which it was written. */
+static value timestamp_to_string(const struct call *call)
+{
+    value timestamp = call->args[0];
+    if (timestamp.utc_offset == 0)
+        return to_string(call);
+
+    gr_auto_buf text = {0};
+    gr_error ignored;
+    value local = WIDE(CEL_TIMESTAMP, timestamp.wide + (gr_cel_wide)timestamp.utc_offset * BILLION);
+    gr_cel_add_text(&text, local, &ignored);
+    if (gr_ends_with(text.data, "Z"))
+        gr_buf_truncate(&text, text.len - 1);
+
+    int minutes = abs(timestamp.utc_offset) / 60;
+    gr_buf_printf(&text, "%c%02d:%02d", timestamp.utc_offset < 0 ? '-' : '+', minutes / 60, minutes % 60);
     return gr_cel_take_text(call->run, CEL_STRING, &text);
 }
 
@@ -131,6 +179,7 @@ const struct function gr_cel_conversions[] = {
     {"double", "s", "d", .evaluate = string_to_double},
     {"bool", "b", "b", .evaluate = identity},
     {"bool", "s", "b", .evaluate = string_to_bool},
+    {"string", "t", "s", .evaluate = timestamp_to_string},
     {"string", "*", "s", .evaluate = to_string},
     {"bytes", "s", "y", .evaluate = string_to_bytes},
     {"bytes", "y", "y", .evaluate = identity},

@@ -14,6 +14,8 @@ const struct function *const gr_cel_libraries[] = {
     gr_cel_quantities,
     gr_cel_networks,
     gr_cel_urls,
+    gr_cel_semvers,
+    gr_cel_named_formats,
     gr_cel_objects,
     NULL,
 };

@@ -65,6 +65,8 @@ extern const struct function gr_cel_regexes[];
 extern const struct function gr_cel_quantities[];
 extern const struct function gr_cel_networks[];
 extern const struct function gr_cel_urls[];
+extern const struct function gr_cel_semvers[];
+extern const struct function gr_cel_named_formats[];
 extern const struct function gr_cel_objects[];
 
 /* All of those, ending in NULL. */

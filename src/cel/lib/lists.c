@@ -61,15 +61,21 @@ static value sets_intersect(const struct call *call)
     return BOOL(false);
 }
 
+/* As in Kubernetes, isSorted, min and max ask only this of an item. They pass over a pair such as 80 and 'http'. */
+static bool has_ordered_type(value item)
+{
+    return gr_cel_compare(item, item) != INCOMPARABLE;
+}
+
 static value is_sorted(const struct call *call)
 {
-    value list = call->args[0];
-    for (size_t i = 1; i < gr_cel_size(list); i++) {
-        enum order order = gr_cel_compare(gr_cel_item(list, i - 1), gr_cel_item(list, i));
-        if (order == GREATER)
-            return BOOL(false);
-        if (order == UNORDERED || order == INCOMPARABLE)
+    value previous = UNSET;
+    each_member(at, call->args[0]) {
+        if (!has_ordered_type(at.item))
             return gr_cel_unorderable(call->run);
+        if (gr_cel_compare(previous, at.item) == GREATER)
+            return BOOL(false);
+        previous = at.item;
     }
     return BOOL(true);
 }
@@ -83,10 +89,9 @@ static value extreme(const struct call *call)
 
     value best = gr_cel_item(list, 0);
     each_member(at, list) {
-        enum order order = gr_cel_compare(at.item, best);
-        if (order == INCOMPARABLE)
+        if (!has_ordered_type(at.item))
             return gr_cel_unorderable(call->run);
-        if (order == call->function->variant)
+        if (gr_cel_compare(at.item, best) == call->function->variant)
             best = at.item;
     }
     return best;

@@ -12,12 +12,27 @@ enum {
     LONGEST_TEXT = 63
 };
 
+/* inet_ntop ends an address in dotted form if its first 96 bits are zero. Go does not. */
+static void write_text(struct gr_address *address)
+{
+    inet_ntop(address->family == 4 ? AF_INET : AF_INET6, address->bytes, address->text, sizeof address->text);
+    if (address->family == 4 || !strchr(address->text, '.'))
+        return;
+
+    const unsigned char *last = address->bytes + 12;
+    gr_print(address->text, sizeof address->text, "::%x:%x", last[0] << 8 | last[1], last[2] << 8 | last[3]);
+}
+
 static bool parse_plain_ip(const char *text, struct gr_address *address)
 {
     if (!gr_parse_ip(text, address))
         return false;
     bool is_mapped_ipv4 = gr_starts_with(address->text, "::ffff:") && strchr(address->text, '.');
-    return !is_mapped_ipv4;
+    if (is_mapped_ipv4)
+        return false;
+
+    write_text(address);
+    return true;
 }
 
 static bool parse_prefix(const char *text, const struct gr_address *address, int64_t *prefix)
@@ -152,7 +167,7 @@ static struct gr_address mask(struct gr_address address, int prefix)
 {
     for (int bit = prefix; bit < IPV6_BITS; bit++)
         address.bytes[bit / 8] &= (unsigned char)~(0x80 >> bit % 8);
-    inet_ntop(address.family == 4 ? AF_INET : AF_INET6, address.bytes, address.text, sizeof address.text);
+    write_text(&address);
     return address;
 }
 

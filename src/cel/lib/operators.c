@@ -2,9 +2,30 @@
 #include "cel/eval/compare.h"
 #include "library.h"
 
+static bool is_of_kubernetes(value any)
+{
+    switch (any.type) {
+    case CEL_QUANTITY:
+    case CEL_URL:
+    case CEL_IP:
+    case CEL_CIDR:
+    case CEL_SEMVER:
+    case CEL_FORMAT:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Kubernetes' own types refuse to be compared with another, but only on the left of ==, and not with null. */
 static value equals(const struct call *call)
 {
-    return BOOL(gr_cel_equal(call->run, call->args[0], call->args[1]));
+    value a = call->args[0];
+    value b = call->args[1];
+    if (a.type != b.type && b.type != CEL_NULL && is_of_kubernetes(a))
+        return gr_cel_error(call->run, "no such overload: %s == %s", gr_cel_type_name(a.type),
+                            gr_cel_type_name(b.type));
+    return BOOL(gr_cel_equal(call->run, a, b));
 }
 
 static value differs(const struct call *call)
@@ -12,7 +33,7 @@ static value differs(const struct call *call)
     return BOOL(!gr_cel_equal(call->run, call->args[0], call->args[1]));
 }
 
-/* The orders that an operator accepts, as bits. NaN has none of them. */
+/* The orders that an operator accepts, as bits. */
 enum {
     IF_LESS = 1,
     IF_EQUAL = 2,
@@ -32,7 +53,7 @@ static value has_order(const struct call *call)
     case GREATER:
         return BOOL(accepted & IF_GREATER);
     case UNORDERED:
-        return BOOL(false);
+        return gr_cel_error(call->run, "NaN cannot be ordered");
     default:
         return gr_cel_error(call->run, "no such overload: %s %s %s", gr_cel_type_name(a.type), call->function->name,
                             gr_cel_type_name(b.type));

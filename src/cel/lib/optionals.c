@@ -1,6 +1,6 @@
 /* The functions on optionals. or(), orValue() and optMap() are not among them, but part of the syntax. */
+#include "arithmetic.h"
 #include "cel/eval/compare.h"
-#include "library.h"
 
 static bool is_zero(value any)
 {
@@ -12,6 +12,8 @@ static bool is_zero(value any)
         return gr_cel_compare(any, INT(0)) == EQUAL;
     if (any.type == CEL_DURATION)
         return any.wide == 0;
+    if (any.type == CEL_TIMESTAMP)
+        return any.wide == START_OF_YEAR_1;
     if (any.type == CEL_BOOL)
         return !any.b;
     return any.type == CEL_NULL;
@@ -46,11 +48,25 @@ static value get_value(const struct call *call)
     return call->args[0].items[0];
 }
 
+static value unwrap(const struct call *call)
+{
+    struct builder present = {.run = call->run};
+    each_member(at, call->args[0]) {
+        if (at.item.type != CEL_OPTIONAL)
+            return gr_cel_error(call->run, "%s needs a list of optionals", call->function->name);
+        if (at.item.count)
+            gr_cel_push(&present, at.item.items[0]);
+    }
+    return gr_cel_list(&present);
+}
+
 const struct function gr_cel_optionals[] = {
     {"optional.none", "", "o*", .evaluate = none},
     {"optional.of", "*", "o1", .evaluate = of},
     {"optional.ofNonZeroValue", "*", "o1", .evaluate = of_non_zero_value},
     {"hasValue", ".o", "b", .evaluate = has_value},
     {"value", ".o", "e", .evaluate = get_value},
+    {"optional.unwrap", "l", "l*", .evaluate = unwrap},
+    {"unwrapOpt", ".l", "l*", .evaluate = unwrap},
     {0},
 };

@@ -4,10 +4,29 @@
 #include "cel/eval/compare.h"
 #include "library.h"
 
+#include <ctype.h>
+
+/* Kubernetes reads a quantity that has no digits, such as Gi or +, as zero. */
+static bool parse_argument(const struct call *call, gr_quantity *quantity)
+{
+    const char *text = gr_cel_c_string(call->run, call->args[0]);
+    if (!*text)
+        return false;
+    if (gr_quantity_parse(text, quantity))
+        return true;
+
+    if (*text == '+' || *text == '-')
+        text++;
+    if (isdigit((unsigned char)*text))
+        return false;
+    gr_autofree char *with_zero = gr_format_new("0%s", text);
+    return gr_quantity_parse(with_zero, quantity);
+}
+
 static value to_quantity(const struct call *call)
 {
     gr_quantity quantity;
-    if (!gr_quantity_parse(gr_cel_c_string(call->run, call->args[0]), &quantity))
+    if (!parse_argument(call, &quantity))
         return gr_cel_error(call->run, "a quantity looks like 500m or 4Gi");
     return WIDE(CEL_QUANTITY, quantity);
 }
@@ -15,7 +34,7 @@ static value to_quantity(const struct call *call)
 static value is_quantity(const struct call *call)
 {
     gr_quantity quantity;
-    return BOOL(gr_quantity_parse(gr_cel_c_string(call->run, call->args[0]), &quantity));
+    return BOOL(parse_argument(call, &quantity));
 }
 
 static value is_integer(const struct call *call)

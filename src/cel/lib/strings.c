@@ -107,22 +107,42 @@ static value position_or_minus_one(value text, size_t offset)
     return INT(position_of(text, offset));
 }
 
+/* As in Kubernetes, an empty string is found wherever the search starts, even outside the text. Any other is not
+ * found from past the end, whichever way the search goes. UNSET if there is really a search to make. */
+static value answer_without_search(const struct call *call)
+{
+    if (call->count < 3)
+        return UNSET;
+
+    value start = call->args[2];
+    if (call->args[1].len == 0)
+        return start;
+    if (start.i < 0)
+        return out_of_range(call);
+    if (offset_of(call->args[0], start.i) >= call->args[0].len)
+        return INT(-1);
+    return UNSET;
+}
+
 static value index_of(const struct call *call)
 {
+    value answer = answer_without_search(call);
+    if (answer.type != CEL_UNSET)
+        return answer;
+
     value text = call->args[0];
-    size_t earliest = offset_in_third(call, 0);
-    if (earliest == NOWHERE)
-        return out_of_range(call);
-    return position_or_minus_one(text, search(text, earliest, call->args[1]));
+    return position_or_minus_one(text, search(text, offset_in_third(call, 0), call->args[1]));
 }
 
 static value last_index_of(const struct call *call)
 {
+    value answer = answer_without_search(call);
+    if (answer.type != CEL_UNSET)
+        return answer;
+
     value text = call->args[0];
     value needle = call->args[1];
     size_t latest = offset_in_third(call, text.len);
-    if (latest == NOWHERE)
-        return out_of_range(call);
     if (needle.len == 0)
         return position_or_minus_one(text, latest);
 

@@ -2,6 +2,7 @@
 #include <grapnel/base/clock.h>
 
 #include "arithmetic.h"
+#include "scan.h"
 #include "zone.h"
 
 #include <time.h>
@@ -18,13 +19,66 @@ static value timestamp_of_seconds(const struct call *call)
     return gr_cel_time(call->run, CEL_TIMESTAMP, (gr_cel_wide)call->args[0].i * BILLION);
 }
 
+/* -1 unless the text is two digits, for a number that is at most `most`. */
+static int read_two_digits(value text, int most)
+{
+    if (text.len != 2 || !has_only(text, DIGITS))
+        return -1;
+    int number = (text.text[0] - '0') * 10 + (text.text[1] - '0');
+    return number <= most ? number : -1;
+}
+
+/* Takes Z or an offset off the end of a timestamp. Go allows up to 24 hours and 60 minutes. */
+static bool take_offset(value *text, int *seconds)
+{
+    *seconds = 0;
+    if (text->len > 0 && text->text[text->len - 1] == 'Z') {
+        text->len--;
+        return true;
+    }
+    if (text->len < strlen("+00:00"))
+        return false;
+
+    text->len -= strlen("+00:00");
+    const char *offset = text->text + text->len;
+    int hours = read_two_digits(SPAN(CEL_STRING, offset + 1, 2), 24);
+    int minutes = read_two_digits(SPAN(CEL_STRING, offset + 4, 2), 60);
+    *seconds = (hours * 60 + minutes) * 60;
+    if (offset[0] == '-')
+        *seconds = -*seconds;
+    return is_among(offset[0], "+-") && offset[3] == ':' && hours >= 0 && minutes >= 0;
+}
+
+/* Reads a date and a time as if in UTC. Beyond RFC 3339, Go takes an hour of one digit, and a comma for the point. */
+static bool parse_local_time(value text, int64_t *seconds, int32_t *nanos)
+{
+    value time = cut_at(&text, 'T');
+    if (!is_set(time) || !has_only(text, DIGITS "-") || !has_only(time, DIGITS ":.,"))
+        return false;
+
+    gr_auto_buf strict = {0};
+    gr_buf_add(&strict, text.text, text.len);
+    gr_buf_add_char(&strict, 'T');
+    if (time.len > 1 && time.text[1] == ':')
+        gr_buf_add_char(&strict, '0');
+    for (size_t i = 0; i < time.len; i++)
+        gr_buf_add_char(&strict, (char)(time.text[i] == ',' ? '.' : time.text[i]));
+    gr_buf_add_char(&strict, 'Z');
+    return gr_parse_time(strict.data, seconds, nanos);
+}
+
 static value parse_timestamp(const struct call *call)
 {
+    value text = call->args[0];
+    int offset;
     int64_t seconds;
     int32_t nanos;
-    if (!gr_parse_time(gr_cel_c_string(call->run, call->args[0]), &seconds, &nanos))
+    if (!take_offset(&text, &offset) || !parse_local_time(text, &seconds, &nanos))
         return gr_cel_error(call->run, "a timestamp looks like 2006-01-02T15:04:05Z");
-    return gr_cel_time(call->run, CEL_TIMESTAMP, (gr_cel_wide)seconds * BILLION + nanos);
+
+    value timestamp = gr_cel_time(call->run, CEL_TIMESTAMP, (gr_cel_wide)(seconds - offset) * BILLION + nanos);
+    timestamp.utc_offset = offset;
+    return timestamp;
 }
 
 static value parse_duration(const struct call *call)
@@ -57,7 +111,8 @@ static value get_part(const struct call *call)
     if (call->count > 1) {
         if (!gr_cel_charge(call->run, COST_OF_ZONE))
             return STOPPED;
-        if (!gr_cel_zone_offset(gr_cel_c_string(call->run, call->args[1]), seconds, &offset))
+        const char *zone = gr_cel_c_string(call->run, call->args[1]);
+        if (strlen(zone) != call->args[1].len || !gr_cel_zone_offset(zone, seconds, &offset))
             return gr_cel_error(call->run, "unknown time zone");
     }
 

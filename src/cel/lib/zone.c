@@ -183,22 +183,31 @@ static bool offset_in_file(const struct gr_buf *file, int64_t when, int *offset)
 
 static bool parse_fixed_offset(const char *zone, int *offset)
 {
-    char copy[128];
-    char *rest = gr_print(copy, sizeof copy, "%s", zone);
-    *offset = read_clock(&rest);
-    return *rest == '\0';
+    const int64_t most = 9999;
+    const char *colon = strchr(zone, ':');
+    char hours_text[32];
+    gr_print(hours_text, sizeof hours_text, "%.*s", (int)(colon - zone), zone);
+
+    int64_t hours;
+    int64_t minutes;
+    if (!gr_parse_int(hours_text, -most, most, &hours) || !gr_parse_int(colon + 1, -most, most, &minutes))
+        return false;
+    if (zone[0] == '-')
+        minutes = -minutes;
+    *offset = (int)(hours * HOUR_S + minutes * 60);
+    return true;
 }
 
 bool gr_cel_zone_offset(const char *zone, int64_t when, int *offset)
 {
     *offset = 0;
-    if (gr_streq(zone, "UTC"))
+    if (gr_is_one_of(zone, "UTC", "", "Local")) /* an API server runs in UTC */
         return true;
     if (strchr(zone, ':'))
         return parse_fixed_offset(zone, offset);
 
     /* No zone has a dot in its name, and with dots a name could lead out of the folder. */
-    if (strchr(zone, '.'))
+    if (strchr(zone, '.') || zone[0] == '/')
         return false;
 
     char path[128];

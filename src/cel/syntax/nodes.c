@@ -20,7 +20,12 @@ struct node *gr_cel_node(struct parser *parser, enum node_kind kind, struct node
     if (!node)
         return NULL;
 
-    *node = (struct node){.kind = kind, .first = operands, .offset = (size_t)(parser->at - parser->source)};
+    *node = (struct node){
+        .kind = kind,
+        .first = operands,
+        .offset = (size_t)(parser->at - parser->source),
+        .local_count = parser->local_count,
+    };
     for (const struct node *operand = operands; operand; operand = operand->next)
         node->height = MAX(node->height, operand->height + 1);
     if (node->height > MAX_HEIGHT)
@@ -47,10 +52,8 @@ struct node *gr_cel_variable(struct parser *parser, enum node_kind kind, size_t 
     node->slot = slot;
 
     /* Messages name the variable, and the caller's names need not outlive the program. */
-    if (kind == GLOBAL) {
-        const char *name = parser->names->names[slot];
-        node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, name, strlen(name));
-    }
+    const char *name = kind == GLOBAL ? parser->names->names[slot] : parser->locals[slot].text;
+    node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, name, strlen(name));
     return node;
 }
 

@@ -283,6 +283,8 @@ static struct node *parse_name(struct parser *parser)
         parser->at = after_first;
         return gr_cel_unknown(parser, first.text);
     }
+    if (gr_streq(first.text, "authorizer"))
+        return gr_cel_refuse(parser, at, "Kubernetes' authorizer is not supported; test request.userInfo instead");
     struct gr_suggestion suggestion = gr_suggest("", blamed.text, parser->names->names);
     return gr_cel_refuse(parser, at, "unknown name %s%s", blamed.text, suggestion.text);
 }

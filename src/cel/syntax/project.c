@@ -28,6 +28,14 @@ static struct gr_projection *trace_field(struct tracer *tracer, const struct nod
     return gr_project_key(trace(tracer, holder), key.text, key.len);
 }
 
+/* An error inside an item gives the item's name (see eval/miss.h), and must read the same with a projection. */
+static struct gr_projection *project_named_items(struct gr_projection *list)
+{
+    struct gr_projection *items = gr_project_items(list);
+    gr_project(items, "name");
+    return items;
+}
+
 /* A few common calls need less than the whole of their arguments. */
 static void trace_call(struct tracer *tracer, const struct node *call)
 {
@@ -47,13 +55,13 @@ static struct gr_projection *trace_loop(struct tracer *tracer, const struct node
 {
     struct gr_projection *range = trace(tracer, loop->first);
 
-    if (loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP || loop->loop == BIND) {
+    if (gr_cel_binds_one_value(loop)) {
         tracer->locals[loop->slot] = range;
     } else if (loop->has_two_variables) {
         tracer->locals[loop->slot] = NULL; /* a key or an index */
-        tracer->locals[loop->slot + 1] = gr_project_items(range);
+        tracer->locals[loop->slot + 1] = project_named_items(range);
     } else {
-        tracer->locals[loop->slot] = gr_project_items(range);
+        tracer->locals[loop->slot] = project_named_items(range);
     }
     use_whole(tracer, loop->first->next);
 
@@ -69,7 +77,7 @@ static struct gr_projection *trace_index(struct tracer *tracer, const struct nod
         return trace_field(tracer, holder, key->constant);
 
     use_whole(tracer, key);
-    return gr_project_items(trace(tracer, holder));
+    return project_named_items(trace(tracer, holder));
 }
 
 static struct gr_projection *trace(struct tracer *tracer, const struct node *node)

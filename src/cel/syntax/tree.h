@@ -51,8 +51,9 @@ struct node {
     /* Where it is in the source: at the field's name for SELECT and HAS, at the operator or the function's name for
      * CALL, and otherwise wherever the parser stood when it made the node. */
     size_t offset;
+    size_t local_count; /* of the variables in scope there */
 
-    value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of GLOBAL */
+    value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of a variable */
     size_t slot;    /* of a variable, or of a loop's first variable */
     bool optional;  /* for SELECT and INDEX, a.?b. For OR_ELSE, that it gives an optional */
     bool omissible; /* as an item of a list or a map, [?x] */
@@ -65,6 +66,12 @@ struct node {
     struct matcher *regex;             /* of a CALL whose pattern is constant */
     struct node *next_with_regex;
 };
+
+/* Whether a LOOP's variable holds its first operand, or that optional's content, and not each member in turn. */
+static inline bool gr_cel_binds_one_value(const struct node *loop)
+{
+    return loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP || loop->loop == BIND;
+}
 
 struct gr_cel_program {
     struct node *root;
