@@ -112,6 +112,9 @@ TEST(patterns_are_paid_for)
 {
     static const char *const cases[][2] = {
         {"object.matches('[a-z]+[0-9]')", "false"},
+        {"object.matches(r'^\\pL+$')", "true"},
+        {"object.substring(0, 253).matches(r'^[\\pL\\pN]{1,253}$')", "true"},
+        {"'a'.matches(lists.range(101).map(i, 'a{1000}b').join())", "error: too large"},
         {"size(object.findAll('a{10}'))", "20000"},
         {"object.findAll('a*b|a')", "error: cost budget"}, /* each search reads to the end */
         {"object.matches('a{1000}b')", "error: cost budget"},

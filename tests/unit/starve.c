@@ -2,6 +2,7 @@
 #include <grapnel/api/router.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
+#include <grapnel/cel/cel.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/document.h>
@@ -112,4 +113,37 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
     assert_true(count > 5000);
 }
 
-SUITE(starve, T(a_failed_allocation_is_an_error_and_never_a_wrong_answer))
+/* RE2 reports a failed allocation by throwing, and may print "Stack not empty" as it unwinds.
+ * This pattern is computed, so it is compiled anew in each run. */
+static void starve_pattern(bool for_good)
+{
+    gr_error err;
+    struct gr_cel_names names = {.names = (const char *const[]){NULL}};
+    struct gr_cel_program *program =
+        gr_cel_compile_new("'a1b22'.findAll('(?:[0-9]|xy)' + '{1,3}') == ['1', '22']", &names, NULL, &err);
+    assert_non_null(program);
+
+    long fatal = 0;
+    do {
+        fatal++;
+        gr_memory_begin();
+        gr_cleanup(gr_cel_end) struct gr_cel_run run = {0};
+        bool holds = false;
+        famine = (__typeof__(famine)){fatal, .for_good = for_good};
+        bool finished = gr_cel_test(&run, program, &holds, &err);
+        famine.countdown = 0;
+        assert_true(gr_memory_failed() || (finished && holds));
+    } while (famine.struck);
+
+    assert_true(fatal > 1);
+    gr_cel_free(program);
+}
+
+TEST(a_failed_allocation_in_a_pattern_is_an_error)
+{
+    starve_pattern(false);
+    starve_pattern(true);
+}
+
+SUITE(starve, T(a_failed_allocation_is_an_error_and_never_a_wrong_answer),
+      T(a_failed_allocation_in_a_pattern_is_an_error))

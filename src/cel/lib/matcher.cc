@@ -5,7 +5,7 @@
 #include <re2/re2.h>
 
 /* For one pattern: its instructions, and the states that RE2 caches as it searches. */
-static const int64_t MAX_BYTES = 4 << 20;
+static const int64_t MAX_BYTES = 8 << 20;
 
 struct matcher : RE2 {
     using RE2::RE2;

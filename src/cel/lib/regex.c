@@ -2,14 +2,18 @@
  * so a search is paid for beforehand, at the most that it could take. */
 #include "regex.h"
 
+#include <ctype.h>
 #include <time.h>
 
 enum {
     COST_OF_COMPILING = 200,
     COST_OF_PATTERN_BYTE = 10,
     COST_OF_INSTRUCTION = 10,
-    COST_OF_TOO_LARGE = 2000000, /* RE2 gives up only once it has filled its memory with instructions */
+    COST_OF_TOO_LARGE = 4000000, /* RE2 gives up only once it has filled its memory with instructions */
     COST_OF_SEARCH = 10,
+
+    LARGEST_REPEAT = 1000, /* RE2's limit, also on repeats inside each other */
+    MOST_REPEATS_IN_ALL = 100000,
 
     /* See struct rereading. */
     LONGEST_UNTIMED_TEXT = 256,
@@ -86,6 +90,45 @@ static bool respell(value pattern, struct gr_buf *out)
     return true;
 }
 
+/* Of the counts in a pattern's repeats, such as {3} and {1,63}. What only looks like one is counted too. */
+struct repeats {
+    size_t sum;
+    size_t product; /* at most LARGEST_REPEAT */
+};
+
+/* at is past the {. The larger of the two counts. */
+static size_t read_repeat(const char *at, const char *end)
+{
+    size_t largest = 1;
+    size_t count = 0;
+    for (; at < end && (isdigit((unsigned char)*at) || *at == ','); at++) {
+        if (*at == ',')
+            count = 0;
+        else
+            count = MIN(count * 10 + (size_t)(*at - '0'), LARGEST_REPEAT);
+        largest = MAX(largest, count);
+    }
+    return largest;
+}
+
+static struct repeats count_repeats(value pattern)
+{
+    struct repeats repeats = {.sum = 0, .product = 1};
+    const char *end = pattern.text + pattern.len;
+    for (const char *at = pattern.text; at < end; at++) {
+        if (begins(at, end, "\\x{")) {
+            at += strlen("\\x");
+        } else if (*at == '\\' && at + 1 < end) {
+            at++;
+        } else if (*at == '{') {
+            size_t count = read_repeat(at + 1, end);
+            repeats.sum += count;
+            repeats.product = MIN(repeats.product * count, LARGEST_REPEAT);
+        }
+    }
+    return repeats;
+}
+
 /* A class such as \pL is three bytes of a pattern, and over a thousand instructions. RE2 builds each before it
  * looks at the size of the whole, so they are paid for first. */
 static size_t cost_of_parsing(value pattern)
@@ -103,7 +146,11 @@ static enum matcher_outcome compile(value pattern, struct matcher **matcher, gr_
     const char *problem = "it cannot have \\C";
     enum matcher_outcome outcome = MATCHER_BAD_PATTERN;
     gr_auto_buf respelt = {0};
-    if (respell(pattern, &respelt))
+
+    /* RE2 writes every repeat out before it applies its limit on memory. */
+    if (count_repeats(pattern).sum > MOST_REPEATS_IN_ALL)
+        outcome = MATCHER_TOO_LARGE;
+    else if (respell(pattern, &respelt))
         outcome = gr_matcher_new(gr_buf_text(&respelt), respelt.len, matcher, &problem);
 
     if (outcome == MATCHER_BAD_PATTERN)
@@ -129,11 +176,26 @@ struct search {
     struct gr_cel_run *run;
     value text;
     const struct matcher *matcher;
+    size_t width;
 };
+
+/* How many instructions can be at work on one byte of the text. A class such as \pL has over a thousand, of which
+ * few are at work together, so the length of the pattern with its repeats written out is a bound too. */
+static size_t width_of(const struct matcher *matcher, value pattern)
+{
+    const size_t instructions_per_byte = 4;
+    size_t size = gr_matcher_size(matcher);
+    size_t unrepeated = pattern.len * instructions_per_byte;
+    if (size <= unrepeated)
+        return size;
+
+    size_t repeated = unrepeated * count_repeats(pattern).product;
+    return MIN(size, repeated);
+}
 
 static size_t cost_of_reading(const struct search *search, size_t len)
 {
-    return len * gr_matcher_size(search->matcher) / BYTES_PER_COST;
+    return len * search->width / BYTES_PER_COST;
 }
 
 /* Whether there is a match at or after an offset, as a bool. found may be NULL. */
@@ -240,7 +302,12 @@ enum wanted {
 
 static value search_with(const struct call *call, const struct matcher *matcher)
 {
-    struct search search = {.run = call->run, .text = call->args[0], .matcher = matcher};
+    struct search search = {
+        .run = call->run,
+        .text = call->args[0],
+        .matcher = matcher,
+        .width = width_of(matcher, call->args[1]),
+    };
     if (!gr_cel_charge(call->run, cost_of_reading(&search, search.text.len)))
         return STOPPED;
 
