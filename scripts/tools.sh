@@ -119,5 +119,5 @@ need_fuzz_tools() {
 }
 
 need_lint_tools() {
-    need_packages clang-format clang-tidy shellcheck flake8
+    need_packages clang-format clang-tidy shellcheck flake8 mypy
 }

@@ -151,6 +151,8 @@ def learn(field: Field, filled: list[Json], zeroed: Json, holds_objects: bool) -
 
     if holds_objects and not field.wrappers and all(isinstance(value, dict) for value in filled):
         field.default = {}  # its own fields' defaults say the rest
+    elif field.target == "TIME" and any(isinstance(value, str) for value in filled):
+        field.default = ABSENT  # the present, which may have stood still for as long as the probes took
     elif all(value == filled[0] for value in filled):
         field.default = filled[0]
     else:

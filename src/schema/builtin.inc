@@ -3295,7 +3295,7 @@ FIELD("tolerations", LIST, resource_v1_DeviceToleration, DROPS, "", "", "")
 OBJECT(resource_v1_DeviceTaint, "DeviceTaint")
 FIELD("effect", PLAIN, STRING, KEEPS, "", "NoExecute|NoSchedule", "\"\"")
 FIELD("key", PLAIN, STRING, KEEPS, "", "", "\"\"")
-FIELD("timeAdded", PLAIN, TIME, KEEPS, "", "", "\"2026-12-29T14:55:59Z\"")
+FIELD("timeAdded", PLAIN, TIME, KEEPS, "", "", "")
 FIELD("value", PLAIN, STRING, DROPS, "", "", "")
 
 OBJECT(resource_v1_DeviceToleration, "DeviceToleration")

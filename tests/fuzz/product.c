@@ -8,6 +8,7 @@
 #include <grapnel/json/document.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/kube/secret.h>
+#include <grapnel/schema/kinds.h>
 
 #include "fuzz.h"
 
@@ -124,9 +125,12 @@ void fuzz_config(const char *text, size_t len)
     load_fixtures();
     if (memmem(text, len, "ociConfig", strlen("ociConfig"))) /* it would read whichever file that names */
         return;
-    gr_auto_report report = {0};
+    gr_auto_schemas schemas = {0};
+    gr_auto_report report = {.schemas = &schemas};
     json_auto_t *texts = json_pack("{s:o}", "f.yaml", gr_string_new(text));
     json_auto_t *documents = gr_config_parse_new(texts, &report);
+    gr_each(document, documents)
+        gr_schemas_add(&schemas, gr_get(document, "value"));
     gr_auto_setup *setup = gr_setup_parse_new(documents, "f.yaml", &report);
     require(setup || gr_starts_with(report.text.data, "f.yaml"));
     if (!setup)
