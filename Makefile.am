@@ -18,6 +18,7 @@ grapnel_SOURCES = \
 	src/cli/expect.c \
 	src/cli/flags.c \
 	src/cli/help.c \
+	src/cli/inputs.c \
 	src/cli/junit.c \
 	src/cli/main.c \
 	src/cli/manifests.c \
@@ -33,12 +34,20 @@ grapnel_SOURCES = \
 	src/cli/sweep.c \
 	src/cli/test.c \
 	src/cli/try.c \
-	src/cli/uninstall.c
+	src/cli/uninstall.c \
+	src/cli/verdicts.c
 
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c \
+	src/api/apiserver/decode.c \
+	src/api/apiserver/defaults.c \
+	src/api/apiserver/fill.c \
+	src/api/apiserver/plugins.c \
+	src/api/apiserver/pod_defaults.c \
+	src/api/apiserver/storage.c \
 	src/api/callers.c \
+	src/api/coverage.c \
 	src/api/exchange.c \
 	src/api/protocols/admission_review.c \
 	src/api/protocols/calls.c \
@@ -51,6 +60,9 @@ libgrapnel_a_SOURCES = \
 	src/api/router.c \
 	src/api/routes.c \
 	src/api/simulated_effects.c \
+	src/api/simulated_matches.c \
+	src/api/simulated_pods.c \
+	src/api/simulated_webhooks.c \
 	src/api/simulation.c \
 	src/api/status.c \
 	src/base/bounds.c \
@@ -129,6 +141,7 @@ libgrapnel_a_SOURCES = \
 	src/daemon/lease.c \
 	src/daemon/reload.c \
 	src/engine/admission/constraints.c \
+	src/engine/admission/exemptions.c \
 	src/engine/admission/match.c \
 	src/engine/admission/plan.c \
 	src/engine/admission/resource_rule.c \
@@ -241,6 +254,7 @@ libgrapnel_a_SOURCES = \
 	src/kube/client/list.c \
 	src/kube/client/login.c \
 	src/kube/client/lookup.c \
+	src/kube/client/object_index.c \
 	src/kube/client/offline.c \
 	src/kube/client/plugin.c \
 	src/kube/client/read.c \
@@ -283,6 +297,7 @@ libgrapnel_a_SOURCES = \
 	src/policy/effects/workload.c \
 	src/policy/formats/rule.c \
 	src/policy/load.c \
+	src/policy/match_conditions.c \
 	src/policy/mutations/for_each.c \
 	src/policy/mutations/hook.c \
 	src/policy/mutations/immutable.c \
@@ -322,8 +337,10 @@ libgrapnel_a_SOURCES = \
 
 noinst_HEADERS = \
 	include/grapnel/api/admission.h \
+	include/grapnel/api/coverage.h \
 	include/grapnel/api/reconcile.h \
 	include/grapnel/api/router.h \
+	include/grapnel/api/server_additions.h \
 	include/grapnel/api/simulation.h \
 	include/grapnel/api/status.h \
 	include/grapnel/base/bounds.h \
@@ -355,6 +372,7 @@ noinst_HEADERS = \
 	include/grapnel/engine/call.h \
 	include/grapnel/engine/child_index.h \
 	include/grapnel/engine/engine.h \
+	include/grapnel/engine/exemptions.h \
 	include/grapnel/engine/fence.h \
 	include/grapnel/engine/finalizers.h \
 	include/grapnel/engine/handler.h \
@@ -385,6 +403,7 @@ noinst_HEADERS = \
 	include/grapnel/kube/key.h \
 	include/grapnel/kube/names.h \
 	include/grapnel/kube/object.h \
+	include/grapnel/kube/offline.h \
 	include/grapnel/kube/scope.h \
 	include/grapnel/kube/secret.h \
 	include/grapnel/kube/session.h \
@@ -395,12 +414,15 @@ noinst_HEADERS = \
 	include/grapnel/net/url.h \
 	include/grapnel/policy/desired_state.h \
 	include/grapnel/policy/load.h \
+	include/grapnel/policy/match_conditions.h \
 	include/grapnel/schema/kinds.h \
 	include/grapnel/schema/type.h \
 	include/grapnel/tls/authority.h \
 	include/grapnel/tls/rotator.h \
 	include/grapnel/tls/serving.h \
 	include/grapnel/transport/server.h \
+	src/api/apiserver/apiserver.h \
+	src/api/apiserver/defaults.h \
 	src/api/callers.h \
 	src/api/exchange.h \
 	src/api/protocols/admission_review.h \
@@ -408,6 +430,7 @@ noinst_HEADERS = \
 	src/api/protocols/protocols.h \
 	src/api/query.h \
 	src/api/routes.h \
+	src/api/simulated_request.h \
 	src/cel/check/calls.h \
 	src/cel/check/comparisons.h \
 	src/cel/check/inferred.h \
@@ -429,10 +452,12 @@ noinst_HEADERS = \
 	src/cli/commands.h \
 	src/cli/expect.h \
 	src/cli/help.h \
+	src/cli/inputs.h \
 	src/cli/junit.h \
 	src/cli/output.h \
 	src/cli/prepare.h \
 	src/cli/schemas.h \
+	src/cli/verdicts.h \
 	src/daemon/cluster_tasks.h \
 	src/daemon/files.h \
 	src/daemon/lease.h \
@@ -459,6 +484,7 @@ noinst_HEADERS = \
 	src/json/tree.h \
 	src/kube/client/internal.h \
 	src/kube/client/login.h \
+	src/kube/client/object_index.h \
 	src/kube/client/plugin.h \
 	src/kube/client/throttle.h \
 	src/net/circuit_breaker.h \

@@ -241,7 +241,10 @@ static void write_patch(struct gr_review *review, const json_t *submitted, struc
 
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
 {
-    gr_cleanup(end_run) struct run run = {.review.kube = admission->kube, .admission = admission};
+    gr_cleanup(end_run) struct run run = {
+        .review = {.kube = admission->kube, .notes = admission->notes},
+        .admission = admission,
+    };
     const struct gr_plan *plan;
     json_auto_t *document = document_new(admission, text, len, &run.review, &plan, err);
     if (!document)

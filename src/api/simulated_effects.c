@@ -1,32 +1,31 @@
 /* Plays the rest of the cluster's part: stores an admitted object among some others, and runs a pass over it. */
-#include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
-#include <grapnel/json/patch.h>
+#include <grapnel/kube/offline.h>
+
+#include "api/apiserver/apiserver.h"
+#include "simulated_request.h"
 
 struct world {
     struct gr_setup *setup;
     struct gr_engine *engine;
     struct gr_kube *kube;
-    json_t *objects; /* of the offline cluster */
     struct gr_timestamp now;
 };
 
-/* Adds what the API server would. The result is lent by the cluster. */
-static json_t *store(const struct world *world, const json_t *object, const char *namespace, struct gr_key *key)
+/* Takes object, and adds what the API server would. The result is lent by the session. */
+static json_t *store(const struct world *world, json_t *object, const char *namespace, struct gr_key *key)
 {
+    json_t *stored = gr_put_in_session(world->kube, object);
     struct gr_resource resource;
     gr_error ignored;
-    if (!gr_kube_discover(world->kube, gr_ref_of(object), &resource, &ignored))
+    if (!stored || !gr_kube_discover(world->kube, gr_ref_of(stored), &resource, &ignored))
         return NULL;
 
-    json_t *stored = gr_json_copy(object);
-    const char *name_prefix = gr_get_text(stored, "metadata", "generateName");
-    gr_put_default(stored, gr_string_format_new("%sxxxxx", name_prefix), "metadata", "name");
+    gr_add_placeholder_name(stored);
     gr_put_default(stored, gr_string_new(world->now.text), "metadata", "creationTimestamp");
     if (resource.namespaced)
         gr_put_default(stored, gr_string_new(gr_or(namespace, "default")), "metadata", "namespace");
-    if (json_array_append_new(world->objects, stored) != 0)
-        return NULL;
+    gr_offline_add(world->kube->cluster, stored);
 
     *key = gr_key_in(&resource, gr_namespace_of(stored), gr_name_of(stored));
     return stored;
@@ -50,7 +49,7 @@ static void carry_out(const struct world *world, json_t *trigger, const json_t *
 {
     const json_t *patch = gr_get(action, "patch");
     if (gr_streq(gr_get_str(action, "verb"), "apply")) {
-        json_array_append_new(world->objects, gr_json_copy(patch));
+        gr_offline_add(world->kube->cluster, patch);
         return;
     }
 
@@ -70,11 +69,28 @@ static bool has_rule_with_finalizer(const struct gr_setup *setup, struct gr_key 
     return false;
 }
 
+/* An object that is given with no status keeps none, since a status marks the stand-in for a rule's child. */
+static json_t *existing_new(const struct gr_cluster *cluster, const json_t *manifest)
+{
+    struct served_kind kind = gr_served_kind_of(cluster, manifest);
+    json_t *object = gr_json_copy(manifest);
+    gr_decode(&kind, object, NULL);
+    if (!gr_get(manifest, "status"))
+        gr_remove(object, "status");
+    return object;
+}
+
+void gr_simulate_existing(struct gr_cluster *cluster, const json_t *manifest)
+{
+    json_auto_t *object = existing_new(cluster, manifest);
+    gr_offline_add(cluster, object);
+}
+
 /* Without a finalizer, the garbage collector does the work, and no pass has anything to show. */
 static void simulate_deletion(const struct world *world, struct gr_simulation what, json_t *result)
 {
     struct gr_key key;
-    json_t *trigger = store(world, what.old_object, what.namespace, &key);
+    json_t *trigger = store(world, existing_new(world->kube->cluster, what.old_object), what.namespace, &key);
     if (!trigger || !has_rule_with_finalizer(world->setup, key))
         return;
 
@@ -89,25 +105,39 @@ static void simulate_deletion(const struct world *world, struct gr_simulation wh
     run_pass(world, key, result);
 }
 
+/* A pass may come at any time in an object's life. So a manifest can say what the object has come to hold by then,
+ * though no request could set that. */
+static json_t *as_it_became_new(const struct world *world, const json_t *admitted, const json_t *manifest)
+{
+    json_t *object = gr_json_copy(admitted);
+    gr_each_text(key, "uid", "generation", "creationTimestamp", "deletionTimestamp")
+        if (gr_is_set(gr_get(manifest, "metadata", *key)))
+            gr_put(object, gr_share_new(gr_get(manifest, "metadata", *key)), "metadata", *key);
+
+    if (gr_is_set(gr_get(manifest, "status"))) {
+        json_auto_t *given = existing_new(world->kube->cluster, manifest);
+        gr_put(object, gr_share_new(gr_get(given, "status")), "status");
+    }
+    return object;
+}
+
 static void simulate_effects(const struct world *world, struct gr_simulation what, json_t *result)
 {
     struct gr_key key;
     if (!what.object)
         simulate_deletion(world, what, result);
-    else if (store(world, gr_get(result, "object"), what.namespace, &key))
+    else if (store(world, as_it_became_new(world, gr_get(result, "object"), what.object), what.namespace, &key))
         run_pass(world, key, result);
 }
 
-json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err)
+json_t *gr_simulate_new(struct gr_setup *setup, struct gr_cluster *cluster, struct gr_simulation what, gr_error *err)
 {
-    json_auto_t *objects = resources ? gr_json_copy(resources) : json_array();
-    gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_offline_new(objects), err);
-    if (!cluster)
-        return NULL;
-
+    if (!what.now_ms)
+        what.now_ms = gr_unix_now_ms();
     struct gr_engine_options options = {
+        .own_namespace = what.own_namespace,
         .queue_length = 1,
-        .now_ms = what.now_ms ? what.now_ms : gr_unix_now_ms(),
+        .now_ms = what.now_ms,
         .explains = what.explains,
     };
     gr_auto_engine *engine = gr_or_no_memory(gr_engine_new(setup, cluster, options), err);
@@ -117,11 +147,27 @@ json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct 
     json_auto_t *explanations = what.explains ? json_array() : NULL;
     gr_auto_session session = {.explanations = explanations};
     struct gr_kube kube = gr_engine_open(engine, &session);
-    struct world world = {setup, engine, &kube, objects, gr_format_time(options.now_ms / GR_SECOND)};
+    unsigned every_role = ROLE_BIT(GR_ROLE_COUNT) - 1;
+    json_auto_t *result = gr_simulate_admission_new(setup, &kube, what, every_role, err);
+    if (!result || !gr_simulate_pods(setup, &kube, what, result, err))
+        return NULL;
 
-    json_t *result = gr_simulate_admission_new(setup, &kube, what, err);
-    if (gr_get_bool(result, "allowed"))
+    if (gr_get_bool(result, "allowed")) {
+        struct world world = {
+            .setup = setup,
+            .engine = engine,
+            .kube = &kube,
+            .now = gr_format_time(what.now_ms / GR_SECOND),
+        };
+        size_t count = gr_offline_count(cluster);
         simulate_effects(&world, what, result);
+        gr_offline_truncate(cluster, count);
+    }
+
     gr_put(result, gr_share_new(explanations), "explanations");
-    return result;
+    if (json_array_size(gr_get(result, "notes")) == 0)
+        gr_remove(result, "notes");
+    if (gr_memory_failed())
+        return gr_or_no_memory(NULL, err);
+    return gr_steal(result);
 }

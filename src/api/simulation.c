@@ -1,8 +1,11 @@
-/* Plays the API server's part: sends an object through the webhooks, in their order, and notes each step. */
-#include <grapnel/api/admission.h>
-#include <grapnel/api/simulation.h>
+/* Plays the API server's part: decodes an object, takes it through the plugins and the webhooks in their order, and
+ * prepares it for storage. */
 #include <grapnel/base/clock.h>
-#include <grapnel/json/text.h>
+#include <grapnel/engine/exemptions.h>
+#include <grapnel/kube/offline.h>
+
+#include "api/apiserver/apiserver.h"
+#include "simulated_request.h"
 
 /* In the order in which they are registered. */
 static const struct gr_webhook mutating_webhooks[] = {
@@ -12,120 +15,138 @@ static const struct gr_webhook mutating_webhooks[] = {
     {.role = GR_MUTATES, .policies = GR_IGNORING, .share = GR_ONCE},
 };
 
-struct simulator {
-    const struct gr_setup *setup;
-    struct gr_kube *kube;
-    json_t *review;
-};
+static const struct gr_webhook validating_webhooks = {.role = GR_VALIDATES};
 
-/* How much of one webhook's verdict the steps so far account for. */
-struct tracker {
-    json_t *result;
-    size_t denied;
-    size_t warned;
-};
-
-static void note_change(json_t *result, const struct gr_review *review)
+static void end_request(struct simulated_request *request)
 {
-    const json_t *before = gr_get(result, "object");
-    if (!review->object || gr_json_equal(review->object, before))
-        return;
-
-    json_t *after = gr_json_copy(review->object);
-    struct gr_name by = gr_unit_title(review->unit);
-    json_array_append_new(gr_edit_list(result, "steps"),
-                          json_pack("{s:s, s:O, s:O}", "by", by.text, "before", before, "after", after));
-    gr_put(result, after, "object");
+    json_decref(request->review);
 }
 
-static const char *get_finding(const struct tracker *tracker, const struct gr_review *review)
+/* Steps share the result's object, so it is replaced and never changed. */
+static json_t *edit_object(json_t *result)
 {
-    const char *audited = gr_get_str(review->audit, review->unit->name);
-    if (audited)
-        return audited;
-    if (review->denial.len > tracker->denied)
-        return review->denial.data + tracker->denied + (tracker->denied ? strlen("; ") : 0);
-    return json_string_value(json_array_get(review->warnings, tracker->warned));
+    gr_put(result, gr_json_copy(gr_get(result, "object")), "object");
+    return gr_edit(result, "object");
 }
 
-static void note_step(void *context, const struct gr_review *review)
+/* The API server decodes a patched object as it did the first. */
+static bool mutate(const struct simulated_request *request, const struct served_kind *kind, struct gr_webhook webhook,
+                   json_t *result, gr_error *err)
 {
-    struct tracker *tracker = context;
-    note_change(tracker->result, review);
-
-    struct gr_name by = gr_unit_title(review->unit);
-    const char *finding = get_finding(tracker, review);
-    if (gr_starts_with(finding, by.text) && gr_starts_with(finding + strlen(by.text), ": "))
-        finding += strlen(by.text) + strlen(": ");
-    if (finding)
-        json_array_append_new(gr_edit_list(tracker->result, "steps"),
-                              json_pack("{s:s, s:o}", "by", by.text, "finding", gr_string_new(finding)));
-    tracker->denied = review->denial.len;
-    tracker->warned = json_array_size(review->warnings);
-}
-
-/* Does nothing once the object has been denied. */
-static bool call_webhook(const struct simulator *simulator, struct gr_webhook webhook, json_t *result, gr_error *err)
-{
-    if (!gr_get_bool(result, "allowed"))
-        return true;
-
-    gr_auto_buf text = {0};
-    gr_put(simulator->review, gr_share_new(gr_get(result, "object")), "request", "object");
-    gr_json_write(&text, simulator->review);
-
-    gr_auto_buf reply = {0};
-    struct tracker tracker = {.result = result};
-    struct gr_admission admission = {
-        .setup = simulator->setup,
-        .kube = simulator->kube,
-        .webhook = webhook,
-        .read_whole = true,
-        .trace = note_step,
-        .context = &tracker,
-    };
-    if (!gr_admit(&admission, gr_buf_text(&text), text.len, &reply, err))
+    json_auto_t *before = gr_share_new(gr_get(result, "object"));
+    if (!gr_call_webhook(request, webhook, result, err))
         return false;
-
-    json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply), reply.len, NULL, err);
-    gr_put(result, json_boolean(admission.allowed), "allowed");
-    gr_set_text(result, gr_get_str(answer, "response", "status", "message"), "message");
-    json_array_extend(gr_edit_list(result, "warnings"), gr_edit(answer, "response", "warnings"));
-    return answer != NULL;
-}
-
-/* The API server calls a webhook again if anything has changed the object since: another webhook, or one of its
- * own plugins. Only a cluster knows whether that happens, so this shows what would follow, apart from the verdict. */
-static bool simulate_second_run(const struct simulator *simulator, json_t *result, gr_error *err)
-{
-    json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
-    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
-        if (webhook->share == GR_REPEATABLE && !call_webhook(simulator, *webhook, again, err))
-            return false;
-
-    /* Rules that undo each other's changes do no harm by doing so twice. */
-    if (gr_get_bool(again, "allowed") && gr_json_equal(gr_get(again, "object"), gr_get(result, "object")))
-        return true;
-    gr_each(step, gr_get(again, "steps"))
-        if (!gr_list_holds(gr_get(result, "steps"), step))
-            json_array_append(gr_edit_list(result, "secondRun"), step);
+    if (gr_get(result, "object") != before)
+        gr_decode(kind, edit_object(result), gr_edit_list(result, "notes"));
     return true;
 }
 
-static bool simulate_mutations(const struct simulator *simulator, json_t *result, gr_error *err)
+static void run_plugins(const struct simulated_request *request, const struct served_kind *kind, json_t *result)
 {
-    gr_each_of(webhook, mutating_webhooks, GR_COUNT(mutating_webhooks))
-        if (!call_webhook(simulator, *webhook, result, err))
-            return false;
+    if (request->target.operations == GR_CREATE)
+        gr_run_plugins(request->kube, kind, edit_object(result));
+}
 
-    if (!gr_get_bool(result, "allowed") || !gr_get(result, "object"))
+/* What each mutating webhook left when it was first called; NULL if it was not. */
+struct first_run {
+    json_t *outputs[GR_COUNT(mutating_webhooks)];
+};
+
+static void free_first_run(struct first_run *run)
+{
+    gr_each_of(output, run->outputs, GR_COUNT(run->outputs))
+        json_decref(*output);
+}
+
+/* Calls the repeatable webhooks again: with no first run all of them, or else those whose output has been changed. */
+static json_t *second_run_new(const struct simulated_request *request, const struct served_kind *kind,
+                              const struct first_run *first, const json_t *result, gr_error *err)
+{
+    json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
+    for (size_t i = 0; i < GR_COUNT(mutating_webhooks); i++) {
+        if (mutating_webhooks[i].share != GR_REPEATABLE)
+            continue;
+        if (first && gr_json_equal(first->outputs[i], gr_get(again, "object")))
+            continue;
+        if (!mutate(request, kind, mutating_webhooks[i], again, err))
+            return NULL;
+    }
+    return gr_or_no_memory(gr_steal(again), err);
+}
+
+/* Rules that undo each other's changes do no harm by doing so twice. */
+static bool is_harmless(const json_t *again, const json_t *result)
+{
+    return gr_get_bool(again, "allowed") && gr_json_equal(gr_get(again, "object"), gr_get(result, "object"));
+}
+
+static void note_second_run(const json_t *again, json_t *result)
+{
+    gr_each(step, gr_get(again, "steps"))
+        if (!gr_list_holds(gr_get(result, "steps"), step))
+            json_array_append(gr_edit_list(result, "secondRun"), step);
+}
+
+/* The API server calls a webhook again if anything has changed the object since. Its own plugins and our other
+ * webhooks are known here, so what they set off counts. Someone else's webhook could set off more, which is shown
+ * but does not count. */
+static bool reinvoke(const struct simulated_request *request, const struct served_kind *kind,
+                     const struct first_run *first, json_t *result, gr_error *err)
+{
+    json_auto_t *possible = second_run_new(request, kind, NULL, result, err);
+    if (!possible)
+        return false;
+    if (is_harmless(possible, result))
         return true;
+    note_second_run(possible, result);
+
+    json_auto_t *certain = second_run_new(request, kind, first, result, err);
+    if (!certain)
+        return false;
+    gr_each_text(key, "allowed", "message", "object")
+        gr_put(result, gr_share_new(gr_get(certain, *key)), *key);
+    return true;
+}
+
+static bool run_mutations(const struct simulated_request *request, const struct served_kind *kind, json_t *result,
+                          gr_error *err)
+{
+    json_auto_t *before = gr_share_new(gr_get(result, "object"));
+    gr_cleanup(free_first_run) struct first_run first = {0};
+    for (size_t i = 0; i < GR_COUNT(mutating_webhooks); i++) {
+        if (!mutate(request, kind, mutating_webhooks[i], result, err))
+            return false;
+        first.outputs[i] = gr_share_new(gr_get(result, "object"));
+    }
+
+    /* A second run of mutations that changed nothing would be the first one over again. */
+    if (!gr_get_bool(result, "allowed") || gr_get(result, "object") == before)
+        return true;
+    run_plugins(request, kind, result);
 
     /* A mutation that has nothing to do on the second run was not kept from acting. */
-    struct gr_session *session = simulator->kube->session;
+    struct gr_session *session = request->kube->session;
     json_t *explanations = gr_steal(session->explanations);
-    bool succeeded = simulate_second_run(simulator, result, err);
+    bool succeeded = reinvoke(request, kind, &first, result, err);
     session->explanations = explanations;
+    return succeeded;
+}
+
+/* Validations see the values that the server makes up. The result does not have them, since they would be false. */
+static bool run_validations(struct simulated_request *request, const struct served_kind *kind, json_t *result,
+                            gr_error *err)
+{
+    json_auto_t *object = gr_share_new(gr_get(result, "object"));
+    if (request->target.operations == GR_CREATE) {
+        int64_t now_ms = request->what.now_ms ? request->what.now_ms : gr_unix_now_ms();
+        gr_add_placeholders(kind, edit_object(result), now_ms);
+        gr_set_text(request->review, gr_name_of(gr_get(result, "object")), "request", "name");
+        request->target.name = gr_get_text(request->review, "request", "name");
+    }
+
+    bool succeeded = gr_call_webhook(request, validating_webhooks, result, err);
+    gr_note_matches(request, result);
+    gr_put(result, gr_steal(object), "object");
     return succeeded;
 }
 
@@ -150,88 +171,157 @@ static json_t *user_info_new(const struct gr_simulation *what)
     return json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated");
 }
 
-/* The AdmissionReview that the API server would send, less its object, which each webhook is given anew. */
 static json_t *review_new(const struct gr_simulation *what, struct gr_ref ref, const char *plural)
 {
+    /* A request about a Namespace is in that namespace. */
     struct gr_group_version type = gr_split_api_version(ref.api_version);
+    bool is_namespace = !*type.group && gr_streq(ref.kind, "Namespace");
+    const char *namespace = is_namespace ? ref.name : ref.namespace;
+
     json_t *request = json_pack("{s:s, s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s*, s:s*, s:s, s:o, s:o?, s:b}",
                                 "uid", "rehearsal",
                                 "kind", "group", type.group, "version", type.version, "kind", ref.kind,
                                 "resource", "group", type.group, "version", type.version, "resource", plural,
                                 "name", gr_or(ref.name, NULL),
-                                "namespace", ref.namespace,
+                                "namespace", gr_or(namespace, NULL),
                                 "operation", get_operation(what),
                                 "userInfo", user_info_new(what),
                                 "oldObject", copy_into_namespace(what->old_object, ref.namespace),
                                 "dryRun", false);
+    gr_put(request, gr_share_new(gr_get(request, "kind")), "requestKind");
+    gr_put(request, gr_share_new(gr_get(request, "resource")), "requestResource");
     return json_pack("{s:s, s:s, s:o}", "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
                      "request", request);
 }
 
-static bool concerns(const struct gr_unit *unit, struct gr_target target)
+static struct gr_target target_of(const json_t *review)
 {
-    gr_each_of(subscription, unit->subscriptions, unit->subscription_count) {
-        struct gr_target asked = target;
-        if (!subscription->hook->admit)
-            asked.operations = GR_ANY_OPERATION;
-        if (subscription->hook->feed == GR_OBJECTS && gr_match_target(subscription->match, &asked))
-            return true;
-    }
-    return false;
-}
-
-/* No hook of such a rule runs, so none can say this itself. */
-static void explain_unconcerned(const struct simulator *simulator)
-{
-    const json_t *request = gr_get(simulator->review, "request");
-    const char *operation = gr_get_text(request, "operation");
-    struct gr_target target = {
+    const json_t *request = gr_get(review, "request");
+    return (struct gr_target){
         .group = gr_get_text(request, "resource", "group"),
         .version = gr_get_text(request, "resource", "version"),
         .resource = gr_get_text(request, "resource", "resource"),
         .subresource = "",
         .namespace = gr_get_text(request, "namespace"),
         .name = gr_get_text(request, "name"),
-        .operations = gr_operation_named(operation),
+        .operations = gr_operation_named(gr_get_text(request, "operation")),
     };
-    gr_each_of(unit, simulator->setup->units, simulator->setup->unit_count) {
-        if ((*unit)->is_driven)
-            gr_unit_explain(*unit, simulator->kube, "only Metacontroller runs it");
-        else if ((*unit)->handler->runs_policies && !concerns(*unit, target))
-            gr_unit_explain(*unit, simulator->kube, "its resourceRules leave out this %s of %s in %s", operation,
-                            target.resource, gr_join_api_version(target.group, target.version).text);
-    }
 }
 
-json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
-                                  gr_error *err)
+/* Fills in the request's review and target, and gives the result as it is before any webhook. */
+static json_t *begin_request_new(struct simulated_request *request, gr_error *err)
 {
-    struct gr_ref ref = gr_ref_of(what.object ? what.object : what.old_object);
+    const struct gr_simulation *what = &request->what;
+    struct gr_ref ref = gr_ref_of(what->object ? what->object : what->old_object);
     if (!*ref.api_version || !*ref.kind) {
         gr_fail(err, GR_INVALID, "an object needs an apiVersion and a kind");
         return NULL;
     }
 
     struct gr_resource resource;
-    if (!gr_kube_discover(kube, ref, &resource, err))
+    if (!gr_kube_discover(request->kube, ref, &resource, err))
         return NULL;
     if (resource.namespaced)
-        ref.namespace = gr_or(ref.namespace, gr_or(what.namespace, "default"));
+        ref.namespace = gr_or(ref.namespace, gr_or(what->namespace, "default"));
     else
         ref.namespace = NULL;
 
-    json_auto_t *result = json_pack("{s:s, s:b, s:o*, s:[]}",
-                                    "name", gr_describe(ref).text,
-                                    "allowed", true,
-                                    "object", copy_into_namespace(what.object, ref.namespace),
-                                    "steps");
-    json_auto_t *review = review_new(&what, ref, resource.plural);
-    struct simulator simulator = {.setup = setup, .kube = kube, .review = review};
-    if (kube->session->explanations)
-        explain_unconcerned(&simulator);
-    if (!what.validate_only && !simulate_mutations(&simulator, result, err))
+    request->review = review_new(what, ref, resource.plural);
+    request->target = target_of(request->review);
+    json_t *result = json_pack("{s:s, s:b, s:o*, s:[], s:[], s:[]}",
+                               "name", gr_describe(ref).text,
+                               "allowed", true,
+                               "object", copy_into_namespace(what->object, ref.namespace),
+                               "steps", "warnings", "notes");
+
+    struct gr_name exemption = gr_describe_exemption(&request->target, what->own_namespace);
+    if (*exemption.text) {
+        gr_put(result, json_true(), "exempt");
+        gr_add_note(gr_edit(result, "notes"), "%s", exemption.text);
+    }
+    return gr_or_no_memory(result, err);
+}
+
+static void note_unknown_kind(const struct simulated_request *request, json_t *result)
+{
+    const struct gr_target *target = &request->target;
+    const char *kind = gr_get_text(request->review, "request", "kind", "kind");
+    struct gr_name api_version = gr_join_api_version(target->group, target->version);
+    json_t *notes = gr_edit(result, "notes");
+
+    struct gr_kind other;
+    if (gr_find_kind(gr_offline_get_schemas(request->kube->cluster), target->group, NULL, kind, &other))
+        gr_add_note(notes, "%s is known in %s, but not in %s, so its fields are left as they are", kind,
+                    gr_join_api_version(other.group, other.version).text, api_version.text);
+    else if (gr_is_built_in_group(target->group))
+        gr_add_note(notes, "Kubernetes %s has no %s in %s, so the plural %s is guessed", gr_built_in_release(), kind,
+                    api_version.text, target->resource);
+    else
+        gr_add_note(notes, "%s is guessed to be the resource %s, with no defaults; give its CRD with --crds", kind,
+                    target->resource);
+}
+
+/* Does what the API server does before it calls any webhook. */
+static void receive(const struct simulated_request *request, const struct served_kind *kind, json_t *result)
+{
+    if (!kind->is_described)
+        note_unknown_kind(request, result);
+    if (request->what.old_object)
+        gr_decode(kind, gr_edit(request->review, "request", "oldObject"), gr_edit(result, "notes"));
+    if (request->what.object)
+        gr_decode(kind, gr_edit(result, "object"), gr_edit(result, "notes"));
+    if (request->target.operations == GR_CREATE)
+        gr_forget_server_metadata(gr_edit(result, "object"));
+    run_plugins(request, kind, result);
+}
+
+json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
+                                  unsigned roles, gr_error *err)
+{
+    gr_cleanup(end_request) struct simulated_request request = {
+        .setup = setup,
+        .kube = kube,
+        .what = what,
+        .roles = roles,
+    };
+    json_auto_t *result = begin_request_new(&request, err);
+    if (!result)
         return NULL;
-    if (!call_webhook(&simulator, (struct gr_webhook){.role = GR_VALIDATES}, result, err))
+
+    struct served_kind kind = gr_served_kind_of(kube->cluster, what.object ? what.object : what.old_object);
+    receive(&request, &kind, result);
+
+    bool is_sent = !gr_get(result, "exempt");
+    if (is_sent) {
+        if (kube->session->explanations)
+            gr_explain_unconcerned(&request);
+        gr_note_matches(&request, result);
+        if (!run_mutations(&request, &kind, result, err))
+            return NULL;
+    }
+
+    if (what.object && gr_get_bool(result, "allowed"))
+        gr_prepare_for_storage(&kind, edit_object(result), gr_get(request.review, "request", "oldObject"));
+    if (is_sent && !run_validations(&request, &kind, result, err))
         return NULL;
-    return gr_or_no_memory(json_incref(result), err);
+    return gr_steal(result);
+}
+
+json_t *gr_simulate_validation_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
+                                   gr_error *err)
+{
+    gr_cleanup(end_request) struct simulated_request request = {
+        .setup = setup,
+        .kube = kube,
+        .what = what,
+        .roles = ROLE_BIT(GR_VALIDATES),
+    };
+    json_auto_t *result = begin_request_new(&request, err);
+    if (!result || gr_get(result, "exempt"))
+        return gr_steal(result);
+
+    if (!gr_call_webhook(&request, validating_webhooks, result, err))
+        return NULL;
+    gr_note_matches(&request, result);
+    return gr_steal(result);
 }

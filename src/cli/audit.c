@@ -9,11 +9,27 @@ enum {
     COLUMN_GAP = 2
 };
 
+/* One run of the command. */
 struct audit {
     struct cli *cli;
     const json_t *titles; /* of the rules and handlers that want objects in the version being read */
     json_t *findings;     /* as --output json prints them */
+    json_t *served;       /* by title and then by plural, the groups in which that was read */
+    struct gr_coverage coverage;
+    gr_error failures;
+
+    /* Of the objects, each counted once. They are told apart by uid, since one may be read in several versions. */
+    struct gr_map seen;
+    size_t exempt;
 };
+
+static void end_audit(struct audit *audit)
+{
+    json_decref(audit->findings);
+    json_decref(audit->served);
+    gr_coverage_free(&audit->coverage);
+    gr_map_clear(&audit->seen);
+}
 
 static json_t *finding_new(const json_t *object, const json_t *step)
 {
@@ -35,10 +51,19 @@ static bool audit_object(const json_t *object, void *context, gr_error *err)
         .lookup_life_ms = GR_MINUTE,
     };
     struct gr_kube kube = {.cluster = audit->cli->cluster, .session = &session};
-    struct gr_simulation what = {.object = object, .validate_only = true};
-    json_auto_t *result = gr_simulate_admission_new(audit->cli->setup, &kube, what, err);
+    struct gr_simulation what = {
+        .object = object,
+        .own_namespace = cli_text(audit->cli, "own-namespace"),
+        .coverage = &audit->coverage,
+    };
+    json_auto_t *result = gr_simulate_validation_new(audit->cli->setup, &kube, what, err);
     if (!result)
         return false;
+
+    const char *identity = gr_or(gr_uid_of(object), gr_get_text(result, "name"));
+    if (gr_get(result, "exempt") && !gr_map_find(&audit->seen, identity))
+        audit->exempt++;
+    gr_map_ensure(&audit->seen, identity);
 
     gr_each(step, gr_get(result, "steps"))
         if (gr_list_has(audit->titles, gr_get_text(step, "by")))
@@ -46,27 +71,100 @@ static bool audit_object(const json_t *object, void *context, gr_error *err)
     return true;
 }
 
+static void audit_version(struct audit *audit, const struct gr_plan *plan, const char *api_version)
+{
+    gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout")};
+    struct gr_kube kube = {.cluster = audit->cli->cluster, .session = &session};
+    struct gr_list list = {
+        .of = {.api_version = api_version, .kind = plan->resource},
+        .visit = audit_object,
+        .context = audit,
+    };
+
+    gr_error err;
+    bool is_listed = gr_kube_visit(&kube, &list, &err);
+    if (!is_listed && err.kind == GR_NO_KIND)
+        return;
+    if (!is_listed)
+        gr_error_join(&audit->failures, &err);
+    gr_each(title, audit->titles)
+        gr_list_add_once(gr_edit_list(audit->served, json_string_value(title), plan->resource), plan->group);
+}
+
+/* The first of the versions that a rule lists may be one that this cluster lacks. */
+static struct gr_name version_to_read(const struct audit *audit, const struct gr_plan *plan,
+                                      const struct gr_subscription *subscription)
+{
+    gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout")};
+    struct gr_kube kube = {.cluster = audit->cli->cluster, .session = &session};
+    gr_each_of(rule, subscription->match->rules, subscription->match->rule_count) {
+        if (rule->excludes || !gr_rule_could_concern(rule, plan->group, plan->resource))
+            continue;
+        gr_each(version, rule->versions) {
+            struct gr_name api_version = gr_join_api_version(plan->group, json_string_value(version));
+            struct gr_ref ref = {.api_version = api_version.text, .kind = plan->resource};
+            struct gr_resource resource;
+            gr_error err;
+            if (gr_kube_discover(&kube, ref, &resource, &err) || err.kind != GR_NO_KIND)
+                return api_version;
+        }
+    }
+    return gr_subscription_api_version(subscription, plan->group, plan->resource);
+}
+
 /* Objects are read once in each version that is wanted, so that no rule decides what another sees. */
-static void audit_plan(struct cli *cli, const struct gr_plan *plan, json_t *findings, gr_error *failures)
+static void audit_plan(struct audit *audit, const struct gr_plan *plan)
 {
     json_auto_t *titles_by_version = json_object();
     gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
-        struct gr_name api_version = gr_subscription_api_version(*subscription, plan->group, plan->resource);
+        struct gr_name api_version = version_to_read(audit, plan, *subscription);
         gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), gr_unit_title((*subscription)->unit).text);
     }
 
     gr_each_field(version, titles_by_version) {
-        gr_auto_session session = {.call_timeout_ms = cli_number(cli, "request-timeout")};
-        struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
-        struct audit audit = {.cli = cli, .titles = version.value, .findings = findings};
-        struct gr_list list = {
-            .of = {.api_version = version.key, .kind = plan->resource},
-            .visit = audit_object,
-            .context = &audit,
-        };
-        gr_error err;
-        if (!gr_kube_visit(&kube, &list, &err) && err.kind != GR_NO_KIND)
-            gr_error_join(failures, &err);
+        audit->titles = version.value;
+        audit_version(audit, plan, version.key);
+    }
+}
+
+static bool was_read(const struct audit *audit, const char *title, const json_t *groups, const char *plural)
+{
+    gr_each(group, gr_get(audit->served, title, plural))
+        if (gr_list_holds(groups, group))
+            return true;
+    return false;
+}
+
+/* Of several groups in one entry, one is enough: each of its resources is usually in just one of them. */
+static void check_served(struct audit *audit, const struct gr_unit *unit, const struct gr_resource_rule *rule)
+{
+    struct gr_name title = gr_unit_title(unit);
+    gr_each(resource, rule->resources) {
+        struct gr_name plural;
+        const char *pattern = json_string_value(resource);
+        gr_print(plural.text, sizeof plural.text, "%.*s", (int)strcspn(pattern, "/"), pattern);
+
+        if (gr_list_has(rule->groups, "*") || gr_streq(plural.text, "*")) {
+            cli_print_line(stderr, "grapnel: %s: resources that only a wildcard matches are not audited", title.text);
+        } else if (!was_read(audit, title.text, rule->groups, plural.text)) {
+            struct gr_name api_version = gr_join_api_version(json_string_value(json_array_get(rule->groups, 0)),
+                                                             json_string_value(json_array_get(rule->versions, 0)));
+            gr_error err;
+            gr_error_set(&err, GR_NO_KIND, "%s: %s in %s is not served; install its CRD, or mend its name", title.text,
+                         plural.text, api_version.text);
+            gr_error_join(&audit->failures, &err);
+        }
+    }
+}
+
+static void check_unit(struct audit *audit, const struct gr_unit *unit)
+{
+    gr_each_of(subscription, unit->subscriptions, unit->subscription_count) {
+        if (subscription->hook->role != GR_VALIDATES)
+            continue;
+        gr_each_of(rule, subscription->match->rules, subscription->match->rule_count)
+            if (!rule->excludes)
+                check_served(audit, unit, rule);
     }
 }
 
@@ -97,23 +195,47 @@ static void print_table(json_t *findings)
                        gr_get_text(row, "message"));
 }
 
+/* On stderr, which leaves stdout to the findings. */
+static void print_totals(const struct audit *audit)
+{
+    gr_auto_buf line = {0};
+    size_t objects = audit->seen.count;
+    size_t findings = json_array_size(audit->findings);
+    gr_buf_printf(&line, "%zu object%s: %zu finding%s", objects, objects == 1 ? "" : "s", findings,
+                  findings == 1 ? "" : "s");
+    if (audit->exempt)
+        gr_buf_printf(&line, ", %zu exempt", audit->exempt);
+    gr_coverage_add_unmatched(&audit->coverage, "; no object matched ", &line);
+    fprintf(stderr, "%s\n", gr_buf_text(&line));
+}
+
 int cli_audit(struct cli *cli)
 {
-    const struct gr_plans *plans = &cli->setup->plans[GR_VALIDATES];
-    if (plans->others.subscription_count)
-        fputs("grapnel: resources that only a wildcard matches are not audited\n", stderr);
+    const struct gr_setup *setup = cli->setup;
+    const struct gr_plans *plans = &setup->plans[GR_VALIDATES];
+    gr_cleanup(end_audit) struct audit audit = {.cli = cli, .findings = json_array(), .served = json_object()};
+    if (plans->count == 0) {
+        gr_fail(&audit.failures, GR_INVALID, "there is nothing to audit: no validation names a resource and its group");
+        return cli_fail(EXIT_USAGE, &audit.failures);
+    }
 
-    json_auto_t *findings = json_array();
-    gr_error failures = {.kind = GR_OK};
+    gr_each_of(unit, setup->units, setup->unit_count)
+        gr_each_of(subscription, (*unit)->subscriptions, (*unit)->subscription_count)
+            if (subscription->hook->role == GR_VALIDATES)
+                gr_coverage_expect(&audit.coverage, *unit);
     gr_each_of(plan, plans->named, plans->count)
-        audit_plan(cli, plan, findings, &failures);
+        audit_plan(&audit, plan);
 
     if (cli_text(cli, "output"))
-        cli_print_json(findings);
+        cli_print_json(audit.findings);
     else
-        print_table(findings);
+        print_table(audit.findings);
+    fflush(stdout);
 
-    if (failures.kind)
-        return cli_fail(EXIT_FAILED, &failures);
-    return json_array_size(findings) ? EXIT_FAILED : EXIT_OK;
+    gr_each_of(unit, setup->units, setup->unit_count)
+        check_unit(&audit, *unit);
+    if (audit.failures.kind)
+        cli_fail(EXIT_FAILED, &audit.failures);
+    print_totals(&audit);
+    return audit.failures.kind || json_array_size(audit.findings) ? EXIT_FAILED : EXIT_OK;
 }

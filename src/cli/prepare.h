@@ -16,6 +16,7 @@
 extern const struct flag config_flags[];
 extern const struct flag cluster_flags[];
 extern const struct flag log_flags[];
+extern const struct flag exemption_flags[];
 extern const struct flag pass_flags[];
 extern const struct flag dry_run_flags[];
 extern const struct flag explain_flags[];

@@ -1,6 +1,7 @@
 /* The flags that several commands have. */
 #include <grapnel/base/bounds.h>
 #include <grapnel/base/log.h>
+#include <grapnel/engine/exemptions.h>
 
 #include "prepare.h"
 
@@ -24,8 +25,14 @@ const struct flag log_flags[] = {
     {0},
 };
 
+const struct flag exemption_flags[] = {
+    {"own-namespace", 0, TEXT, "NAME", GR_DEFAULT_OWN_NAMESPACE,
+     .help = "grapnel's, which is exempt from rules as kube-system and kube-node-lease are"},
+    {0},
+};
+
 const struct flag pass_flags[] = {
-    {"own-namespace", 0, TEXT, "NAME", "grapnel-system",
+    {"own-namespace", 0, TEXT, "NAME", GR_DEFAULT_OWN_NAMESPACE,
      .help = "like kube-system and kube-node-lease, its objects trigger no rule's effects"},
     {"pass-timeout", 0, DURATION, "TIME", "30s", .help = "for one pass over one object"},
     {0},
@@ -37,7 +44,8 @@ const struct flag name_flags[] = {
 };
 
 const struct flag install_flags[] = {
-    {"namespace", 'n', TEXT, "NAME", "grapnel-system", .help = "grapnel's own, which is exempt from its webhooks"},
+    {"namespace", 'n', TEXT, "NAME", GR_DEFAULT_OWN_NAMESPACE,
+     .help = "grapnel's own, which is exempt from its webhooks"},
     {0},
 };
 

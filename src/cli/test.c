@@ -5,15 +5,19 @@
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/patch.h>
+#include <grapnel/kube/offline.h>
 
 #include "commands.h"
 #include "expect.h"
+#include "inputs.h"
 #include "junit.h"
 #include "output.h"
 #include "prepare.h"
+#include "schemas.h"
 
 static const struct flag flags[] = {
     {"junit", 0, TEXT, "FILE", .help = "also write the results there, as JUnit XML"},
+    RECURSIVE_FLAG,
     {0},
 };
 
@@ -34,6 +38,30 @@ static const struct gr_option case_fields[] = {
     {0},
 };
 
+/* One run of the command. */
+struct test_run {
+    const struct cli *cli;
+    const json_t *documents;
+    struct gr_schemas schemas; /* from --crds and the documents */
+    struct gr_coverage coverage;
+    struct test_results results;
+};
+
+static void end_run(struct test_run *run)
+{
+    gr_schemas_free(&run->schemas);
+    gr_coverage_free(&run->coverage);
+    cli_results_free(&run->results);
+}
+
+/* One Test document, while its cases run. */
+struct suite {
+    struct test_run *run;
+    const json_t *document;
+    struct gr_setup *setup;
+    json_t *notes; /* those printed so far, since most hold for many cases */
+};
+
 static void print_second_run(const json_t *steps)
 {
     gr_each(step, steps) {
@@ -50,38 +78,89 @@ static void print_second_run(const json_t *steps)
         puts("    note: " CLI_SECOND_RUN_ADVICE);
 }
 
-static json_t *simulate_case_new(struct gr_setup *setup, const json_t *suite, const json_t *test, gr_error *err)
+static void print_new_notes(const struct suite *suite, const json_t *notes)
+{
+    gr_each(note, notes) {
+        if (gr_list_holds(suite->notes, note))
+            continue;
+        json_array_append(suite->notes, note);
+        cli_print_line(stdout, "    note: %s", json_string_value(note));
+    }
+}
+
+static bool add_common_schemas(const struct test_run *run, struct gr_schemas *schemas, gr_error *err)
+{
+    if (!cli_read_crds(run->cli, schemas, err))
+        return false;
+    gr_each(item, run->documents)
+        gr_schemas_add(schemas, gr_get(item, "value"));
+    return true;
+}
+
+/* A CRD among a case's resources must not reach other cases, so such a case gets a set of its own. */
+static const struct gr_schemas *get_schemas(const struct test_run *run, const json_t *resources,
+                                            struct gr_schemas *own, gr_error *err)
+{
+    if (!gr_get_item(resources, "kind", GR_CRD_KIND))
+        return &run->schemas;
+
+    if (!add_common_schemas(run, own, err))
+        return NULL;
+    gr_each(resource, resources)
+        gr_schemas_add(own, resource);
+    return own;
+}
+
+/* Gives the simulation's result, and appends how that falls short of what is expected. */
+static json_t *simulate_case_new(const struct suite *suite, const json_t *test, struct gr_buf *failures, gr_error *err)
 {
     json_auto_t *resources = json_array();
-    json_array_extend(resources, (json_t *)gr_get(suite, "spec", "resources"));
+    json_array_extend(resources, (json_t *)gr_get(suite->document, "spec", "resources"));
     json_array_extend(resources, (json_t *)gr_get(test, "resources"));
+
+    gr_auto_schemas own_schemas = {0};
+    const struct gr_schemas *schemas = get_schemas(suite->run, resources, &own_schemas, err);
+    if (!schemas)
+        return NULL;
+    gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_offline_new(schemas, NULL), err);
+    if (!cluster)
+        return NULL;
+    gr_each(resource, resources)
+        gr_simulate_existing(cluster, resource);
 
     struct gr_simulation what = {
         .object = gr_get(test, "object"),
         .old_object = gr_get(test, "oldObject"),
         .user = gr_get(test, "userInfo"),
+        .own_namespace = cli_text(suite->run->cli, "own-namespace"),
+        .coverage = &suite->run->coverage,
     };
     gr_parse_time_ms(gr_get_str(test, "now"), &what.now_ms);
-    return gr_simulate_new(setup, resources, what, err);
+    json_t *result = gr_simulate_new(suite->setup, cluster, what, err);
+    if (result)
+        cli_check_expectations(failures, gr_get(test, "expect"), result, schemas);
+    return result;
 }
 
-static void run_case(struct gr_setup *setup, const json_t *suite, struct gr_node test, struct test_results *results)
+static void run_case(const struct suite *suite, struct gr_node test)
 {
     gr_error err;
     gr_auto_buf failures = {0};
-    json_auto_t *result = simulate_case_new(setup, suite, test.value, &err);
-    if (result)
-        cli_check_expectations(&failures, gr_get(test.value, "expect"), result);
-    else
+    json_auto_t *result = simulate_case_new(suite, test.value, &failures, &err);
+    if (!result)
         gr_buf_printf(&failures, "    %s\n", err.text);
 
+    const char *suite_name = gr_name_of(suite->document);
     const char *name = gr_get_text(test.value, "name");
-    if (failures.len)
-        printf("FAIL %s: %s (%s:%d)\n%s", gr_name_of(suite), name, test.file, test.line, failures.data);
-    else
-        printf("ok   %s: %s\n", gr_name_of(suite), name);
+    if (failures.len) {
+        printf("FAIL %s: %s (%s:%d)\n%s", suite_name, name, test.file, test.line, failures.data);
+        json_array_clear(suite->notes); /* any of them may be the cause */
+    } else {
+        printf("ok   %s: %s\n", suite_name, name);
+    }
     print_second_run(gr_get(result, "secondRun"));
-    cli_results_add(results, gr_name_of(suite), name, gr_buf_text(&failures));
+    print_new_notes(suite, gr_get(result, "notes"));
+    cli_results_add(&suite->run->results, suite_name, name, gr_buf_text(&failures));
 }
 
 static bool check_time(struct gr_node now)
@@ -106,7 +185,7 @@ static bool check_suite(struct gr_node spec)
 }
 
 /* A suite tests the files that it names, or else the one that it is in. */
-static struct gr_setup *tested_setup_new(struct gr_node suite)
+static struct gr_setup *tested_setup_new(struct gr_node suite, enum gr_reach reach)
 {
     json_auto_t *files = json_array();
     gr_each(path, gr_get(suite.value, "spec", "config")) {
@@ -119,58 +198,87 @@ static struct gr_setup *tested_setup_new(struct gr_node suite)
     gr_autofree const char **paths = gr_string_list_new(files);
     if (!paths)
         return NULL;
-    return gr_setup_load_new(paths, GR_TOP_LEVEL, suite.report);
+    return gr_setup_load_new(paths, reach, suite.report);
 }
 
-static void run_suite(struct gr_node suite, struct test_results *results)
+static void run_suite(struct test_run *run, struct gr_node document)
 {
-    struct gr_node spec = gr_node_field(suite, "spec");
+    struct gr_node spec = gr_node_field(document, "spec");
     if (!check_suite(spec))
         return;
-    gr_auto_setup *setup = tested_setup_new(suite);
+    gr_auto_setup *setup = tested_setup_new(document, cli_reach(run->cli));
     if (!setup)
         return;
+    gr_each_of(unit, setup->units, setup->unit_count)
+        gr_coverage_expect(&run->coverage, *unit);
 
+    json_auto_t *notes = json_array();
+    struct suite suite = {.run = run, .document = document.value, .setup = setup, .notes = notes};
     struct gr_node cases = gr_node_field(spec, "cases");
     gr_each_node(test, cases)
-        run_case(setup, suite.value, test, results);
+        run_case(&suite, test);
+}
+
+/* Other tools have a kind Test too. And cases under a misspelt kind must not be passed over. */
+static void run_document(struct test_run *run, struct gr_node document)
+{
+    bool is_test = gr_streq(gr_kind_of(document.value), "Test");
+    bool has_cases = gr_get(document.value, "spec", "cases") != NULL;
+    struct gr_group_version type = gr_split_api_version(gr_api_version_of(document.value));
+    bool is_of_another_tool = !has_cases && *type.group && !gr_streq(type.group, "grapnel");
+
+    if (is_test && is_of_another_tool)
+        cli_print_line(stderr, "%s:%d: note: skipped, since this Test is of %s", document.file, document.line,
+                       type.group);
+    else if (is_test)
+        run_suite(run, document);
+    else if (has_cases && gr_streq(type.group, "grapnel"))
+        gr_mistake(gr_node_field(document, "kind"), "only a Test has cases; write kind: Test");
+}
+
+static void print_totals(const struct test_run *run)
+{
+    gr_auto_buf unmatched = {0};
+    gr_coverage_add_unmatched(&run->coverage, "; no case matched ", &unmatched);
+    printf("%zu passed, %zu failed%s\n", run->results.passed, run->results.failed, gr_buf_text(&unmatched));
 }
 
 static int run(struct cli *cli)
 {
     gr_auto_report report = {0};
-    gr_cleanup(cli_results_free) struct test_results results = {0};
-    json_auto_t *documents = gr_config_read_new(cli_operands(cli), GR_TOP_LEVEL, &report);
-    gr_each(item, documents) {
-        struct gr_node document = gr_config_node(item, &report);
-        if (gr_streq(gr_kind_of(document.value), "Test"))
-            run_suite(document, &results);
-    }
+    json_auto_t *documents = cli_test_documents_new(cli_operands(cli), &report);
+    gr_cleanup(end_run) struct test_run tests = {.cli = cli, .documents = documents};
+    gr_error err;
+    if (!add_common_schemas(&tests, &tests.schemas, &err))
+        return cli_fail(EXIT_USAGE, &err);
 
+    gr_each(item, documents)
+        run_document(&tests, gr_config_node(item, &report));
+    fflush(stdout);
     fputs(gr_buf_text(&report.text), stderr);
     if (report.mistakes)
         return EXIT_USAGE;
 
-    gr_error err;
-    if (results.passed + results.failed == 0) {
+    if (tests.results.passed + tests.results.failed == 0) {
         gr_fail(&err, GR_INVALID, "%s: no document of kind Test is here", cli_operand(cli, 0));
         return cli_fail(EXIT_USAGE, &err);
     }
     const char *junit_path = cli_text(cli, "junit");
-    if (junit_path && !cli_results_write_junit(&results, junit_path, &err))
+    if (junit_path && !cli_results_write_junit(&tests.results, junit_path, &err))
         return cli_fail(EXIT_USAGE, &err);
 
-    printf("%zu passed, %zu failed\n", results.passed, results.failed);
-    return results.failed ? EXIT_FAILED : EXIT_OK;
+    print_totals(&tests);
+    return tests.results.failed ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command test_command = {
     .name = "test",
     .operands = "PATH...",
     .summary = "run test cases for rules",
-    .details = "Runs the documents of kind Test in the files or folders. It needs no cluster.",
+    .details = "Runs the documents of kind Test in the files, or in the folders and their\n"
+               "subfolders. It needs no cluster.",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = FLAG_GROUPS(flags, bound_flags),
+    .groups = FLAG_GROUPS(flags, schema_flags, exemption_flags, bound_flags),
     .run = run,
 };

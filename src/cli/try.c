@@ -1,12 +1,14 @@
 /* grapnel try: shows what would happen to the objects in some files, with no cluster. */
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
-#include <grapnel/config/files.h>
-#include <grapnel/json/document.h>
+#include <grapnel/kube/offline.h>
 
 #include "commands.h"
+#include "inputs.h"
 #include "output.h"
 #include "prepare.h"
+#include "schemas.h"
+#include "verdicts.h"
 
 static const struct flag flags[] = {
     {"resources", 0, TEXTS, "PATH", .help = "objects that stand in for the cluster in lookups; may repeat"},
@@ -15,154 +17,174 @@ static const struct flag flags[] = {
     {"delete", 0, SWITCH, .help = "as if the objects existed and were deleted"},
     {"now", 0, TEXT, "TIME", .help = "the time that effects go by, such as 2026-01-31T12:00:00Z"},
     {"output", 'o', TEXT, "yaml|json", .help = "print the results as data", .choices = GR_STRINGS("yaml", "json")},
+    {"quiet", 'q', SWITCH, .help = "print only the objects that violate a rule"},
     {0},
 };
 
-/* An object's own kind may end in List too, as AccessList does, but only an object has a name. */
-static bool is_list(const json_t *document)
+/* One run of the command. */
+struct trial {
+    struct cli *cli;
+    json_t *manifests;
+    json_t *resources;
+    struct gr_schemas schemas;
+    struct gr_cluster *cluster;
+    struct gr_coverage coverage;
+    struct gr_simulation common; /* all but the object */
+
+    json_t *coming_namespaces; /* for each Namespace whose turn has not come, its position among the manifests */
+    json_t **early_results;    /* by position, for those that were tried before their turn */
+};
+
+static void end_trial(struct trial *trial)
 {
-    if (gr_is_of_kind(document, "", "List"))
+    gr_each_of(result, trial->early_results, json_array_size(trial->manifests))
+        json_decref(*result);
+    free(trial->early_results);
+    json_decref(trial->coming_namespaces);
+    gr_coverage_free(&trial->coverage);
+    gr_cluster_release(trial->cluster);
+    gr_schemas_free(&trial->schemas);
+    json_decref(trial->resources);
+    json_decref(trial->manifests);
+}
+
+static bool read_inputs(struct trial *trial, gr_error *err)
+{
+    const struct cli *cli = trial->cli;
+    if (cli_text(cli, "now") && !gr_parse_time_ms(cli_text(cli, "now"), &trial->common.now_ms))
+        return gr_fail(err, GR_INVALID, "--now takes a time such as 2026-01-31T12:00:00Z");
+
+    if (!cli_read_manifests(cli_operands(cli), trial->manifests, err))
+        return false;
+    if (json_array_size(trial->manifests) == 0)
+        return gr_fail(err, GR_INVALID, "there are no objects to try");
+    if (!cli_read_manifests(cli_texts(cli, "resources"), trial->resources, err))
+        return false;
+
+    if (!cli_read_crds(cli, &trial->schemas, err))
+        return false;
+    gr_each(resource, trial->resources)
+        gr_schemas_add(&trial->schemas, resource);
+    gr_each(manifest, trial->manifests)
+        gr_schemas_add(&trial->schemas, manifest);
+    return true;
+}
+
+static bool build_cluster(struct trial *trial, gr_error *err)
+{
+    trial->cluster = gr_cluster_offline_new(&trial->schemas, NULL);
+    trial->early_results = gr_alloc_zeroed(json_array_size(trial->manifests), sizeof(json_t *));
+    trial->coming_namespaces = json_object();
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+
+    gr_each(resource, trial->resources) {
+        gr_memory_begin();
+        gr_simulate_existing(trial->cluster, resource);
+        if (gr_memory_failed())
+            return gr_fail_memory(err);
+    }
+    gr_each(manifest, trial->manifests)
+        if (gr_is_of_kind(manifest, "", "Namespace"))
+            gr_put_default(trial->coming_namespaces, json_integer((json_int_t)gr_index(manifest)),
+                           gr_name_of(manifest));
+    return true;
+}
+
+/* An object that is allowed joins the cluster, where later ones can look it up. */
+static json_t *simulate_new(struct trial *trial, size_t position, gr_error *err)
+{
+    const json_t *manifest = json_array_get(trial->manifests, position);
+    struct gr_simulation what = trial->common;
+    if (cli_switch(trial->cli, "delete"))
+        what.old_object = manifest;
+    else
+        what.object = manifest;
+
+    json_t *result = gr_simulate_new(trial->cli->setup, trial->cluster, what, err);
+    if (!result) {
+        gr_error_wrap(err, "%s", gr_describe(gr_ref_of(manifest)).text);
+        return NULL;
+    }
+
+    bool is_namespace = gr_is_of_kind(manifest, "", "Namespace");
+    if (is_namespace)
+        gr_remove(trial->coming_namespaces, gr_name_of(manifest));
+    if (what.object && gr_get_bool(result, "allowed"))
+        gr_offline_add(trial->cluster, gr_get(result, "object"));
+    else if (what.old_object && is_namespace) /* it outlasts what is in it */
+        gr_simulate_existing(trial->cluster, manifest);
+    return result;
+}
+
+/* A Namespace must exist before what is in it, whatever the order of the files. */
+static bool try_namespace_first(struct trial *trial, const json_t *manifest, gr_error *err)
+{
+    if (gr_is_of_kind(manifest, "", "Namespace"))
         return true;
-    bool is_named = *gr_name_of(document) || gr_get(document, "metadata", "generateName");
-    return gr_ends_with(gr_kind_of(document), "List") && !is_named;
+    const char *namespace = gr_or(gr_namespace_of(manifest), trial->common.namespace);
+    const json_t *coming = gr_get(trial->coming_namespaces, namespace);
+    if (!coming)
+        return true;
+
+    size_t position = (size_t)json_integer_value(coming);
+    trial->early_results[position] = simulate_new(trial, position, err);
+    return trial->early_results[position] != NULL;
 }
 
-/* A List stands for its items. */
-static bool add_objects(const json_t *documents, const char *file, json_t *objects, gr_error *err)
+static bool try_all(struct trial *trial, struct verdicts *verdicts, gr_error *err)
 {
-    gr_each(document, documents) {
-        if (!*gr_api_version_of(document) || !*gr_kind_of(document))
-            return gr_fail(err, GR_INVALID, "%s: document %zu has no apiVersion or kind", file, gr_index(document) + 1);
-
-        const json_t *items = gr_get(document, "items");
-        if (!is_list(document) || !items)
-            json_array_append(objects, document);
-        else if (!add_objects(items, file, objects, err))
-            return false;
-    }
-    return true;
-}
-
-/* Appends the objects in files and folders. */
-static bool read_objects(const char *const paths[], json_t *objects, gr_error *err)
-{
-    for (const char *const *path = paths; *path; path++) {
-        json_auto_t *files = gr_config_files_new(*path, GR_RECURSIVE, err);
-        if (!files)
+    gr_each(manifest, trial->manifests) {
+        gr_memory_begin(); /* as the server does for each review */
+        if (!try_namespace_first(trial, manifest, err))
             return false;
 
-        gr_each(file, files) {
-            json_auto_t *documents = gr_documents_load_new(json_string_value(file), err);
-            if (!documents || !add_objects(documents, json_string_value(file), objects, err))
-                return false;
-        }
-    }
-    return true;
-}
-
-static void print_steps(const json_t *steps, const char *prefix)
-{
-    gr_each(step, steps) {
-        const char *what = gr_or(gr_get_str(step, "finding"), "changes it");
-        cli_print_line(stdout, "  %s%s: %s", prefix, gr_get_text(step, "by"), what);
-        cli_print_diff(gr_get(step, "before"), gr_get(step, "after"));
-    }
-}
-
-static void print_result(const json_t *result)
-{
-    const char *verdict = gr_get_bool(result, "allowed") ? "allowed" : "DENIED";
-    cli_print_line(stdout, "%s: %s", gr_get_text(result, "name"), verdict);
-    print_steps(gr_get(result, "steps"), "");
-
-    if (gr_get(result, "secondRun")) {
-        print_steps(gr_get(result, "secondRun"), "on a second run, ");
-        puts("  note: " CLI_SECOND_RUN_ADVICE);
-    }
-
-    gr_each(effect, gr_get(result, "effects")) {
-        cli_print_line(stdout, "  %s: would %s", gr_get_text(effect, "by"), gr_describe_action(effect).text);
-        cli_print_diff(NULL, gr_get(effect, "patch"));
-    }
-    gr_each_text(key, "note", "error")
-        if (gr_get(result, *key))
-            printf("  %s: %s\n", *key, gr_get_text(result, *key));
-    gr_each(explanation, gr_get(result, "explanations"))
-        cli_print_line(stdout, "  %s: %s", gr_get_text(explanation, "by"), gr_get_text(explanation, "text"));
-}
-
-/* Creates each manifest in turn. One that is allowed joins the resources, where later ones can look it up. */
-static bool simulate_all(const struct cli *cli, int64_t now_ms, const json_t *manifests, json_t *resources,
-                         json_t *results, gr_error *err)
-{
-    json_auto_t *user = json_pack("{s:s, s:[s]}", "username", cli_text(cli, "as"), "groups", "system:authenticated");
-    gr_each(manifest, manifests) {
-        struct gr_simulation what = {
-            .user = user,
-            .namespace = cli_text(cli, "namespace"),
-            .now_ms = now_ms,
-            .explains = cli_switch(cli, "explain"),
-        };
-        if (cli_switch(cli, "delete"))
-            what.old_object = manifest;
-        else
-            what.object = manifest;
-
-        json_auto_t *result = gr_simulate_new(cli->setup, resources, what, err);
+        json_auto_t *result = gr_steal(trial->early_results[gr_index(manifest)]);
         if (!result)
+            result = simulate_new(trial, gr_index(manifest), err);
+        if (!result || !cli_verdicts_add(verdicts, result, err))
             return false;
-
-        json_array_append(results, result);
-        if (gr_get_bool(result, "allowed"))
-            json_array_append(resources, gr_edit(result, "object"));
-        if (!cli_text(cli, "output"))
-            print_result(result);
     }
     return true;
 }
 
 static int run(struct cli *cli)
 {
-    gr_error err;
-    int64_t now_ms = 0;
-    if (cli_text(cli, "now") && !gr_parse_time_ms(cli_text(cli, "now"), &now_ms)) {
-        gr_fail(&err, GR_INVALID, "--now takes a time such as 2026-01-31T12:00:00Z");
-        return cli_fail(EXIT_USAGE, &err);
-    }
+    json_auto_t *user = json_pack("{s:s, s:[s]}", "username", cli_text(cli, "as"), "groups", "system:authenticated");
+    gr_cleanup(end_trial) struct trial trial = {.cli = cli, .manifests = json_array(), .resources = json_array()};
+    trial.common = (struct gr_simulation){
+        .user = user,
+        .namespace = cli_text(cli, "namespace"),
+        .own_namespace = cli_text(cli, "own-namespace"),
+        .coverage = &trial.coverage,
+        .explains = cli_switch(cli, "explain"),
+    };
 
-    json_auto_t *manifests = json_array();
-    if (!read_objects(cli_operands(cli), manifests, &err))
-        return cli_fail(EXIT_USAGE, &err);
-    json_auto_t *resources = json_array();
-    if (!read_objects(cli_texts(cli, "resources"), resources, &err))
+    gr_error err;
+    if (!read_inputs(&trial, &err))
         return cli_fail(EXIT_USAGE, &err);
     if (!cli_load(cli))
         return EXIT_USAGE;
+    gr_each_of(unit, cli->setup->units, cli->setup->unit_count)
+        gr_coverage_expect(&trial.coverage, *unit);
 
-    json_auto_t *results = json_array();
-    if (!simulate_all(cli, now_ms, manifests, resources, results, &err))
+    struct verdicts verdicts = {.format = cli_text(cli, "output"), .only_violations = cli_switch(cli, "quiet")};
+    if (!build_cluster(&trial, &err) || !try_all(&trial, &verdicts, &err))
         return cli_fail(EXIT_FAILED, &err);
 
-    const char *format = cli_text(cli, "output");
-    if (gr_streq(format, "json"))
-        cli_print_json(results);
-    if (gr_streq(format, "yaml") && !cli_print_yaml(results, &err))
-        return cli_fail(EXIT_FAILED, &err);
-
-    gr_each(result, results)
-        if (!gr_get_bool(result, "allowed") || gr_get(result, "error"))
-            return EXIT_FAILED;
-    return EXIT_OK;
+    cli_verdicts_finish(&verdicts, &trial.coverage);
+    return verdicts.denied || verdicts.failed ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command try_command = {
     .name = "try",
     .operands = "MANIFEST...",
     .summary = "show what would happen to manifests",
-    .details = "Shows the changes, the verdict and the effects for each object in the files or\n"
-               "folders (- is stdin), as if it were created. It needs no cluster.",
+    .details = "Shows the changes, the verdict and the effects for each object in the files, or in\n"
+               "the folders and their subfolders (- is stdin), as if it were created. It needs no\n"
+               "cluster. Exits 1 if an object is denied, and 2 if there is none.",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .groups = FLAG_GROUPS(config_flags, flags, explain_flags, bound_flags),
+    .groups = FLAG_GROUPS(config_flags, flags, schema_flags, exemption_flags, explain_flags, bound_flags),
     .run = run,
 };

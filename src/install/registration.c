@@ -1,6 +1,7 @@
 /* Writes the two registrations. Each webhook is sent the requests that its hooks need, and few others:
  * every request that is sent costs a call, and may be refused while grapnel is down. */
 #include <grapnel/base/encoding.h>
+#include <grapnel/engine/exemptions.h>
 #include <grapnel/json/text.h>
 
 #include "exclusions.h"
@@ -238,16 +239,10 @@ static void add_filters(json_t *webhook, const struct needs *needs)
             add_status_filter(webhook, needs, condition);
 }
 
-/* Were grapnel down, its own Pods and the network's must still be able to start, and nodes to send heartbeats. */
 static json_t *namespace_selector_new(const struct needs *needs, const struct gr_install *install)
 {
-    json_t *exempt = gr_strings_new(gr_system_namespaces);
-    gr_list_add_once(exempt, install->namespace);
-    json_t *term = json_pack("{s:s, s:s, s:o}",
-                             "key", "kubernetes.io/metadata.name", "operator", "NotIn", "values", exempt);
-
     json_t *selector = gr_json_copy(needs->namespace_selector);
-    json_array_append_new(gr_edit_list(selector, "matchExpressions"), term);
+    json_array_append_new(gr_edit_list(selector, "matchExpressions"), gr_exemption_term_new(install->namespace));
     return selector;
 }
 

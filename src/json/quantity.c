@@ -1,4 +1,4 @@
-/* Reads Kubernetes quantities: a signed decimal number, then a suffix such as m, Gi or e3. */
+/* Reads and writes Kubernetes quantities: a signed decimal number, then a suffix such as m, Gi or e3. */
 #include <grapnel/json/quantity.h>
 #include <grapnel/json/text.h>
 
@@ -44,15 +44,18 @@ static const char *parse_number(const char *text, struct amount *amount)
     }
 }
 
+static const char *const decimal_suffixes[] = {"n", "u", "m", "", "k", "M", "G", "T", "P", "E", NULL};
+static const char *const binary_suffixes[] = {"Ki", "Mi", "Gi", "Ti", "Pi", "Ei", NULL};
+
 static bool parse_suffix(const char *suffix, struct amount *amount)
 {
-    int decimal = gr_index_of(suffix, GR_STRINGS("n", "u", "m", "", "k", "M", "G", "T", "P", "E"));
+    int decimal = gr_index_of(suffix, decimal_suffixes);
     if (decimal >= 0) {
         amount->tens += 3 * decimal - BILLIONTHS;
         return true;
     }
 
-    int binary = gr_index_of(suffix, GR_STRINGS("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"));
+    int binary = gr_index_of(suffix, binary_suffixes);
     if (binary >= 0) {
         amount->kibis = binary + 1;
         return true;
@@ -126,4 +129,66 @@ bool gr_quantity_equal(const json_t *a, const json_t *b)
     if (!parse_exact(a, &a_value) || !parse_exact(b, &b_value))
         return false;
     return a_value == b_value;
+}
+
+static void add_digits(struct gr_buf *out, gr_quantity number)
+{
+    if (number >= 10)
+        add_digits(out, number / 10);
+    gr_buf_add_char(out, (char)('0' + (int)(number % 10)));
+}
+
+/* Divides by factor while that is exact, up to limit times, and returns how often. */
+static size_t reduce(gr_quantity *number, int factor, size_t limit)
+{
+    size_t times = 0;
+    for (; times < limit && *number % factor == 0; times++)
+        *number /= factor;
+    return times;
+}
+
+static void add_binary(struct gr_buf *out, gr_quantity units)
+{
+    size_t kibis = reduce(&units, 1024, GR_COUNT(binary_suffixes) - 1);
+    add_digits(out, units);
+    if (kibis)
+        gr_buf_add_text(out, binary_suffixes[kibis - 1]);
+}
+
+static void add_decimal(struct gr_buf *out, gr_quantity billionths, bool with_exponent)
+{
+    size_t thousands = reduce(&billionths, 1000, GR_COUNT(decimal_suffixes) - 2);
+    add_digits(out, billionths);
+
+    int exponent = 3 * (int)thousands - BILLIONTHS;
+    if (with_exponent && exponent != 0)
+        gr_buf_printf(out, "e%d", exponent);
+    else
+        gr_buf_add_text(out, decimal_suffixes[thousands]);
+}
+
+/* The family of the suffix is kept, and the largest of it is chosen that leaves a whole number. */
+json_t *gr_quantity_canonical_new(const json_t *value, gr_quantity step)
+{
+    gr_quantity amount;
+    if (!parse_exact(value, &amount))
+        return NULL;
+    if (amount == 0)
+        return gr_string_new("0");
+
+    gr_auto_buf out = {0};
+    if (amount < 0) {
+        gr_buf_add_char(&out, '-');
+        amount = -amount;
+    }
+    amount = (amount + step - 1) / step * step;
+
+    const char *text = gr_or(json_string_value(value), "");
+    const char *letter = strpbrk(text, "eE");
+    bool is_binary = gr_ends_with(text, "i");
+    if (is_binary && amount % GR_QUANTITY_ONE == 0 && amount >= 1024 * GR_QUANTITY_ONE)
+        add_binary(&out, amount / GR_QUANTITY_ONE);
+    else
+        add_decimal(&out, amount, !is_binary && letter && letter[1]);
+    return gr_string_new(gr_buf_text(&out));
 }

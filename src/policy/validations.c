@@ -122,10 +122,16 @@ static bool compute_message(const struct validation *validation, struct scope *s
     if (!validation->message_expression)
         return false;
 
-    gr_error ignored;
-    if (!gr_cel_try(&scope->run, validation->message_expression, message, &ignored))
+    gr_error err;
+    if (!gr_cel_try(&scope->run, validation->message_expression, message, &err)) {
+        gr_review_note(scope->review, "its messageExpression failed, so the plain message is used: %s", err.text);
         return false;
-    return message->type == CEL_STRING && message->len > 0;
+    }
+    if (message->type != CEL_STRING || message->len == 0) {
+        gr_review_note(scope->review, "its messageExpression gave no text, so the plain message is used");
+        return false;
+    }
+    return true;
 }
 
 static void report_violation(const struct validation *validation, struct scope *scope)

@@ -7,6 +7,7 @@
 #include <grapnel/install/install.h>
 #include <grapnel/json/document.h>
 #include <grapnel/json/patch.h>
+#include <grapnel/kube/offline.h>
 #include <grapnel/kube/secret.h>
 #include <grapnel/schema/kinds.h>
 
@@ -29,7 +30,7 @@ static void load_fixtures(void)
 
 static bool admit(struct gr_admission admission, const char *text, size_t len, struct gr_buf *answer)
 {
-    gr_auto_cluster *cluster = gr_cluster_offline_new(world);
+    gr_auto_cluster *cluster = gr_cluster_offline_new(NULL, world);
     gr_auto_session session = {.must_not_block = true};
     gr_error err;
     admission.kube = &(struct gr_kube){cluster, .session = &session};
@@ -71,7 +72,7 @@ void fuzz_review(const char *text, size_t len)
     load_fixtures();
     check_review(everything, text, len);
 
-    gr_auto_cluster *cluster = gr_cluster_offline_new(world);
+    gr_auto_cluster *cluster = gr_cluster_offline_new(NULL, world);
     gr_auto_engine *engine = gr_engine_new(everything, cluster, (struct gr_engine_options){.queue_length = 1});
     gr_auto_buf answer = {0};
     gr_error err;
@@ -95,6 +96,16 @@ static json_t *etcd_secrets_new(void)
     return json_pack("[o, o]", secret_new("quay-managed-etcd", &ca), secret_new("quay-apiserver-etcd-client", &client));
 }
 
+static void simulate(struct gr_setup *setup, const json_t *others, const json_t *object)
+{
+    gr_auto_schemas schemas = {0};
+    gr_each(other, others)
+        gr_schemas_add(&schemas, other);
+    gr_auto_cluster *cluster = gr_cluster_offline_new(&schemas, others);
+    gr_error err;
+    json_decref(gr_simulate_new(setup, cluster, (struct gr_simulation){.object = object}, &err));
+}
+
 /* [object, all else that the cluster holds...]: its admission, then a pass over it. */
 void fuzz_pass(const char *text, size_t len)
 {
@@ -105,7 +116,7 @@ void fuzz_pass(const char *text, size_t len)
     static json_t *secrets;
     secrets = secrets ? secrets : etcd_secrets_new();
     if (object && json_array_extend(objects, secrets) == 0)
-        json_decref(gr_simulate_new(everything, objects, (struct gr_simulation){.object = object}, &err));
+        simulate(everything, objects, object);
 }
 
 static void write_review(struct gr_buf *out, const json_t *object)
@@ -141,6 +152,6 @@ void fuzz_config(const char *text, size_t len)
         gr_auto_buf review = {0};
         write_review(&review, object);
         check_review(setup, review.data, review.len);
-        json_decref(gr_simulate_new(setup, world, (struct gr_simulation){.object = object}, &err));
+        simulate(setup, world, object);
     }
 }

@@ -6,6 +6,7 @@
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/document.h>
+#include <grapnel/kube/offline.h>
 
 #include "support.h"
 
@@ -97,7 +98,7 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
     gr_auto_setup *setup = gr_setup_load_new(
         GR_STRINGS(FUZZ "/fixtures/config.yaml", TEST_DATA "/../../deploy/examples"), GR_TOP_LEVEL, &report);
     assert_true(world && setup);
-    gr_auto_cluster *cluster = gr_cluster_offline_new(world);
+    gr_auto_cluster *cluster = gr_cluster_offline_new(NULL, world);
     gr_auto_engine *engine = gr_engine_new(setup, cluster, (struct gr_engine_options){.queue_length = 16});
     struct gr_api *api = gr_api_new(engine, (struct gr_api_options){0});
     long count = 0;

@@ -13,6 +13,7 @@ struct gr_admission {
 
     void (*trace)(void *context, const struct gr_review *review); /* after each hook; may be NULL */
     void *context;
+    json_t *notes; /* see review.h; may be NULL */
 
     bool allowed; /* out */
 };

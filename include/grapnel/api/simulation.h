@@ -1,25 +1,38 @@
 /* What would happen to an object, with nothing written anywhere. */
 #pragma once
 
+#include <grapnel/api/coverage.h>
 #include <grapnel/engine/engine.h>
 
 /* With only an object, the request is a CREATE. With only an old one, it is a DELETE. */
 struct gr_simulation {
     const json_t *object;
     const json_t *old_object;
-    const json_t *user;    /* a request's userInfo, or NULL */
-    const char *namespace; /* for an object that names none */
-    int64_t now_ms;        /* the Unix time that effects go by; 0 for the present */
-    bool validate_only;
+    const json_t *user;           /* a request's userInfo, or NULL */
+    const char *namespace;        /* for an object that names none */
+    const char *own_namespace;    /* grapnel's, which is exempt; may be NULL */
+    struct gr_coverage *coverage; /* is told what matched; may be NULL */
+    int64_t now_ms;               /* the Unix time; 0 for the present */
     bool explains;
 };
 
-/* {name, allowed, message, warnings, object, steps, secondRun, effects, error}. Each step is what one
- * handler or rule did: {by, before, after} or {by, finding}. secondRun has the further steps, if any,
- * that would follow if the API server asked for the mutations again. */
-json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
-                                  gr_error *err);
+/* Plays the API server's part, and runs the effects, in an offline cluster. That is left as it was. The result has:
+ *
+ *   name, allowed, message, warnings   the verdict
+ *   object         as it would be stored, less what the server makes up, such as a uid
+ *   steps          what each handler or rule did: {by, before, after} or {by, finding}
+ *   secondRun      the further steps, if any, when the API server asks for the mutations again
+ *   exempt         true if no webhook is sent the object
+ *   undecided      the rules whose namespaceSelector needs a Namespace that was not given
+ *   pods           for a workload, {allowed, message, warnings} for the Pods that it would make
+ *   notes          sentences on those three, and on whatever else was assumed, dropped or passed over
+ *   effects, note, error   of the pass. A deletion shows the clean-up of the children that the object would have
+ *   explanations   if asked for, what kept each rule from acting */
+json_t *gr_simulate_new(struct gr_setup *setup, struct gr_cluster *cluster, struct gr_simulation what, gr_error *err);
 
-/* The same with the effects too, and with no cluster: resources are all that exists. A deletion shows the clean-up of
- * the children that the old object would have. If asked, explanations says what kept each rule from acting. */
-json_t *gr_simulate_new(struct gr_setup *setup, const json_t *resources, struct gr_simulation what, gr_error *err);
+/* Runs only the validations, on an object that a real cluster has stored, as if it were being created. */
+json_t *gr_simulate_validation_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
+                                   gr_error *err);
+
+/* Adds to an offline cluster an object that is taken to be there already, in the form in which it would be read. */
+void gr_simulate_existing(struct gr_cluster *cluster, const json_t *manifest);

@@ -77,7 +77,11 @@ bool gr_match_could_concern(const struct gr_match *match, const char *group, con
 bool gr_match_selectors(const struct gr_match *match, const struct gr_target *target, const json_t *object,
                         const json_t *old_object, struct gr_kube *kube, bool *matches, gr_error *err);
 
-/* The name of the selector by which that has just found no match. */
+/* Whether the answer of gr_match_selectors depends on labels of the namespace other than its name. */
+bool gr_match_turns_on_namespace(const struct gr_match *match, const struct gr_target *target, const json_t *object,
+                                 const json_t *old_object);
+
+/* The name of the selector by which gr_match_selectors has just found no match. */
 const char *gr_match_get_failed_selector(const struct gr_match *match, const json_t *object, const json_t *old_object);
 
 bool gr_target_is_namespace(const struct gr_target *target);

@@ -18,8 +18,13 @@ struct gr_review {
     int code;         /* the HTTP status of the denial; 0 while the request is allowed */
     json_t *warnings; /* as in the answer; NULL until there is one */
     json_t *audit;    /* the answer's auditAnnotations, likewise */
+
+    json_t *notes; /* borrowed. In a simulation, sentences for the rule's author; otherwise NULL */
 };
 
 /* Denials add up; the first one's code stands. */
 void gr_review_deny(struct gr_review *review, int code, const char *fmt, ...) GR_PRINTF(3, 4);
 void gr_review_warn(struct gr_review *review, const char *fmt, ...) GR_PRINTF(2, 3);
+
+/* For a fault of the running unit that leaves the verdict as it is, and that the caller need not hear of. */
+void gr_review_note(struct gr_review *review, const char *fmt, ...) GR_PRINTF(2, 3);

@@ -11,5 +11,9 @@ __extension__ typedef __int128 gr_quantity;
 
 bool gr_quantity_parse(const char *text, gr_quantity *out);
 
+/* A quantity, given as a string or a number, as the API server writes it: 0.5 is "500m", and "1024Mi" is "1Gi". It is
+ * first rounded away from zero to a multiple of step. NULL if the value is no quantity, or is too large to be exact. */
+json_t *gr_quantity_canonical_new(const json_t *value, gr_quantity step);
+
 /* Whether both are quantities, as strings or numbers, of the same value. */
 bool gr_quantity_equal(const json_t *a, const json_t *b);

@@ -13,8 +13,7 @@ struct gr_cluster *gr_cluster_new(const char *kubeconfig, const char *context);
  * inline CA, client certificate and token is accepted: no files, plugins or proxies. */
 struct gr_cluster *gr_cluster_from_untrusted_new(const struct gr_buf *kubeconfig, gr_error *err);
 
-/* A cluster that is only that array of objects, which it shares. Use it in dry runs. */
-struct gr_cluster *gr_cluster_offline_new(json_t *objects);
+/* See offline.h. */
 bool gr_cluster_is_offline(const struct gr_cluster *cluster);
 
 /* Call these before the cluster is first used. A new one has no limit on its requests, a cache of

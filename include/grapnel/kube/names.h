@@ -13,6 +13,9 @@ bool gr_is_path_segment(const char *text);
 
 #define GR_RBAC_GROUP "rbac.authorization.k8s.io"
 
+/* The API server gives every Namespace this label, with its name. */
+#define GR_NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
+
 #define GR_LABEL_SYNTAX "at most 63 letters, digits, - _ or ., with a letter or digit at each end"
 
 /* The two halves of an apiVersion. The core group is "". */

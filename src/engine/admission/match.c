@@ -1,9 +1,6 @@
 /* Whether matchConstraints as a whole match a request: its resource rules, their exclusions, and its selectors. */
 #include "resource_rule.h"
 
-/* The API server gives every namespace this label, so a selector on it alone needs no lookup. */
-#define NAME_LABEL "kubernetes.io/metadata.name"
-
 static void add_rules(struct gr_match *match, const json_t *sources, bool excludes)
 {
     gr_each(source, sources) {
@@ -35,14 +32,15 @@ static const json_t *get_selector(const json_t *constraints, const char *key)
     return selector;
 }
 
+/* A selector on the name alone needs no lookup. */
 static bool reads_more_than_name(const json_t *namespace_selector)
 {
     gr_each_field(label, gr_get(namespace_selector, "matchLabels"))
-        if (!gr_streq(label.key, NAME_LABEL))
+        if (!gr_streq(label.key, GR_NAMESPACE_NAME_LABEL))
             return true;
 
     gr_each(expression, gr_get(namespace_selector, "matchExpressions"))
-        if (!gr_streq(gr_get_str(expression, "key"), NAME_LABEL))
+        if (!gr_streq(gr_get_str(expression, "key"), GR_NAMESPACE_NAME_LABEL))
             return true;
     return false;
 }
@@ -126,7 +124,7 @@ static bool match_namespace(const struct gr_match *match, const char *name, stru
                             gr_error *err)
 {
     if (!match->reads_namespace) {
-        json_auto_t *labels = json_pack("{s:s}", NAME_LABEL, name);
+        json_auto_t *labels = json_pack("{s:s}", GR_NAMESPACE_NAME_LABEL, name);
         *matches = gr_selector_matches(match->namespace_selector, labels);
         return true;
     }
@@ -140,6 +138,33 @@ static bool match_namespace(const struct gr_match *match, const char *name, stru
     if (!gr_is_set(namespace))
         return gr_fail(err, GR_NOT_FOUND, "namespace %s does not exist", name);
     return true;
+}
+
+/* Whether the terms on the name are enough to leave a namespace out. */
+static bool excludes_by_name(const json_t *namespace_selector, const char *name)
+{
+    const char *wanted = gr_get_str(namespace_selector, "matchLabels", GR_NAMESPACE_NAME_LABEL);
+    if (wanted && !gr_streq(wanted, name))
+        return true;
+
+    json_auto_t *selector = json_object();
+    gr_each(term, gr_get(namespace_selector, "matchExpressions"))
+        if (gr_streq(gr_get_str(term, "key"), GR_NAMESPACE_NAME_LABEL))
+            json_array_append(gr_edit_list(selector, "matchExpressions"), term);
+    json_auto_t *labels = json_pack("{s:s}", GR_NAMESPACE_NAME_LABEL, name);
+    return !gr_selector_matches(selector, labels);
+}
+
+bool gr_match_turns_on_namespace(const struct gr_match *match, const struct gr_target *target, const json_t *object,
+                                 const json_t *old_object)
+{
+    if (!match->reads_namespace || !*target->namespace || gr_target_is_namespace(target))
+        return false;
+
+    const json_t *selector = match->object_selector;
+    if (selector && !selects(selector, object) && !selects(selector, old_object))
+        return false;
+    return !excludes_by_name(match->namespace_selector, target->namespace);
 }
 
 const char *gr_match_get_failed_selector(const struct gr_match *match, const json_t *object, const json_t *old_object)

@@ -3,7 +3,6 @@
 
 const char *const gr_operation_names[] = {"CREATE", "UPDATE", "DELETE", "CONNECT", "*", NULL};
 const char *const gr_review_groups[] = {"authentication.k8s.io", "authorization.k8s.io", NULL};
-const char *const gr_system_namespaces[] = {"kube-system", "kube-node-lease", NULL};
 
 unsigned gr_operation_named(const char *name)
 {

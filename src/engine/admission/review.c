@@ -36,3 +36,17 @@ void gr_review_warn(struct gr_review *review, const char *fmt, ...)
         review->warnings = json_array();
     gr_list_add_once(review->warnings, text);
 }
+
+void gr_review_note(struct gr_review *review, const char *fmt, ...)
+{
+    if (!review->notes)
+        return;
+
+    gr_auto_buf text = {0};
+    gr_buf_printf(&text, "%s: ", gr_unit_title(review->unit).text);
+    va_list args;
+    va_start(args, fmt);
+    gr_buf_vprintf(&text, fmt, args);
+    va_end(args);
+    gr_list_add_once(review->notes, gr_buf_text(&text));
+}

@@ -1,5 +1,6 @@
 /* What a hook may call during a pass: to say when the pass should run again, and to queue passes over other objects. */
 #include <grapnel/base/clock.h>
+#include <grapnel/engine/exemptions.h>
 #include <grapnel/engine/queue.h>
 
 /* Longer than --pass-timeout's default and the API server's own 60 seconds together. */
@@ -9,7 +10,7 @@ bool gr_pass_is_exempt(const struct gr_pass *pass, struct gr_key key)
 {
     bool is_namespace = !*key.group && gr_streq(key.resource, "namespaces");
     const char *name = is_namespace ? key.name : key.namespace;
-    return gr_index_of(name, gr_system_namespaces) >= 0 || gr_streq(name, pass->own_namespace);
+    return gr_is_exempt_namespace(name, pass->own_namespace);
 }
 
 bool gr_pass_wait(struct gr_pass *pass, int64_t requeue_after_ms, const char *fmt, ...)

@@ -76,7 +76,9 @@ static void free_cluster(struct gr_cluster *cluster)
     gr_cache_free(cluster->lookups);
     gr_cache_free(cluster->events);
     gr_throttle_free(cluster->throttle);
-    json_decref(cluster->offline);
+    if (cluster->offline)
+        gr_index_free(&cluster->offline->index);
+    free(cluster->offline);
     json_decref(cluster->entry);
     gr_login_release(cluster->login);
     free(cluster->kubeconfig);

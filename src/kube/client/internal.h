@@ -13,8 +13,10 @@
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/kube/client.h>
+#include <grapnel/schema/kinds.h>
 
 #include "login.h"
+#include "object_index.h"
 
 #include <sys/queue.h>
 
@@ -28,11 +30,17 @@ struct fetches {
     in_use;
 };
 
+/* What an offline cluster has in place of a server. */
+struct offline {
+    const struct gr_schemas *schemas;
+    struct object_index index;
+};
+
 struct gr_cluster {
     atomic_int references;
     char *kubeconfig; /* a path, or NULL to look in the usual places */
     char *context;
-    json_t *offline; /* the objects of an offline cluster; otherwise NULL */
+    struct offline *offline; /* NULL for a real cluster */
 
     struct gr_cache *discovery; /* documents, by path */
     struct gr_cache *lookups;

@@ -1,0 +1,301 @@
+/* The API server reads a built-in object into a Go struct and writes that out again for a webhook. It prunes a custom
+ * one by its CRD's schema. One walk over the value and its type does the work of both. */
+#include <grapnel/base/encoding.h>
+#include <grapnel/json/quantity.h>
+#include <grapnel/kube/offline.h>
+
+#include "defaults.h"
+
+enum {
+    MAX_NOTES = 50
+};
+
+/* Where a value is. The root has no parent. */
+struct place {
+    const struct place *parent;
+    const char *key; /* NULL for an item of a list */
+    size_t index;
+
+    bool is_typed;  /* it is read into a Go struct, as built-in kinds and all metadata are */
+    bool is_in_map; /* as a value */
+    json_t *notes;
+};
+
+static json_t *decoded_new(json_t *value, struct gr_type type, const struct place *place);
+
+static struct place place_in(const struct place *parent, const char *key, size_t index)
+{
+    return (struct place){
+        .parent = parent,
+        .key = key,
+        .index = index,
+        .is_typed = parent->is_typed,
+        .notes = parent->notes,
+    };
+}
+
+static void add_path(struct gr_buf *out, const struct place *place)
+{
+    if (!place->parent)
+        return;
+
+    add_path(out, place->parent);
+    if (place->key) {
+        gr_buf_separate(out, ".");
+        gr_buf_add_text(out, place->key);
+    } else {
+        gr_buf_printf(out, "[%zu]", place->index);
+    }
+}
+
+static bool takes_notes(const struct place *place)
+{
+    return place->notes && json_array_size(place->notes) < MAX_NOTES;
+}
+
+static void note_unknown(const struct place *place, struct gr_type parent_type)
+{
+    if (!takes_notes(place))
+        return;
+
+    gr_auto_buf path = {0};
+    add_path(&path, place);
+    gr_add_note(place->notes, "the API server drops the unknown field %s%s", gr_buf_text(&path),
+                gr_type_suggest(parent_type, place->key).text);
+}
+
+static void note_wrong_type(const struct place *place, const json_t *value, struct gr_type type)
+{
+    if (!takes_notes(place))
+        return;
+
+    gr_auto_buf path = {0};
+    add_path(&path, place);
+    const char *found = json_is_string(value) ? "this text" : gr_json_type_name(value);
+    gr_add_note(place->notes, REFUSAL_NOTE "%s must be %s, not %s", gr_buf_text(&path),
+                gr_type_name(type).text, found);
+}
+
+static bool fits(const json_t *value, struct gr_type type)
+{
+    switch (type.kind) {
+    case GR_TYPE_ANY:
+        return true;
+    case GR_TYPE_BOOL:
+        return json_is_boolean(value);
+    case GR_TYPE_INTEGER:
+        return json_is_integer(value);
+    case GR_TYPE_NUMBER:
+        return json_is_number(value);
+    case GR_TYPE_QUANTITY:
+        return json_is_number(value) || json_is_string(value);
+    case GR_TYPE_INT_OR_STRING:
+        return json_is_integer(value) || json_is_string(value);
+    case GR_TYPE_LIST:
+        return json_is_array(value);
+    case GR_TYPE_MAP:
+    case GR_TYPE_OBJECT:
+        return json_is_object(value);
+    default:
+        return json_is_string(value);
+    }
+}
+
+/* What Go makes of a null in a list or a map. */
+static json_t *zero_new(struct gr_type type)
+{
+    switch (type.kind) {
+    case GR_TYPE_BOOL:
+        return json_false();
+    case GR_TYPE_INTEGER:
+    case GR_TYPE_NUMBER:
+    case GR_TYPE_INT_OR_STRING:
+    case GR_TYPE_QUANTITY:
+        return json_integer(0);
+    case GR_TYPE_STRING:
+    case GR_TYPE_BYTES:
+        return gr_string_new("");
+    case GR_TYPE_OBJECT:
+        return json_object();
+    default:
+        return json_null();
+    }
+}
+
+static bool is_zero(const json_t *value)
+{
+    if (json_is_number(value))
+        return json_number_value(value) == 0;
+    return gr_is_blank(value);
+}
+
+static json_t *element_new(json_t *value, struct gr_type type, const struct place *place)
+{
+    if (!json_is_null(value) || !place->is_typed)
+        return decoded_new(value, type, place);
+
+    json_auto_t *zero = zero_new(type);
+    return decoded_new(zero, type, place);
+}
+
+static void decode_list(json_t *list, struct gr_type type, const struct place *place)
+{
+    struct gr_type item_type = gr_type_of_items(type);
+    gr_each(item, list) {
+        struct place inner = place_in(place, NULL, gr_index(item));
+        json_array_set_new(list, gr_index(item), element_new(item, item_type, &inner));
+    }
+}
+
+static bool is_dropped_null(const json_t *value, struct gr_type type)
+{
+    return json_is_null(value) && !gr_type_is_nullable(type);
+}
+
+static void decode_map(json_t *map, struct gr_type type, const struct place *place)
+{
+    struct gr_type value_type = gr_type_of_items(type);
+    bool prunes_nulls = !place->is_typed && value_type.kind != GR_TYPE_ANY;
+    gr_each_field(field, map) {
+        struct place inner = place_in(place, field.key, 0);
+        inner.is_in_map = true;
+        if (prunes_nulls && is_dropped_null(field.value, value_type))
+            json_object_deln(map, field.key, field.key_len);
+        else
+            gr_put_same(map, &field, element_new(field.value, value_type, &inner));
+    }
+}
+
+static struct place place_of_property(const struct place *parent, const char *name)
+{
+    struct place place = place_in(parent, name, 0);
+    if (!parent->parent && gr_streq(name, "metadata"))
+        place.is_typed = true;
+    return place;
+}
+
+static void decode_field(json_t *object, const struct gr_field *field, struct gr_type type, const struct place *place)
+{
+    struct place inner = place_of_property(place, field->key);
+    struct gr_property property;
+    bool is_dropped;
+    if (gr_type_find_property(type, field->key, &property)) {
+        is_dropped = is_dropped_null(field->value, property.type);
+        if (property.drops_zero && fits(field->value, property.type) && is_zero(field->value))
+            is_dropped = true;
+        if (!is_dropped)
+            gr_put_same(object, field, decoded_new(field->value, property.type, &inner));
+    } else {
+        is_dropped = !gr_type_is_open(type);
+        if (is_dropped)
+            note_unknown(&inner, type);
+    }
+
+    if (is_dropped)
+        json_object_deln(object, field->key, field->key_len);
+}
+
+static void decode_object(json_t *object, struct gr_type type, const struct place *place)
+{
+    gr_each_field(field, object)
+        decode_field(object, &field, type, place);
+
+    gr_each_property(property, type)
+    {
+        if (!gr_property_has_default(&property) || gr_get(object, property.name))
+            continue;
+        if (gr_default_is_dependent(type, property.name))
+            continue;
+
+        struct place inner = place_of_property(place, property.name);
+        json_auto_t *fallback = gr_property_default_new(&property);
+        gr_put(object, decoded_new(fallback, property.type, &inner), property.name);
+    }
+}
+
+/* A map of quantities is a list of resources, where nothing finer than a thousandth is kept. */
+static json_t *quantity_new(json_t *value, struct gr_type type, const struct place *place)
+{
+    json_t *canonical = gr_quantity_canonical_new(value, place->is_in_map ? GR_QUANTITY_ONE / 1000 : 1);
+    if (canonical)
+        return canonical;
+
+    gr_quantity unused;
+    if (json_is_string(value) && !gr_quantity_parse(json_string_value(value), &unused))
+        note_wrong_type(place, value, type);
+    return json_incref(value);
+}
+
+/* Line breaks do not survive. */
+static json_t *bytes_new(json_t *value, struct gr_type type, const struct place *place)
+{
+    gr_auto_buf bytes = {0};
+    if (!gr_buf_add_unbase64(&bytes, json_string_value(value))) {
+        note_wrong_type(place, value, type);
+        return json_incref(value);
+    }
+
+    gr_auto_buf text = {0};
+    gr_buf_add_base64(&text, gr_buf_text(&bytes), bytes.len);
+    return gr_string_new(gr_buf_text(&text));
+}
+
+/* Edits a list or a map in place, and gives a reference to it. A scalar may be replaced. */
+static json_t *decoded_new(json_t *value, struct gr_type type, const struct place *place)
+{
+    if (!gr_is_set(value))
+        return json_incref(value);
+
+    if (!fits(value, type))
+        note_wrong_type(place, value, type);
+    else if (type.kind == GR_TYPE_OBJECT)
+        decode_object(value, type, place);
+    else if (type.kind == GR_TYPE_MAP)
+        decode_map(value, type, place);
+    else if (type.kind == GR_TYPE_LIST)
+        decode_list(value, type, place);
+    else if (type.kind == GR_TYPE_QUANTITY && place->is_typed)
+        return quantity_new(value, type, place);
+    else if (type.kind == GR_TYPE_BYTES && place->is_typed)
+        return bytes_new(value, type, place);
+    return json_incref(value);
+}
+
+/* Every kind has the metadata that a Pod has. */
+static void decode_metadata(json_t *object, const struct place *root)
+{
+    struct gr_kind pod;
+    struct gr_property metadata;
+    if (!gr_find_kind(NULL, "", "v1", "Pod", &pod) || !gr_type_find_property(pod.type, "metadata", &metadata))
+        return;
+
+    struct place place = place_of_property(root, "metadata");
+    json_decref(decoded_new(gr_edit(object, "metadata"), metadata.type, &place));
+}
+
+void gr_decode(const struct served_kind *served, json_t *object, json_t *notes)
+{
+    struct place root = {.is_typed = served->kind.is_built_in, .notes = notes};
+    if (served->kind.type.kind != GR_TYPE_OBJECT) {
+        decode_metadata(object, &root);
+        return;
+    }
+
+    json_decref(decoded_new(object, served->kind.type, &root));
+    gr_set_dependent_defaults(served, object);
+}
+
+struct served_kind gr_served_kind_of(const struct gr_cluster *cluster, const json_t *object)
+{
+    const struct gr_schemas *schemas = gr_offline_get_schemas(cluster);
+    struct gr_group_version type = gr_split_api_version(gr_api_version_of(object));
+    struct gr_kind kind;
+    if (!gr_find_kind(schemas, type.group, type.version, gr_kind_of(object), &kind))
+        return (struct served_kind){0};
+
+    return (struct served_kind){
+        .is_described = true,
+        .has_status = gr_has_subresource(schemas, &kind, "status"),
+        .kind = kind,
+    };
+}

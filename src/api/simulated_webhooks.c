@@ -1,0 +1,92 @@
+/* Calls a webhook as the API server would, through the code that serves it, and notes each step. */
+#include <grapnel/api/admission.h>
+#include <grapnel/json/text.h>
+
+#include "simulated_request.h"
+
+/* How much of one webhook's verdict the steps so far account for. */
+struct tracker {
+    json_t *result;
+    size_t denied;
+    size_t warned;
+};
+
+static void note_change(json_t *result, const struct gr_review *review)
+{
+    const json_t *before = gr_get(result, "object");
+    if (!review->object || gr_json_equal(review->object, before))
+        return;
+
+    json_t *after = gr_json_copy(review->object);
+    struct gr_name by = gr_unit_title(review->unit);
+    json_array_append_new(gr_edit_list(result, "steps"),
+                          json_pack("{s:s, s:O, s:O}", "by", by.text, "before", before, "after", after));
+    gr_put(result, after, "object");
+}
+
+static const char *get_finding(const struct tracker *tracker, const struct gr_review *review)
+{
+    const char *audited = gr_get_str(review->audit, review->unit->name);
+    if (audited)
+        return audited;
+    if (review->denial.len > tracker->denied)
+        return review->denial.data + tracker->denied + (tracker->denied ? strlen("; ") : 0);
+    return json_string_value(json_array_get(review->warnings, tracker->warned));
+}
+
+static void note_step(void *context, const struct gr_review *review)
+{
+    struct tracker *tracker = context;
+    note_change(tracker->result, review);
+
+    struct gr_name by = gr_unit_title(review->unit);
+    const char *finding = get_finding(tracker, review);
+    if (gr_starts_with(finding, by.text) && gr_starts_with(finding + strlen(by.text), ": "))
+        finding += strlen(by.text) + strlen(": ");
+    if (finding)
+        json_array_append_new(gr_edit_list(tracker->result, "steps"),
+                              json_pack("{s:s, s:o}", "by", by.text, "finding", gr_string_new(finding)));
+    tracker->denied = review->denial.len;
+    tracker->warned = json_array_size(review->warnings);
+}
+
+bool gr_webhook_is_sent(const struct simulated_request *request, struct gr_webhook webhook)
+{
+    const struct gr_target *target = &request->target;
+    const struct gr_plan *plan = gr_get_plan(request->setup, webhook.role, target->group, target->resource);
+    gr_each_of(subscription, plan->subscriptions, plan->subscription_count)
+        if (gr_webhook_includes(&webhook, *subscription))
+            return true;
+    return false;
+}
+
+bool gr_call_webhook(const struct simulated_request *request, struct gr_webhook webhook, json_t *result,
+                     gr_error *err)
+{
+    if (!gr_get_bool(result, "allowed") || !gr_webhook_is_sent(request, webhook))
+        return true;
+
+    gr_auto_buf text = {0};
+    gr_put(request->review, gr_share_new(gr_get(result, "object")), "request", "object");
+    gr_json_write(&text, request->review);
+
+    gr_auto_buf reply = {0};
+    struct tracker tracker = {.result = result};
+    struct gr_admission admission = {
+        .setup = request->setup,
+        .kube = request->kube,
+        .webhook = webhook,
+        .read_whole = true,
+        .trace = note_step,
+        .context = &tracker,
+        .notes = gr_edit_list(result, "notes"),
+    };
+    if (!gr_admit(&admission, gr_buf_text(&text), text.len, &reply, err))
+        return false;
+
+    json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply), reply.len, NULL, err);
+    gr_put(result, json_boolean(admission.allowed), "allowed");
+    gr_set_text(result, gr_get_str(answer, "response", "status", "message"), "message");
+    json_array_extend(gr_edit_list(result, "warnings"), gr_edit(answer, "response", "warnings"));
+    return answer != NULL;
+}

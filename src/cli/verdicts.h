@@ -1,0 +1,23 @@
+/* Prints the results of `try` as they come, and counts them. A result is as in api/simulation.h. */
+#pragma once
+
+#include <grapnel/api/coverage.h>
+
+/* Set the first two fields, and zero the rest. */
+struct verdicts {
+    const char *format; /* "json", "yaml", or NULL for text */
+    bool only_violations;
+
+    size_t printed;
+    size_t allowed;
+    size_t denied;
+    size_t exempt;
+    size_t with_denied_pods; /* these three are also among the first two */
+    size_t undecided;
+    size_t failed;
+};
+
+bool cli_verdicts_add(struct verdicts *verdicts, const json_t *result, gr_error *err);
+
+/* Ends the data, and prints the last line. That goes to stderr if stdout is for data or for violations. */
+void cli_verdicts_finish(const struct verdicts *verdicts, const struct gr_coverage *coverage);
