@@ -71,6 +71,19 @@ static bool audit_object(const json_t *object, void *context, gr_error *err)
     return true;
 }
 
+/* Discovery also finds a kind or a short name, which a rule would never match. Any failure but a missing kind is left
+ * for the list to report. */
+static bool may_be_served(const struct audit *audit, const char *api_version, const char *plural)
+{
+    gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout")};
+    struct gr_kube kube = {.cluster = audit->cli->cluster, .session = &session};
+    struct gr_resource resource;
+    gr_error err;
+    if (!gr_kube_discover(&kube, (struct gr_ref){.api_version = api_version, .kind = plural}, &resource, &err))
+        return err.kind != GR_NO_KIND;
+    return gr_streq(resource.plural, plural);
+}
+
 static void audit_version(struct audit *audit, const struct gr_plan *plan, const char *api_version)
 {
     gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout")};
@@ -82,34 +95,26 @@ static void audit_version(struct audit *audit, const struct gr_plan *plan, const
     };
 
     gr_error err;
-    bool is_listed = gr_kube_visit(&kube, &list, &err);
-    if (!is_listed && err.kind == GR_NO_KIND)
-        return;
-    if (!is_listed)
+    if (!gr_kube_visit(&kube, &list, &err))
         gr_error_join(&audit->failures, &err);
     gr_each(title, audit->titles)
         gr_list_add_once(gr_edit_list(audit->served, json_string_value(title), plan->resource), plan->group);
 }
 
-/* The first of the versions that a rule lists may be one that this cluster lacks. */
+/* The first of a subscription's versions that the cluster serves, or "" if there is none. */
 static struct gr_name version_to_read(const struct audit *audit, const struct gr_plan *plan,
                                       const struct gr_subscription *subscription)
 {
-    gr_auto_session session = {.call_timeout_ms = cli_number(audit->cli, "request-timeout")};
-    struct gr_kube kube = {.cluster = audit->cli->cluster, .session = &session};
     gr_each_of(rule, subscription->match->rules, subscription->match->rule_count) {
         if (rule->excludes || !gr_rule_could_concern(rule, plan->group, plan->resource))
             continue;
         gr_each(version, rule->versions) {
             struct gr_name api_version = gr_join_api_version(plan->group, json_string_value(version));
-            struct gr_ref ref = {.api_version = api_version.text, .kind = plan->resource};
-            struct gr_resource resource;
-            gr_error err;
-            if (gr_kube_discover(&kube, ref, &resource, &err) || err.kind != GR_NO_KIND)
+            if (may_be_served(audit, api_version.text, plan->resource))
                 return api_version;
         }
     }
-    return gr_subscription_api_version(subscription, plan->group, plan->resource);
+    return (struct gr_name){""};
 }
 
 /* Objects are read once in each version that is wanted, so that no rule decides what another sees. */
@@ -118,7 +123,9 @@ static void audit_plan(struct audit *audit, const struct gr_plan *plan)
     json_auto_t *titles_by_version = json_object();
     gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
         struct gr_name api_version = version_to_read(audit, plan, *subscription);
-        gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), gr_unit_title((*subscription)->unit).text);
+        struct gr_name title = gr_unit_title((*subscription)->unit);
+        if (*api_version.text)
+            gr_list_add_once(gr_edit_list(titles_by_version, api_version.text), title.text);
     }
 
     gr_each_field(version, titles_by_version) {

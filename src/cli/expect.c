@@ -19,6 +19,24 @@ const struct gr_option cli_expect_fields[] = {
     {0},
 };
 
+/* One comparison of an expected value with the one that came out. */
+struct comparison {
+    struct gr_buf *failures;
+    const char *name; /* of the expectation */
+
+    /* These two are set for the object, and tell its authors' values from the API server's. */
+    const json_t *manifest;
+    const json_t *steps;
+};
+
+/* A part of that value. The whole has no parent. */
+struct part {
+    const struct part *parent;
+    const char *key; /* NULL for an item of a list */
+    size_t index;
+    struct gr_property property; /* zeroed if nothing is known of it */
+};
+
 static void add_mismatch(struct gr_buf *failures, const char *path, const json_t *wanted, const json_t *got)
 {
     gr_buf_printf(failures, "    %s: expected ", path);
@@ -28,18 +46,71 @@ static void add_mismatch(struct gr_buf *failures, const char *path, const json_t
     gr_buf_add_char(failures, '\n');
 }
 
-static struct gr_property property_of(struct gr_type parent, const char *key)
+static void add_path(struct gr_buf *out, const struct part *part)
 {
-    struct gr_property property;
-    if (gr_type_find_property(parent, key, &property))
-        return property;
-    return (struct gr_property){.type = gr_type_of_items(parent)};
+    if (!part->parent)
+        return;
+
+    add_path(out, part->parent);
+    if (part->key)
+        gr_buf_printf(out, ".%s", part->key);
+    else
+        gr_buf_printf(out, "[%zu]", part->index);
 }
 
-/* A case is about what rules do, so a list need not mention what the API server adds to every such list. */
-static json_t *comparable_new(struct gr_type type, const json_t *wanted, const json_t *got)
+static const json_t *get_part(const json_t *whole, const struct part *part)
 {
-    if (type.kind != GR_TYPE_LIST || json_array_size(got) <= json_array_size(wanted))
+    if (!part->parent)
+        return whole;
+
+    const json_t *parent = get_part(whole, part->parent);
+    if (part->key)
+        return gr_get(parent, part->key);
+    return json_array_get(parent, part->index);
+}
+
+static struct part field_of(const struct part *parent, const char *key)
+{
+    struct part field = {.parent = parent, .key = key};
+    if (!gr_type_find_property(parent->property.type, key, &field.property))
+        field.property = (struct gr_property){.type = gr_type_of_items(parent->property.type)};
+    return field;
+}
+
+/* Whether the manifest or a mutation left a value there. Otherwise any that it has is the API server's. */
+static bool is_authored(const struct comparison *comparison, const struct part *part)
+{
+    const json_t *value = get_part(comparison->manifest, part);
+    gr_each(step, comparison->steps) {
+        const json_t *after = get_part(gr_get(step, "after"), part);
+        if (!gr_json_equal(get_part(gr_get(step, "before"), part), after))
+            value = after;
+    }
+    return gr_is_set(value);
+}
+
+static bool is_zero(const json_t *value)
+{
+    return gr_is_blank(value) || (json_is_number(value) && json_number_value(value) == 0);
+}
+
+/* A case is about what rules do. So it need not foresee the API server's defaults, or its way of writing a value. */
+static bool is_as_expected(const struct comparison *comparison, const struct part *part, const json_t *wanted,
+                           const json_t *got)
+{
+    if (gr_json_equal(wanted, got ? got : json_null()))
+        return true;
+    if (part->property.type.kind == GR_TYPE_QUANTITY && gr_quantity_equal(wanted, got))
+        return true;
+    if (part->property.drops_zero && is_zero(wanted) && is_zero(got))
+        return true;
+    return json_is_null(wanted) && comparison->manifest && !is_authored(comparison, part);
+}
+
+/* Nor need a list mention what the API server adds to every such list. */
+static json_t *comparable_new(const struct part *part, const json_t *wanted, const json_t *got)
+{
+    if (part->property.type.kind != GR_TYPE_LIST || json_array_size(got) <= json_array_size(wanted))
         return gr_share_new(got);
 
     json_t *rest = json_array();
@@ -49,48 +120,28 @@ static json_t *comparable_new(struct gr_type type, const json_t *wanted, const j
     return rest;
 }
 
-static bool is_zero(const json_t *value)
-{
-    return gr_is_blank(value) || (json_is_number(value) && json_number_value(value) == 0);
-}
-
-/* Whether the API server would make no difference between the two. */
-static bool is_stored_alike(const struct gr_property *property, const json_t *wanted, const json_t *got)
-{
-    if (gr_json_equal(wanted, got ? got : json_null()))
-        return true;
-    if (property->type.kind == GR_TYPE_QUANTITY && gr_quantity_equal(wanted, got))
-        return true;
-    if (!is_zero(wanted) || !is_zero(got))
-        return false;
-    if (property->drops_zero)
-        return true;
-
-    /* A field that is always written cannot be absent, and so is empty instead. */
-    json_auto_t *when_absent = gr_property_default_new(property);
-    return json_is_null(wanted) && gr_json_equal(when_absent, got);
-}
-
 /* A map needs only the keys that are expected, and null means absent. A list needs each item, and no more. */
-static void compare(struct gr_buf *failures, const char *path, struct gr_property property, const json_t *wanted,
+static void compare(const struct comparison *comparison, const struct part *part, const json_t *wanted,
                     const json_t *stored)
 {
-    json_auto_t *got = comparable_new(property.type, wanted, stored);
-    bool is_map = json_is_object(got) || (!got && property.drops_zero);
-    char inner_path[256];
+    json_auto_t *got = comparable_new(part, wanted, stored);
+    bool is_map = json_is_object(got) || (!got && part->property.drops_zero);
     if (json_is_object(wanted) && is_map) {
         gr_each_field(field, wanted) {
-            gr_print(inner_path, sizeof inner_path, "%s.%s", path, field.key);
-            compare(failures, inner_path, property_of(property.type, field.key), field.value, gr_get_same(got, &field));
+            struct part inner = field_of(part, field.key);
+            compare(comparison, &inner, field.value, gr_get_same(got, &field));
         }
     } else if (json_is_array(wanted) && json_array_size(wanted) == json_array_size(got)) {
-        struct gr_property of_items = {.type = gr_type_of_items(property.type)};
+        struct part inner = {.parent = part, .property.type = gr_type_of_items(part->property.type)};
         gr_each(item, wanted) {
-            gr_print(inner_path, sizeof inner_path, "%s[%zu]", path, gr_index(item));
-            compare(failures, inner_path, of_items, item, json_array_get(got, gr_index(item)));
+            inner.index = gr_index(item);
+            compare(comparison, &inner, item, json_array_get(got, inner.index));
         }
-    } else if (!is_stored_alike(&property, wanted, got)) {
-        add_mismatch(failures, path, wanted, got);
+    } else if (!is_as_expected(comparison, part, wanted, got)) {
+        gr_auto_buf path = {0};
+        gr_buf_add_text(&path, comparison->name);
+        add_path(&path, part);
+        add_mismatch(comparison->failures, gr_buf_text(&path), wanted, got);
     }
 }
 
@@ -98,27 +149,34 @@ static void compare_if_expected(struct gr_buf *failures, const json_t *expect, c
 {
     const json_t *wanted = gr_get(expect, key);
     if (wanted)
-        compare(failures, key, (struct gr_property){0}, wanted, got);
+        compare(&(struct comparison){.failures = failures, .name = key}, &(struct part){0}, wanted, got);
 }
 
 /* A Secret is stored with its stringData in its data. */
-static json_t *with_encoded_strings_new(const json_t *secret)
+static json_t *in_stored_form_new(const json_t *written, const json_t *stored)
 {
-    json_t *encoded = gr_json_copy(secret);
-    gr_remove(encoded, "stringData");
-    gr_each_field(entry, gr_get(secret, "stringData")) {
-        if (!json_is_string(entry.value))
-            continue;
+    if (!gr_is_of_kind(stored, "", "Secret"))
+        return gr_share_new(written);
+
+    json_t *secret = gr_json_copy(written);
+    gr_remove(secret, "stringData");
+    gr_each_field(entry, gr_get(written, "stringData")) {
         gr_auto_buf text = {0};
-        gr_buf_add_base64(&text, json_string_value(entry.value), json_string_length(entry.value));
-        gr_put(encoded, gr_string_new(gr_buf_text(&text)), "data", entry.key);
+        if (json_is_string(entry.value)) {
+            gr_buf_add_base64(&text, json_string_value(entry.value), json_string_length(entry.value));
+            gr_put(secret, gr_string_new(gr_buf_text(&text)), "data", entry.key);
+        } else {
+            gr_put(secret, gr_share_new(entry.value), "data", entry.key);
+        }
     }
-    return encoded;
+    return secret;
 }
 
-static void check_object(struct gr_buf *failures, const json_t *expected, const json_t *got,
+static void check_object(struct gr_buf *failures, const json_t *test, const json_t *result,
                          const struct gr_schemas *schemas)
 {
+    const json_t *expected = gr_get(test, "expect", "object");
+    const json_t *got = gr_get(result, "object");
     if (!expected)
         return;
 
@@ -128,12 +186,15 @@ static void check_object(struct gr_buf *failures, const json_t *expected, const 
     if (!is_described) /* this has little but the metadata that every kind has */
         gr_find_kind(NULL, "", "v1", "Binding", &kind);
 
-    json_auto_t *wanted = NULL;
-    if (gr_is_of_kind(got, "", "Secret"))
-        wanted = with_encoded_strings_new(expected);
-    else
-        wanted = gr_share_new(expected);
-    compare(failures, "object", (struct gr_property){.type = kind.type}, wanted, got);
+    json_auto_t *wanted = in_stored_form_new(expected, got);
+    json_auto_t *manifest = in_stored_form_new(gr_get(test, "object"), got);
+    struct comparison comparison = {
+        .failures = failures,
+        .name = "object",
+        .manifest = manifest,
+        .steps = gr_get(result, "steps"),
+    };
+    compare(&comparison, &(struct part){.property.type = kind.type}, wanted, got);
 }
 
 /* A case that expects a message, and does not say more, expects a denial. */
@@ -176,14 +237,15 @@ static bool changed_object(const json_t *result)
     return false;
 }
 
-void cli_check_expectations(struct gr_buf *failures, const json_t *expect, const json_t *result,
+void cli_check_expectations(struct gr_buf *failures, const json_t *test, const json_t *result,
                             const struct gr_schemas *schemas)
 {
+    const json_t *expect = gr_get(test, "expect");
     check_verdict(failures, expect, result);
     check_warnings(failures, gr_get(expect, "warnings"), gr_get(result, "warnings"));
     compare_if_expected(failures, expect, "unchanged", json_boolean(!changed_object(result)));
     compare_if_expected(failures, expect, "repeatable", json_boolean(!gr_get(result, "secondRun")));
-    check_object(failures, gr_get(expect, "object"), gr_get(result, "object"), schemas);
+    check_object(failures, test, result, schemas);
     compare_if_expected(failures, expect, "effects", gr_get(result, "effects"));
 
     const char *error = gr_get_str(result, "error");

@@ -6,6 +6,7 @@
 
 extern const struct gr_option cli_expect_fields[];
 
-/* Appends a line for each way in which a simulation's result (see api/simulation.h) is not as expected. */
-void cli_check_expectations(struct gr_buf *failures, const json_t *expect, const json_t *result,
+/* Appends a line for each way in which a simulation's result (see api/simulation.h) is not as a case
+ * expects. */
+void cli_check_expectations(struct gr_buf *failures, const json_t *test, const json_t *result,
                             const struct gr_schemas *schemas);

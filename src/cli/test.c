@@ -138,7 +138,7 @@ static json_t *simulate_case_new(const struct suite *suite, const json_t *test, 
     gr_parse_time_ms(gr_get_str(test, "now"), &what.now_ms);
     json_t *result = gr_simulate_new(suite->setup, cluster, what, err);
     if (result)
-        cli_check_expectations(failures, gr_get(test, "expect"), result, schemas);
+        cli_check_expectations(failures, test, result, schemas);
     return result;
 }
 

@@ -107,17 +107,20 @@ bool gr_quantity_parse(const char *text, gr_quantity *out)
     return true;
 }
 
+/* NULL unless the value is a string or a number, which is written into the buffer. */
+static const char *get_text(const json_t *value, struct gr_buf *number)
+{
+    if (!json_is_number(value))
+        return json_string_value(value);
+    gr_json_write(number, value);
+    return number->data;
+}
+
 /* Fails for a quantity that is too large to be held exactly, since two of those cannot be compared. */
 static bool parse_exact(const json_t *value, gr_quantity *out)
 {
     gr_auto_buf number = {0};
-    const char *text = json_string_value(value);
-    if (json_is_number(value)) {
-        gr_json_write(&number, value);
-        text = number.data;
-    }
-
-    if (!gr_quantity_parse(text, out))
+    if (!gr_quantity_parse(get_text(value, &number), out))
         return false;
     return *out != GR_QUANTITY_MAX && *out != -GR_QUANTITY_MAX;
 }
@@ -167,6 +170,19 @@ static void add_decimal(struct gr_buf *out, gr_quantity billionths, bool with_ex
         gr_buf_add_text(out, decimal_suffixes[thousands]);
 }
 
+/* The API server keeps a decimal text whose digits are already the right ones, such as 1.125 for 1125m. */
+static bool is_kept_as_written(const char *text)
+{
+    text += strspn(text, "+-");
+    struct amount amount = {0};
+    const char *suffix = parse_number(text, &amount);
+    if (!suffix || !parse_suffix(suffix, &amount) || amount.kibis)
+        return false;
+
+    bool has_whole_part = isdigit((unsigned char)text[strspn(text, "0")]);
+    return has_whole_part && amount.tens % 3 == 0 && amount.digits % 1000 != 0;
+}
+
 /* The family of the suffix is kept, and the largest of it is chosen that leaves a whole number. */
 json_t *gr_quantity_canonical_new(const json_t *value, gr_quantity step)
 {
@@ -176,6 +192,11 @@ json_t *gr_quantity_canonical_new(const json_t *value, gr_quantity step)
     if (amount == 0)
         return gr_string_new("0");
 
+    gr_auto_buf number = {0};
+    const char *text = get_text(value, &number);
+    if (amount % step == 0 && is_kept_as_written(text))
+        return gr_string_new(text);
+
     gr_auto_buf out = {0};
     if (amount < 0) {
         gr_buf_add_char(&out, '-');
@@ -183,7 +204,6 @@ json_t *gr_quantity_canonical_new(const json_t *value, gr_quantity step)
     }
     amount = (amount + step - 1) / step * step;
 
-    const char *text = gr_or(json_string_value(value), "");
     const char *letter = strpbrk(text, "eE");
     bool is_binary = gr_ends_with(text, "i");
     if (is_binary && amount % GR_QUANTITY_ONE == 0 && amount >= 1024 * GR_QUANTITY_ONE)

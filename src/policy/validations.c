@@ -123,7 +123,7 @@ static bool compute_message(const struct validation *validation, struct scope *s
         return false;
 
     gr_error err;
-    if (!gr_cel_try(&scope->run, validation->message_expression, message, &err)) {
+    if (!gr_cel_eval(&scope->run, validation->message_expression, message, &err)) {
         gr_review_note(scope->review, "its messageExpression failed, so the plain message is used: %s", err.text);
         return false;
     }

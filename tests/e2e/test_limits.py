@@ -373,7 +373,8 @@ def test_try_keeps_a_name_on_its_line(config, tmp_path):
     rules = config(rule("r", WIDGETS, validations=[{"expression": "false",
                                                     "messageExpression": "object.metadata.name"}]))
     lines = run("try", "-c", rules, tmp_path / "w.json", status=1).stdout
-    assert len(lines.splitlines()) == 2 and lines.replace("\n", "").isprintable()
+    assert [line.split()[0] for line in lines.splitlines()] == ["Widget", "rule", "note:", "1"]
+    assert lines.replace("\n", "").isprintable()
 
 
 def test_reloads_under_load(serve, config, tmp_path):

@@ -10,7 +10,8 @@ def without_made_up_values(stored, manifest):
         stored["metadata"].pop(key, None)
     spec, given = stored.get("spec"), manifest.get("spec") or {}
     if (stored["apiVersion"], stored["kind"]) == ("v1", "Service"):
-        spec.pop("ipFamilies", None)
+        if not given.get("ipFamilies"):
+            spec.pop("ipFamilies", None)
         spec.pop("healthCheckNodePort", None)
         if not given.get("clusterIP"):
             spec.pop("clusterIP", None)

@@ -207,6 +207,7 @@ static void default_crd(json_t *crd)
         *letter = (char)tolower((unsigned char)*letter);
     gr_fill(names, gr_string_new(singular.text), "singular");
     gr_fill(names, gr_string_format_new("%sList", gr_kind_of(names)), "listKind");
+    gr_put_default(crd, gr_string_new("None"), "spec", "conversion", "strategy");
 
     gr_each(version, gr_get(crd, "spec", "versions"))
         if (gr_get_bool(version, "storage"))
