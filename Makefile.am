@@ -15,6 +15,7 @@ grapnel_SOURCES = \
 	src/cli/commands.c \
 	src/cli/diff.c \
 	src/cli/eval.c \
+	src/cli/excerpt.c \
 	src/cli/expect.c \
 	src/cli/flags.c \
 	src/cli/help.c \
@@ -450,6 +451,7 @@ noinst_HEADERS = \
 	src/cel/syntax/tree.h \
 	src/cli/cli.h \
 	src/cli/commands.h \
+	src/cli/excerpt.h \
 	src/cli/expect.h \
 	src/cli/help.h \
 	src/cli/inputs.h \

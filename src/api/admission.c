@@ -16,6 +16,7 @@ struct run {
     struct gr_review review;
     const struct gr_admission *admission;
     struct gr_buf hook_results; /* an array of struct hook_result */
+    bool writes_patch;
 
     /* The update only removes finalizers or owners. Controllers do that to finish a Job or a deletion, and
      * cannot mend the rest of the object, so only a hook that guards those very fields may refuse it. */
@@ -239,33 +240,51 @@ static void write_patch(struct gr_review *review, const json_t *submitted, struc
     gr_json_patch_write_diff(patch, submitted, review->object);
 }
 
+static bool run_review(struct gr_admission *admission, struct run *run, const struct gr_plan *plan,
+                       struct gr_buf *answer, gr_error *err)
+{
+    struct gr_review *review = &run->review;
+    review->kube = admission->kube;
+    review->notes = admission->notes;
+
+    const json_t *submitted = gr_get(review->request, "object");
+    bool mutating = admission->webhook.role == GR_MUTATES;
+    if (gr_is_set(submitted) && review->target.operations != GR_DELETE)
+        review->object = mutating ? gr_json_copy(submitted) : gr_share_new(submitted);
+    run->only_releases = gr_only_removes_finalizers_or_owners(review->object, review->old_object);
+    if (!completes_a_deletion(run) && !run_plan(run, plan, err))
+        return false;
+
+    gr_auto_buf patch = {0};
+    if (run->writes_patch && mutating && review->object && !review->code)
+        write_patch(review, submitted, &patch);
+    gr_review_answer(review, &patch, answer);
+    admission->allowed = !review->code;
+    if (gr_memory_failed())
+        return gr_fail_memory(err);
+    return true;
+}
+
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err)
 {
-    gr_cleanup(end_run) struct run run = {
-        .review = {.kube = admission->kube, .notes = admission->notes},
-        .admission = admission,
-    };
+    gr_cleanup(end_run) struct run run = {.admission = admission, .writes_patch = true};
     const struct gr_plan *plan;
     json_auto_t *document = document_new(admission, text, len, &run.review, &plan, err);
     if (!document)
         return false;
+    return run_review(admission, &run, plan, answer, err);
+}
 
-    const json_t *submitted = gr_get(run.review.request, "object");
-    bool mutating = admission->webhook.role == GR_MUTATES;
-    if (gr_is_set(submitted) && run.review.target.operations != GR_DELETE)
-        run.review.object = mutating ? gr_json_copy(submitted) : gr_share_new(submitted);
-    run.only_releases = gr_only_removes_finalizers_or_owners(run.review.object, run.review.old_object);
-    if (!completes_a_deletion(&run) && !run_plan(&run, plan, err))
+bool gr_admit_document(struct gr_admission *admission, const json_t *document, struct gr_buf *answer, gr_error *err)
+{
+    gr_cleanup(end_run) struct run run = {.admission = admission};
+    if (!gr_review_parse(document, &run.review, err))
         return false;
 
-    gr_auto_buf patch = {0};
-    if (mutating && run.review.object && !run.review.code)
-        write_patch(&run.review, submitted, &patch);
-    gr_review_answer(&run.review, &patch, answer);
-    admission->allowed = !run.review.code;
-    if (gr_memory_failed())
-        return gr_fail_memory(err);
-    return true;
+    const struct gr_target *target = &run.review.target;
+    enum gr_role role = admission->webhook.role;
+    const struct gr_plan *plan = gr_get_plan(admission->setup, role, target->group, target->resource);
+    return run_review(admission, &run, plan, answer, err);
 }
 
 bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct gr_buf *answer, gr_error *err)

@@ -72,7 +72,7 @@ static bool has_rule_with_finalizer(const struct gr_setup *setup, struct gr_key 
 /* An object that is given with no status keeps none, since a status marks the stand-in for a rule's child. */
 static json_t *existing_new(const struct gr_cluster *cluster, const json_t *manifest)
 {
-    struct served_kind kind = gr_served_kind_of(cluster, manifest);
+    struct gr_served_kind kind = gr_served_kind_of(cluster, manifest);
     json_t *object = gr_json_copy(manifest);
     gr_decode(&kind, object, NULL);
     if (!gr_get(manifest, "status"))
@@ -96,12 +96,14 @@ static void simulate_deletion(const struct world *world, struct gr_simulation wh
 
     gr_auto_outcome while_it_lived = {0};
     gr_remove(trigger, "metadata", "deletionTimestamp");
+    gr_offline_add(world->kube->cluster, trigger);
     gr_engine_reconcile(world->engine, key, true, gr_now_ms() + GR_MINUTE, &while_it_lived);
     gr_each(action, while_it_lived.actions)
         carry_out(world, trigger, action);
 
     const char *deleted_at = gr_get_str(what.old_object, "metadata", "deletionTimestamp");
     gr_set_text(trigger, gr_or(deleted_at, world->now.text), "metadata", "deletionTimestamp");
+    gr_offline_add(world->kube->cluster, trigger);
     run_pass(world, key, result);
 }
 
@@ -121,11 +123,22 @@ static json_t *as_it_became_new(const struct world *world, const json_t *admitte
     return object;
 }
 
+static bool is_reconciled(const struct world *world, const json_t *object)
+{
+    struct gr_resource resource;
+    gr_error ignored;
+    if (!gr_kube_discover(world->kube, gr_ref_of(object), &resource, &ignored))
+        return false;
+    return gr_get_plan(world->setup, GR_RECONCILES, resource.group, resource.plural)->subscription_count > 0;
+}
+
 static void simulate_effects(const struct world *world, struct gr_simulation what, json_t *result)
 {
     struct gr_key key;
     if (!what.object)
         simulate_deletion(world, what, result);
+    else if (!is_reconciled(world, what.object))
+        gr_put(result, json_array(), "effects");
     else if (store(world, as_it_became_new(world, gr_get(result, "object"), what.object), what.namespace, &key))
         run_pass(world, key, result);
 }

@@ -11,17 +11,33 @@ struct tracker {
     size_t warned;
 };
 
+/* A copy that shares with an earlier one the fields that have not changed. */
+static json_t *snapshot_new(const json_t *value, const json_t *earlier)
+{
+    if (gr_json_equal(value, earlier))
+        return gr_share_new(earlier);
+    if (!json_is_object(value))
+        return gr_json_copy(value);
+
+    json_t *copy = json_object();
+    gr_each_field(field, value)
+        gr_put_same(copy, &field, snapshot_new(field.value, gr_get_same(earlier, &field)));
+    return copy;
+}
+
 static void note_change(json_t *result, const struct gr_review *review)
 {
     const json_t *before = gr_get(result, "object");
-    if (!review->object || gr_json_equal(review->object, before))
+    if (!review->object || review->object == before)
+        return;
+    json_auto_t *after = snapshot_new(review->object, before);
+    if (after == before)
         return;
 
-    json_t *after = gr_json_copy(review->object);
     struct gr_name by = gr_unit_title(review->unit);
     json_array_append_new(gr_edit_list(result, "steps"),
                           json_pack("{s:s, s:O, s:O}", "by", by.text, "before", before, "after", after));
-    gr_put(result, after, "object");
+    gr_put(result, gr_steal(after), "object");
 }
 
 static const char *get_finding(const struct tracker *tracker, const struct gr_review *review)
@@ -66,22 +82,20 @@ bool gr_call_webhook(const struct simulated_request *request, struct gr_webhook 
     if (!gr_get_bool(result, "allowed") || !gr_webhook_is_sent(request, webhook))
         return true;
 
-    gr_auto_buf text = {0};
-    gr_put(request->review, gr_share_new(gr_get(result, "object")), "request", "object");
-    gr_json_write(&text, request->review);
-
     gr_auto_buf reply = {0};
     struct tracker tracker = {.result = result};
     struct gr_admission admission = {
         .setup = request->setup,
         .kube = request->kube,
         .webhook = webhook,
-        .read_whole = true,
         .trace = note_step,
         .context = &tracker,
         .notes = gr_edit_list(result, "notes"),
     };
-    if (!gr_admit(&admission, gr_buf_text(&text), text.len, &reply, err))
+    gr_put(request->review, gr_share_new(gr_get(result, "object")), "request", "object");
+    bool is_answered = gr_admit_document(&admission, request->review, &reply, err);
+    gr_remove(request->review, "request", "object");
+    if (!is_answered)
         return false;
 
     json_auto_t *answer = gr_json_read_new(gr_buf_text(&reply), reply.len, NULL, err);

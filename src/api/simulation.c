@@ -2,6 +2,7 @@
  * prepares it for storage. */
 #include <grapnel/base/clock.h>
 #include <grapnel/engine/exemptions.h>
+#include <grapnel/json/text.h>
 #include <grapnel/kube/offline.h>
 
 #include "api/apiserver/apiserver.h"
@@ -22,26 +23,78 @@ static void end_request(struct simulated_request *request)
     json_decref(request->review);
 }
 
-/* Steps share the result's object, so it is replaced and never changed. */
-static json_t *edit_object(json_t *result)
+static bool is_shared(const json_t *value)
 {
-    gr_put(result, gr_json_copy(gr_get(result, "object")), "object");
-    return gr_edit(result, "object");
+    return value && value->refcount > 1;
 }
 
-/* The API server decodes a patched object as it did the first. */
-static bool mutate(const struct simulated_request *request, const struct served_kind *kind, struct gr_webhook webhook,
-                   json_t *result, gr_error *err)
+/* Steps hold on to the result's object, or to whole fields of it. Those are copied before it is changed. */
+static json_t *edit_object(json_t *result)
+{
+    if (is_shared(gr_get(result, "object")))
+        gr_put(result, json_copy(gr_edit(result, "object")), "object");
+
+    json_t *object = gr_edit(result, "object");
+    gr_each_field(field, object)
+        if (is_shared(field.value))
+            gr_put_same(object, &field, gr_json_copy(field.value));
+    return object;
+}
+
+/* A patch travels as text, in which 2.0 is written as 2. */
+static json_t *as_sent_new(const json_t *value, gr_error *err)
+{
+    gr_auto_buf text = {0};
+    gr_json_write(&text, value);
+    return gr_json_read_new(gr_buf_text(&text), text.len, NULL, err);
+}
+
+/* A step shares with the one before it the fields that it left alone. */
+static bool changes_only_metadata(const json_t *before, const json_t *after)
+{
+    gr_each_field(field, before)
+        if (gr_get_same(after, &field) != field.value && !gr_streq(field.key, "metadata"))
+            return false;
+    return json_object_size(after) == json_object_size(before) && gr_get(after, "metadata");
+}
+
+/* The API server decodes a patched object as it did the first. Most mutations spare us all but its metadata. */
+static json_t *patched_new(const struct gr_served_kind *kind, const json_t *before, json_t *after, json_t *notes,
+                           gr_error *err)
+{
+    if (!changes_only_metadata(before, after)) {
+        json_t *whole = as_sent_new(after, err);
+        gr_decode(kind, whole, notes);
+        return whole;
+    }
+
+    json_t *metadata = as_sent_new(gr_get(after, "metadata"), err);
+    if (!metadata)
+        return NULL;
+    json_t *patched = json_copy(after);
+    gr_put(patched, metadata, "metadata");
+    gr_decode_metadata(kind, patched, notes);
+    return gr_or_no_memory(patched, err);
+}
+
+static bool mutate(const struct simulated_request *request, const struct gr_served_kind *kind,
+                   struct gr_webhook webhook, json_t *result, gr_error *err)
 {
     json_auto_t *before = gr_share_new(gr_get(result, "object"));
     if (!gr_call_webhook(request, webhook, result, err))
         return false;
-    if (gr_get(result, "object") != before)
-        gr_decode(kind, edit_object(result), gr_edit_list(result, "notes"));
+    json_t *after = gr_edit(result, "object");
+    if (after == before)
+        return true;
+
+    json_t *patched = patched_new(kind, before, after, gr_edit_list(result, "notes"), err);
+    if (!patched)
+        return false;
+    gr_put(result, patched, "object");
     return true;
 }
 
-static void run_plugins(const struct simulated_request *request, const struct served_kind *kind, json_t *result)
+static void run_plugins(const struct simulated_request *request, const struct gr_served_kind *kind, json_t *result)
 {
     if (request->target.operations == GR_CREATE)
         gr_run_plugins(request->kube, kind, edit_object(result));
@@ -59,7 +112,7 @@ static void free_first_run(struct first_run *run)
 }
 
 /* Calls the repeatable webhooks again: with no first run all of them, or else those whose output has been changed. */
-static json_t *second_run_new(const struct simulated_request *request, const struct served_kind *kind,
+static json_t *second_run_new(const struct simulated_request *request, const struct gr_served_kind *kind,
                               const struct first_run *first, const json_t *result, gr_error *err)
 {
     json_auto_t *again = json_pack("{s:b, s:O}", "allowed", true, "object", gr_get(result, "object"));
@@ -90,7 +143,7 @@ static void note_second_run(const json_t *again, json_t *result)
 /* The API server calls a webhook again if anything has changed the object since. Its own plugins and our other
  * webhooks are known here, so what they set off counts. Someone else's webhook could set off more, which is shown
  * but does not count. */
-static bool reinvoke(const struct simulated_request *request, const struct served_kind *kind,
+static bool reinvoke(const struct simulated_request *request, const struct gr_served_kind *kind,
                      const struct first_run *first, json_t *result, gr_error *err)
 {
     json_auto_t *possible = second_run_new(request, kind, NULL, result, err);
@@ -108,7 +161,7 @@ static bool reinvoke(const struct simulated_request *request, const struct serve
     return true;
 }
 
-static bool run_mutations(const struct simulated_request *request, const struct served_kind *kind, json_t *result,
+static bool run_mutations(const struct simulated_request *request, const struct gr_served_kind *kind, json_t *result,
                           gr_error *err)
 {
     json_auto_t *before = gr_share_new(gr_get(result, "object"));
@@ -122,7 +175,8 @@ static bool run_mutations(const struct simulated_request *request, const struct 
     /* A second run of mutations that changed nothing would be the first one over again. */
     if (!gr_get_bool(result, "allowed") || gr_get(result, "object") == before)
         return true;
-    run_plugins(request, kind, result);
+    if (gr_plugins_may_act_again(kind, before, gr_get(result, "object")))
+        run_plugins(request, kind, result);
 
     /* A mutation that has nothing to do on the second run was not kept from acting. */
     struct gr_session *session = request->kube->session;
@@ -133,13 +187,13 @@ static bool run_mutations(const struct simulated_request *request, const struct 
 }
 
 /* Validations see the values that the server makes up. The result does not have them, since they would be false. */
-static bool run_validations(struct simulated_request *request, const struct served_kind *kind, json_t *result,
+static bool run_validations(struct simulated_request *request, const struct gr_served_kind *kind, json_t *result,
                             gr_error *err)
 {
     json_auto_t *object = gr_share_new(gr_get(result, "object"));
-    if (request->target.operations == GR_CREATE) {
+    if (request->target.operations == GR_CREATE && gr_webhook_is_sent(request, validating_webhooks)) {
         int64_t now_ms = request->what.now_ms ? request->what.now_ms : gr_unix_now_ms();
-        gr_add_placeholders(kind, edit_object(result), now_ms);
+        gr_put(result, gr_with_placeholders_new(kind, object, now_ms), "object");
         gr_set_text(request->review, gr_name_of(gr_get(result, "object")), "request", "name");
         request->target.name = gr_get_text(request->review, "request", "name");
     }
@@ -262,7 +316,7 @@ static void note_unknown_kind(const struct simulated_request *request, json_t *r
 }
 
 /* Does what the API server does before it calls any webhook. */
-static void receive(const struct simulated_request *request, const struct served_kind *kind, json_t *result)
+static void receive(const struct simulated_request *request, const struct gr_served_kind *kind, json_t *result)
 {
     if (!kind->is_described)
         note_unknown_kind(request, result);
@@ -288,7 +342,7 @@ json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *
     if (!result)
         return NULL;
 
-    struct served_kind kind = gr_served_kind_of(kube->cluster, what.object ? what.object : what.old_object);
+    struct gr_served_kind kind = gr_served_kind_of(kube->cluster, what.object ? what.object : what.old_object);
     receive(&request, &kind, result);
 
     bool is_sent = !gr_get(result, "exempt");

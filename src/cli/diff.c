@@ -1,6 +1,7 @@
 /* A line diff for people to read. It is greedy, so it may not be the shortest, but it is always right. */
 #include <grapnel/json/document.h>
 
+#include "excerpt.h"
 #include "output.h"
 
 #include <unistd.h>
@@ -10,7 +11,6 @@
 #define PLAIN "\033[0m"
 
 enum {
-    CONTEXT_LINES = 2,
     LOOKAHEAD_LINES = 200
 };
 
@@ -76,8 +76,13 @@ static void print_changed(struct side *side, size_t count, char mark, const char
 
 void cli_print_diff(const json_t *before, const json_t *after)
 {
-    json_auto_t *old_lines = yaml_lines_new(before);
-    json_auto_t *new_lines = yaml_lines_new(after);
+    if (!before && !after)
+        return;
+
+    json_auto_t *old_part = cli_excerpt_new(before, after);
+    json_auto_t *new_part = cli_excerpt_new(after, before);
+    json_auto_t *old_lines = yaml_lines_new(old_part);
+    json_auto_t *new_lines = yaml_lines_new(new_part);
     struct side old = {.lines = old_lines};
     struct side new = {.lines = new_lines};
 

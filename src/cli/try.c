@@ -1,6 +1,7 @@
 /* grapnel try: shows what would happen to the objects in some files, with no cluster. */
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
+#include <grapnel/base/recycle.h>
 #include <grapnel/kube/offline.h>
 
 #include "commands.h"
@@ -46,6 +47,7 @@ static void end_trial(struct trial *trial)
     gr_schemas_free(&trial->schemas);
     json_decref(trial->resources);
     json_decref(trial->manifests);
+    gr_recycle_free_kept();
 }
 
 static bool read_inputs(struct trial *trial, gr_error *err)
@@ -134,6 +136,7 @@ static bool try_namespace_first(struct trial *trial, const json_t *manifest, gr_
 
 static bool try_all(struct trial *trial, struct verdicts *verdicts, gr_error *err)
 {
+    gr_recycle_on_this_thread();
     gr_each(manifest, trial->manifests) {
         gr_memory_begin(); /* as the server does for each review */
         if (!try_namespace_first(trial, manifest, err))

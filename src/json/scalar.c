@@ -92,6 +92,10 @@ static json_t *number_new(const char *text)
 
 json_t *gr_yaml_scalar_new(const char *text)
 {
+    /* Most scalars are longer than any word below, and do not start as a number does. */
+    if (isalpha((unsigned char)*text) && strlen(text) > strlen("false"))
+        return gr_string_new(text);
+
     if (gr_is_one_of(text, "", "~", "null", "Null", "NULL"))
         return json_null();
     if (gr_is_one_of(text, "true", "True", "TRUE", "yes", "Yes", "YES", "y", "Y", "on", "On", "ON"))

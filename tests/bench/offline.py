@@ -4,6 +4,7 @@ import time
 
 import yaml
 
+from harness.cluster import pod
 from harness.grapnel import run
 
 from .measure import POD, RULES, interleaved
@@ -11,28 +12,35 @@ from .measure import POD, RULES, interleaved
 MANY, FEW = 20000, 2000
 
 
-def many_manifests(bench):
-    pod = json.loads(POD.read_text())["request"]["object"]
-    for key in "managedFields", "generateName", "ownerReferences":
-        pod["metadata"].pop(key, None)
-    pod["metadata"]["name"] = "NAME"
-    text = "---\n" + yaml.safe_dump(pod)
-    for count in MANY, FEW:
-        (bench.folder / str(count)).mkdir()
-        for start in range(0, count, 1000):
-            (bench.folder / f"{count}/{start}.yaml").write_text(
-                "".join(text.replace("NAME", f"pod-{i}") for i in range(start, start + 1000)))
+def write_copies(folder, manifest, count):
+    metadata = {"name": "NAME", "labels": manifest["metadata"]["labels"]}
+    text = "---\n" + yaml.safe_dump({**manifest, "metadata": metadata})
+    path = folder / f"{len(text)}-{count}.yaml"
+    path.write_text("".join(text.replace("NAME", f"pod-{i}") for i in range(count)))
+    return path, count
 
-    def seconds(rules, count):
+
+def timing(rules, path, count):
+    def seconds():
         started = time.perf_counter()
-        printed = run("try", "-c", RULES / rules, bench.folder / str(count), status=None).stdout
+        printed = run("try", "-c", RULES / rules, path, status=None).stdout
         spent = time.perf_counter() - started
         assert printed.splitlines()[-1].startswith(f"{count} objects: ")
         return spent
-    rounds = min(bench.rounds, 3)
-    many, few = interleaved(rounds, lambda: seconds("one-label.yaml", MANY), lambda: seconds("one-label.yaml", FEW))
-    bench.report.target(f"try on {MANY:,} Pods: seconds", many, 5, f"{len(text)} bytes of YAML each")
+    return seconds
+
+
+def many_manifests(bench):
+    """The target is for a Pod with one container. The recorded one has sidecars, probes and volumes."""
+    plain, recorded = pod("p", None, labels={"app": "web"}), json.loads(POD.read_text())["request"]["object"]
+    many, few, large, twenty = interleaved(
+        min(bench.rounds, 3),
+        timing("one-label.yaml", *write_copies(bench.folder, plain, MANY)),
+        timing("one-label.yaml", *write_copies(bench.folder, plain, FEW)),
+        timing("one-label.yaml", *write_copies(bench.folder, recorded, FEW)),
+        timing("twenty.yaml", *write_copies(bench.folder, recorded, FEW)))
+    bench.report.target(f"try on {MANY:,} Pods: seconds", many, 5, "each is changed, and its diff printed")
     bench.report.target(f"try: time for each of {MANY:,} Pods, over {FEW:,}", many / MANY / (few / FEW), 1.5,
                         f"{few:.2f} s for {FEW:,}")
-    twenty, = interleaved(rounds, lambda: seconds("twenty.yaml", FEW))
-    bench.report.figure(f"try on {FEW:,} Pods with twenty rules", f"{twenty:.2f} s")
+    bench.report.figure(f"try on {FEW:,} copies of the recorded Pod",
+                        f"{large:.2f} s; {twenty:.2f} s with twenty rules")

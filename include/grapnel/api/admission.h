@@ -23,5 +23,8 @@ struct gr_admission {
  * once the session is deferred (see session.h). */
 bool gr_admit(struct gr_admission *admission, const char *text, size_t len, struct gr_buf *answer, gr_error *err);
 
+/* The same for a review that has been read whole already. The answer has no patch: the trace shows the changes. */
+bool gr_admit_document(struct gr_admission *admission, const json_t *document, struct gr_buf *answer, gr_error *err);
+
 /* Tells the engine of the write, and appends an answer that allows it. */
 bool gr_observe(struct gr_engine *engine, const char *text, size_t len, struct gr_buf *answer, gr_error *err);

@@ -1,9 +1,10 @@
 /* What an API server with its default settings does to an object, apart from calling webhooks. It does not validate.
- * Each function edits the object in place, and copes with a value of any shape. No I/O beyond an offline cluster. */
+ * Unless it says otherwise, each function edits the object in place, and copes with a value of any shape.
+ * No I/O beyond an offline cluster. */
 #pragma once
 
 #include <grapnel/kube/client.h>
-#include <grapnel/schema/kinds.h>
+#include <grapnel/kube/offline.h>
 
 /* Stands for the letters that the server or a controller draws for a name. */
 #define RANDOM_SUFFIX "xxxxx"
@@ -11,15 +12,7 @@
 /* How the note on a value of the wrong type starts. */
 #define REFUSAL_NOTE "the API server would refuse it: "
 
-/* The kind of one object, in its version. It borrows from the cluster's schemas. */
-struct served_kind {
-    bool is_described; /* if not, the rest is zeroed */
-    bool has_status;   /* as a subresource */
-    struct gr_kind kind;
-};
-struct served_kind gr_served_kind_of(const struct gr_cluster *cluster, const json_t *object);
-
-static inline bool gr_is_built_in(const struct served_kind *served, const char *group, const char *kind)
+static inline bool gr_is_built_in(const struct gr_served_kind *served, const char *group, const char *kind)
 {
     return served->kind.is_built_in && gr_streq(served->kind.group, group) && gr_streq(served->kind.kind, kind);
 }
@@ -31,17 +24,24 @@ void gr_add_note(json_t *notes, const char *fmt, ...) GR_PRINTF(2, 3);
 
 /* Drops what the kind cannot hold, writes values as the server does, and sets defaults. Doing it twice changes
  * nothing more. Unknown fields and values of the wrong type get notes. */
-void gr_decode(const struct served_kind *served, json_t *object, json_t *notes);
+void gr_decode(const struct gr_served_kind *served, json_t *object, json_t *notes);
+
+/* The same, for an object whose other fields have been decoded already. They are left as they are. */
+void gr_decode_metadata(const struct gr_served_kind *served, json_t *object, json_t *notes);
 
 /* Removes the metadata that a client cannot choose for a new object. */
 void gr_forget_server_metadata(json_t *object);
 
 /* The mutating admission plugins, for a CREATE. They read the offline cluster. */
-void gr_run_plugins(struct gr_kube *kube, const struct served_kind *served, json_t *object);
+void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, json_t *object);
+
+/* False if running them again after that change would surely do nothing. */
+bool gr_plugins_may_act_again(const struct gr_served_kind *served, const json_t *before, const json_t *after);
 
 /* What comes between mutation and validation, such as resetting the status. old_object is null for a CREATE. */
-void gr_prepare_for_storage(const struct served_kind *served, json_t *object, const json_t *old_object);
+void gr_prepare_for_storage(const struct gr_served_kind *served, json_t *object, const json_t *old_object);
 
-/* Gives a new object the values that only a real server can choose, so that an expression finds them. */
-void gr_add_placeholders(const struct served_kind *served, json_t *object, int64_t now_ms);
+/* A new object with the values that only a real server can choose, so that an expression finds them. It shares parts
+ * with the given one, and must not be changed. */
+json_t *gr_with_placeholders_new(const struct gr_served_kind *served, const json_t *object, int64_t now_ms);
 void gr_add_placeholder_name(json_t *object);

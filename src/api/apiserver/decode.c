@@ -2,7 +2,6 @@
  * one by its CRD's schema. One walk over the value and its type does the work of both. */
 #include <grapnel/base/encoding.h>
 #include <grapnel/json/quantity.h>
-#include <grapnel/kube/offline.h>
 
 #include "defaults.h"
 
@@ -174,43 +173,63 @@ static struct place place_of_property(const struct place *parent, const char *na
     return place;
 }
 
-static void decode_field(json_t *object, const struct gr_field *field, struct gr_type type, const struct place *place)
+static bool is_dropped(const json_t *value, const struct gr_property *property)
 {
-    struct place inner = place_of_property(place, field->key);
-    struct gr_property property;
-    bool is_dropped;
-    if (gr_type_find_property(type, field->key, &property)) {
-        is_dropped = is_dropped_null(field->value, property.type);
-        if (property.drops_zero && fits(field->value, property.type) && is_zero(field->value))
-            is_dropped = true;
-        if (!is_dropped)
-            gr_put_same(object, field, decoded_new(field->value, property.type, &inner));
-    } else {
-        is_dropped = !gr_type_is_open(type);
-        if (is_dropped)
-            note_unknown(&inner, type);
-    }
+    if (is_dropped_null(value, property->type))
+        return true;
+    return property->drops_zero && fits(value, property->type) && is_zero(value);
+}
 
-    if (is_dropped)
-        json_object_deln(object, field->key, field->key_len);
+static json_t *default_new(struct gr_type object_type, const struct gr_property *property, const struct place *place)
+{
+    if (gr_default_is_dependent(object_type, property->name))
+        return NULL;
+
+    json_auto_t *fallback = gr_property_default_new(property);
+    return decoded_new(fallback, property->type, place);
+}
+
+/* Returns whether the object is left with the property. */
+static bool decode_property(json_t *object, struct gr_type type, const struct gr_property *property,
+                            const struct place *place)
+{
+    json_t *given = json_object_get(object, property->name);
+    if (!given && !gr_property_has_default(property))
+        return false;
+
+    struct place inner = place_of_property(place, property->name);
+    json_auto_t *decoded = NULL;
+    if (given && !is_dropped(given, property))
+        decoded = decoded_new(given, property->type, &inner);
+    else
+        decoded = default_new(type, property, &inner);
+
+    if (decoded != given)
+        gr_put(object, json_incref(decoded), property->name);
+    return decoded != NULL;
+}
+
+static void drop_unknown_fields(json_t *object, struct gr_type type, const struct place *place)
+{
+    gr_each_field(field, object) {
+        struct gr_property unused;
+        if (gr_type_find_property(type, field.key, &unused))
+            continue;
+
+        struct place inner = place_in(place, field.key, 0);
+        note_unknown(&inner, type);
+        json_object_deln(object, field.key, field.key_len);
+    }
 }
 
 static void decode_object(json_t *object, struct gr_type type, const struct place *place)
 {
-    gr_each_field(field, object)
-        decode_field(object, &field, type, place);
+    size_t known = 0;
+    gr_each_property(property, type) if (decode_property(object, type, &property, place))
+        known++;
 
-    gr_each_property(property, type)
-    {
-        if (!gr_property_has_default(&property) || gr_get(object, property.name))
-            continue;
-        if (gr_default_is_dependent(type, property.name))
-            continue;
-
-        struct place inner = place_of_property(place, property.name);
-        json_auto_t *fallback = gr_property_default_new(&property);
-        gr_put(object, decoded_new(fallback, property.type, &inner), property.name);
-    }
+    if (known < json_object_size(object) && !gr_type_is_open(type))
+        drop_unknown_fields(object, type, place);
 }
 
 /* A map of quantities is a list of resources, where nothing finer than a thousandth is kept. */
@@ -261,41 +280,43 @@ static json_t *decoded_new(json_t *value, struct gr_type type, const struct plac
     return json_incref(value);
 }
 
-/* Every kind has the metadata that a Pod has. */
-static void decode_metadata(json_t *object, const struct place *root)
+/* A kind that nothing describes has the metadata that a Pod has. */
+static bool find_metadata(const struct gr_served_kind *served, struct gr_property *out)
 {
-    struct gr_kind pod;
-    struct gr_property metadata;
-    if (!gr_find_kind(NULL, "", "v1", "Pod", &pod) || !gr_type_find_property(pod.type, "metadata", &metadata))
-        return;
+    if (gr_type_find_property(served->kind.type, "metadata", out))
+        return true;
 
-    struct place place = place_of_property(root, "metadata");
-    json_decref(decoded_new(gr_edit(object, "metadata"), metadata.type, &place));
+    struct gr_kind pod;
+    return gr_find_kind(NULL, "", "v1", "Pod", &pod) && gr_type_find_property(pod.type, "metadata", out);
 }
 
-void gr_decode(const struct served_kind *served, json_t *object, json_t *notes)
+void gr_decode_metadata(const struct gr_served_kind *served, json_t *object, json_t *notes)
 {
-    struct place root = {.is_typed = served->kind.is_built_in, .notes = notes};
+    struct gr_property metadata;
+    if (find_metadata(served, &metadata))
+        decode_property(object, served->kind.type, &metadata, &(struct place){.notes = notes});
+    gr_set_dependent_defaults(served, object);
+}
+
+void gr_decode(const struct gr_served_kind *served, json_t *object, json_t *notes)
+{
     if (served->kind.type.kind != GR_TYPE_OBJECT) {
-        decode_metadata(object, &root);
+        gr_decode_metadata(served, object, notes);
         return;
     }
 
+    struct place root = {.is_typed = served->kind.is_built_in, .notes = notes};
     json_decref(decoded_new(object, served->kind.type, &root));
     gr_set_dependent_defaults(served, object);
 }
 
-struct served_kind gr_served_kind_of(const struct gr_cluster *cluster, const json_t *object)
+void gr_reset_status(const struct gr_served_kind *served, json_t *object)
 {
-    const struct gr_schemas *schemas = gr_offline_get_schemas(cluster);
-    struct gr_group_version type = gr_split_api_version(gr_api_version_of(object));
-    struct gr_kind kind;
-    if (!gr_find_kind(schemas, type.group, type.version, gr_kind_of(object), &kind))
-        return (struct served_kind){0};
+    gr_remove(object, "status");
+    struct gr_property status;
+    if (!served->kind.is_built_in || !gr_type_find_property(served->kind.type, "status", &status))
+        return;
 
-    return (struct served_kind){
-        .is_described = true,
-        .has_status = gr_has_subresource(schemas, &kind, "status"),
-        .kind = kind,
-    };
+    decode_property(object, served->kind.type, &status, &(struct place){.is_typed = true});
+    gr_set_dependent_defaults(served, object);
 }

@@ -259,7 +259,7 @@ bool gr_default_is_dependent(struct gr_type object, const char *property)
     return false;
 }
 
-void gr_set_dependent_defaults(const struct served_kind *served, json_t *object)
+void gr_set_dependent_defaults(const struct gr_served_kind *served, json_t *object)
 {
     gr_each_of(row, kinds, GR_COUNT(kinds))
         if (gr_is_built_in(served, row->group, row->kind))

@@ -5,9 +5,12 @@
 
 #define TEMPLATE_GENERATION_ANNOTATION "deprecated.daemonset.template.generation"
 
-void gr_set_dependent_defaults(const struct served_kind *served, json_t *object);
+void gr_set_dependent_defaults(const struct gr_served_kind *served, json_t *object);
 
-/* Whether that function sets a property, whatever default its schema has. */
+/* Leaves the status that an object without one is decoded to. */
+void gr_reset_status(const struct gr_served_kind *served, json_t *object);
+
+/* Whether gr_set_dependent_defaults sets a property, whatever default its schema has. */
 bool gr_default_is_dependent(struct gr_type object, const char *property);
 
 /* The first is for the spec of a Pod or of a template, and the second adds what only a Pod gets. */

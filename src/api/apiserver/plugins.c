@@ -280,11 +280,19 @@ static const struct {
     {"networking.k8s.io", "Ingress", run_default_ingress_class},
 };
 
-void gr_run_plugins(struct gr_kube *kube, const struct served_kind *served, json_t *object)
+void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, json_t *object)
 {
     gr_each_of(plugin, plugins, GR_COUNT(plugins))
         if (gr_is_built_in(served, plugin->group, plugin->kind))
             plugin->run(kube, object);
+}
+
+bool gr_plugins_may_act_again(const struct gr_served_kind *served, const json_t *before, const json_t *after)
+{
+    /* Those for a Pod go by its spec. */
+    if (gr_is_built_in(served, "", "Pod"))
+        return !gr_json_equal(gr_get(before, "spec"), gr_get(after, "spec"));
+    return true;
 }
 
 bool gr_is_server_addition(const json_t *item)

@@ -112,7 +112,7 @@ static const struct creation {
     {"scheduling.k8s.io", "PriorityClass", .has_generation = true},
 };
 
-static struct creation creation_of(const struct served_kind *served)
+static struct creation creation_of(const struct gr_served_kind *served)
 {
     gr_each_of(row, creations, GR_COUNT(creations))
         if (gr_is_built_in(served, row->group, row->kind))
@@ -120,14 +120,11 @@ static struct creation creation_of(const struct served_kind *served)
     return (struct creation){.has_generation = served->is_described && !served->kind.is_built_in};
 }
 
-static void prepare_creation(const struct served_kind *served, json_t *object)
+static void prepare_creation(const struct gr_served_kind *served, json_t *object)
 {
     struct creation creation = creation_of(served);
-    if (served->has_status && !creation.keeps_status) {
-        gr_remove(object, "status");
-        if (served->kind.is_built_in) /* an empty status has fields too */
-            gr_decode(served, object, NULL);
-    }
+    if (served->has_status && !creation.keeps_status)
+        gr_reset_status(served, object);
 
     if (creation.has_generation)
         gr_put(object, json_integer(1), "metadata", "generation");
@@ -135,7 +132,7 @@ static void prepare_creation(const struct served_kind *served, json_t *object)
         creation.prepare(object);
 }
 
-static void prepare_update(const struct served_kind *served, json_t *object, const json_t *old_object)
+static void prepare_update(const struct gr_served_kind *served, json_t *object, const json_t *old_object)
 {
     if (served->has_status)
         gr_put(object, gr_json_copy(gr_get(old_object, "status")), "status");
@@ -150,7 +147,7 @@ static void prepare_update(const struct served_kind *served, json_t *object, con
     gr_fill(object, json_integer(generation), "metadata", "generation");
 }
 
-void gr_prepare_for_storage(const struct served_kind *served, json_t *object, const json_t *old_object)
+void gr_prepare_for_storage(const struct gr_served_kind *served, json_t *object, const json_t *old_object)
 {
     if (gr_is_set(old_object))
         prepare_update(served, object, old_object);
@@ -203,15 +200,23 @@ static void select_pods_of_job(json_t *job)
             "batch.kubernetes.io/controller-uid");
 }
 
-void gr_add_placeholders(const struct served_kind *served, json_t *object, int64_t now_ms)
+static json_t *edit_own_copy(json_t *object, const char *key)
 {
-    if (gr_get(object, "metadata", "generateName"))
-        gr_add_placeholder_name(object);
-    gr_put(object, gr_string_format_new("uid-of-%s", gr_name_of(object)), "metadata", "uid");
-    gr_set_text(object, gr_format_time(now_ms / GR_SECOND).text, "metadata", "creationTimestamp");
+    gr_put(object, gr_json_copy(gr_get(object, key)), key);
+    return gr_edit(object, key);
+}
+
+json_t *gr_with_placeholders_new(const struct gr_served_kind *served, const json_t *object, int64_t now_ms)
+{
+    json_t *copy = json_copy((json_t *)object);
+    if (gr_get(edit_own_copy(copy, "metadata"), "generateName"))
+        gr_add_placeholder_name(copy);
+    gr_put(copy, gr_string_format_new("uid-of-%s", gr_name_of(copy)), "metadata", "uid");
+    gr_set_text(copy, gr_format_time(now_ms / GR_SECOND).text, "metadata", "creationTimestamp");
 
     if (gr_is_built_in(served, "", "Service"))
-        allocate_for_service(gr_edit(object, "spec"));
-    if (gr_is_built_in(served, "batch", "Job"))
-        select_pods_of_job(object);
+        allocate_for_service(edit_own_copy(copy, "spec"));
+    if (gr_is_built_in(served, "batch", "Job") && edit_own_copy(copy, "spec"))
+        select_pods_of_job(copy);
+    return copy;
 }

@@ -76,8 +76,10 @@ static void free_cluster(struct gr_cluster *cluster)
     gr_cache_free(cluster->lookups);
     gr_cache_free(cluster->events);
     gr_throttle_free(cluster->throttle);
-    if (cluster->offline)
+    if (cluster->offline) {
         gr_index_free(&cluster->offline->index);
+        gr_map_clear(&cluster->offline->kinds);
+    }
     free(cluster->offline);
     json_decref(cluster->entry);
     gr_login_release(cluster->login);

@@ -33,6 +33,7 @@ struct fetches {
 /* What an offline cluster has in place of a server. */
 struct offline {
     const struct gr_schemas *schemas;
+    struct gr_map kinds; /* what the schemas have been asked, by apiVersion and kind */
     struct object_index index;
 };
 

@@ -1,12 +1,12 @@
 /* The objects of an offline cluster, indexed so that a read costs what it finds and not what there is.
- * Objects are shared, and lent for as long as they are in the index. */
+ * It keeps and gives copies. */
 #pragma once
 
 #include <grapnel/base/map.h>
 #include <grapnel/kube/object.h>
 
 struct object_index {
-    json_t *objects;     /* in the order in which they came */
+    json_t *entries;     /* in the order in which they came */
     struct gr_map lists; /* of those that have something in common, likewise */
 };
 void gr_index_begin(struct object_index *index);
@@ -30,5 +30,5 @@ struct object_query {
 /* An array of the objects that match, less those that a later one of the same name replaces. */
 json_t *gr_index_find_new(const struct object_index *index, struct object_query query);
 
-/* Some object whose kind would have that plural by convention, or NULL. */
-const json_t *gr_index_get_by_plural(const struct object_index *index, const char *group, const char *plural);
+/* Some object whose kind would have that plural by convention. Its kind is "" if there is none. */
+struct gr_ref gr_index_get_by_plural(const struct object_index *index, const char *group, const char *plural);

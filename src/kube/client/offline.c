@@ -13,6 +13,7 @@ struct gr_cluster *gr_cluster_offline_new(const struct gr_schemas *schemas, cons
         return NULL;
 
     cluster->offline->schemas = schemas;
+    cluster->offline->kinds.value_size = sizeof(struct gr_served_kind);
     gr_index_begin(&cluster->offline->index);
     gr_each(object, objects)
         gr_offline_add(cluster, object);
@@ -36,7 +37,7 @@ void gr_offline_add(struct gr_cluster *cluster, const json_t *object)
 
 size_t gr_offline_count(const struct gr_cluster *cluster)
 {
-    return json_array_size(cluster->offline->index.objects);
+    return json_array_size(cluster->offline->index.entries);
 }
 
 void gr_offline_truncate(struct gr_cluster *cluster, size_t count)
@@ -66,31 +67,71 @@ bool gr_is_known_cluster_scoped(const char *group, const char *kind)
     return is_node_resource(group, kind);
 }
 
-static bool find_in_version(const struct gr_schemas *schemas, const char *group, const char *version,
-                            const char *kind_or_plural, struct gr_kind *out)
+static struct gr_served_kind search_schemas(const struct gr_schemas *schemas, const char *api_version,
+                                            const char *kind_or_plural)
 {
-    if (gr_find_kind(schemas, group, version, kind_or_plural, out))
-        return true;
-    return gr_find_resource(schemas, group, version, kind_or_plural, out);
+    struct gr_group_version type = gr_split_api_version(api_version);
+    struct gr_kind kind;
+    if (!gr_find_kind(schemas, type.group, type.version, kind_or_plural, &kind) &&
+        !gr_find_resource(schemas, type.group, type.version, kind_or_plural, &kind))
+        return (struct gr_served_kind){0};
+
+    return (struct gr_served_kind){
+        .is_described = true,
+        .has_status = gr_has_subresource(schemas, &kind, "status"),
+        .kind = kind,
+    };
 }
 
-/* A version that is not known gets the benefit of the doubt. */
+/* A search reads the whole table, and every object needs several. */
+static struct gr_served_kind find_served(struct offline *offline, const char *api_version, const char *kind_or_plural)
+{
+    gr_auto_buf key = {0};
+    gr_buf_add_text(&key, api_version);
+    gr_buf_add_char(&key, ' ');
+    gr_buf_add_text(&key, kind_or_plural);
+    const struct gr_served_kind *known = gr_map_find(&offline->kinds, gr_buf_text(&key));
+    if (known)
+        return *known;
+
+    struct gr_served_kind found = search_schemas(offline->schemas, api_version, kind_or_plural);
+    if (key.failed)
+        return found;
+    struct gr_served_kind *slot = gr_map_ensure(&offline->kinds, key.data);
+    if (slot)
+        *slot = found;
+    return found;
+}
+
+struct gr_served_kind gr_served_kind_of(const struct gr_cluster *cluster, const json_t *object)
+{
+    struct gr_served_kind served = find_served(cluster->offline, gr_api_version_of(object), gr_kind_of(object));
+    if (!gr_streq(served.kind.kind, gr_kind_of(object)))
+        return (struct gr_served_kind){0};
+    return served;
+}
+
 static bool describe(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *out)
 {
-    const struct gr_schemas *schemas = kube->cluster->offline->schemas;
     struct gr_group_version type = gr_split_api_version(ref.api_version);
-    struct gr_kind known;
-    bool is_known_version = find_in_version(schemas, type.group, type.version, ref.kind, &known);
-    if (!is_known_version && !find_in_version(schemas, type.group, NULL, ref.kind, &known))
+    struct gr_served_kind served = find_served(kube->cluster->offline, ref.api_version, ref.kind);
+    const char *version = served.kind.version;
+
+    /* A version that is not known gets the benefit of the doubt. */
+    if (!served.is_described) {
+        served = find_served(kube->cluster->offline, gr_join_api_version(type.group, "*").text, ref.kind);
+        served.has_status = true;
+        version = type.version;
+    }
+    if (!served.is_described)
         return false;
 
-    const char *version = is_known_version ? known.version : type.version;
     *out = (struct gr_resource){
         .api_version = gr_kube_format(kube, "%s", gr_join_api_version(type.group, version).text),
-        .kind = known.kind,
-        .plural = known.plural,
-        .namespaced = known.namespaced,
-        .has_status = !is_known_version || gr_has_subresource(schemas, &known, "status"),
+        .kind = served.kind.kind,
+        .plural = served.kind.plural,
+        .namespaced = served.kind.namespaced,
+        .has_status = served.has_status,
     };
     return true;
 }
@@ -99,9 +140,9 @@ static void guess(struct gr_kube *kube, struct gr_ref ref, struct gr_resource *o
 {
     /* If the reference gave a plural, an object shows which kind that is. */
     struct gr_group_version type = gr_split_api_version(ref.api_version);
-    const json_t *example = gr_index_get_by_plural(&kube->cluster->offline->index, type.group, ref.kind);
-    if (example)
-        ref = gr_ref_of(example);
+    struct gr_ref example = gr_index_get_by_plural(&kube->cluster->offline->index, type.group, ref.kind);
+    if (*example.kind)
+        ref = example;
 
     *out = (struct gr_resource){
         .api_version = gr_kube_format(kube, "%s", ref.api_version),
@@ -119,12 +160,10 @@ void gr_offline_discover(struct gr_kube *kube, struct gr_ref ref, struct gr_reso
         guess(kube, ref, out);
 }
 
-static json_t *as_stored_new(const json_t *object, const struct gr_resource *resource)
+static void complete(json_t *object, const struct gr_resource *resource)
 {
-    json_t *stored = gr_json_copy(object);
-    gr_put_default(stored, gr_string_format_new("uid-of-%s", gr_name_of(object)), "metadata", "uid");
-    gr_set_text(stored, resource->namespaced ? gr_index_namespace_of(object) : NULL, "metadata", "namespace");
-    return stored;
+    gr_put_default(object, gr_string_format_new("uid-of-%s", gr_name_of(object)), "metadata", "uid");
+    gr_set_text(object, resource->namespaced ? gr_index_namespace_of(object) : NULL, "metadata", "namespace");
 }
 
 /* Every namespace exists, with the label that the API server gives it. */
@@ -151,7 +190,8 @@ json_t *gr_offline_list_new(struct gr_kube *kube, struct gr_ref ref, const json_
     gr_each(object, matches) {
         if (ref.name) /* of several with that name, the last one counts */
             json_array_clear(found);
-        json_array_append_new(found, as_stored_new(object, &resource));
+        complete(object, &resource);
+        json_array_append(found, object);
     }
 
     if (ref.name && !*type.group && gr_streq(resource.kind, "Namespace"))
