@@ -52,8 +52,9 @@ static size_t lines_left(const struct side *side)
 /* The fewest lines to pass on both sides before they agree again. */
 static struct hunk find_hunk(const struct side *old, const struct side *new)
 {
-    for (size_t total = 1; total < LOOKAHEAD_LINES; total++) {
-        for (size_t removed = 0; removed <= total; removed++) {
+    size_t limit = MIN(LOOKAHEAD_LINES, lines_left(old) + lines_left(new));
+    for (size_t total = 1; total < limit; total++) {
+        for (size_t removed = 0; removed <= total && removed < lines_left(old); removed++) {
             size_t added = total - removed;
             if (gr_streq(get_line(old, old->at + removed), get_line(new, new->at + added)))
                 return (struct hunk){.removed = removed, .added = added};

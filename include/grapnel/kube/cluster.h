@@ -39,6 +39,3 @@ static inline void gr_cluster_releasep(struct gr_cluster **cluster)
     gr_cluster_release(*cluster);
 }
 #define gr_auto_cluster gr_cleanup(gr_cluster_releasep) struct gr_cluster
-
-/* For when no server can be asked: whether it is one of the usual kinds that have no namespace. */
-bool gr_is_known_cluster_scoped(const char *group, const char *kind);

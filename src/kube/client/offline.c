@@ -59,14 +59,6 @@ static bool is_node_resource(const char *group, const char *kind)
     return gr_streq(group, "node.katalyst.kubewharf.io") && gr_streq(kind, "CustomNodeResource");
 }
 
-bool gr_is_known_cluster_scoped(const char *group, const char *kind)
-{
-    struct gr_kind known;
-    if (gr_find_kind(NULL, group, NULL, kind, &known))
-        return !known.namespaced;
-    return is_node_resource(group, kind);
-}
-
 static struct gr_served_kind search_schemas(const struct gr_schemas *schemas, const char *api_version,
                                             const char *kind_or_plural)
 {
