@@ -12,9 +12,10 @@
 static json_t *post_review_new(struct gr_kube *kube, const json_t *review, gr_error *err)
 {
     const char *kind = gr_kind_of(review);
+    struct gr_name plural = gr_plural_of(gr_split_api_version(gr_api_version_of(review)).group, kind);
     struct gr_kube_request request = {
         .method = "POST",
-        .path = gr_kube_format(kube, "/apis/%s/%s", gr_api_version_of(review), gr_guess_plural(kind).text),
+        .path = gr_kube_format(kube, "/apis/%s/%s", gr_api_version_of(review), plural.text),
         .body = review,
     };
     json_auto_t *answer = gr_kube_send_new(kube, &request, err);

@@ -139,7 +139,12 @@ static bool read_manifest(struct input *input, json_t *objects, gr_error *err)
 
     const char *text = gr_buf_text(&input->text);
     json_auto_t *lines = json_array();
-    struct gr_document_options options = {.name = input->file, .is_lenient = true, .lines = lines};
+    struct gr_document_options options = {
+        .name = input->file,
+        .is_lenient = true,
+        .counts_each = true,
+        .lines = lines,
+    };
     json_auto_t *documents = gr_documents_read_new(text, input->text.len, options, err);
     if (!documents) {
         if (is_foreign(input, err, "apiVersion"))
@@ -164,7 +169,6 @@ bool cli_read_manifests(const char *const paths[], json_t *objects, gr_error *er
 
         size_t count_before = json_array_size(objects);
         gr_each(file, files) {
-            gr_memory_begin();
             gr_cleanup(free_input) struct input input = {
                 .file = json_string_value(file),
                 .is_named = !gr_is_folder(*path),

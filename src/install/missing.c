@@ -117,7 +117,8 @@ static bool check_access(const struct check *check, struct access access, gr_err
     json_auto_t *review = access_review_new(kind, check->user, access);
     struct gr_kube_request request = {
         .method = "POST",
-        .path = gr_kube_format(check->kube, "/apis/authorization.k8s.io/v1/%s", gr_guess_plural(kind).text),
+        .path = gr_kube_format(check->kube, "/apis/authorization.k8s.io/v1/%s",
+                               gr_plural_of("authorization.k8s.io", kind).text),
         .body = review,
     };
     json_auto_t *answer = gr_kube_send_new(check->kube, &request, err);
@@ -136,7 +137,7 @@ static bool check_access(const struct check *check, struct access access, gr_err
 static bool check_access_to_object(const struct check *check, const char *verb, struct gr_ref object, gr_error *err)
 {
     struct gr_group_version type = gr_split_api_version(object.api_version);
-    struct gr_name plural = gr_guess_plural(object.kind);
+    struct gr_name plural = gr_plural_of(gr_split_api_version(object.api_version).group, object.kind);
     struct access access = {
         .verb = verb,
         .group = type.group,
@@ -250,10 +251,13 @@ static bool check_crds(const struct check *check, gr_error *err)
 
     gr_each_of(resource, needed.items, needed.count) {
         struct gr_ref ref = {.api_version = resource->api_version, .kind = resource->plural};
-        struct gr_resource unused;
-        if (gr_kube_discover(check->kube, ref, &unused, err))
+
+        /* Discovery also finds a kind or a short name, which a rule would never match. */
+        struct gr_resource found;
+        bool is_found = gr_kube_discover(check->kube, ref, &found, err);
+        if (is_found && gr_streq(found.plural, resource->plural))
             continue;
-        if (err->kind != GR_NO_KIND && err->kind != GR_INVALID)
+        if (!is_found && err->kind != GR_NO_KIND && err->kind != GR_INVALID)
             return false;
         gr_findings_add(&check->missing->crds, "%s in %s is not served", ref.kind, ref.api_version);
     }

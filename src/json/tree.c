@@ -53,4 +53,6 @@ void gr_tree_add_document(const struct loader *loader, const struct tree *docume
         json_array_append(*loader->options.places, document->place);
     if (loader->options.lines)
         json_array_append_new(loader->options.lines, json_integer((json_int_t)document->line));
+    if (loader->options.counts_each && !gr_memory_failed())
+        gr_memory_begin();
 }

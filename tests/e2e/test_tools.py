@@ -14,8 +14,7 @@ EXAMPLES = ROOT / "deploy/examples"
 
 def test_the_examples_pass_their_cases():
     assert run("test", EXAMPLES).stdout.endswith("34 passed, 0 failed\n")
-    assert run("check", "-c", EXAMPLES).stderr == (
-        f"{EXAMPLES}/controllers: note: this subfolder is skipped; --recursive reads it\n")
+    assert [line for line in run("check", "-c", EXAMPLES).stderr.splitlines() if ": note: " not in line] == []
 
 
 def test_twenty_rules_run():

@@ -106,6 +106,25 @@ def test_quiet_prints_only_violations(config):
     assert [r["name"] for r in results(rules, GOOD, BAD, flags=["-q"], status=1)] == ["Pod shop/bad"]
 
 
+def test_the_bound_on_memory_is_for_each_object(config):
+    done = run("try", "-c", config(PINNED), "--max-memory=1Mi", "-o", "json", "-", stdin=json.dumps(GOOD) * 3000)
+    assert done.stderr == "3000 objects: 3000 allowed, 0 denied\n"
+
+
+def test_a_diff_has_each_change_with_the_two_lines_before_it(config):
+    sidecar = {"name": "side", "image": "side:1"}
+    rules = config(rule("r", on("pods", operations=["CREATE"]), {"jsonPatch": [
+        {"op": "remove", "path": "/metadata/labels/d"}, {"op": "add", "path": "/spec/containers/-", "value": sidecar},
+        {"op": "replace", "path": "/spec/containers/0/image", "value": "app:2"}]}, reinvocationPolicy="Never"))
+    manifest = new("v1", "Pod", "p", labels=dict.fromkeys("abcde", "v"),
+                   spec={**GOOD["spec"], "automountServiceAccountToken": False})
+    assert run("try", "-c", rules, "-", stdin=json.dumps(manifest)).stdout.splitlines()[2:-1] == [
+        "          b: v", "          c: v", "    -     d: v",
+        "        containers:", "        - name: app", "    -     image: app:1", "    +     image: app:2",
+        "          terminationMessagePolicy: File", "          imagePullPolicy: IfNotPresent",
+        "    +   - name: side", "    +     image: side:1"]
+
+
 def in_namespaces(**labels):
     return rule("some", on("pods"), validations=NEVER, match={"namespaceSelector": {"matchLabels": labels}})
 

@@ -180,6 +180,12 @@ def test_an_audit_fails_on_a_resource_that_is_not_served(cluster, config, target
     assert message in done.stderr and json.loads(done.stdout) == []
 
 
+def test_check_does_not_take_a_singular_for_a_served_resource(cluster, config):
+    done = run("check", "--cluster", "-c", config(checking("r", on("pod"), "true")), "--kubeconfig",
+               cluster.admin_kubeconfig, status=1)
+    assert "pod in v1 is not served" in done.stdout
+
+
 def test_an_audit_says_what_it_checked(cluster, namespace, config, cleanup):
     labels = {"audited": namespace}
     for place in namespace, "kube-system":

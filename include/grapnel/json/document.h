@@ -14,6 +14,7 @@ struct gr_document_options {
     const char *name;       /* errors start with "name:line: " */
     bool refuse_duplicates; /* a repeated key is GR_CONFLICT; otherwise the last wins, as in kubectl */
     bool is_lenient;        /* as kubectl is: a scalar's unknown tag is dropped, and a stray byte becomes U+FFFD */
+    bool counts_each;       /* each document is a unit of work (see memory.h), so --max-memory bounds each alone */
     json_t *lines;          /* if set, an array that receives the line on which each document starts */
     json_t **places;        /* if set, receives a new array with the place of each document */
 };
