@@ -59,6 +59,7 @@ struct suite {
     struct test_run *run;
     const json_t *document;
     struct gr_setup *setup;
+    json_t *crds;  /* those in its configuration */
     json_t *notes; /* those printed so far, since most hold for many cases */
 };
 
@@ -97,15 +98,17 @@ static bool add_common_schemas(const struct test_run *run, struct gr_schemas *sc
     return true;
 }
 
-/* A CRD among a case's resources must not reach other cases, so such a case gets a set of its own. */
-static const struct gr_schemas *get_schemas(const struct test_run *run, const json_t *resources,
+/* The CRDs of one suite or case must not reach the others, so a case that has some gets a set of its own. */
+static const struct gr_schemas *get_schemas(const struct suite *suite, const json_t *resources,
                                             struct gr_schemas *own, gr_error *err)
 {
-    if (!gr_get_item(resources, "kind", GR_CRD_KIND))
-        return &run->schemas;
+    if (json_array_size(suite->crds) == 0 && !gr_get_item(resources, "kind", GR_CRD_KIND))
+        return &suite->run->schemas;
 
-    if (!add_common_schemas(run, own, err))
+    if (!add_common_schemas(suite->run, own, err))
         return NULL;
+    gr_each(crd, suite->crds)
+        gr_schemas_add(own, crd);
     gr_each(resource, resources)
         gr_schemas_add(own, resource);
     return own;
@@ -119,7 +122,7 @@ static json_t *simulate_case_new(const struct suite *suite, const json_t *test, 
     json_array_extend(resources, (json_t *)gr_get(test, "resources"));
 
     gr_auto_schemas own_schemas = {0};
-    const struct gr_schemas *schemas = get_schemas(suite->run, resources, &own_schemas, err);
+    const struct gr_schemas *schemas = get_schemas(suite, resources, &own_schemas, err);
     if (!schemas)
         return NULL;
     gr_auto_cluster *cluster = gr_or_no_memory(gr_cluster_offline_new(schemas, NULL), err);
@@ -184,8 +187,8 @@ static bool check_suite(struct gr_node spec)
     return is_sound;
 }
 
-/* A suite tests the files that it names, or else the one that it is in. */
-static struct gr_setup *tested_setup_new(struct gr_node suite, enum gr_reach reach)
+/* A suite tests the files that it names, or else the one that it is in. Their CRDs are appended to crds. */
+static struct gr_setup *tested_setup_new(struct gr_node suite, enum gr_reach reach, json_t *crds)
 {
     json_auto_t *files = json_array();
     gr_each(path, gr_get(suite.value, "spec", "config")) {
@@ -198,7 +201,13 @@ static struct gr_setup *tested_setup_new(struct gr_node suite, enum gr_reach rea
     gr_autofree const char **paths = gr_string_list_new(files);
     if (!paths)
         return NULL;
-    return gr_setup_load_new(paths, reach, suite.report);
+
+    gr_memory_begin();
+    json_auto_t *documents = gr_config_read_new(paths, reach, suite.report);
+    gr_each(item, documents)
+        if (gr_is_of_kind(gr_get(item, "value"), GR_CRD_GROUP, GR_CRD_KIND))
+            json_array_append(crds, gr_edit(item, "value"));
+    return gr_setup_parse_new(documents, paths[0], suite.report);
 }
 
 static void run_suite(struct test_run *run, struct gr_node document)
@@ -206,14 +215,15 @@ static void run_suite(struct test_run *run, struct gr_node document)
     struct gr_node spec = gr_node_field(document, "spec");
     if (!check_suite(spec))
         return;
-    gr_auto_setup *setup = tested_setup_new(document, cli_reach(run->cli));
+    json_auto_t *crds = json_array();
+    gr_auto_setup *setup = tested_setup_new(document, cli_reach(run->cli), crds);
     if (!setup)
         return;
     gr_each_of(unit, setup->units, setup->unit_count)
         gr_coverage_expect(&run->coverage, *unit);
 
     json_auto_t *notes = json_array();
-    struct suite suite = {.run = run, .document = document.value, .setup = setup, .notes = notes};
+    struct suite suite = {.run = run, .document = document.value, .setup = setup, .crds = crds, .notes = notes};
     struct gr_node cases = gr_node_field(spec, "cases");
     gr_each_node(test, cases)
         run_case(&suite, test);

@@ -2,6 +2,7 @@
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/recycle.h>
+#include <grapnel/handlers/load.h>
 #include <grapnel/kube/offline.h>
 
 #include "commands.h"
@@ -60,10 +61,27 @@ static bool read_inputs(struct trial *trial, gr_error *err)
         return false;
     if (json_array_size(trial->manifests) == 0)
         return gr_fail(err, GR_INVALID, "there are no objects to try");
-    if (!cli_read_manifests(cli_texts(cli, "resources"), trial->resources, err))
-        return false;
+    return cli_read_manifests(cli_texts(cli, "resources"), trial->resources, err);
+}
 
-    if (!cli_read_crds(cli, &trial->schemas, err))
+/* As cli_load, but it keeps the configuration's CRDs. */
+static bool load_configuration(struct trial *trial)
+{
+    struct cli *cli = trial->cli;
+    const char *const *paths = cli_texts(cli, "config");
+    gr_auto_report report = {0};
+    gr_memory_begin();
+    json_auto_t *documents = gr_config_read_new(paths, cli_reach(cli), &report);
+    cli_gather_crds(documents, &trial->schemas);
+
+    cli->setup = gr_setup_parse_new(documents, paths[0], &report);
+    fputs(gr_buf_text(&report.text), stderr);
+    return cli->setup != NULL;
+}
+
+static bool add_other_crds(struct trial *trial, gr_error *err)
+{
+    if (!cli_read_crds(trial->cli, &trial->schemas, err))
         return false;
     gr_each(resource, trial->resources)
         gr_schemas_add(&trial->schemas, resource);
@@ -166,8 +184,10 @@ static int run(struct cli *cli)
     gr_error err;
     if (!read_inputs(&trial, &err))
         return cli_fail(EXIT_USAGE, &err);
-    if (!cli_load(cli))
+    if (!load_configuration(&trial))
         return EXIT_USAGE;
+    if (!add_other_crds(&trial, &err))
+        return cli_fail(EXIT_USAGE, &err);
     gr_each_of(unit, cli->setup->units, cli->setup->unit_count)
         gr_coverage_expect(&trial.coverage, *unit);
 

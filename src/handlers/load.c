@@ -5,6 +5,7 @@
 #include <grapnel/handlers/load.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/policy/load.h>
+#include <grapnel/schema/kinds.h>
 
 /* Every handler has these beside its own options. */
 static const struct gr_option switches[] = {
@@ -129,6 +130,10 @@ static void load_documents(struct gr_setup *setup, const json_t *documents, stru
 
         /* Tests may share a file with their rules. Only `grapnel test` reads them. */
         if (gr_streq(gr_kind_of(document.value), "Test"))
+            continue;
+
+        /* So may CRDs, which tell `check`, `try` and `test` of custom kinds. */
+        if (gr_is_of_kind(document.value, GR_CRD_GROUP, GR_CRD_KIND))
             continue;
 
         if (gr_is_policy_document(document.value))

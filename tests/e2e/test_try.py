@@ -209,7 +209,8 @@ def test_a_kind_is_guessed_only_if_nothing_describes_it(config, tmp_path):
     assert "note: Octopus is guessed to be the resource octopuses" in text and "no object matched rule arms" in text
 
     crd = write(tmp_path, {"crds/deep/crd.yaml": OCTOPODES}) / "crds"
-    for objects, flags in ([OCTOPUS, OCTOPODES], []), ([OCTOPUS], ["--crds", crd]), ([OCTOPUS], ["--resources", crd]):
+    for objects, flags in [([OCTOPUS, OCTOPODES], []), ([OCTOPUS], ["--crds", crd]), ([OCTOPUS], ["--resources", crd]),
+                           ([OCTOPUS], ["-R", "-c", crd])]:
         assert tried(config(ARMS), *objects, flags=flags, status=1).stdout.startswith(
             "Octopus inky: DENIED\n  rule arms: too many\n  note: the API server drops the unknown field spec.legs\n")
 
@@ -227,6 +228,8 @@ def test_cases_know_the_crds_that_they_are_given(config, tmp_path):
     crd = write(tmp_path, {"crd.yaml": OCTOPODES}) / "crd.yaml"
     run("test", tests, "--crds", crd)
     run("test", tests, crd)
+    write(tmp_path, {"rules.yaml": ARMS, "t.yaml": suite(denied, config=["rules.yaml", "crd.yaml"])})
+    run("test", tmp_path / "t.yaml")
 
 
 def test_a_value_of_the_wrong_type_is_named(config):
