@@ -106,10 +106,12 @@ def zero_of(field: Field) -> Json:
     return ZEROS.get(field.target, ABSENT)
 
 
-def variations(fields: list[Field]) -> Iterator[Json]:
+def variations(model: Model, fields: list[Field]) -> Iterator[Json]:
     """Contents with one field set, to show which defaults depend on another field."""
     for field in fields:
-        if not field.wrappers:
+        if field.target in model.objects and field.wrappers in ("", "l"):
+            yield {field.name: [{}] if field.wrappers else {}}
+        elif not field.wrappers:
             for value in field.choices or OTHERS.get(field.target, []):
                 yield {field.name: value}
 
@@ -130,7 +132,7 @@ def probe(cluster: Any, model: Model) -> None:
             if zeroed.get(name) is None:
                 zeros = {field.name: zero_of(field) for field in fields if zero_of(field) is not ABSENT}
                 zeroed[name] = observe(cluster, resource, path, zeros)
-                contents += variations(fields)
+                contents += variations(model, fields)
 
             for content in contents:
                 seen = observe(cluster, resource, path, content)

@@ -115,7 +115,8 @@ def test_check_warns(config, name):
 
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_rule_draws_no_warning(config, name):
-    assert run("check", "-c", config(SOUND[name])).stderr == ""
+    said = run("check", "--strict", "-c", config(SOUND[name])).stderr
+    assert [line for line in said.splitlines() if "metadata is checked" not in line] == []
 
 
 @pytest.mark.controllers

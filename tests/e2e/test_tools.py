@@ -14,7 +14,8 @@ EXAMPLES = ROOT / "deploy/examples"
 
 def test_the_examples_pass_their_cases():
     assert run("test", EXAMPLES).stdout.endswith("34 passed, 0 failed\n")
-    assert [line for line in run("check", "-c", EXAMPLES).stderr.splitlines() if ": note: " not in line] == []
+    subfolder, unknown = run("check", "--strict", "-c", EXAMPLES).stderr.splitlines()
+    assert "controllers: note: this subfolder is skipped" in subfolder and "note: the resource sites" in unknown
 
 
 def test_twenty_rules_run():

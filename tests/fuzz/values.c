@@ -91,7 +91,8 @@ void fuzz_yaml(const char *text, size_t len)
 {
     gr_error err;
     json_auto_t *places = NULL;
-    json_auto_t *strict = gr_documents_read_new(text, len, (struct gr_document_options){"f", true, &places}, &err);
+    struct gr_document_options options = {.name = "f", .refuse_duplicates = true, .places = &places};
+    json_auto_t *strict = gr_documents_read_new(text, len, options, &err);
     require(strict ? json_array_size(places) == json_array_size(strict) : gr_starts_with(err.text, "f:"));
     json_auto_t *documents = gr_documents_read_new(text, len, (struct gr_document_options){.name = "f"}, &err);
     gr_each(document, has_large_real(documents) ? NULL : documents) {

@@ -222,7 +222,7 @@ static bool check_may_add(const struct evaluation *run, const struct child *chil
 static void add_child(struct evaluation *run, const struct effect *effect, json_t *object, bool waits)
 {
     json_auto_t *owned = object;
-    struct child child = {.effect = effect, .object = object, .waits = waits};
+    struct child child = {.effect = effect, .object = owned, .waits = waits};
     gr_error err;
     if (object && run->placer.resolve && !run->placer.resolve(run->placer.context, &child, &err)) {
         /* What an effect waits for may be the very CRD or cluster. */
