@@ -241,22 +241,10 @@ static const struct {
     {GR_RBAC_GROUP, "RoleBinding", default_binding},
 };
 
-/* The table gives these the default that they have in an otherwise empty object. */
-static const struct {
-    const char *property;
-    const char *type;
-} overridden[] = {
-    {"emptyDir", "a Volume"},
-    {"policyTypes", "a NetworkPolicySpec"},
-    {"type", "a StatefulSetUpdateStrategy"},
-};
-
+/* This default is fixed, but default_stateful_set has to see whether it was needed. */
 bool gr_default_is_dependent(struct gr_type object, const char *property)
 {
-    gr_each_of(row, overridden, GR_COUNT(overridden))
-        if (gr_streq(row->property, property) && gr_streq(row->type, gr_type_name(object).text))
-            return true;
-    return false;
+    return gr_streq(property, "type") && gr_streq(gr_type_get_own_name(object), "StatefulSetUpdateStrategy");
 }
 
 void gr_set_dependent_defaults(const struct gr_served_kind *served, json_t *object)
