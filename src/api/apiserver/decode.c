@@ -225,8 +225,9 @@ static void drop_unknown_fields(json_t *object, struct gr_type type, const struc
 static void decode_object(json_t *object, struct gr_type type, const struct place *place)
 {
     size_t known = 0;
-    gr_each_property(property, type) if (decode_property(object, type, &property, place))
-        known++;
+    gr_each_property(property, type)
+        if (decode_property(object, type, &property, place))
+            known++;
 
     if (known < json_object_size(object) && !gr_type_is_open(type))
         drop_unknown_fields(object, type, place);
