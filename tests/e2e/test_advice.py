@@ -1,4 +1,6 @@
 """What `check` says of rules that load but cannot work, and that a real cluster bears it out."""
+import re
+
 import pytest
 
 from harness.base import dig, eventually
@@ -116,7 +118,7 @@ def test_check_warns(config, name):
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_rule_draws_no_warning(config, name):
     said = run("check", "--strict", "-c", config(SOUND[name])).stderr
-    assert [line for line in said.splitlines() if "metadata is checked" not in line] == []
+    assert [line for line in said.splitlines() if not re.search(": note: .* checked", line)] == []
 
 
 @pytest.mark.controllers
