@@ -58,6 +58,44 @@ static void note_undecided(const struct gr_review *review, json_t *result)
                 title.text, review->target.namespace);
 }
 
+/* The version that a cluster would convert the request to for the sake of this match, or NULL. */
+static const char *get_converted_version(const struct simulated_request *request, const struct gr_match *match)
+{
+    const struct gr_cluster *cluster = request->kube->cluster;
+    if (match->exact || !gr_cluster_is_offline(cluster))
+        return NULL;
+
+    const struct gr_schemas *schemas = gr_offline_get_schemas(cluster);
+    struct gr_target converted = request->target;
+    struct gr_kind kind;
+    gr_each_of(rule, match->rules, match->rule_count) {
+        gr_each(version, rule->versions) {
+            converted.version = json_string_value(version);
+            if (!gr_match_target(match, &converted))
+                continue;
+            bool is_known = gr_find_resource(schemas, converted.group, NULL, converted.resource, &kind);
+            if (!is_known || gr_find_resource(schemas, converted.group, converted.version, converted.resource, &kind))
+                return converted.version;
+        }
+    }
+    return NULL;
+}
+
+static void note_if_converted(const struct simulated_request *request, const struct gr_subscription *subscription,
+                              json_t *result)
+{
+    const char *version = subscription->hook->admit ? get_converted_version(request, subscription->match) : NULL;
+    if (!version || gr_match_target(subscription->match, &request->target))
+        return;
+
+    struct gr_name title = gr_unit_title(subscription->unit);
+    gr_list_add_once(gr_edit_list(result, "undecided"), title.text);
+    gr_add_note(gr_edit_list(result, "notes"),
+                "%s: it did not run, but a cluster would convert the object to %s for it; write the object in that "
+                "version",
+                title.text, version);
+}
+
 static bool selects(const struct gr_match *match, struct gr_review *review)
 {
     bool is_selected;
@@ -75,8 +113,10 @@ static void note_unit(const struct simulated_request *request, struct gr_review 
     const struct gr_unit *unit = review->unit;
     struct gr_coverage *coverage = request->what.coverage;
     gr_each_of(subscription, unit->subscriptions, unit->subscription_count) {
-        if (!is_concerned(request, subscription))
+        if (!is_concerned(request, subscription)) {
+            note_if_converted(request, subscription, result);
             continue;
+        }
         if (is_undecided(subscription->match, review))
             note_undecided(review, result);
         if (!gr_coverage_awaits(coverage, unit))

@@ -128,6 +128,27 @@ static bool has_template(const json_t *workload)
     return json_array_size(gr_get(spec, "template", "spec", "containers")) > 0;
 }
 
+static bool is_in_answer(const json_t *descendant, const char *finding)
+{
+    gr_each(warning, gr_get(descendant, "warnings"))
+        if (strstr(json_string_value(warning), finding))
+            return true;
+    return strstr(gr_get_text(descendant, "message"), finding) != NULL;
+}
+
+/* What a rule only audits is in neither the denial nor the warnings. */
+static void note_audited(const json_t *descendant, const char *kind, json_t *result)
+{
+    gr_each(step, gr_get(descendant, "steps")) {
+        const char *finding = gr_get_str(step, "finding");
+        if (!finding || is_in_answer(descendant, finding))
+            continue;
+        json_array_append(gr_edit_list(result, "pods", "audited"), step);
+        gr_add_note(gr_edit_list(result, "notes"), "its %ss would be audited: %s: %s", kind, gr_get_text(step, "by"),
+                    finding);
+    }
+}
+
 static void add_to_result(const json_t *descendant, json_t *result)
 {
     gr_each_text(key, "allowed", "message", "warnings")
@@ -141,6 +162,7 @@ static void add_to_result(const json_t *descendant, json_t *result)
         gr_add_note(notes, "its %ss would be denied: %s", kind, gr_get_text(descendant, "message"));
     gr_each(warning, gr_get(descendant, "warnings"))
         gr_add_note(notes, "its %ss would draw a warning: %s", kind, json_string_value(warning));
+    note_audited(descendant, kind, result);
     gr_each(note, gr_get(descendant, "notes"))
         if (!gr_list_holds(notes, note) && !gr_starts_with(json_string_value(note), REFUSAL_NOTE))
             gr_add_note(notes, "for its %ss, %s", kind, json_string_value(note));

@@ -218,6 +218,14 @@ static const char *get_operation(const struct gr_simulation *what)
     return what->old_object ? "UPDATE" : "CREATE";
 }
 
+static json_t *options_new(const struct gr_simulation *what)
+{
+    const char *kind = what->old_object ? "UpdateOptions" : "CreateOptions";
+    if (!what->object)
+        kind = "DeleteOptions";
+    return json_pack("{s:s, s:s}", "apiVersion", "meta.k8s.io/v1", "kind", kind);
+}
+
 static json_t *user_info_new(const struct gr_simulation *what)
 {
     if (what->user)
@@ -242,6 +250,7 @@ static json_t *review_new(const struct gr_simulation *what, struct gr_ref ref, c
                                 "userInfo", user_info_new(what),
                                 "oldObject", copy_into_namespace(what->old_object, ref.namespace),
                                 "dryRun", false);
+    gr_put(request, options_new(what), "options");
     gr_put(request, gr_share_new(gr_get(request, "kind")), "requestKind");
     gr_put(request, gr_share_new(gr_get(request, "resource")), "requestResource");
     return json_pack("{s:s, s:s, s:o}", "apiVersion", "admission.k8s.io/v1", "kind", "AdmissionReview",
@@ -324,8 +333,11 @@ static void receive(const struct simulated_request *request, const struct gr_ser
         gr_decode(kind, gr_edit(request->review, "request", "oldObject"), gr_edit(result, "notes"));
     if (request->what.object)
         gr_decode(kind, gr_edit(result, "object"), gr_edit(result, "notes"));
-    if (request->target.operations == GR_CREATE)
-        gr_forget_server_metadata(gr_edit(result, "object"));
+    if (request->target.operations != GR_CREATE)
+        return;
+
+    gr_forget_server_metadata(gr_edit(result, "object"));
+    gr_note_missing_classes(request->kube, kind, gr_get(result, "object"), gr_edit(result, "notes"));
     run_plugins(request, kind, result);
 }
 

@@ -12,32 +12,37 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* The Levenshtein distance, ignoring case. Only one row of the usual table is kept: row[i] is the
- * distance between the part of word that has been read and the first i characters of choice. */
-static size_t edit_distance(const char *word, const char *choice)
+static bool is_same_letter(char a, char b)
 {
-    size_t choice_len = strlen(choice);
-    if (choice_len > MAX_WORD_LEN || strlen(word) > MAX_WORD_LEN)
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* distances[i][j] is the distance between the first i characters of a and the first j of b. */
+size_t gr_edit_distance(const char *a, const char *b)
+{
+    size_t a_len = strlen(a);
+    size_t b_len = strlen(b);
+    if (a_len > MAX_WORD_LEN || b_len > MAX_WORD_LEN)
         return SIZE_MAX;
 
-    size_t row[MAX_WORD_LEN + 1];
-    for (size_t i = 0; i <= choice_len; i++)
-        row[i] = i;
+    uint8_t distances[MAX_WORD_LEN + 1][MAX_WORD_LEN + 1];
+    for (size_t j = 0; j <= b_len; j++)
+        distances[0][j] = (uint8_t)j;
 
-    for (; *word; word++) {
-        size_t diagonal = row[0];
-        row[0]++;
-        for (size_t i = 1; i <= choice_len; i++) {
-            size_t by_replacing = diagonal;
-            if (tolower((unsigned char)*word) != tolower((unsigned char)choice[i - 1]))
+    for (size_t i = 1; i <= a_len; i++) {
+        distances[i][0] = (uint8_t)i;
+        for (size_t j = 1; j <= b_len; j++) {
+            size_t by_replacing = distances[i - 1][j - 1];
+            if (!is_same_letter(a[i - 1], b[j - 1]))
                 by_replacing++;
-            size_t by_adding_or_dropping = smaller(row[i], row[i - 1]) + 1;
+            size_t least = smaller(by_replacing, smaller(distances[i - 1][j], distances[i][j - 1]) + 1);
 
-            diagonal = row[i];
-            row[i] = smaller(by_replacing, by_adding_or_dropping);
+            if (i > 1 && j > 1 && is_same_letter(a[i - 1], b[j - 2]) && is_same_letter(a[i - 2], b[j - 1]))
+                least = smaller(least, distances[i - 2][j - 2] + 1U);
+            distances[i][j] = (uint8_t)least;
         }
     }
-    return row[choice_len];
+    return distances[a_len][b_len];
 }
 
 const char *gr_get_nearest(const char *word, const char *const choices[])
@@ -48,7 +53,7 @@ const char *gr_get_nearest(const char *word, const char *const choices[])
     size_t distance_to_beat = 2 + strlen(word) / 4;
     const char *nearest = NULL;
     for (size_t i = 0; choices[i]; i++) {
-        size_t distance = edit_distance(word, choices[i]);
+        size_t distance = gr_edit_distance(word, choices[i]);
         if (distance < distance_to_beat) {
             distance_to_beat = distance;
             nearest = choices[i];

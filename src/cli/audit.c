@@ -1,6 +1,7 @@
 /* grapnel sweep --audit: lists the stored objects that fail a validation. */
 #include <grapnel/api/simulation.h>
 #include <grapnel/base/clock.h>
+#include <grapnel/schema/kinds.h>
 
 #include "commands.h"
 #include "output.h"
@@ -15,6 +16,8 @@ struct audit {
     const json_t *titles; /* of the rules and handlers that want objects in the version being read */
     json_t *findings;     /* as --output json prints them */
     json_t *served;       /* by title and then by plural, the groups in which that was read */
+    json_t *never_stored; /* the plurals among those that have no objects to read */
+    size_t audited;       /* how many of the rules' resources could be judged */
     struct gr_coverage coverage;
     gr_error failures;
 
@@ -27,6 +30,7 @@ static void end_audit(struct audit *audit)
 {
     json_decref(audit->findings);
     json_decref(audit->served);
+    json_decref(audit->never_stored);
     gr_coverage_free(&audit->coverage);
     gr_map_clear(&audit->seen);
 }
@@ -95,7 +99,10 @@ static void audit_version(struct audit *audit, const struct gr_plan *plan, const
     };
 
     gr_error err;
-    if (!gr_kube_visit(&kube, &list, &err))
+    struct gr_resource resource;
+    if (gr_kube_discover(&kube, list.of, &resource, &err) && resource.is_never_stored)
+        gr_list_add_once(audit->never_stored, plan->resource);
+    else if (!gr_kube_visit(&kube, &list, &err))
         gr_error_join(&audit->failures, &err);
     gr_each(title, audit->titles)
         gr_list_add_once(gr_edit_list(audit->served, json_string_value(title), plan->resource), plan->group);
@@ -142,6 +149,28 @@ static bool was_read(const struct audit *audit, const char *title, const json_t 
     return false;
 }
 
+/* Those of a custom kind are not known here, and get the benefit of the doubt. */
+static bool lacks_subresource(const json_t *groups, const char *plural, const char *pattern)
+{
+    struct gr_kind kind;
+    gr_each(group, groups)
+        if (gr_find_resource(NULL, json_string_value(group), NULL, plural, &kind))
+            return !gr_ends_with(pattern, "*") && !gr_find_resource(NULL, kind.group, NULL, pattern, &kind);
+    return false;
+}
+
+/* NULL if stored objects can be judged by that part of the entry. */
+static const char *why_not_audited(const struct audit *audit, const struct gr_resource_rule *rule, const char *pattern)
+{
+    if (strchr(pattern, '/') && !gr_ends_with(pattern, "/*"))
+        return "a subresource has no stored objects";
+    if (gr_list_has(audit->never_stored, pattern))
+        return "they are never stored";
+    if (!(rule->operations & GR_CREATE))
+        return "an audit judges objects as if they were created, and the operations leave out CREATE";
+    return NULL;
+}
+
 /* Of several groups in one entry, one is enough: each of its resources is usually in just one of them. */
 static void check_served(struct audit *audit, const struct gr_unit *unit, const struct gr_resource_rule *rule)
 {
@@ -153,13 +182,19 @@ static void check_served(struct audit *audit, const struct gr_unit *unit, const 
 
         if (gr_list_has(rule->groups, "*") || gr_streq(plural.text, "*")) {
             cli_print_line(stderr, "grapnel: %s: resources that only a wildcard matches are not audited", title.text);
-        } else if (!was_read(audit, title.text, rule->groups, plural.text)) {
+        } else if (!was_read(audit, title.text, rule->groups, plural.text) ||
+                   lacks_subresource(rule->groups, plural.text, pattern)) {
             struct gr_name api_version = gr_join_api_version(json_string_value(json_array_get(rule->groups, 0)),
                                                              json_string_value(json_array_get(rule->versions, 0)));
             gr_error err;
             gr_error_set(&err, GR_NO_KIND, "%s: %s in %s is not served; install its CRD, or mend its name", title.text,
-                         plural.text, api_version.text);
+                         pattern, api_version.text);
             gr_error_join(&audit->failures, &err);
+        } else if (why_not_audited(audit, rule, pattern)) {
+            cli_print_line(stderr, "grapnel: %s: %s is not audited: %s", title.text, pattern,
+                           why_not_audited(audit, rule, pattern));
+        } else {
+            audit->audited++;
         }
     }
 }
@@ -220,7 +255,12 @@ int cli_audit(struct cli *cli)
 {
     const struct gr_setup *setup = cli->setup;
     const struct gr_plans *plans = &setup->plans[GR_VALIDATES];
-    gr_cleanup(end_audit) struct audit audit = {.cli = cli, .findings = json_array(), .served = json_object()};
+    gr_cleanup(end_audit) struct audit audit = {
+        .cli = cli,
+        .findings = json_array(),
+        .served = json_object(),
+        .never_stored = json_array(),
+    };
     if (plans->count == 0) {
         gr_fail(&audit.failures, GR_INVALID, "there is nothing to audit: no validation names a resource and its group");
         return cli_fail(EXIT_USAGE, &audit.failures);
@@ -241,6 +281,10 @@ int cli_audit(struct cli *cli)
 
     gr_each_of(unit, setup->units, setup->unit_count)
         check_unit(&audit, *unit);
+    if (!audit.failures.kind && !audit.audited && !json_array_size(audit.findings)) {
+        gr_fail(&audit.failures, GR_INVALID, "there is nothing to audit");
+        return cli_fail(EXIT_USAGE, &audit.failures);
+    }
     if (audit.failures.kind)
         cli_fail(EXIT_FAILED, &audit.failures);
     print_totals(&audit);

@@ -160,6 +160,13 @@ static bool read_manifest(struct input *input, json_t *objects, gr_error *err)
     return add_objects(input, documents, lines, objects, err);
 }
 
+static void note_hidden(const char *path)
+{
+    json_auto_t *hidden = gr_config_hidden_new(path);
+    gr_each(entry, hidden)
+        cli_print_line(stderr, "%s: note: it is hidden, so it is read only if you name it", json_string_value(entry));
+}
+
 bool cli_read_manifests(const char *const paths[], json_t *objects, gr_error *err)
 {
     for (const char *const *path = paths; *path; path++) {
@@ -167,6 +174,7 @@ bool cli_read_manifests(const char *const paths[], json_t *objects, gr_error *er
         if (!files)
             return false;
 
+        note_hidden(*path);
         size_t count_before = json_array_size(objects);
         gr_each(file, files) {
             gr_cleanup(free_input) struct input input = {
@@ -204,6 +212,7 @@ json_t *cli_test_documents_new(const char *const paths[], struct gr_report *repo
         if (!files)
             gr_report_error(report, &err);
 
+        note_hidden(*path);
         gr_each(file, files) {
             gr_cleanup(free_input) struct input input = {
                 .file = json_string_value(file),

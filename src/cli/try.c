@@ -12,10 +12,13 @@
 #include "schemas.h"
 #include "verdicts.h"
 
+#define ACCOUNT_PREFIX "system:serviceaccount:"
+
 static const struct flag flags[] = {
     {"resources", 0, TEXTS, "PATH", .help = "objects that stand in for the cluster in lookups; may repeat"},
     {"namespace", 'n', TEXT, "NAME", "default", .help = "for objects that name none"},
     {"as", 0, TEXT, "USER", "user", .help = "who makes the request"},
+    {"as-group", 0, TEXTS, "GROUP", .help = "a group of that user; may repeat"},
     {"delete", 0, SWITCH, .help = "as if the objects existed and were deleted"},
     {"now", 0, TEXT, "TIME", .help = "the time that effects go by, such as 2026-01-31T12:00:00Z"},
     {"output", 'o', TEXT, "yaml|json", .help = "print the results as data", .choices = GR_STRINGS("yaml", "json")},
@@ -169,9 +172,24 @@ static bool try_all(struct trial *trial, struct verdicts *verdicts, gr_error *er
     return true;
 }
 
+/* With the groups that the API server gives whoever has that name. */
+static json_t *user_new(const struct cli *cli)
+{
+    const char *name = cli_text(cli, "as");
+    json_t *groups = gr_strings_new(cli_texts(cli, "as-group"));
+    if (gr_starts_with(name, ACCOUNT_PREFIX)) {
+        const char *account = name + strlen(ACCOUNT_PREFIX);
+        gr_autofree char *group = gr_format_new("system:serviceaccounts:%.*s", (int)strcspn(account, ":"), account);
+        gr_list_add_once(groups, "system:serviceaccounts");
+        gr_list_add_once(groups, group);
+    }
+    gr_list_add_once(groups, gr_streq(name, "system:anonymous") ? "system:unauthenticated" : "system:authenticated");
+    return json_pack("{s:s, s:o}", "username", name, "groups", groups);
+}
+
 static int run(struct cli *cli)
 {
-    json_auto_t *user = json_pack("{s:s, s:[s]}", "username", cli_text(cli, "as"), "groups", "system:authenticated");
+    json_auto_t *user = user_new(cli);
     gr_cleanup(end_trial) struct trial trial = {.cli = cli, .manifests = json_array(), .resources = json_array()};
     trial.common = (struct gr_simulation){
         .user = user,

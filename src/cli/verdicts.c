@@ -18,7 +18,7 @@ static bool is_violation(const json_t *result)
     gr_each(step, gr_get(result, "steps"))
         if (gr_get(step, "finding"))
             return true;
-    return json_array_size(gr_get(result, "pods", "warnings")) > 0;
+    return json_array_size(gr_get(result, "pods", "warnings")) > 0 || gr_get(result, "pods", "audited");
 }
 
 static void print_steps(const json_t *steps, const char *prefix, bool only_findings)

@@ -12,6 +12,7 @@ struct search {
     enum gr_reach reach;
     json_t *files;
     json_t *skipped; /* the subfolders that are out of reach; NULL if nobody asks */
+    json_t *hidden;  /* likewise, the hidden folders and the hidden files that would otherwise count */
     json_t *entered; /* a set of folders, by device and inode */
 };
 
@@ -21,11 +22,8 @@ static bool is_hidden(const char *name)
     return *name == '.';
 }
 
-static bool is_configuration_name(const char *name)
+static bool has_known_ending(const char *name)
 {
-    if (is_hidden(name))
-        return false;
-
     const char *ending = gr_or(strrchr(name, '.'), "");
     gr_each_text(known, ".yaml", ".yml", ".json")
         if (strcasecmp(ending, *known) == 0)
@@ -33,15 +31,21 @@ static bool is_configuration_name(const char *name)
     return false;
 }
 
-static int is_visible(const struct dirent *entry)
+static bool is_configuration_name(const char *name)
 {
-    return !is_hidden(entry->d_name);
+    return !is_hidden(name) && has_known_ending(name);
 }
 
-static json_t *visible_names_new(const char *folder, gr_error *err)
+/* What starts with two dots is the parent, or belongs to the kubelet. */
+static int is_content(const struct dirent *entry)
+{
+    return !gr_streq(entry->d_name, ".") && !gr_starts_with(entry->d_name, "..");
+}
+
+static json_t *names_new(const char *folder, gr_error *err)
 {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, alphasort);
+    int count = scandir(folder, &entries, is_content, alphasort);
     if (count < 0) {
         gr_fail_errno(err, GR_INVALID, folder);
         return NULL;
@@ -75,16 +79,21 @@ static bool search_folder(const struct search *search, const char *folder, gr_er
 {
     if (!enter_once(search, folder))
         return true;
-    json_auto_t *names = visible_names_new(folder, err);
+    json_auto_t *names = names_new(folder, err);
     if (!names)
         return false;
 
     const char *slash = gr_ends_with(folder, "/") ? "" : "/";
     gr_each(name, names) {
         json_auto_t *path = gr_string_format_new("%s%s%s", folder, slash, json_string_value(name));
-        if (!gr_is_folder(json_string_value(path))) {
-            if (is_configuration_name(json_string_value(name)))
-                json_array_append(search->files, path);
+        bool is_folder = gr_is_folder(json_string_value(path));
+        if (!is_folder && !has_known_ending(json_string_value(name)))
+            continue;
+
+        if (is_hidden(json_string_value(name))) {
+            json_array_append(search->hidden, path);
+        } else if (!is_folder) {
+            json_array_append(search->files, path);
         } else if (search->reach == GR_TOP_LEVEL) {
             json_array_append(search->skipped, path);
         } else if (!search_folder(search, json_string_value(path), err)) {
@@ -110,6 +119,23 @@ static json_t *search_new(const char *path, enum gr_reach reach, json_t *skipped
 json_t *gr_config_files_new(const char *path, enum gr_reach reach, gr_error *err)
 {
     return search_new(path, reach, NULL, err);
+}
+
+json_t *gr_config_hidden_new(const char *path)
+{
+    json_auto_t *hidden = json_array();
+    json_auto_t *entered = json_object();
+    gr_error ignored; /* reading the path reports it */
+    if (gr_is_folder(path))
+        search_folder(&(struct search){.reach = GR_RECURSIVE, .hidden = hidden, .entered = entered}, path, &ignored);
+
+    json_t *with_files = json_array();
+    gr_each(entry, hidden) {
+        json_auto_t *files = gr_config_files_new(json_string_value(entry), GR_RECURSIVE, &ignored);
+        if (json_array_size(files))
+            json_array_append(with_files, entry);
+    }
+    return with_files;
 }
 
 bool gr_config_add_documents(json_t *documents, const char *file, const char *text, size_t len, gr_error *err)

@@ -1,6 +1,7 @@
 /* Gives expressions the values of the names that they use. */
 #include <grapnel/engine/readers.h>
 #include <grapnel/json/text.h>
+#include <grapnel/kube/offline.h>
 
 #include "scope.h"
 
@@ -155,12 +156,24 @@ static bool resolve_definition(struct scope *scope, const struct definition *def
     return true;
 }
 
+static void note_if_made_up(const struct scope *scope)
+{
+    const struct gr_cluster *cluster = scope->kube->cluster;
+    if (!scope->review || !scope->review->notes || !gr_cluster_is_offline(cluster))
+        return;
+    if (!gr_offline_has_namespace(cluster, scope->namespace))
+        gr_review_note(scope->review, "namespaceObject is taken to be a Namespace %s with no labels or annotations; "
+                                      "add it to the resources",
+                       scope->namespace);
+}
+
 static bool resolve_namespace(struct scope *scope, gr_cel_value *out, gr_error *err)
 {
     const json_t *namespace = json_null();
     if (*scope->namespace) {
         struct gr_ref ref = {.api_version = "v1", .kind = "Namespace", .name = scope->namespace};
         namespace = gr_kube_lookup(scope->kube, (struct gr_lookup){.ref = ref}, err);
+        note_if_made_up(scope);
     }
     if (!namespace)
         return false;

@@ -91,7 +91,7 @@ def test_what_mutations_add_counts_too(capped):
 
 
 @pytest.mark.parametrize("expression", [
-    "object.spec.letters.matches('a[a-z]{999}[0-9]')",
+    "object.spec.letters.findAll('a*b|a')",
     "object.spec.items.all(i, object.spec[?object.spec.letters].orValue(true))",
     "object.spec.items.all(i, object.spec.items.all(j, true))",
     "object.spec.items.map(i, object.spec.items)",

@@ -14,8 +14,9 @@ EXAMPLES = ROOT / "deploy/examples"
 
 def test_the_examples_pass_their_cases():
     assert run("test", EXAMPLES).stdout.endswith("34 passed, 0 failed\n")
-    subfolder, unknown = run("check", "--strict", "-c", EXAMPLES).stderr.splitlines()
-    assert "controllers: note: this subfolder is skipped" in subfolder and "note: the resource sites" in unknown
+    subfolder, cluster, site = run("check", "--strict", "-c", EXAMPLES).stderr.splitlines()
+    assert "controllers: note: this subfolder is skipped" in subfolder
+    assert "note: the kind Cluster" in cluster and "note: the resource sites" in site
 
 
 def test_twenty_rules_run():

@@ -59,6 +59,7 @@ def test_try_reads_subfolders_and_says_what_it_passes_over(config, tmp_path):
     done = run("try", "-c", config(PINNED), out, tmp_path / "empty", status=1)
     assert done.stdout.endswith("Pod shop/good: allowed\n2 objects: 1 allowed, 1 denied\n")
     assert [line.removeprefix(f"{tmp_path}/").split(", since")[0] for line in done.stderr.splitlines()] == [
+        "out/.git: note: it is hidden, so it is read only if you name it",
         "out/web/Chart.yaml: note: skipped", "out/web/kustomization.yaml:1: note: skipped",
         "out/web/settings.json: note: skipped", "out/web/values.yaml: note: skipped", "empty: note: no object is here"]
 
@@ -324,3 +325,44 @@ def test_a_server_follows_the_subfolders_of_a_mounted_config_map(serve, tmp_path
     assert answer() == "rule r: one"
     publish("..2", "two")
     eventually(lambda: answer() == "rule r: two")
+
+
+def requiring(expression, target=on("pods"), **more):
+    return rule("r", target, validations=[{"expression": expression, "message": "no"}], **more)
+
+
+SCALER = new("autoscaling/v1", "HorizontalPodAutoscaler", "h", "shop", spec={"maxReplicas": 30})
+
+
+@pytest.mark.parametrize("document, manifest, cure, note", [
+    (requiring("object.spec.priority < 1000"), {**GOOD, "spec": {**GOOD["spec"], "priorityClassName": "high"}},
+     new("scheduling.k8s.io/v1", "PriorityClass", "high", value=5000), "the PriorityClass high is taken to have"),
+    (requiring("namespaceObject.metadata.?labels.env.orValue('') != 'prod'"), GOOD,
+     new("v1", "Namespace", "shop", labels={"env": "prod"}), "namespaceObject is taken to be a Namespace shop"),
+    (requiring("object.spec.maxReplicas < 3", on("horizontalpodautoscalers", group="autoscaling", apiVersions=["v2"])),
+     SCALER, {**SCALER, "apiVersion": "autoscaling/v2"}, "a cluster would convert the object to v2"),
+])
+def test_a_verdict_that_rests_on_a_guess_says_so(config, document, manifest, cure, note):
+    assert note in tried(config(document), manifest).stdout
+    is_replaced = cure["kind"] == manifest["kind"]
+    cured = tried(config(document), cure, *[manifest] * (not is_replaced), status=1).stdout
+    assert "DENIED" in cured and note not in cured
+
+
+def test_a_request_has_its_options_and_the_groups_that_its_user_implies(config):
+    rules = config(requiring("request.options.kind == 'CreateOptions' && request.userInfo.groups == "
+                             "['dev', 'system:serviceaccounts', 'system:serviceaccounts:a', 'system:authenticated']"))
+    tried(rules, GOOD, flags=["--as", "system:serviceaccount:a:b", "--as-group", "dev"])
+    tried(rules, GOOD, status=1)
+
+
+def test_a_workload_whose_pods_would_be_audited_is_a_violation(config):
+    deployment = new("apps/v1", "Deployment", "web", "shop", spec={"template": TEMPLATE})
+    shown = tried(config(requiring("false", validationActions=["Audit"])), deployment, flags=["--quiet"]).stdout
+    assert "its Pods would be audited: rule r: no" in shown
+
+
+def test_hidden_manifests_are_named(config, tmp_path):
+    folder = write(tmp_path / "all", {"a.yaml": GOOD, ".k8s/b.yaml": BAD, "sub/.c.yaml": BAD, ".git/HEAD": "ref"})
+    said = run("try", "-c", config(PINNED), folder).stderr.replace(f"{folder}/", "").splitlines()
+    assert [line.partition(": note: it is hidden")[0] for line in said] == [".k8s", "sub/.c.yaml"]

@@ -173,6 +173,7 @@ def audit(cluster, config, status):
     (on("pod"), "rule r: pod in * is not served"),
     (on("deployments", "gadgets", group="apps"), "rule r: gadgets in apps/* is not served"),
     (on("deployments", group="apps", apiVersions=["v1beta1"]), "rule r: deployments in apps/v1beta1 is not served"),
+    (on("pods/exe", apiVersions=["v1"]), "rule r: pods/exe in v1 is not served"),
     (on("gadgets", apiGroups=["apps", "batch"]), "rule r: gadgets in apps/* is not served"),
 ])
 def test_an_audit_fails_on_a_resource_that_is_not_served(cluster, config, target, message):
@@ -203,3 +204,14 @@ def test_an_audit_says_what_it_checked(cluster, namespace, config, cleanup):
 @pytest.mark.parametrize("document", [rule("r", on("pods"), {"labels": {"a": "b"}}), checking("r", on("*"), "false")])
 def test_an_audit_with_nothing_to_check_is_an_error(cluster, config, document):
     assert "there is nothing to audit" in audit(cluster, config(document), 2).stderr
+
+
+@pytest.mark.parametrize("target, reason", [
+    (on("podtemplates", operations=["UPDATE"]), "the operations leave out CREATE"),
+    (on("pods/exec", operations=["CONNECT"]), "a subresource has no stored objects"),
+    (on("bindings"), "they are never stored"),
+])
+def test_an_audit_says_what_it_cannot_judge(cluster, config, target, reason):
+    alone = audit(cluster, config(checking("r", target, "false")), 2).stderr
+    assert reason in alone and "there is nothing to audit" in alone
+    assert reason in audit(cluster, config(checking("r", target, "false"), checking("s", on("pods"), "true")), 0).stderr

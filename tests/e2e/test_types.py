@@ -100,7 +100,14 @@ WARNED = [
     (with_child("has(children.web.spec)", forEach={"list": "spec.ports", "as": "p"}), "children.web is a list"),
     (with_child("true", forEach={"list": "${object.spec.ports}", "as": "p"}, when="p.prot > 0"), "did you mean port?"),
     (rule("r", PODS, validations=TRUE, matchConditions=[{"expression": "has(object.spc)"}]), "did you mean spec?"),
+    (requiring("!has(request.object.spec.hostNetwrok)"), "did you mean hostNetwork?"),
+    (requiring("[object.spec.containers, object.spec.initContainers].flatten().all(c, has(c.nmae))"), "mean name?"),
     # Comparisons
+    (requiring("object.kind != 'pod'"), 'kind is never "pod"; did you mean Pod?'),
+    (requiring("object.spec.?hostNetwork.orValue('false') == 'false'"), 'gives the string "false" in its place'),
+    (each("sets.intersects(c.ports.map(p, p.containerPort), ['22'])"), "containerPort is an integer, and never"),
+    (each("string(c.resources.limits.memory) <= '2Gi'"), "memory is a quantity in a string"),
+    (each("quantity(c.resources.limits.cpu).isLessThan('1')"), "put the other in quantity()"),
     (requiring("object.spec.hostNetwork == 'true'"), "hostNetwork is a bool, and never equals a string"),
     (requiring("object.metadata.labels.tier != 1"), "so this is always true; add quotes"),
     (requiring("object.spec.?hostPID.orValue(false) == 'false'"), "so this is always false; drop the quotes"),
@@ -141,6 +148,8 @@ WARNED = [
     (service(port="${object.metadata.name}-1"), "port is an integer, not a string"),
     (creating("v1", "Service", spec={"ports": {"port": 80}}), "ports is a list, not an object; put it in [ ]"),
     (creating("v1", "ConfigMap", data={"n": "${size(object.metadata.name)}"}), "put it in string()"),
+    (service(port="object.spec.port"), "put an expression in ${ }"),
+    (service(port=1.5), "write a whole number"),
     # Paths and created objects
     (service(targetport=80), "a ServicePort has no field targetport; did you mean targetPort?"),
     (mutating({"defaults": {"spec": {"replica": 1}}}), "did you mean replicas?"),
@@ -157,6 +166,7 @@ WARNED = [
     (matching("deployments"), 'deployments is in the group "apps"'),
     (matching("deployments", apiGroups=["app"]), 'deployments is in the group "apps"'),
     (matching("ingresses", apiGroups=["networking.k8s.oi"]), 'is in the group "networking.k8s.io"'),
+    (matching("roles", apiGroups=["rbac.k8s.io"]), 'roles is in the group "rbac.authorization.k8s.io"'),
     (matching("deployment", apiGroups=["*"]), "did you mean deployments?"),
     (matching("*", apiGroups=["bacth"]), "there is no group bacth; did you mean batch?"),
     (matching("pods/stats"), "did you mean pods/status?"),
@@ -167,6 +177,10 @@ WARNED = [
     (creating("policy/v1beta1", "PodDisruptionBudget"), "has no version v1beta1; use v1"),
     (mutating({"ownerReference": {"apiVersion": "v1", "kind": "Job", "name": "a"}}), "Job is in batch/v1"),
     # Habits from elsewhere
+    (mutating({"annotations": {"a": "{{ .Release.Name }}"}}), "{{ }} stays as it is"),
+    (rule("r", PODS, validations=[{"expression": "true", "messageExpression": "'${object.metadata.name} is bad'"}]),
+     "is not filled in inside a CEL string"),
+    (mutating({"mergePatch": {"spec": {"template": {"spec": {"containers": "${[{'name': 'a'}]}"}}}}}), "use listItem"),
     (mutating({"listItem": {"list": "object.spec.l", "item": 1}}, target=BOATS), 'leave out "object"'),
     (patching("/object/spec/replicas", 1), "a path already starts at the object"),
     (mutating({"mergePatch": {"object": {"spec": {}}}}), "a path already starts at the object"),
@@ -185,6 +199,9 @@ SOUND = [
     requiring("object.spec.?hostNetwork == optional.of(true) || object.spec.?os == oldObject.spec.?os"),
     requiring("object.spec.nodeName != null && oldObject == null && object.spec.priority > 0.5"),
     requiring("object.metadata.labels.anything == object.metadata.annotations['a/b']"),
+    requiring("object.kind in ['Pod', 'Rollout'] && request.options.dryRun == [] && object.spec.?priority.orValue('') "
+              "!= ''"),
+    in_containers({"listItem": {"list": "args", "item": "--template={{.metadata.name}}"}}),
     requiring("dyn(object.spec).newerField == 1"),
     requiring("variables.mode == 'strict'", variables=[{"name": "mode", "expression": "'lax'"}]),
     requiring("object.spec.?restartPolicy.orValue('unset') in ['unset', '', 'Never']"),
@@ -296,6 +313,12 @@ def test_custom_kinds_come_from_crds(tmp_path, document, expected):
     for said in check(document, flags=["--crds", tmp_path]), check(document, BOAT_CRD), check(document, test):
         warning, = said.splitlines()
         assert expected in warning
+
+
+def test_a_group_may_be_known_only_in_part():
+    assert "did you mean boats?" in check(matching("baots", apiGroups=["harbour.example.com"]), BOAT_CRD)
+    for document in matching("rowboats", apiGroups=["harbour.example.com"]), creating("harbour.example.com/v1", "Buoy"):
+        assert "give its CRD" in check(document, BOAT_CRD, flags=["--strict"])
 
 
 def test_an_irregular_plural_needs_saying():

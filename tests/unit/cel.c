@@ -117,13 +117,28 @@ TEST(patterns_are_paid_for)
         {"'a'.matches(lists.range(101).map(i, 'a{1000}b').join())", "error: too large"},
         {"size(object.findAll('a{10}'))", "20000"},
         {"object.findAll('a*b|a')", "error: cost budget"}, /* each search reads to the end */
-        {"object.matches('a{1000}b')", "error: cost budget"},
+        {"(object + object + object + object + object).matches('password=.{8,128}')", "false"},
+        {"object.matches(r'token=\\pL{20}|AKIA[0-9A-Z]{16}|github_pat_[A-Za-z0-9_]{82}')", "false"},
+        {"object.substring(0, 500).matches(r'^[\\pL\\pN ]{1,1000}$')", "true"},
         {"'a'.matches(object + object + object)", "error: cost budget"},
         {"lists.range(100).all(i, !'a'.matches('[bc]{1000}[bé]{1000}.{1000}' + string(i)))", "error: cost budget"},
     };
     json_auto_t *text = repeated_new("a", 200000);
     for (size_t i = 0; i < GR_COUNT(cases); i++)
         assert_true(gives(cases[i][0], text, cases[i][1]));
+}
+
+/* In a random text nearly every byte leads to a new state, so RE2 turns to its slow search. */
+TEST(a_slow_search_is_paid_for)
+{
+    gr_auto_buf letters = {0};
+    for (uint64_t seed = 1; letters.len < 200000; seed = seed * 6364136223846793005U + 1)
+        gr_buf_add_char(&letters, seed >> 63 ? 'a' : 'b');
+    json_auto_t *text = gr_string_new(letters.data);
+
+    assert_true(gives("object.matches('a[ab]{999}c')", text, "error: cost budget"));
+    assert_true(gives("object.matches('^x[ab]*a[ab]{999}' + 'c')", text, "error: cost budget"));
+    assert_true(gives("object.substring(0, 900).matches('a[ab]{999}c')", text, "false"));
 }
 
 /* Reads a document through an expression's projection. */
@@ -401,6 +416,7 @@ TEST(the_conformance_suite_passes)
 }
 
 SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says), T(patterns_are_paid_for),
+      T(a_slow_search_is_paid_for),
       T(a_projection_holds_what_an_expression_can_read), T(a_missing_key_is_placed_alike_with_and_without_a_projection),
       T(zones_follow_their_rules_past_their_tables), T(templates_keep_types_and_interpolate),
       T(answers_are_those_of_the_api_server), T(the_conformance_suite_passes))

@@ -55,6 +55,10 @@ bool gr_parse_int(const char *text, int64_t min, int64_t max, int64_t *out);
 /* The length of the valid UTF-8 character at text, or 0. text must lie before end. */
 size_t gr_utf8_width(const char *text, const char *end);
 
+/* How many characters must be added, dropped, replaced or swapped with the next, ignoring case. A word of over 63
+ * is at SIZE_MAX from any other. */
+size_t gr_edit_distance(const char *a, const char *b);
+
 /* The choice that word is probably a misspelling of, or NULL. */
 const char *gr_get_nearest(const char *word, const char *const choices[]);
 

@@ -42,6 +42,10 @@ const struct gr_inferred *gr_inferred_union(struct gr_checker *checker, const st
 const struct gr_inferred *gr_inferred_named(struct gr_checker *checker, const struct gr_inferred *type,
                                             const char *name);
 
+/* The same object, in which each field that its schema says nothing of has another type. */
+const struct gr_inferred *gr_inferred_completed(struct gr_checker *checker, struct gr_type object,
+                                                const struct gr_inferred *untyped_fields);
+
 /* Whether a value of that type can be of the other. An unknown one can be anything. */
 bool gr_inferred_can_be(const struct gr_inferred *type, enum gr_cel_type other);
 

@@ -14,6 +14,9 @@ enum gr_reach {
 /* The files that one path stands for, as an array of strings. */
 json_t *gr_config_files_new(const char *path, enum gr_reach reach, gr_error *err);
 
+/* The hidden files and folders that keep some out of a path's recursive reading, likewise. */
+json_t *gr_config_hidden_new(const char *path);
+
 /* Every document of the NULL-terminated paths, as [{file, value, place}]. What cannot
  * be read is reported and left out. A subfolder whose files are out of reach gets a note in the report. */
 json_t *gr_config_read_new(const char *const paths[], enum gr_reach reach, struct gr_report *report);

@@ -17,6 +17,7 @@ struct gr_resource {
     const char *plural;
     bool namespaced;
     bool has_status;
+    bool is_never_stored; /* it can be created but not listed, as a Binding or a review */
 };
 
 /* GR_NO_KIND if the server does not serve it. */

@@ -35,6 +35,10 @@ void gr_forget_server_metadata(json_t *object);
 /* The mutating admission plugins, for a CREATE. They read the offline cluster. */
 void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, json_t *object);
 
+/* Notes each class that the object names and the offline cluster lacks, where the plugins would have used it. */
+void gr_note_missing_classes(struct gr_kube *kube, const struct gr_served_kind *served, const json_t *object,
+                             json_t *notes);
+
 /* False if running them again after that change would surely do nothing. */
 bool gr_plugins_may_act_again(const struct gr_served_kind *served, const json_t *before, const json_t *after);
 

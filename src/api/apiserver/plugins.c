@@ -287,6 +287,22 @@ void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, j
             plugin->run(kube, object);
 }
 
+void gr_note_missing_classes(struct gr_kube *kube, const struct gr_served_kind *served, const json_t *object,
+                             json_t *notes)
+{
+    if (!gr_is_built_in(served, "", "Pod"))
+        return;
+
+    const char *priority = gr_get_str(object, "spec", "priorityClassName");
+    bool is_built_in = gr_is_one_of(priority, "system-cluster-critical", "system-node-critical");
+    if (priority && !is_built_in && !get_named(kube, object, "scheduling.k8s.io/v1", "PriorityClass", priority))
+        gr_add_note(notes, "the PriorityClass %s is taken to have the value 0; add it to the resources", priority);
+
+    const char *runtime = gr_get_str(object, "spec", "runtimeClassName");
+    if (runtime && !get_named(kube, object, "node.k8s.io/v1", "RuntimeClass", runtime))
+        gr_add_note(notes, "the RuntimeClass %s is taken to add nothing; add it to the resources", runtime);
+}
+
 bool gr_plugins_may_act_again(const struct gr_served_kind *served, const json_t *before, const json_t *after)
 {
     /* Those for a Pod go by its spec. */

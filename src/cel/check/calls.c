@@ -40,12 +40,24 @@ static inferred read_result(struct gr_checker *checker, const char *notation, in
     }
 }
 
+static inferred flattened(struct gr_checker *checker, inferred list)
+{
+    inferred items = gr_inferred_inside(checker, list, CEL_LIST);
+    if (!gr_inferred_is(items, CEL_LIST))
+        return NULL;
+    return gr_inferred_inside(checker, items, CEL_LIST);
+}
+
+/* These three results are more than the notation can say. */
 static inferred result_of(struct gr_checker *checker, const struct function *function, const inferred arguments[])
 {
-    /* The notation cannot say that a joined list has the items of both. */
     if (gr_streq(function->name, "+") && *function->result == CEL_LIST)
         return gr_inferred_list(checker, gr_inferred_union(checker, gr_check_items(checker, arguments[0]),
                                                            gr_check_items(checker, arguments[1])));
+    if (gr_streq(function->name, "flatten") && gr_streq(function->signature, ".l"))
+        return gr_inferred_list(checker, flattened(checker, arguments[0]));
+    if (gr_streq(function->name, "string") && gr_inferred_is_from(arguments[0], GR_TYPE_QUANTITY))
+        return arguments[0]; /* it is still an amount as text */
     return read_result(checker, function->result, arguments[0]);
 }
 
@@ -59,6 +71,8 @@ static const char *cure_for_arguments(const char *name, const inferred arguments
     for (size_t i = 0; i < count; i++) {
         if (gr_inferred_is_from(arguments[i], GR_TYPE_QUANTITY))
             return "put the field in quantity()";
+        if (gr_inferred_is(arguments[i], CEL_QUANTITY))
+            return "put the other in quantity()";
         if (gr_inferred_is_from(arguments[i], GR_TYPE_TIME))
             return "put the field in timestamp()";
         if (gr_inferred_is(arguments[i], CEL_LIST))
@@ -92,6 +106,8 @@ static void check_open_arguments(struct gr_checker *checker, const char *name, c
         gr_check_order(checker, name, arguments[0], arguments[1]);
     else if (gr_streq(name, "in"))
         gr_check_membership(checker, arguments[0], arguments[1]);
+    else if (gr_starts_with(name, "sets."))
+        gr_check_membership(checker, gr_check_items(checker, arguments[1]), arguments[0]);
     else if (gr_is_one_of(name, "string", "int", "uint"))
         gr_check_is_text(checker, arguments[0]);
 }

@@ -1,5 +1,6 @@
 /* Walks a program's tree as eval.c does, with types in place of values. Every branch is walked, once. */
 #include "calls.h"
+#include "comparisons.h"
 
 struct frame {
     struct gr_checker *checker;
@@ -94,7 +95,10 @@ static inferred check_or_else(struct frame *frame, const struct node *node)
     inferred receiver = check(frame, node->first);
     if (!node->optional)
         receiver = gr_inferred_unwrapped(frame->checker, receiver);
-    return gr_inferred_union(frame->checker, receiver, check(frame, node->first->next));
+
+    inferred fallback = check(frame, node->first->next);
+    gr_check_fallback(frame->checker, receiver, fallback);
+    return gr_inferred_union(frame->checker, receiver, fallback);
 }
 
 static inferred check_collection(struct frame *frame, const struct node *node)

@@ -1,5 +1,9 @@
 /* CEL lets any two values be compared for equality, so a mistake there gives a wrong verdict and never an error. */
+#include <grapnel/schema/kinds.h>
+
 #include "comparisons.h"
+
+#include <strings.h>
 
 static bool is_numeric(enum gr_cel_type type)
 {
@@ -135,6 +139,24 @@ static bool check_choices(struct gr_checker *checker, inferred field, inferred o
     return is_sound;
 }
 
+/* A rule may well name kinds that it does not match, so only a known one in the wrong case is reported. */
+static void check_spelling_of_kind(struct gr_checker *checker, inferred field, inferred other)
+{
+    bool is_built_in = gr_inferred_is_from(field, GR_TYPE_STRING) && !field->alternatives[0].schema.schema;
+    if (!is_built_in || !gr_streq(field->name, "kind"))
+        return;
+
+    each_alternative(alternative, other) {
+        gr_each_kind(known, NULL) {
+            const char *text = gr_or(alternative->constant, "");
+            if (strcasecmp(text, known.kind) == 0 && !gr_streq(text, known.kind)) {
+                gr_checker_report(checker, "kind is never \"%s\"; did you mean %s?", text, known.kind);
+                break;
+            }
+        }
+    }
+}
+
 static const char *cure_for_mismatch(inferred field, inferred other)
 {
     if (gr_inferred_is_from(field, GR_TYPE_TIME))
@@ -158,6 +180,7 @@ static void check_can_equal(struct gr_checker *checker, inferred left, inferred 
         return;
 
     put_field_first(&left, &right);
+    check_spelling_of_kind(checker, left, right);
     bool is_possible = any_pair(left, right, can_equal);
     if (gr_inferred_is_from(left, GR_TYPE_QUANTITY) && (!is_possible || spells_an_amount(right))) {
         report_quantity(checker, left);
@@ -210,4 +233,19 @@ void gr_check_membership(struct gr_checker *checker, inferred item, inferred col
         gr_check_field(checker, collection, item->alternatives[0].constant);
     else if (is_from_schema(collection))
         check_can_equal(checker, item, gr_inferred_plain(checker, CEL_STRING), "false");
+}
+
+/* Another string, such as '', is a usual mark for absence. One that spells a value shows that the field was taken for
+ * a string. */
+void gr_check_fallback(struct gr_checker *checker, inferred field, inferred fallback)
+{
+    bool is_unquoted = gr_inferred_is(field, CEL_BOOL) || gr_inferred_is(field, CEL_INT);
+    if (!is_unquoted || is_vague(fallback) || !is_from_schema(field))
+        return;
+
+    int64_t number;
+    const char *text = fallback->alternatives[0].constant;
+    if (gr_is_one_of(text, "true", "false") || gr_parse_int(text, INT64_MIN, INT64_MAX, &number))
+        gr_checker_report(checker, "%s is %s, but orValue() gives the string \"%s\" in its place; drop the quotes",
+                          gr_inferred_call(field, "this"), gr_inferred_describe(field).text, text);
 }

@@ -24,7 +24,10 @@ static bool find_field(struct gr_checker *checker, const struct alternative *hol
     struct gr_property property;
     if (!gr_type_find_property(holder->schema, name, &property))
         return gr_type_is_open(holder->schema);
-    *type = gr_inferred_of_schema(checker, property.type);
+    if (property.type.kind == GR_TYPE_ANY)
+        *type = holder->inner;
+    else
+        *type = gr_inferred_of_schema(checker, property.type);
     return true;
 }
 

@@ -98,6 +98,11 @@ inferred gr_inferred_of_schema(struct gr_checker *checker, struct gr_type type)
     return result;
 }
 
+inferred gr_inferred_completed(struct gr_checker *checker, struct gr_type object, inferred untyped_fields)
+{
+    return gr_inferred_one(checker, (struct alternative){.type = CEL_MAP, .schema = object, .inner = untyped_fields});
+}
+
 static struct alternative *find_alike(struct gr_inferred *type, const struct alternative *wanted)
 {
     each_alternative(alternative, type) {

@@ -10,7 +10,7 @@ typedef const struct gr_inferred *inferred;
 struct alternative {
     enum gr_cel_type type;
     struct gr_type schema; /* if the value was read from an object; otherwise GR_TYPE_ANY */
-    inferred inner;        /* with no schema: a list's items, a map's values, or an optional's content */
+    inferred inner;        /* what the schema leaves open: items, values, fields, or an optional's content */
     const char *constant;  /* the text of a string that is written in the expression, or NULL */
 };
 

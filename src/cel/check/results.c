@@ -117,8 +117,12 @@ bool gr_check_literal_value(struct gr_checker *checker, inferred field, const js
         return given.type != CEL_STRING || check_string(checker, field, json_string_value(literal));
 
     const char *cure = cure_for_shape(field);
-    if (is_scalar(field) && given.type == CEL_STRING)
+    if (given.type == CEL_STRING && strstr(given.text, "object."))
+        cure = "put an expression in ${ }";
+    else if (is_scalar(field) && given.type == CEL_STRING)
         cure = "drop the quotes";
+    else if (given.type == CEL_DOUBLE && gr_inferred_is(field, CEL_INT))
+        cure = "write a whole number";
     else if (gr_inferred_can_be(field, CEL_STRING) && !is_collection(given))
         cure = "put it in quotes";
     report_misfit(checker, field, gr_json_type_name(literal), cure);

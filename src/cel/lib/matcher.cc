@@ -4,9 +4,6 @@
 #include <memory>
 #include <re2/re2.h>
 
-/* For one pattern: its instructions, and the states that RE2 caches as it searches. */
-static const int64_t MAX_BYTES = 8 << 20;
-
 struct matcher : RE2 {
     using RE2::RE2;
 };
@@ -47,12 +44,12 @@ static const char *describe_problem(const RE2 &regex)
     }
 }
 
-matcher_outcome gr_matcher_new(const char *pattern, size_t len, matcher **out, const char **problem)
+matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes, matcher **out, const char **problem)
 {
     try {
         RE2::Options options;
         options.set_log_errors(false);
-        options.set_max_mem(MAX_BYTES);
+        options.set_max_mem(static_cast<int64_t>(max_bytes));
         options.set_never_capture(true);
 
         auto made = std::make_unique<matcher>(re2::StringPiece(pattern, len), options);

@@ -25,8 +25,10 @@ struct matcher_span {
 };
 
 /* On MATCHER_OK, *out is the caller's. On MATCHER_BAD_PATTERN, *problem is static text that says what is wrong.
- * It quotes nothing of the pattern, which may have come from a request. */
-enum matcher_outcome gr_matcher_new(const char *pattern, size_t len, struct matcher **out, const char **problem);
+ * It quotes nothing of the pattern, which may have come from a request. max_bytes is for its instructions, and for
+ * the states that RE2 keeps as it searches. */
+enum matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes, struct matcher **out,
+                                    const char **problem);
 void gr_matcher_free(struct matcher *matcher);
 
 /* The number of instructions that the pattern became. */

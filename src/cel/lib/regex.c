@@ -1,5 +1,6 @@
-/* The functions on regular expressions, and what they cost. RE2 cannot be interrupted and does not count its steps,
- * so a search is paid for beforehand, at the most that it could take. */
+/* The functions on regular expressions, and what they cost. RE2 cannot be interrupted, and does not count its steps.
+ * Most searches take one step for each byte, but the worst take one for each byte and instruction, and to charge all
+ * of them that would refuse long texts for nothing. So a long search is paid for by the CPU time that it took. */
 #include "regex.h"
 
 #include <ctype.h>
@@ -12,11 +13,16 @@ enum {
     COST_OF_TOO_LARGE = 4000000, /* RE2 gives up only once it has filled its memory with instructions */
     COST_OF_SEARCH = 10,
 
+    /* For one pattern. The second is for a constant that needs it, such as \pL{1,1000}. */
+    USUAL_BYTES = 8 << 20,
+    MOST_BYTES = 64 << 20,
+
     LARGEST_REPEAT = 1000, /* RE2's limit, also on repeats inside each other */
     MOST_REPEATS_IN_ALL = 100000,
 
-    /* See struct rereading. */
-    LONGEST_UNTIMED_TEXT = 256,
+    /* These three are worst cases. */
+    HIGHEST_UNTIMED_COST = 200,
+    HIGHEST_UNSAMPLED_COST = 5000000,
     COST_BETWEEN_TIMINGS = 1000000,
     NS_PER_COST = 20
 };
@@ -141,7 +147,7 @@ static size_t cost_of_parsing(value pattern)
     return cost;
 }
 
-static enum matcher_outcome compile(value pattern, struct matcher **matcher, gr_error *err)
+static enum matcher_outcome compile(value pattern, size_t max_bytes, struct matcher **matcher, gr_error *err)
 {
     const char *problem = "it cannot have \\C";
     enum matcher_outcome outcome = MATCHER_BAD_PATTERN;
@@ -151,12 +157,12 @@ static enum matcher_outcome compile(value pattern, struct matcher **matcher, gr_
     if (count_repeats(pattern).sum > MOST_REPEATS_IN_ALL)
         outcome = MATCHER_TOO_LARGE;
     else if (respell(pattern, &respelt))
-        outcome = gr_matcher_new(gr_buf_text(&respelt), respelt.len, matcher, &problem);
+        outcome = gr_matcher_new(gr_buf_text(&respelt), respelt.len, max_bytes, matcher, &problem);
 
     if (outcome == MATCHER_BAD_PATTERN)
         gr_fail(err, GR_INVALID, "bad regular expression: %s", problem);
     if (outcome == MATCHER_TOO_LARGE)
-        gr_fail(err, GR_INVALID, "bad regular expression: it is too large");
+        gr_fail(err, GR_INVALID, "bad regular expression: it is too large; test a length with size(), not a repeat");
     if (outcome == MATCHER_NO_MEMORY) {
         gr_memory_mark_failed();
         gr_fail_memory(err);
@@ -167,7 +173,8 @@ static enum matcher_outcome compile(value pattern, struct matcher **matcher, gr_
 struct matcher *gr_cel_regex_new(value pattern, gr_error *err)
 {
     struct matcher *matcher = NULL;
-    compile(pattern, &matcher, err);
+    if (compile(pattern, USUAL_BYTES, &matcher, err) == MATCHER_TOO_LARGE)
+        compile(pattern, MOST_BYTES, &matcher, err);
     return matcher;
 }
 
@@ -193,7 +200,7 @@ static size_t width_of(const struct matcher *matcher, value pattern)
     return MIN(size, repeated);
 }
 
-static size_t cost_of_reading(const struct search *search, size_t len)
+static size_t worst_cost(const struct search *search, size_t len)
 {
     return len * search->width / BYTES_PER_COST;
 }
@@ -225,11 +232,9 @@ static value first_match(const struct search *search)
     return text_in(search, span);
 }
 
-/* To be sure of a match, a search may read on to the end of the text, which the next search then reads again.
- * a*b|a does that, and so findAll can be quadratic. Most patterns do not, and to charge each for it would refuse
- * long texts for nothing. RE2 does not tell how far it read, so on a long text the thread's CPU time does. */
-struct rereading {
-    size_t worst_cost; /* of what has not been paid for */
+/* Searching that has not been paid for yet. It never costs more than its worst case. */
+struct debt {
+    size_t worst_cost;
     bool is_timed;
     int64_t since_ns;
 };
@@ -241,25 +246,48 @@ static int64_t thread_time_ns(void)
     return now.tv_sec * BILLION + now.tv_nsec;
 }
 
-static void pay_for_rereading(struct gr_cel_run *run, struct rereading *rereading)
+static struct debt debt_for(const struct search *search)
 {
-    size_t cost = rereading->worst_cost;
-    if (rereading->is_timed) {
-        int64_t now_ns = thread_time_ns();
-        cost = MIN(cost, (size_t)(now_ns - rereading->since_ns) / NS_PER_COST);
-        rereading->since_ns = now_ns;
-    }
-    rereading->worst_cost = 0;
-    gr_cel_charge(run, cost);
+    struct debt debt = {.worst_cost = worst_cost(search, search->text.len)};
+    debt.is_timed = debt.worst_cost > HIGHEST_UNTIMED_COST;
+    if (debt.is_timed)
+        debt.since_ns = thread_time_ns();
+    return debt;
 }
 
-static value all_matches(const struct search *search, int64_t limit)
+static bool pay(struct gr_cel_run *run, struct debt *debt)
+{
+    size_t cost = debt->worst_cost;
+    if (debt->is_timed) {
+        int64_t now_ns = thread_time_ns();
+        cost = MIN(cost, (size_t)(now_ns - debt->since_ns) / NS_PER_COST);
+        debt->since_ns = now_ns;
+    }
+    debt->worst_cost = 0;
+    return gr_cel_charge(run, cost);
+}
+
+/* A search that could take seconds is first made on one piece of the text after another, only to be paid for. If the
+ * text is a slow one, the budget then runs out between two pieces. */
+static bool sample(const struct search *whole)
+{
+    size_t piece_len = MAX((size_t)COST_BETWEEN_TIMINGS * BYTES_PER_COST / whole->width, 1);
+    for (size_t offset = 0; offset < whole->text.len; offset += piece_len) {
+        struct search piece = *whole;
+        piece.text = SPAN(CEL_STRING, whole->text.text + offset, MIN(piece_len, whole->text.len - offset));
+
+        struct debt debt = debt_for(&piece);
+        if (is_error(search_from(&piece, 0, NULL)) || !pay(whole->run, &debt))
+            return false;
+    }
+    return true;
+}
+
+/* To be sure of a match, a search may read on to the end of the text, which the next search then reads again.
+ * a*b|a does that, and so this can be quadratic. */
+static value all_matches(const struct search *search, int64_t limit, struct debt *debt)
 {
     value text = search->text;
-    struct rereading rereading = {.is_timed = text.len > LONGEST_UNTIMED_TEXT};
-    if (rereading.is_timed)
-        rereading.since_ns = thread_time_ns();
-
     struct builder found = {.run = search->run};
     size_t offset = 0;
     size_t previous_end = SIZE_MAX;
@@ -285,12 +313,10 @@ static value all_matches(const struct search *search, int64_t limit)
             offset += MAX(width, 1);
         }
 
-        rereading.worst_cost += cost_of_reading(search, text.len - offset);
-        if (rereading.worst_cost > COST_BETWEEN_TIMINGS)
-            pay_for_rereading(search->run, &rereading);
+        debt->worst_cost += worst_cost(search, text.len - offset);
+        if (debt->worst_cost > COST_BETWEEN_TIMINGS)
+            pay(search->run, debt);
     }
-
-    pay_for_rereading(search->run, &rereading);
     return gr_cel_list(&found);
 }
 
@@ -300,6 +326,15 @@ enum wanted {
     ALL_OF_THEM
 };
 
+static value find_wanted(const struct call *call, const struct search *search, struct debt *debt)
+{
+    if (call->function->variant == WHETHER_ANY)
+        return search_from(search, 0, NULL);
+    if (call->function->variant == THE_FIRST)
+        return first_match(search);
+    return all_matches(search, gr_cel_limit(call, 2), debt);
+}
+
 static value search_with(const struct call *call, const struct matcher *matcher)
 {
     struct search search = {
@@ -308,14 +343,20 @@ static value search_with(const struct call *call, const struct matcher *matcher)
         .matcher = matcher,
         .width = width_of(matcher, call->args[1]),
     };
-    if (!gr_cel_charge(call->run, cost_of_reading(&search, search.text.len)))
-        return STOPPED;
 
-    if (call->function->variant == WHETHER_ANY)
-        return search_from(&search, 0, NULL);
-    if (call->function->variant == THE_FIRST)
-        return first_match(&search);
-    return all_matches(&search, gr_cel_limit(call, 2));
+    /* A computed pattern may come from the request, and be made to look fast on every piece. */
+    size_t worst = worst_cost(&search, search.text.len);
+    if (worst > HIGHEST_UNSAMPLED_COST) {
+        bool may_go_on = call->regex ? sample(&search) : gr_cel_charge(call->run, worst);
+        if (!may_go_on)
+            return STOPPED;
+    }
+
+    struct debt debt = debt_for(&search);
+    value result = find_wanted(call, &search, &debt);
+    if (!pay(call->run, &debt))
+        return STOPPED;
+    return result;
 }
 
 static value compile_and_search(const struct call *call)
@@ -327,7 +368,7 @@ static value compile_and_search(const struct call *call)
 
     gr_error err;
     struct matcher *matcher = NULL;
-    enum matcher_outcome outcome = compile(pattern, &matcher, &err);
+    enum matcher_outcome outcome = compile(pattern, USUAL_BYTES, &matcher, &err);
     if (outcome == MATCHER_NO_MEMORY)
         return out_of_memory(run);
     if (outcome == MATCHER_TOO_LARGE)

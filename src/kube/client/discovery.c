@@ -19,7 +19,7 @@ static json_t *fetch_document_new(struct gr_kube *kube, const char *path, gr_err
 {
     struct gr_projection *needed = gr_projection_new();
     struct gr_projection *resource = gr_project_items(gr_project(needed, "resources"));
-    gr_each_text(key, "name", "kind", "namespaced", "shortNames")
+    gr_each_text(key, "name", "kind", "namespaced", "shortNames", "verbs")
         gr_project_all(resource, *key);
     gr_project_all(needed, "versions");
     gr_project_all(needed, "groups");
@@ -77,6 +77,7 @@ static bool search_version(const struct search *search, const char *api_version,
             .plural = plural,
             .namespaced = gr_get_bool(resource, "namespaced"),
             .has_status = gr_get_item(resources, "name", gr_kube_format(search->kube, "%s/status", plural)) != NULL,
+            .is_never_stored = !gr_list_has(gr_get(resource, "verbs"), "list"),
         };
         break;
     }

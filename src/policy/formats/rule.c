@@ -131,6 +131,8 @@ static unsigned parse_validations(struct policy *policy, struct gr_node list, st
         gr_type_plain_message(compiler->typing, gr_node_field(source, "message"));
         validation->message_expression =
             gr_compile_expression_new(compiler, gr_node_field(source, "messageExpression"), WANTS_STRING);
+        if (validation->message_expression)
+            gr_type_message_expression(compiler->typing, gr_node_field(source, "messageExpression"));
         validation->status_code = get_status_code(gr_get_str(source.value, "reason"));
         inputs |= compiler->inputs;
     }

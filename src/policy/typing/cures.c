@@ -41,13 +41,25 @@ static bool suggest_in_group(const struct gr_schemas *schemas, const char *group
             gr_print(cure->text, sizeof cure->text, "; did you mean %s?", spell(&kind, form).text);
             return true;
         }
-        json_array_append_new(names, gr_string_new(spell(&kind, form).text));
+
+        /* A custom group's kinds are often alike, as machines and machinesets are, and we may know only some. */
+        if (gr_is_group_complete(group) || gr_edit_distance(name, spell(&kind, form).text) == 1)
+            json_array_append_new(names, gr_string_new(spell(&kind, form).text));
     }
 
     gr_autofree const char **choices = gr_string_list_new(names);
     if (choices)
         gr_print(cure->text, sizeof cure->text, "%s", gr_suggest("", name, choices).text);
     return *cure->text;
+}
+
+/* As a typing mistake would make it, or as rbac.k8s.io is to rbac.authorization.k8s.io. */
+static bool is_like_group(const char *written, const char *known)
+{
+    bool starts_alike = strncmp(written, known, strcspn(written, ".") + 1) == 0;
+    if (starts_alike && gr_ends_with(written, ".k8s.io") && gr_ends_with(known, ".k8s.io"))
+        return true;
+    return gr_edit_distance(written, known) <= 2;
 }
 
 /* Any custom group may have its own Service or Ingress, so for one of those the names must be alike. */
@@ -57,7 +69,7 @@ static bool suggest_other_group(const struct gr_schemas *schemas, const char *gr
     gr_each_kind(kind, schemas) {
         if (gr_streq(kind.group, group) || !is_called(&kind, name))
             continue;
-        if (!gr_is_group_complete(group) && !gr_get_nearest(group, GR_STRINGS(kind.group)))
+        if (!gr_is_group_complete(group) && !is_like_group(group, kind.group))
             continue;
 
         if (form == AS_KIND)

@@ -29,7 +29,7 @@ static const char own_schemas[] =
     "        extra: {type: object, additionalProperties: *texts}\n"
     "    object: {}\n"
     "    oldObject: {}\n"
-    "    options: {}\n";
+    "    options: {type: object, x-kubernetes-preserve-unknown-fields: true}\n";
 
 static void warn_once(void *context, GR_UNUSED enum gr_problem problem, const char *text)
 {
@@ -43,10 +43,9 @@ static void warn_once(void *context, GR_UNUSED enum gr_problem problem, const ch
     gr_caution(typing->at, "%s", text);
 }
 
-static const struct gr_inferred *own_type(struct typing *typing, const char *name)
+static struct gr_type own_type(const struct typing *typing, const char *name)
 {
-    const json_t *schema = gr_get(json_array_get(typing->own_schemas, 0), name);
-    return gr_inferred_of_schema(&typing->checker, gr_type_of_schema(schema));
+    return gr_type_of_schema(gr_get(json_array_get(typing->own_schemas, 0), name));
 }
 
 struct typing *gr_typing_new(struct gr_node spec, const char *const *names)
@@ -64,9 +63,8 @@ struct typing *gr_typing_new(struct gr_node spec, const char *const *names)
     typing->at = spec;
     typing->said = json_object();
 
-    typing->any_object = own_type(typing, "object");
+    typing->any_object = gr_inferred_of_schema(&typing->checker, own_type(typing, "object"));
     gr_type_object(typing, typing->any_object);
-    typing->types[NAME_REQUEST] = gr_inferred_named(&typing->checker, own_type(typing, "request"), "request");
 
     struct gr_kind namespace;
     if (gr_find_kind(NULL, "", "v1", "Namespace", &namespace))
@@ -94,6 +92,9 @@ void gr_type_object(struct typing *typing, const struct gr_inferred *type)
     typing->types[NAME_OBJECT] = gr_inferred_named(&typing->checker, type, "object");
     typing->types[NAME_OLD_OBJECT] = gr_inferred_named(&typing->checker, type, "oldObject");
     typing->target = (struct typed_target){.type = typing->types[NAME_OBJECT], .name = "object"};
+
+    const struct gr_inferred *request = gr_inferred_completed(&typing->checker, own_type(typing, "request"), type);
+    typing->types[NAME_REQUEST] = gr_inferred_named(&typing->checker, request, "request");
 }
 
 void gr_type_name_as(struct typing *typing, size_t slot, const struct gr_inferred *type)

@@ -73,8 +73,9 @@ void gr_type_child(struct typing *typing, struct gr_node child, const struct gr_
 /* The type of the items of one ${expression} alone. */
 const struct gr_inferred *gr_type_computed_items(struct typing *typing, struct gr_node list);
 
-/* For a message that is shown as it is written. */
+/* Neither of these is a template, though people write them as if they were. */
 void gr_type_plain_message(struct typing *typing, struct gr_node message);
+void gr_type_message_expression(struct typing *typing, struct gr_node expression);
 
 /* paths.c: a path is an array of keys, and starts at the target. */
 

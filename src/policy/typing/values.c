@@ -16,7 +16,7 @@ static bool starts_with_known_name(const struct typing *typing, const char *text
 {
     text += strspn(text, "-. ");
     size_t len = strcspn(text, ".[ }|");
-    gr_each_text(name, "metadata", "spec", "element", "Object")
+    gr_each_text(name, "metadata", "spec", "element", "Object", "Values", "Release", "Chart")
         if (strlen(*name) == len && gr_starts_with(text, *name))
             return true;
     for (const char *const *name = typing->names; *name; name++)
@@ -27,6 +27,9 @@ static bool starts_with_known_name(const struct typing *typing, const char *text
 
 static void check_braces(const struct typing *typing, struct gr_node node, const char *text)
 {
+    if (gr_starts_with(text, "--")) /* such as kubectl's --template, in a container's arguments */
+        return;
+
     for (const char *braces = strstr(text, "{{"); braces; braces = strstr(braces + 1, "{{")) {
         if (starts_with_known_name(typing, braces + strlen("{{"))) {
             gr_caution(node, "{{ }} stays as it is; write an expression as ${object.metadata.name}");
@@ -46,6 +49,19 @@ void gr_type_plain_message(struct typing *typing, struct gr_node message)
         gr_caution(message, "message is shown as it is, with its %s; use messageExpression, as in "
                             "\"'bad name: ' + object.metadata.name\"",
                    gr_is_templated(text) ? "${ }" : "{{ }}");
+}
+
+void gr_type_message_expression(struct typing *typing, struct gr_node expression)
+{
+    const char *text = json_string_value(expression.value);
+    if (!typing || !text)
+        return;
+
+    gr_each_text(opener, "${", "{{") {
+        const char *found = strstr(text, *opener);
+        if (found && starts_with_known_name(typing, found + strlen(*opener)))
+            gr_caution(expression, "%s is not filled in inside a CEL string; join with +, or use format()", *opener);
+    }
 }
 
 /* The string is compiled again by itself, so that a warning has its line and not that of the whole template. */
@@ -80,10 +96,19 @@ static void check_key(struct typing *typing, struct gr_node field)
     gr_check_is_text(&typing->checker, check_template(typing, field, key));
 }
 
+/* An expression may well hold the present list. One that starts a new list, and never names the old one, does not. */
+static bool is_new_list(struct gr_node list)
+{
+    const char *text = json_string_value(list.value);
+    if (text)
+        return gr_starts_with(text, "${[") && !strstr(text, list.key) && !strstr(text, "variables.");
+    return json_array_size(list.value) > 0;
+}
+
 static void check_list_is_kept(struct gr_node list, const struct gr_inferred *place)
 {
     struct gr_type_name key;
-    if (json_array_size(list.value) && gr_inferred_find_list_key(place, &key))
+    if (is_new_list(list) && gr_inferred_find_list_key(place, &key))
         gr_caution(list, "a merge patch replaces all of %s with this list; to add or change one item, use listItem "
                          "with key: %s, or to replace the list on purpose, use jsonPatch",
                    list.key, key.text);
@@ -100,8 +125,6 @@ static void check_parts(struct walk walk, struct gr_node value, const struct gr_
     if (!json_is_array(value.value))
         return;
 
-    if (walk.replaces_lists)
-        check_list_is_kept(value, place);
     const struct gr_inferred *items = gr_check_items(&typing->checker, place);
     gr_each_node(item, value)
         check_value((struct walk){.typing = typing}, item, items);
@@ -113,6 +136,8 @@ static void check_value(struct walk walk, struct gr_node value, const struct gr_
     const char *text = json_string_value(value.value);
     if (text)
         check_braces(typing, value, text);
+    if (walk.replaces_lists)
+        check_list_is_kept(value, place);
 
     typing->at = value;
     if (gr_is_templated(text))
