@@ -342,9 +342,10 @@ def test_custom_kinds_come_from_the_cluster(cluster, cleanup):
 
 def test_the_table_has_what_the_server_serves(cluster):
     """A kind that it lacked, or a plural that it had wrong, would draw a warning."""
-    groups = [g["preferredVersion"]["groupVersion"] for g in cluster.call("GET", "/apis")["groups"]]
-    custom = {crd["spec"]["group"] for crd in cluster.list(*CRD)}
-    served = [(version, entry) for version in ["v1", *groups] if version.partition("/")[0] not in custom
+    versions = [f"{service['spec'].get('group', '')}/{service['spec']['version']}".lstrip("/")
+                for service in cluster.list("apiregistration.k8s.io/v1", "APIService")
+                if "onstart" in service["metadata"].get("labels", {}).values()]  # the built-in ones
+    served = [(version, entry) for version in versions
               for entry in cluster.call("GET", f"/apis/{version}" if "/" in version else "/api/v1")["resources"]
               if "/" not in entry["name"]]
     assert len(served) > 50

@@ -114,6 +114,7 @@ static void check_open_arguments(struct gr_checker *checker, const char *name, c
 
 inferred gr_check_call(struct gr_checker *checker, const struct node *call, const inferred arguments[], size_t count)
 {
+    const char *name = call->overloads[0]->name;
     bool has_overload = false;
     inferred results = gr_inferred_nothing();
     for (const struct function *const *overload = call->overloads; *overload; overload++) {
@@ -123,7 +124,6 @@ inferred gr_check_call(struct gr_checker *checker, const struct node *call, cons
         }
     }
 
-    const char *name = call->overloads[0]->name;
     if (!has_overload) {
         report_no_overload(checker, name, arguments, count);
         return NULL;
