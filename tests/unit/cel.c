@@ -115,7 +115,7 @@ TEST(patterns_are_paid_for)
         {"object.matches(r'^\\pL+$')", "true"},
         {"object.substring(0, 253).matches(r'^[\\pL\\pN]{1,253}$')", "true"},
         {"'a'.matches(lists.range(101).map(i, 'a{1000}b').join())", "error: too large"},
-        {"size(object.findAll('a{10}'))", "20000"},
+        {"size(object.findAll('a{100}'))", "2000"},
         {"object.findAll('a*b|a')", "error: cost budget"}, /* each search reads to the end */
         {"(object + object + object + object + object).matches('password=.{8,128}')", "false"},
         {"object.matches(r'token=\\pL{20}|AKIA[0-9A-Z]{16}|github_pat_[A-Za-z0-9_]{82}')", "false"},

@@ -16,6 +16,7 @@ enum {
     /* For one pattern. The second is for a constant that needs it, such as \pL{1,1000}. */
     USUAL_BYTES = 8 << 20,
     MOST_BYTES = 64 << 20,
+    LARGE_SIZE = 5000, /* in instructions. With the usual memory, a larger one may have no room for its states */
 
     LARGEST_REPEAT = 1000, /* RE2's limit, also on repeats inside each other */
     MOST_REPEATS_IN_ALL = 100000,
@@ -173,8 +174,13 @@ static enum matcher_outcome compile(value pattern, size_t max_bytes, struct matc
 struct matcher *gr_cel_regex_new(value pattern, gr_error *err)
 {
     struct matcher *matcher = NULL;
-    if (compile(pattern, USUAL_BYTES, &matcher, err) == MATCHER_TOO_LARGE)
-        compile(pattern, MOST_BYTES, &matcher, err);
+    enum matcher_outcome outcome = compile(pattern, USUAL_BYTES, &matcher, err);
+    bool is_large = outcome == MATCHER_OK && gr_matcher_size(matcher) > LARGE_SIZE;
+    if (outcome != MATCHER_TOO_LARGE && !is_large)
+        return matcher;
+
+    gr_matcher_free(gr_steal(matcher));
+    compile(pattern, MOST_BYTES, &matcher, err);
     return matcher;
 }
 
