@@ -89,7 +89,7 @@ static void note_if_converted(const struct simulated_request *request, const str
         return;
 
     struct gr_name title = gr_unit_title(subscription->unit);
-    gr_list_add_once(gr_edit_list(result, "undecided"), title.text);
+    gr_list_add_once(gr_edit_list(result, "unconverted"), title.text);
     gr_add_note(gr_edit_list(result, "notes"),
                 "%s: it did not run, but a cluster would convert the object to %s for it; write the object in that "
                 "version",

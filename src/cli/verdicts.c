@@ -100,6 +100,8 @@ static void count(struct verdicts *verdicts, const json_t *result)
         verdicts->with_denied_pods++;
     if (gr_get(result, "undecided"))
         verdicts->undecided++;
+    if (gr_get(result, "unconverted"))
+        verdicts->unconverted++;
     if (gr_get(result, "error"))
         verdicts->failed++;
 }
@@ -143,6 +145,7 @@ void cli_verdicts_finish(const struct verdicts *verdicts, const struct gr_covera
     add_if_any(&line, "; ", verdicts->with_denied_pods, "whose Pods would be denied");
     add_if_any(&line, "; ", verdicts->failed, "whose effects failed");
     add_if_any(&line, "; ", verdicts->undecided, "with a namespaceSelector that cannot be decided");
+    add_if_any(&line, "; ", verdicts->unconverted, "that a cluster would convert for a rule");
     gr_coverage_add_unmatched(coverage, "; no object matched ", &line);
 
     bool has_own_output = verdicts->format || verdicts->only_violations;

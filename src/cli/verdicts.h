@@ -12,8 +12,9 @@ struct verdicts {
     size_t allowed;
     size_t denied;
     size_t exempt;
-    size_t with_denied_pods; /* these three are also among the first two */
+    size_t with_denied_pods; /* these four are also among the first two */
     size_t undecided;
+    size_t unconverted;
     size_t failed;
 };
 

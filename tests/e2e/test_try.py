@@ -349,6 +349,12 @@ def test_a_verdict_that_rests_on_a_guess_says_so(config, document, manifest, cur
     assert "DENIED" in cured and note not in cured
 
 
+def test_the_last_line_counts_an_object_in_another_version(config):
+    newer = requiring("false", on("horizontalpodautoscalers", group="autoscaling", apiVersions=["v2"]))
+    assert tried(config(newer), SCALER).stdout.splitlines()[-1] == (
+        "1 object: 1 allowed, 0 denied; 1 that a cluster would convert for a rule; no object matched rule r")
+
+
 def test_a_request_has_its_options_and_the_groups_that_its_user_implies(config):
     rules = config(requiring("request.options.kind == 'CreateOptions' && request.userInfo.groups == "
                              "['dev', 'system:serviceaccounts', 'system:serviceaccounts:a', 'system:authenticated']"))

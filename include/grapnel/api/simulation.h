@@ -24,6 +24,7 @@ struct gr_simulation {
  *   secondRun      the further steps, if any, when the API server asks for the mutations again
  *   exempt         true if no webhook is sent the object
  *   undecided      the rules whose namespaceSelector needs a Namespace that was not given
+ *   unconverted    the rules that name only another version of the kind, and so did not run
  *   pods           for a workload, {allowed, message, warnings} for the Pods that it would make
  *   notes          sentences on those three, and on whatever else was assumed, dropped or passed over
  *   effects, note, error   of the pass. A deletion shows the clean-up of the children that the object would have
