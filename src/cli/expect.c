@@ -1,9 +1,9 @@
 /* Compares what a test case expects with what happened. */
 #include <grapnel/api/server_additions.h>
-#include <grapnel/base/encoding.h>
 #include <grapnel/json/quantity.h>
 #include <grapnel/json/text.h>
 #include <grapnel/kube/object.h>
+#include <grapnel/kube/secret.h>
 
 #include "expect.h"
 
@@ -161,13 +161,10 @@ static json_t *in_stored_form_new(const json_t *written, const json_t *stored)
     json_t *secret = gr_json_copy(written);
     gr_remove(secret, "stringData");
     gr_each_field(entry, gr_get(written, "stringData")) {
-        gr_auto_buf text = {0};
-        if (json_is_string(entry.value)) {
-            gr_buf_add_base64(&text, json_string_value(entry.value), json_string_length(entry.value));
-            gr_put(secret, gr_string_new(gr_buf_text(&text)), "data", entry.key);
-        } else {
+        if (json_is_string(entry.value))
+            gr_secret_set_string(secret, entry.key, entry.value);
+        else
             gr_put(secret, gr_share_new(entry.value), "data", entry.key);
-        }
     }
     return secret;
 }

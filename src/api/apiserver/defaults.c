@@ -1,5 +1,5 @@
 /* The defaults that depend on other fields, with a function for each kind that has some. */
-#include <grapnel/base/encoding.h>
+#include <grapnel/kube/secret.h>
 
 #include "defaults.h"
 
@@ -10,11 +10,6 @@ enum {
     SESSION_AFFINITY_S = 3 * 60 * 60,
     SCALING_PERIOD_S = 15
 };
-
-static bool has_type(const json_t *value, const char *type)
-{
-    return gr_streq(gr_get_str(value, "type"), type);
-}
 
 static void default_template(json_t *workload)
 {
@@ -128,11 +123,8 @@ static void default_service(json_t *service)
 
 static void default_secret(json_t *secret)
 {
-    gr_each_field(entry, gr_get(secret, "stringData")) {
-        gr_auto_buf encoded = {0};
-        gr_buf_add_base64(&encoded, gr_or(json_string_value(entry.value), ""), json_string_length(entry.value));
-        gr_put(secret, gr_string_new(gr_buf_text(&encoded)), "data", entry.key);
-    }
+    gr_each_field(entry, gr_get(secret, "stringData"))
+        gr_secret_set_string(secret, entry.key, entry.value);
     gr_remove(secret, "stringData");
 }
 

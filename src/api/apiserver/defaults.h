@@ -17,6 +17,11 @@ bool gr_default_is_dependent(struct gr_type object, const char *property);
 void gr_default_pod_spec(json_t *spec);
 void gr_default_pod(json_t *pod);
 
+static inline bool has_type(const json_t *value, const char *type)
+{
+    return gr_streq(gr_get_str(value, "type"), type);
+}
+
 /* Sets a value, which it takes, only where there is none. Unlike gr_put_default, it keeps a false or a "". */
 void gr_fill_at(json_t *root, json_t *value, struct gr_path path);
 #define gr_fill(root, value, ...) gr_fill_at(root, value, GR_PATH(__VA_ARGS__))

@@ -9,11 +9,6 @@ enum {
     MAX_NAME_PREFIX = 58
 };
 
-static bool has_type(const json_t *spec, const char *type)
-{
-    return gr_streq(gr_get_str(spec, "type"), type);
-}
-
 static bool is_positive(const json_t *quantity)
 {
     gr_quantity amount;

@@ -20,12 +20,7 @@ struct node *gr_cel_node(struct parser *parser, enum node_kind kind, struct node
     if (!node)
         return NULL;
 
-    *node = (struct node){
-        .kind = kind,
-        .first = operands,
-        .offset = (size_t)(parser->at - parser->source),
-        .local_count = parser->local_count,
-    };
+    *node = (struct node){.kind = kind, .first = operands, .local_count = parser->local_count};
     for (const struct node *operand = operands; operand; operand = operand->next)
         node->height = MAX(node->height, operand->height + 1);
     if (node->height > MAX_HEIGHT)
@@ -123,7 +118,6 @@ struct node *gr_cel_call(struct parser *parser, const char *at, const char *name
     struct node *call = gr_cel_node(parser, CALL, operands);
     if (!call)
         return NULL;
-    call->offset = (size_t)(at - parser->source);
     call->overloads = gr_cel_alloc(&parser->program->memory, found_count + 1, sizeof *found);
     if (!call->overloads)
         return NULL;

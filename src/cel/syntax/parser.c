@@ -318,7 +318,6 @@ static struct node *parse_primary(struct parser *parser)
     return inner;
 }
 
-/* The field's name is the len bytes at `field`, which is in the source. */
 static struct node *make_select(struct parser *parser, struct node *holder, const char *field, size_t len,
                                 bool optional)
 {
@@ -326,7 +325,6 @@ static struct node *make_select(struct parser *parser, struct node *holder, cons
     if (!node)
         return NULL;
 
-    node->offset = (size_t)(field - parser->source);
     node->optional = optional;
     node->constant = gr_cel_copy_text(&parser->program->memory, CEL_STRING, field, len);
     return is_error(node->constant) ? NULL : node;

@@ -48,10 +48,7 @@ struct node {
     struct node *next;  /* the operand after it, in its parent */
     int height;         /* of the tree below it, which bounds the recursion */
 
-    /* Where it is in the source: at the field's name for SELECT and HAS, at the operator or the function's name for
-     * CALL, and otherwise wherever the parser stood when it made the node. */
-    size_t offset;
-    size_t local_count; /* of the variables in scope there */
+    size_t local_count; /* of the variables in scope at this node */
 
     value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of a variable */
     size_t slot;    /* of a variable, or of a loop's first variable */

@@ -13,8 +13,7 @@ json_t *gr_exemption_term_new(const char *own_namespace)
 
 bool gr_is_exempt_namespace(const char *name, const char *own_namespace)
 {
-    json_auto_t *term = gr_exemption_term_new(own_namespace);
-    return gr_list_has(gr_get(term, "values"), name);
+    return gr_index_of(name, gr_system_namespaces) >= 0 || gr_streq(name, own_namespace);
 }
 
 struct gr_name gr_describe_exemption(const struct gr_target *target, const char *own_namespace)

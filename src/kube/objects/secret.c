@@ -15,6 +15,14 @@ void gr_secret_set(json_t *secret, const char *key, const char *text)
     gr_set_text(secret, encoded.data, "data", key);
 }
 
+void gr_secret_set_string(json_t *secret, const char *key, const json_t *string)
+{
+    gr_auto_buf encoded = {0};
+    if (json_is_string(string))
+        gr_buf_add_base64(&encoded, json_string_value(string), json_string_length(string));
+    gr_put(secret, gr_string_new(gr_buf_text(&encoded)), "data", key);
+}
+
 void gr_secret_get_pair(const json_t *secret, const char *name, struct gr_key_pair *out)
 {
     char key[64];

@@ -1,5 +1,5 @@
 /* Fills in the template of a child, checks it, and spells it as the server would. */
-#include <grapnel/base/encoding.h>
+#include <grapnel/kube/secret.h>
 
 #include "template.h"
 
@@ -25,10 +25,7 @@ static bool encode_string_data(json_t *secret, gr_error *err)
             continue;
         if (!json_is_string(text))
             return gr_fail(err, GR_INVALID, "stringData.%s must be text, not %s", entry.key, gr_json_type_name(text));
-
-        gr_auto_buf encoded = {0};
-        gr_buf_add_base64(&encoded, json_string_value(text), json_string_length(text));
-        gr_put(secret, gr_string_new(gr_buf_text(&encoded)), "data", entry.key);
+        gr_secret_set_string(secret, entry.key, text);
     }
     gr_remove(secret, "stringData");
     return true;
