@@ -11,7 +11,7 @@ enum {
     SLACK = 8,
     FIRST_BIN = 1,
     BINS = 9,
-    BLOCKS_PER_BIN = 240
+    MOST_KEPT = 256 << 10 /* bytes, in all bins together */
 };
 
 /* A kept block holds the link to the next one in its own first bytes. */
@@ -21,19 +21,25 @@ struct kept_block {
 
 static _Thread_local struct {
     struct kept_block *first[BINS];
-    unsigned room[BINS]; /* how many more blocks each bin may keep */
+    size_t room; /* how many more bytes they may keep */
     bool is_on;
 } bins;
 
 /* This key exists only for its destructor, which runs when a thread ends. */
 static pthread_key_t thread_end_key;
 
+/* With malloc's own header. */
+static size_t footprint_in(size_t bin)
+{
+    return (bin + 1) * STEP;
+}
+
 /* The bin must not be empty. */
 static void *pop_block(size_t bin)
 {
     struct kept_block *block = bins.first[bin];
     bins.first[bin] = block->next;
-    bins.room[bin]++;
+    bins.room += footprint_in(bin);
     return block;
 }
 
@@ -41,7 +47,7 @@ static void put_block(size_t bin, struct kept_block *block)
 {
     block->next = bins.first[bin];
     bins.first[bin] = block;
-    bins.room[bin]--;
+    bins.room -= footprint_in(bin);
 }
 
 void gr_recycle_free_kept(void)
@@ -55,8 +61,7 @@ void gr_recycle_free_kept(void)
 static void on_thread_end(GR_UNUSED void *value)
 {
     gr_recycle_free_kept();
-    for (size_t bin = 0; bin < BINS; bin++)
-        bins.room[bin] = 0;
+    bins.room = 0;
 }
 
 static void create_thread_end_key(void)
@@ -83,8 +88,7 @@ void gr_recycle_on_this_thread(void)
         return;
 
     bins.is_on = true;
-    for (size_t bin = FIRST_BIN; bin < BINS; bin++)
-        bins.room[bin] = BLOCKS_PER_BIN;
+    bins.room = MOST_KEPT;
 }
 
 /* The first bin whose blocks are all large enough. It may lie beyond the last. */
@@ -111,7 +115,7 @@ void gr_recycled_free(void *block)
     }
 
     size_t bin = (malloc_usable_size(block) - SLACK) / STEP;
-    if (bin < BINS && bins.room[bin] > 0)
+    if (bin < BINS && bins.room >= footprint_in(bin))
         put_block(bin, block);
     else
         gr_free_counted(block);

@@ -60,6 +60,32 @@ void gr_project_whole(struct gr_projection *node)
         node->whole = true;
 }
 
+void gr_project_also(struct gr_projection *node, const struct gr_projection *other)
+{
+    if (other->whole)
+        gr_project_whole(node);
+    if (!node || node->whole)
+        return;
+
+    for (const struct gr_projection *field = other->fields; field; field = field->sibling)
+        gr_project_also(gr_project_key(node, field->key, field->key_len), field);
+    if (other->items)
+        gr_project_also(gr_project_items(node), other->items);
+}
+
+size_t gr_projection_size(const struct gr_projection *node)
+{
+    if (!node)
+        return 0;
+    if (node->whole)
+        return 1;
+
+    size_t size = 1 + gr_projection_size(node->items);
+    for (const struct gr_projection *field = node->fields; field; field = field->sibling)
+        size += gr_projection_size(field);
+    return size;
+}
+
 bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[])
 {
     if (!node)

@@ -364,6 +364,8 @@ static void compile_definition(struct compiler *compiler, struct definition *def
     gr_type_name_as(compiler->typing, FIRST_DEFINED_NAME + (size_t)(definition - compiler->definitions->items), type);
 
     definition->progress = COMPILED;
+    definition->previous = compiler->definitions->last_compiled;
+    compiler->definitions->last_compiled = definition;
     definition->inputs = compiler->inputs;
     compiler->inputs = interrupted_inputs;
 }

@@ -31,12 +31,14 @@ struct definition {
         COMPILING,
         COMPILED
     } progress;
+    const struct definition *previous; /* in the order in which their compiling ended */
     struct gr_node source;
 };
 
 struct definitions {
     struct definition *items;
     size_t count;
+    const struct definition *last_compiled; /* each can use only those that came before it in that order */
 };
 void gr_definitions_free(struct definitions *definitions);
 

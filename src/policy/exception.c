@@ -77,7 +77,6 @@ void gr_exception_project(const struct exception *exception, struct gr_projectio
         gr_each_text(side, "object", "oldObject")
             gr_project_all(request, *side, "metadata", "labels");
 
-    struct gr_projection *roots[MAX_NAMES] = {0};
     if (exception->conditions)
-        gr_policy_project_shared(exception->conditions, request, "object", roots);
+        gr_policy_project(exception->conditions, request, "object", NULL);
 }

@@ -29,6 +29,7 @@ static bool failed_before(struct gr_review *review, const struct validation *val
     json_auto_t *unchanged = gr_share_new(review->old_object);
     gr_auto_scope scope = gr_scope_for(review);
     scope.object = &unchanged;
+    scope.only_reads = true;
     gr_scope_begin(&scope, &policy->definitions);
 
     gr_error err;

@@ -57,21 +57,43 @@ bool gr_policy_applies(const struct policy *policy, struct scope *scope, bool *a
     return !has_failed;
 }
 
-void gr_policy_project_shared(const struct policy *policy, struct gr_projection *request, const char *subject,
-                              struct gr_projection *roots[])
+static size_t name_of(const struct definitions *definitions, const struct definition *definition)
 {
+    return FIRST_DEFINED_NAME + (size_t)(definition - definitions->items);
+}
+
+/* A variable's root has gathered what is read of its value once all that can use it have been gone through. */
+static void project_definitions(const struct definitions *definitions, struct gr_projection *roots[])
+{
+    for (const struct definition *at = definitions->last_compiled; at; at = at->previous) {
+        gr_cel_project_parts(at->variable, roots[name_of(definitions, at)], roots);
+        gr_template_project(at->lookup, roots);
+    }
+}
+
+void gr_policy_project(const struct policy *policy, struct gr_projection *request, const char *subject,
+                       void (*project_rest)(const struct policy *policy, struct gr_projection *roots[]))
+{
+    const struct definitions *definitions = &policy->definitions;
+    struct gr_projection *roots[MAX_NAMES] = {0};
     roots[NAME_OBJECT] = gr_project(request, subject);
     roots[NAME_OLD_OBJECT] = gr_project(request, "oldObject");
     roots[NAME_REQUEST] = request;
+    gr_each_of(definition, definitions->items, definitions->count)
+        roots[name_of(definitions, definition)] = gr_projection_new();
 
-    gr_each_of(definition, policy->definitions.items, policy->definitions.count) {
-        gr_cel_project(definition->variable, roots);
-        gr_template_project(definition->lookup, roots);
-    }
     gr_each_of(condition, policy->conditions, policy->condition_count)
         gr_cel_project(condition->expression, roots);
     gr_each_of(annotation, policy->audit_annotations, policy->audit_annotation_count)
         gr_cel_project(annotation->value, roots);
+    if (project_rest)
+        project_rest(policy, roots);
+    project_definitions(definitions, roots);
+
+    gr_each_of(definition, definitions->items, definitions->count)
+        gr_projection_free(roots[name_of(definitions, definition)]);
+    gr_each_of(copy, policy->copies, policy->copy_count)
+        gr_policy_project(*copy, request, subject, project_rest);
 }
 
 void gr_policy_release(struct policy *policy)

@@ -172,10 +172,11 @@ const struct policy *gr_policy_for_target(const struct policy *policy, const str
 /* Whether the match conditions hold. As in Kubernetes, one that is false outweighs an error in another. */
 bool gr_policy_applies(const struct policy *policy, struct scope *scope, bool *applies, gr_error *err);
 
-/* Fills in roots, and marks what match conditions, variables, lookups and audit annotations read of a request.
+/* Marks what a hook reads of a request: by the policy's match conditions and audit annotations, by whatever
+ * project_rest marks, and by the variables and lookups that those use. project_rest may be NULL.
  * subject is the request's key for what expressions call object. */
-void gr_policy_project_shared(const struct policy *policy, struct gr_projection *request, const char *subject,
-                              struct gr_projection *roots[]);
+void gr_policy_project(const struct policy *policy, struct gr_projection *request, const char *subject,
+                       void (*project_rest)(const struct policy *policy, struct gr_projection *roots[]));
 
 /* The hooks by which the engine runs a policy at admission. */
 extern const struct gr_hook gr_policy_mutates;

@@ -130,7 +130,9 @@ static bool evaluate_variable(struct scope *scope, const struct definition *defi
         return false;
 
     /* The value may point into the object, which a later mutation may change. */
-    *out = gr_cel_detach(&scope->run, value);
+    if (!scope->only_reads)
+        value = gr_cel_detach(&scope->run, value);
+    *out = value;
     return true;
 }
 

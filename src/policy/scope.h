@@ -22,6 +22,7 @@ struct scope {
     struct gr_review *review; /* NULL outside admission */
     json_t **object;          /* with the mutations so far */
     const char *namespace;    /* the object's; "" if it is cluster-scoped */
+    bool only_reads;          /* the object will not change, so variables need no copies of its parts */
 
     /* These are for the dialects that have them. NULL stands for null. */
     const json_t *params;

@@ -122,6 +122,8 @@ bool gr_run_audit_annotations(const struct policy *policy, struct scope *scope, 
 
 static bool validate_once(const struct policy *policy, struct scope *scope, gr_error *err)
 {
+    scope->only_reads = true;
+
     bool applies;
     if (!gr_step_applies(policy, scope, &applies, err))
         return excuse_error(scope->review, NULL, err) || gr_take_error(scope->review, IN_CONDITION, 0, err);
@@ -138,27 +140,23 @@ bool gr_validate(struct gr_review *review, gr_error *err)
     return gr_run_binding(review, validate_once, err);
 }
 
-static void project_subject(const struct policy *policy, struct gr_projection *request, const char *subject)
+static void project_validations(const struct policy *policy, struct gr_projection *roots[])
 {
-    struct gr_projection *roots[MAX_NAMES] = {0};
-    gr_policy_project_shared(policy, request, subject, roots);
     gr_each_of(validation, policy->validations, policy->validation_count) {
         gr_cel_project(validation->expression, roots);
         gr_cel_project(validation->message_expression, roots);
     }
-    gr_each_of(copy, policy->copies, policy->copy_count)
-        project_subject(*copy, request, subject);
 }
 
 static void project(const struct gr_unit *unit, struct gr_projection *request)
 {
     const struct policy *policy = gr_policy_of(unit);
     gr_binding_project(gr_binding_of(unit), request);
-    project_subject(policy, request, "object");
+    gr_policy_project(policy, request, "object", project_validations);
 
     /* An excuse runs the same expressions on the stored object. */
     if (policy->allows_existing_violations)
-        project_subject(policy, request, "oldObject");
+        gr_policy_project(policy, request, "oldObject", project_validations);
 }
 
 const struct gr_hook gr_policy_validates = {

@@ -4,7 +4,7 @@
 
 #include <grapnel/base/memory.h>
 
-/* From now on the calling thread keeps some of what it frees: about 150 KB at most, until it ends. */
+/* From now on the calling thread keeps some of what it frees: 256 KB at most, until it ends. */
 void gr_recycle_on_this_thread(void);
 
 /* Frees what the calling thread has kept so far. */

@@ -109,6 +109,10 @@ void gr_cel_free(struct gr_cel_program *program);
 /* Marks what the program reads of each variable whose root is not NULL. */
 void gr_cel_project(const struct gr_cel_program *program, struct gr_projection *const roots[]);
 
+/* The same, for a program of whose result only some parts are read. */
+void gr_cel_project_parts(const struct gr_cel_program *program, const struct gr_projection *wanted,
+                          struct gr_projection *const roots[]);
+
 /* Evaluations that share memory and a budget. Set the first group of fields, and zero the rest. */
 struct gr_cel_run {
     /* A failure ends the expression, whatever the operators around it would forgive. */

@@ -25,11 +25,23 @@ struct gr_projection {
 struct gr_projection *gr_projection_new(void);
 void gr_projection_free(struct gr_projection *root);
 
+static inline void gr_projection_cleanup(struct gr_projection **root)
+{
+    gr_projection_free(*root);
+}
+#define gr_auto_projection gr_cleanup(gr_projection_cleanup) struct gr_projection
+
 /* The node below, added if it is missing. Owned by the root. */
 struct gr_projection *gr_project_key(struct gr_projection *node, const char *key, size_t key_len);
 struct gr_projection *gr_project_items(struct gr_projection *node);
 struct gr_projection *gr_project_at(struct gr_projection *node, const char *const keys[]);
 #define gr_project(node, ...) gr_project_at(node, GR_STRINGS(__VA_ARGS__))
+
+/* Marks below node all that is marked below another. */
+void gr_project_also(struct gr_projection *node, const struct gr_projection *other);
+
+/* How many nodes say what is kept at and below this one. */
+size_t gr_projection_size(const struct gr_projection *node);
 
 /* Whether anything at or below that path is marked. A NULL node has nothing marked. */
 bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[]);

@@ -109,20 +109,16 @@ static bool mutate(struct gr_review *review, gr_error *err)
     return gr_run_binding(review, mutate_once, err);
 }
 
-static void project_policy(const struct policy *policy, struct gr_projection *request)
+static void project_mutations(const struct policy *policy, struct gr_projection *roots[])
 {
-    struct gr_projection *roots[MAX_NAMES] = {0};
-    gr_policy_project_shared(policy, request, "object", roots);
     gr_mutations_project(&policy->mutations, roots[NAME_OBJECT], roots);
-    gr_each_of(copy, policy->copies, policy->copy_count)
-        project_policy(*copy, request);
 }
 
 static void project(const struct gr_unit *unit, struct gr_projection *request)
 {
     const struct policy *policy = gr_policy_of(unit);
     gr_binding_project(gr_binding_of(unit), request);
-    project_policy(policy, request);
+    gr_policy_project(policy, request, "object", project_mutations);
     gr_project_all(request, "oldObject", "metadata", "uid"); /* for ownerReference */
     if (policy->dialect->spares_controllers)
         gr_project_immutable_fields(policy, request);
