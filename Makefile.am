@@ -106,6 +106,7 @@ libgrapnel_a_SOURCES = \
 	src/base/encoding.c \
 	src/base/error.c \
 	src/base/file.c \
+	src/base/hash.c \
 	src/base/log.c \
 	src/base/map.c \
 	src/base/memory.c \
@@ -133,6 +134,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/check/wording.c \
 	src/cel/eval/compare.c \
 	src/cel/eval/eval.c \
+	src/cel/eval/index.c \
 	src/cel/eval/json.c \
 	src/cel/eval/miss.c \
 	src/cel/eval/run.c \
@@ -451,6 +453,7 @@ noinst_HEADERS = \
 	include/grapnel/base/encoding.h \
 	include/grapnel/base/error.h \
 	include/grapnel/base/file.h \
+	include/grapnel/base/hash.h \
 	include/grapnel/base/log.h \
 	include/grapnel/base/map.h \
 	include/grapnel/base/memory.h \
@@ -551,6 +554,7 @@ noinst_HEADERS = \
 	src/cel/check/comparisons.h \
 	src/cel/check/inferred.h \
 	src/cel/eval/compare.h \
+	src/cel/eval/index.h \
 	src/cel/eval/miss.h \
 	src/cel/eval/run.h \
 	src/cel/eval/value.h \

@@ -172,10 +172,81 @@ TEST(a_projection_holds_what_an_expression_can_read)
         {"object.l.filter(v, v.x > 0)", "{'l': [{'x': 3, 'y': 4}]}"},
         {"cel.bind(v, object.a, v.y)", "{'a': {'y': 2}}"},
         {"[object.a]", "{'a': {'x': 1, 'y': 2}}"},
+        {"[object.a].all(v, v.x > 0)", "{'a': {'x': 1}}"},
+        {"(object.l + object.?m.orValue([])).all(v, v.x > 0)", "{'l': [{'x': 3}]}"},
+        {"(has(object.k) ? object.a : dyn(object.l[0])).y", "{'a': {'y': 2}, 'l': [{'y': 4}], 'k': 'x'}"},
+        {"object.l.map(v, v).all(v, v.y > 0)", "{'l': [{'y': 4}]}"},
+        {"size(object.l.filter(v, v.x > 0))", "{'l': [{'x': 3}]}"},
+        {"{'v': object.a}.v.x", "{'a': {'x': 1, 'y': 2}}"},
     };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
         json_auto_t *read = read_for_new(cases[i][0], document);
         expect_json(cases[i][0], read, cases[i][1]);
+    }
+}
+
+/* Each level would double the paths that are read. */
+TEST(a_projection_of_nested_choices_stays_small)
+{
+    gr_auto_buf source = {0};
+    gr_buf_add_text(&source, "cel.bind(v, object, ");
+    for (int level = 0; level < 30; level++)
+        gr_buf_add_text(&source, "cel.bind(v, has(v.a) ? v.a : v.b, ");
+    gr_buf_printf(&source, "v.c%.31s", ")))))))))))))))))))))))))))))))");
+
+    json_auto_t *read = read_for_new(source.data, "{\"a\": {\"b\": 1}}");
+    expect_json("read", read, "{'a': {'b': 1}}");
+}
+
+/* The budget would not allow a tenth of this work if each item were compared with each. */
+TEST(long_lists_are_worked_through_in_linear_time)
+{
+    static const char *const cases[][2] = {
+        {"size(object.transformMap(i, v, v.name))", "20000"},
+        {"size(object.transformMapEntry(i, v, {v.name: i}))", "20000"},
+        {"cel.bind(m, object.transformMapEntry(i, v, {v.name: i}), object.all(i, v, m[v.name] == i))", "true"},
+        {"cel.bind(m, object.transformMap(i, v, 0), [1u in m, 1.0 in m, '1' in m])", "[true, true, false]"},
+        {"object.transformMap(i, v, v) == object.transformMap(i, v, v)", "true"},
+        {"object.transformMapEntry(i, v, {i % 19999: 0})", "error: a map's key is repeated"},
+        {"size(object.map(v, v.name).distinct())", "20000"},
+        {"(object + object).distinct() == object", "true"},
+        {"object.transformList(i, v, (i + 2) % 3).distinct()", "[2, 0, 1]"},
+        {"sets.contains(object, object.reverse())", "true"},
+        {"sets.contains(object.slice(1, 20000), object.reverse())", "false"},
+        {"sets.equivalent(lists.range(20000), lists.range(20000).map(i, double(i)))", "true"},
+        {"sets.intersects(lists.range(20000), object.map(v, v.name))", "false"},
+        {"sets.intersects(lists.range(20000), object.map(v, v.name) + [7u])", "true"},
+        {"object.all(i, v, i < size(object) && object.size() > 0 && object != [])", "true"},
+        {"object.all(v, object.first().hasValue() && object.last().hasValue() && object[0] in dyn(object))", "true"},
+    };
+    json_auto_t *list = json_array();
+    for (int i = 0; i < 20000; i++)
+        json_array_append_new(list, json_pack("{s:o}", "name", gr_string_format_new("item-%d", i)));
+    for (size_t i = 0; i < GR_COUNT(cases); i++)
+        assert_true(gives(cases[i][0], list, cases[i][1]));
+}
+
+TEST(a_large_set_finds_the_same_items_equal_as_a_small_one)
+{
+    static const char *const pairs[] = {
+        "0, -0.0",
+        "1u, 1.0",
+        "{'a': 1, 'b': [2]}, {'b': [2.0], 'a': 1u}",
+        "object, {'a': [null, true]}",
+        "optional.of(1), optional.of(1.0)",
+        "quantity('1k'), quantity('1000')",
+        "timestamp('2020-01-01T01:00:00+01:00'), timestamp('2020-01-01T00:00:00Z')",
+        "duration('60s'), duration('1m')",
+        "ip('::1'), ip('0::1')",
+        "semver('1.0.0'), semver('1.0.0+build')",
+        "b'a', bytes('a')",
+        "int, type(1)",
+    };
+    json_auto_t *object = parse_new("{'a': [null, true]}");
+    for (size_t i = 0; i < GR_COUNT(pairs); i++) {
+        gr_autofree char *source =
+            gr_format_new("[0, 50].map(n, size(([%s] + lists.range(n).map(i, string(i))).distinct()))", pairs[i]);
+        assert_true(gives(source, object, "[1, 51]"));
     }
 }
 
@@ -417,6 +488,8 @@ TEST(the_conformance_suite_passes)
 
 SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says), T(patterns_are_paid_for),
       T(a_slow_search_is_paid_for),
-      T(a_projection_holds_what_an_expression_can_read), T(a_missing_key_is_placed_alike_with_and_without_a_projection),
+      T(a_projection_holds_what_an_expression_can_read), T(a_projection_of_nested_choices_stays_small),
+      T(long_lists_are_worked_through_in_linear_time), T(a_large_set_finds_the_same_items_equal_as_a_small_one),
+      T(a_missing_key_is_placed_alike_with_and_without_a_projection),
       T(zones_follow_their_rules_past_their_tables), T(templates_keep_types_and_interpolate),
       T(answers_are_those_of_the_api_server), T(the_conformance_suite_passes))

@@ -59,13 +59,32 @@ static json_t *mutation_new(int depth)
     }
 }
 
+static struct gr_setup *setup_new(const struct gr_buf *text)
+{
+    int fd = memfd_create("rules", 0);
+    dprintf(fd, "%s", text->data);
+    gr_autofree char *path = gr_format_new("/proc/self/fd/%d", fd);
+    gr_auto_report report = {0};
+    struct gr_setup *setup = gr_setup_load_new(GR_STRINGS(path), GR_TOP_LEVEL, &report);
+    close(fd);
+    if (!setup)
+        fail_msg("%s%s", report.text.data, text->data);
+    return setup;
+}
+
+static json_t *rule_new(unsigned number)
+{
+    json_t *rule = parse_new(
+        "{'apiVersion':'grapnel/v1','kind':'Rule','spec':{'matchConstraints':{'resourceRules':[{'apiGroups':[''],"
+        "'apiVersions':['v1'],'resources':['pods'],'operations':['*']}]}}}");
+    gr_put(rule, gr_string_format_new("r%u", number), "metadata", "name");
+    return rule;
+}
+
 static struct gr_setup *random_setup_new(struct gr_buf *text)
 {
     for (unsigned i = 1 + draw(3); i > 0; i--) {
-        json_auto_t *rule = parse_new(
-            "{'apiVersion':'grapnel/v1','kind':'Rule','spec':{'matchConstraints':{'resourceRules':[{'apiGroups':[''],"
-            "'apiVersions':['v1'],'resources':['pods'],'operations':['*']}]}}}");
-        gr_put(rule, gr_string_format_new("r%u", i), "metadata", "name");
+        json_auto_t *rule = rule_new(i);
         gr_set_text(rule, PICK("Ignore", "Ignore", "Fail"), "spec", "failurePolicy");
         if (draw(4)) /* a rule for Pod updates has their spec read whole, which would hide mistakes */
             gr_put(json_array_get(gr_get(rule, "spec", "matchConstraints", "resourceRules"), 0),
@@ -77,15 +96,63 @@ static struct gr_setup *random_setup_new(struct gr_buf *text)
         gr_buf_add_text(text, "\n---\n");
         gr_json_write(text, rule);
     }
-    int fd = memfd_create("rules", 0);
-    dprintf(fd, "%s", text->data);
-    gr_autofree char *path = gr_format_new("/proc/self/fd/%d", fd);
-    gr_auto_report report = {0};
-    struct gr_setup *setup = gr_setup_load_new(GR_STRINGS(path), GR_TOP_LEVEL, &report);
-    close(fd);
-    if (!setup)
-        fail_msg("%s%s", report.text.data, text->data);
-    return setup;
+    return setup_new(text);
+}
+
+/* An expression over the object, the variables from v(first_variable) to v2, and inside a macro, its x. */
+static void add_expression(struct gr_buf *out, int depth, unsigned first_variable, bool has_local)
+{
+    if (depth == 0 || !draw(5)) {
+        if (has_local && draw(2))
+            gr_buf_add_text(out, "x");
+        else if (first_variable < 3 && draw(2))
+            gr_buf_printf(out, "variables.v%u", first_variable + draw(3 - first_variable));
+        else
+            gr_buf_add_text(out, PICK("object.spec", "object.spec.a", "object.spec.a", "object.spec.b"));
+        return;
+    }
+
+    /* $ is another expression, and @ is one that can also use x. */
+    const char *form = PICK("$.a", "$.b", "$.?a.orValue($)", "$.?name.or($.?b).value()", "$[1]", "$[size($) - 1]",
+                            "($ + $)", "[$, $]", "[?$.?a]", "{'a': $}", "(has($.a) ? $ : $)", "dyn($)", "size($)",
+                            "($ == $)", "($ != null)", "('a' in $)", "$.map(x, @)", "$.map(x, has(@.a), @)",
+                            "$.filter(x, has(@.b))", "$.exists(x, @ == 1)", "$.transformList(k, x, @)",
+                            "$.transformMap(k, x, @)", "$.sortBy(x, size(@))", "cel.bind(x, $, @)",
+                            "$.?a.optMap(x, @).orValue($)", "optional.of($).optFlatMap(x, @.?b).orValue(0)");
+    for (; *form; form++) {
+        if (*form == '$' || *form == '@')
+            add_expression(out, depth - 1, first_variable, has_local || *form == '@');
+        else
+            gr_buf_add_char(out, *form);
+    }
+}
+
+static json_t *random_text_new(const char *before, unsigned first_variable, const char *after)
+{
+    gr_auto_buf text = {0};
+    add_expression(&text, 2, first_variable, false);
+    return gr_string_format_new("%s%s%s", before, text.data, after);
+}
+
+/* Each rule puts its result in the patch, and its error in a warning. */
+static struct gr_setup *setup_with_variables_new(struct gr_buf *text)
+{
+    for (unsigned i = 1 + draw(2); i > 0; i--) {
+        json_auto_t *rule = rule_new(i);
+        gr_set_text(rule, "Ignore", "spec", "failurePolicy");
+        for (unsigned v = 0; v < 3; v++)
+            json_array_insert_new(gr_edit_list(rule, "spec", "variables"), draw(v + 1),
+                                  json_pack("{s:o, s:o}", "name", gr_string_format_new("v%u", v),
+                                            "expression", random_text_new("", v + 1, "")));
+        json_t *operation = json_pack("{s:s, s:o}", "op", "add", "path", gr_string_format_new("/result%u", i));
+        gr_put(operation, random_text_new("${", 0, "}"), "value");
+        gr_put(rule, json_pack("[{s:[o]}]", "jsonPatch", operation), "spec", "mutations");
+        gr_put(json_array_get(gr_get(rule, "spec", "matchConstraints", "resourceRules"), 0),
+               json_pack("[s]", "CREATE"), "operations");
+        gr_buf_add_text(text, "\n---\n");
+        gr_json_write(text, rule);
+    }
+    return setup_new(text);
 }
 
 static json_t *pod_new(void)
@@ -109,14 +176,15 @@ static void write_random_review(struct gr_buf *out)
     (draw(8) ? gr_json_write : gr_json_write_pretty)(out, review);
 }
 
-TEST(projection_never_changes_an_answer)
+/* Returns how many of the answers had a patch. */
+static int compare_answers(struct gr_setup *(*draw_setup_new)(struct gr_buf *text))
 {
     int patched = 0;
     gr_auto_cluster *cluster = gr_cluster_offline_new(NULL, NULL);
     reseed();
     for (int round = 0; round < 1500; round++) {
         gr_auto_buf rules = {0};
-        gr_auto_setup *setup = random_setup_new(&rules);
+        gr_auto_setup *setup = draw_setup_new(&rules);
         for (int i = 0; i < 10; i++) {
             gr_auto_buf review = {0}, projected = {0}, whole = {0};
             gr_auto_session session = {0};
@@ -132,7 +200,17 @@ TEST(projection_never_changes_an_answer)
             patched += strstr(whole.data, "JSONPatch") != NULL;
         }
     }
-    assert_true(patched > 3000);
+    return patched;
 }
 
-SUITE(projection, T(projection_never_changes_an_answer))
+TEST(projection_never_changes_an_answer)
+{
+    assert_true(compare_answers(random_setup_new) > 3000);
+}
+
+TEST(nor_does_a_projection_through_variables_and_macros)
+{
+    assert_true(compare_answers(setup_with_variables_new) > 3000);
+}
+
+SUITE(projection, T(projection_never_changes_an_answer), T(nor_does_a_projection_through_variables_and_macros))

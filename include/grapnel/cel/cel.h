@@ -36,7 +36,10 @@ __extension__ typedef __int128 gr_cel_wide;
 /* Borrows from its run, its program, and the JSON that it was read from. */
 typedef struct gr_cel_value {
     enum gr_cel_type type;
-    int utc_offset;     /* of a timestamp: the seconds east of UTC at which it was written */
+    union {
+        int utc_offset;  /* of a timestamp: the seconds east of UTC at which it was written */
+        bool is_indexed; /* private, of a map: one more item follows its last, and holds an index */
+    };
     const json_t *json; /* if set, a list's or map's content is there */
     union {
         bool b;
@@ -60,6 +63,7 @@ typedef struct gr_cel_value {
             const char *no_text;
             const struct gr_cel_miss *miss;
         };
+        const struct gr_cel_index *index; /* private: see is_indexed */
     };
 } gr_cel_value;
 

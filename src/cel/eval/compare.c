@@ -2,8 +2,13 @@
 #include <grapnel/net/address.h>
 
 #include "compare.h"
+#include "index.h"
 
 #include <math.h>
+
+enum {
+    MOST_KEYS_WITHOUT_INDEX = 16
+};
 
 static enum order compare_numbers(value a, value b)
 {
@@ -111,15 +116,33 @@ static value find_in_json(struct gr_cel_run *run, const json_t *object, value ke
     return gr_cel_of_json(found);
 }
 
+/* The position of that key among the items of a map that is not JSON, or their count if it has none.
+ * hash is the key's, and is used only if there is an index. */
+static size_t find_position(struct gr_cel_run *run, value map, const struct gr_cel_index *index, uint32_t hash,
+                            value key)
+{
+    if (index) {
+        each_candidate(at, index, hash) if (gr_cel_equal(run, map.items[at.position], key)) return at.position;
+        return map.count;
+    }
+
+    size_t position = 0;
+    while (position < map.count && !gr_cel_equal(run, map.items[position], key))
+        position += 2;
+    return position;
+}
+
 value gr_cel_find(struct gr_cel_run *run, value map, value key)
 {
     if (map.json)
         return find_in_json(run, map.json, key);
 
-    for (size_t i = 0; i < map.count; i += 2)
-        if (gr_cel_equal(run, map.items[i], key))
-            return map.items[i + 1];
-    return UNSET;
+    const struct gr_cel_index *index = map.is_indexed ? map.items[map.count].index : NULL;
+    uint32_t hash = index ? gr_cel_hash(run, key) : 0;
+    size_t position = find_position(run, map, index, hash, key);
+    if (position == map.count)
+        return UNSET;
+    return map.items[position + 1];
 }
 
 static bool can_be_key(value key)
@@ -127,37 +150,55 @@ static bool can_be_key(value key)
     return key.type == CEL_STRING || key.type == CEL_INT || key.type == CEL_UINT || key.type == CEL_BOOL;
 }
 
-/* The key that equals the wanted one, with its item after it. NULL if there is none. */
-static value *find_entry(struct gr_cel_run *run, value *entries, size_t count, value wanted)
-{
-    for (size_t i = 0; i < count; i += 2)
-        if (gr_cel_equal(run, entries[i], wanted))
-            return &entries[i];
-    return NULL;
-}
-
 /* The map grows one entry at a time, in the builder's own memory, so each key is looked for among those before it. */
 value gr_cel_map(struct builder *builder, enum repeated_key repeated)
 {
     struct gr_cel_run *run = builder->run;
+    size_t given_count = builder->count;
+    struct gr_cel_index *index = NULL;
+    if (given_count / 2 > MOST_KEYS_WITHOUT_INDEX) {
+        index = gr_cel_index(run, given_count / 2);
+        gr_cel_push(builder, UNSET); /* so that there is room for the index, even if no key is repeated */
+    }
+
     value *entries = builder->items;
-    size_t count = 0;
-    for (size_t i = 0; i + 1 < builder->count && !run->stopped; i += 2) {
+    value map = {.type = CEL_MAP, .items = entries};
+    for (size_t i = 0; i + 1 < given_count && !run->stopped; i += 2) {
         value key = entries[i];
-        if (!can_be_key(key))
+        if (repeated != IS_DROPPED && !can_be_key(key))
             return gr_cel_error(run, "a map's key cannot be of type %s", gr_cel_type_name(key.type));
 
-        value *entry = find_entry(run, entries, count, key);
-        if (entry && (repeated == IS_REFUSED || entry->type != key.type))
+        uint32_t hash = index ? gr_cel_hash(run, key) : 0;
+        size_t position = find_position(run, map, index, hash, key);
+        if (position == map.count) {
+            map.count += 2;
+            if (index)
+                gr_cel_index_add(index, hash, position);
+        } else if (repeated == IS_DROPPED) {
+            continue;
+        } else if (repeated == IS_REFUSED || entries[position].type != key.type) {
             return gr_cel_error(run, "a map's key is repeated");
-        if (!entry) {
-            entry = &entries[count];
-            count += 2;
         }
-        entry[0] = key;
-        entry[1] = entries[i + 1];
+        entries[position] = key;
+        entries[position + 1] = entries[i + 1];
     }
-    return (value){.type = CEL_MAP, .items = entries, .count = count};
+
+    if (index && !run->stopped) {
+        entries[map.count].index = index;
+        map.is_indexed = true;
+    }
+    return map;
+}
+
+value gr_cel_set(struct gr_cel_run *run, value list)
+{
+    struct builder entries = {.run = run};
+    gr_cel_reserve(&entries, gr_cel_size(list) * 2 + 1);
+    each_member(at, list) {
+        gr_cel_push(&entries, at.item);
+        gr_cel_push(&entries, NULL_VALUE);
+    }
+    return gr_cel_map(&entries, IS_DROPPED);
 }
 
 value gr_cel_unorderable(struct gr_cel_run *run)

@@ -21,11 +21,16 @@ value gr_cel_find(struct gr_cel_run *run, value map, value key);
 
 enum repeated_key {
     IS_REFUSED,
-    REPLACES_EARLIER /* if it has the same type: 1 and 1u are still refused */
+    REPLACES_EARLIER, /* if it has the same type: 1 and 1u are still refused */
+    IS_DROPPED        /* this is for sets, so a key may have any type */
 };
 
-/* The map of a builder's keys and items, which uses the builder up. An error if a key has a type that no key may. */
+/* The map of a builder's keys and items, which uses the builder up. An error if a key has a type that no key may.
+ * A large one is indexed, so that a search takes the same time whatever its size. */
 value gr_cel_map(struct builder *builder, enum repeated_key repeated);
+
+/* A map whose keys are a list's distinct items, in their order. It is for searches, and no expression may see it. */
+value gr_cel_set(struct gr_cel_run *run, value list);
 
 /* A list's items in the order of their keys, which are another list of the same size. The sort is stable. */
 value gr_cel_sort(struct gr_cel_run *run, value list, value keys);

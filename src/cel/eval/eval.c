@@ -10,7 +10,19 @@ struct frame {
     value locals[MAX_LOCALS];
 };
 
-static value eval(struct frame *frame, const struct node *node);
+static value eval_operation(struct frame *frame, const struct node *node);
+
+/* Half of all nodes are constants and loops' variables, which are not worth a call. */
+static inline value eval(struct frame *frame, const struct node *node)
+{
+    if (!gr_cel_charge(frame->run, 1))
+        return STOPPED;
+    if (node->kind == CONSTANT)
+        return node->constant;
+    if (node->kind == LOCAL)
+        return frame->locals[node->slot];
+    return eval_operation(frame, node);
+}
 
 /* The error for a value of the wrong type. If the value is itself an error, that one is the more useful. */
 static value mistyped(struct gr_cel_run *run, const char *wanted, value got)
@@ -91,6 +103,12 @@ static size_t cost_of_reading(value argument)
     return 0;
 }
 
+static void pay_for_arguments(const struct call *call)
+{
+    for (size_t i = 0; i < call->count; i++)
+        gr_cel_charge(call->run, cost_of_reading(call->args[i]));
+}
+
 static bool fits_arguments(const struct function *function, const struct call *call)
 {
     const char *parameters = gr_cel_parameters(function);
@@ -123,25 +141,23 @@ static value eval_call(struct frame *frame, const struct node *node)
     call.regex = node->regex;
     call.count = 0;
 
-    size_t cost = 0;
     for (const struct node *operand = node->first; operand; operand = operand->next) {
         value argument = eval(frame, operand);
         if (is_error(argument))
             return argument;
         call.args[call.count] = argument;
         call.count++;
-        cost += cost_of_reading(argument);
     }
-    gr_cel_charge(frame->run, cost);
 
-    const char *name = node->overloads[0]->name;
     for (const struct function *const *overload = node->overloads; *overload; overload++) {
         if (fits_arguments(*overload, &call)) {
             call.function = *overload;
+            if (!call.function->pays_as_it_goes)
+                pay_for_arguments(&call);
             return call.function->evaluate(&call);
         }
     }
-    return no_such_overload(&call, name);
+    return no_such_overload(&call, node->overloads[0]->name);
 }
 
 static bool is_bool(value any, bool truth)
@@ -344,18 +360,11 @@ static value eval_global(struct gr_cel_run *run, size_t slot)
     return run->stopped ? STOPPED : variable;
 }
 
-static value eval(struct frame *frame, const struct node *node)
+static value eval_operation(struct frame *frame, const struct node *node)
 {
-    if (!gr_cel_charge(frame->run, 1))
-        return STOPPED;
-
     switch (node->kind) {
-    case CONSTANT:
-        return node->constant;
     case GLOBAL:
         return eval_global(frame->run, node->slot);
-    case LOCAL:
-        return frame->locals[node->slot];
     case SELECT:
     case HAS:
     case INDEX:
@@ -374,8 +383,9 @@ static value eval(struct frame *frame, const struct node *node)
         return eval_collection(frame, node);
     case LOOP:
         return eval_loop(frame, node);
+    default:
+        return STOPPED;
     }
-    return STOPPED;
 }
 
 bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, value *out, gr_error *err)

@@ -1,7 +1,7 @@
 /* Values that outlive what they borrow from: as JSON, or as copies in the run. */
 #include <grapnel/base/encoding.h>
 
-#include "value.h"
+#include "compare.h"
 
 #include <math.h>
 
@@ -108,5 +108,7 @@ value gr_cel_detach(struct gr_cel_run *run, value any)
         gr_cel_push(&copies, gr_cel_detach(run, any.items[i]));
     if (run->stopped)
         return STOPPED;
+    if (any.type == CEL_MAP && any.is_indexed)
+        return gr_cel_map(&copies, IS_REFUSED);
     return (value){.type = any.type, .items = copies.items, .count = copies.count};
 }

@@ -31,12 +31,10 @@ static bool pass_checkpoint(struct gr_cel_run *run)
     return true;
 }
 
-bool gr_cel_charge(struct gr_cel_run *run, size_t cost)
+void gr_cel_checkpoint(struct gr_cel_run *run)
 {
-    run->cost += cost;
-    if (run->cost > run->next_checkpoint && !run->stopped)
+    if (!run->stopped)
         run->stopped = !pass_checkpoint(run);
-    return !run->stopped;
 }
 
 static bool add_block(struct gr_cel_run *run, size_t room)

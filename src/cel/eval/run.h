@@ -8,9 +8,18 @@ enum {
     BYTES_PER_COST = 16
 };
 
+/* Private: stops the run if its budget or its time is used up. */
+void gr_cel_checkpoint(struct gr_cel_run *run);
+
 /* False once the run must end. It is then `stopped`, and its `fatal` error says why. Code that goes on regardless
  * does no harm as long as it ends soon, because the result of a stopped run is discarded. */
-bool gr_cel_charge(struct gr_cel_run *run, size_t cost);
+static inline bool gr_cel_charge(struct gr_cel_run *run, size_t cost)
+{
+    run->cost += cost;
+    if (run->cost > run->next_checkpoint)
+        gr_cel_checkpoint(run);
+    return !run->stopped;
+}
 
 /* Memory that lasts as long as the run, with at least one spare byte at its end. NULL stops the run. */
 void *gr_cel_alloc(struct gr_cel_run *run, size_t count, size_t size);

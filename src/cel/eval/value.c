@@ -162,24 +162,25 @@ bool gr_cel_next_member(struct member *at)
     return true;
 }
 
-static bool grow(struct builder *builder)
+void gr_cel_reserve(struct builder *builder, size_t capacity)
 {
-    size_t capacity = builder->capacity * 2 + 4;
     value *items = gr_cel_alloc(builder->run, capacity, sizeof *items);
     if (!items)
-        return false;
+        return;
 
     if (builder->count)
         memcpy(items, builder->items, builder->count * sizeof *items);
     builder->items = items;
     builder->capacity = capacity;
-    return true;
 }
 
 void gr_cel_push(struct builder *builder, value item)
 {
-    if (builder->count == builder->capacity && !grow(builder))
+    if (builder->count == builder->capacity)
+        gr_cel_reserve(builder, builder->capacity * 2 + 4);
+    if (builder->count == builder->capacity) /* the run has stopped */
         return;
+
     builder->items[builder->count] = item;
     builder->count++;
 }

@@ -114,5 +114,6 @@ struct builder {
     size_t count;
     size_t capacity;
 };
+void gr_cel_reserve(struct builder *builder, size_t capacity); /* saves growing, where the size is known */
 void gr_cel_push(struct builder *builder, value item);
 value gr_cel_list(const struct builder *builder);

@@ -32,6 +32,9 @@ struct function {
 
     value (*evaluate)(const struct call *call);
     int variant; /* tells apart the rows that share that function */
+
+    /* It charges for what it looks at. Any other is charged beforehand for the whole of its arguments. */
+    bool pays_as_it_goes;
 };
 
 static inline bool gr_cel_has_receiver(const struct function *function)

@@ -2,6 +2,10 @@
 #include "arithmetic.h"
 #include "cel/eval/compare.h"
 
+enum {
+    SHORT_LIST = 32 /* to search for so few items costs no more than to make a set */
+};
+
 static value size(const struct call *call)
 {
     return INT((int64_t)gr_cel_size(call->args[0]));
@@ -33,10 +37,26 @@ static value last_index_of(const struct call *call)
     return INT(-1);
 }
 
+/* The list itself, or a set of its items if that is the cheaper to search for each of the others. */
+static value prepare_for_searches(struct gr_cel_run *run, value list, value others)
+{
+    if (MIN(gr_cel_size(list), gr_cel_size(others)) <= SHORT_LIST)
+        return list;
+    return gr_cel_set(run, list);
+}
+
+static bool holds(struct gr_cel_run *run, value list_or_set, value wanted)
+{
+    if (list_or_set.type == CEL_MAP)
+        return gr_cel_find(run, list_or_set, wanted).type != CEL_UNSET;
+    return first_position(run, list_or_set, wanted) >= 0;
+}
+
 static bool holds_all(struct gr_cel_run *run, value list, value others)
 {
+    value searched = prepare_for_searches(run, list, others);
     each_member(at, others)
-        if (first_position(run, list, at.item) < 0)
+        if (!holds(run, searched, at.item))
             return false;
     return true;
 }
@@ -55,9 +75,13 @@ static value sets_are_equivalent(const struct call *call)
 
 static value sets_intersect(const struct call *call)
 {
-    each_member(at, call->args[1])
-        if (first_position(call->run, call->args[0], at.item) >= 0)
+    value searched = prepare_for_searches(call->run, call->args[0], call->args[1]);
+    each_member(at, call->args[1]) {
+        if (call->run->stopped)
+            break;
+        if (holds(call->run, searched, at.item))
             return BOOL(true);
+    }
     return BOOL(false);
 }
 
@@ -122,7 +146,7 @@ static value slice(const struct call *call)
         return gr_cel_error(call->run, "slice: index out of range");
 
     struct builder items = {.run = call->run};
-    for (int64_t i = start; i < end; i++)
+    for (int64_t i = start; i < end && !call->run->stopped; i++)
         gr_cel_push(&items, gr_cel_item(list, (size_t)i));
     return gr_cel_list(&items);
 }
@@ -153,9 +177,8 @@ static value flatten(const struct call *call)
 static value distinct(const struct call *call)
 {
     struct builder items = {.run = call->run};
-    each_member(at, call->args[0])
-        if (first_position(call->run, gr_cel_list(&items), at.item) < 0)
-            gr_cel_push(&items, at.item);
+    each_member(at, gr_cel_set(call->run, call->args[0]))
+        gr_cel_push(&items, at.key);
     return gr_cel_list(&items);
 }
 
@@ -196,12 +219,12 @@ static value range(const struct call *call)
 }
 
 const struct function gr_cel_lists[] = {
-    {"size", "l", "i", .evaluate = size},
-    {"size", ".l", "i", .evaluate = size},
+    {"size", "l", "i", size, .pays_as_it_goes = true},
+    {"size", ".l", "i", size, .pays_as_it_goes = true},
     {"size", "m", "i", .evaluate = size},
     {"size", ".m", "i", .evaluate = size},
-    {"indexOf", ".l*", "i", .evaluate = index_of},
-    {"lastIndexOf", ".l*", "i", .evaluate = last_index_of},
+    {"indexOf", ".l*", "i", index_of, .pays_as_it_goes = true},
+    {"lastIndexOf", ".l*", "i", last_index_of, .pays_as_it_goes = true},
     {"sets.contains", "ll", "b", .evaluate = set_contains},
     {"sets.equivalent", "ll", "b", .evaluate = sets_are_equivalent},
     {"sets.intersects", "ll", "b", .evaluate = sets_intersect},
@@ -209,14 +232,14 @@ const struct function gr_cel_lists[] = {
     {"min", ".l", "e", extreme, .variant = LESS},
     {"max", ".l", "e", extreme, .variant = GREATER},
     {"sum", ".l", "e", .evaluate = sum},
-    {"slice", ".lii", "1", .evaluate = slice},
+    {"slice", ".lii", "1", slice, .pays_as_it_goes = true},
     {"flatten", ".l", "l*", .evaluate = flatten},
     {"flatten", ".li", "l*", .evaluate = flatten},
     {"distinct", ".l", "1", .evaluate = distinct},
     {"reverse", ".l", "1", .evaluate = reverse},
     {"sort", ".l", "1", .evaluate = sort},
-    {"first", ".l", "oe", .evaluate = first},
-    {"last", ".l", "oe", .evaluate = last},
+    {"first", ".l", "oe", first, .pays_as_it_goes = true},
+    {"last", ".l", "oe", last, .pays_as_it_goes = true},
     {"lists.range", "i", "li", .evaluate = range},
     {0},
 };

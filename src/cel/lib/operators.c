@@ -94,26 +94,34 @@ static value join_texts(const struct call *call)
 
 static value join_lists(const struct call *call)
 {
+    value a = call->args[0];
+    value b = call->args[1];
+    if (gr_cel_size(b) == 0)
+        return a;
+    if (gr_cel_size(a) == 0)
+        return b;
+
     struct builder joined = {.run = call->run};
-    each_member(at, call->args[0])
+    gr_cel_reserve(&joined, gr_cel_size(a) + gr_cel_size(b));
+    each_member(at, a)
         gr_cel_push(&joined, at.item);
-    each_member(at, call->args[1])
+    each_member(at, b)
         gr_cel_push(&joined, at.item);
     return gr_cel_list(&joined);
 }
 
 const struct function gr_cel_operators[] = {
-    {"==", "**", "b", .evaluate = equals},
-    {"!=", "**", "b", .evaluate = differs},
+    {"==", "**", "b", equals, .pays_as_it_goes = true},
+    {"!=", "**", "b", differs, .pays_as_it_goes = true},
     {"<", "**", "b", has_order, .variant = IF_LESS},
     {"<=", "**", "b", has_order, .variant = IF_LESS | IF_EQUAL},
     {">", "**", "b", has_order, .variant = IF_GREATER},
     {">=", "**", "b", has_order, .variant = IF_GREATER | IF_EQUAL},
-    {"in", "*l", "b", .evaluate = is_in_list},
+    {"in", "*l", "b", is_in_list, .pays_as_it_goes = true},
     {"in", "*m", "b", .evaluate = is_in_map},
     {"!", "b", "b", .evaluate = logical_not},
     {"+", "ss", "s", .evaluate = join_texts},
     {"+", "yy", "y", .evaluate = join_texts},
-    {"+", "ll", "l*", .evaluate = join_lists},
+    {"+", "ll", "l*", join_lists, .pays_as_it_goes = true},
     {0},
 };

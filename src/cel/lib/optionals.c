@@ -62,7 +62,7 @@ static value unwrap(const struct call *call)
 
 const struct function gr_cel_optionals[] = {
     {"optional.none", "", "o*", .evaluate = none},
-    {"optional.of", "*", "o1", .evaluate = of},
+    {"optional.of", "*", "o1", of, .pays_as_it_goes = true},
     {"optional.ofNonZeroValue", "*", "o1", .evaluate = of_non_zero_value},
     {"hasValue", ".o", "b", .evaluate = has_value},
     {"value", ".o", "e", .evaluate = get_value},
