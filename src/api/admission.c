@@ -126,11 +126,23 @@ static uint64_t fingerprint_for(const struct run *run, const struct gr_subscript
     return gr_json_fingerprint(run->review.object, part);
 }
 
+/* A unit's hooks run one after another, so unless it runs twice, it can only be the last that was noted. */
+static bool is_noted_as_mutator(const struct run *run)
+{
+    const struct gr_unit *unit = run->review.unit;
+    if (!unit->mutates_twice)
+        return run->mutator_count && run->mutators[run->mutator_count - 1] == unit;
+
+    gr_each_of(known, run->mutators, run->mutator_count)
+        if (*known == unit)
+            return true;
+    return false;
+}
+
 static void note_mutator(struct run *run)
 {
-    gr_each_of(known, run->mutators, run->mutator_count)
-        if (*known == run->review.unit)
-            return;
+    if (is_noted_as_mutator(run))
+        return;
 
     const struct gr_unit **slot = gr_append(run->mutators, run->mutator_count);
     if (slot)

@@ -3,19 +3,44 @@
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
-struct differ {
-    struct gr_buf *text;
-    struct gr_buf path;
+/* The last step of a path, with those before it. Most values are the same on both sides, so a path becomes text only
+ * when an operation needs it. The root is NULL. */
+struct step {
+    const struct step *before;
+    const struct gr_field *field; /* NULL for an index */
+    size_t index;
 };
 
-static void diff(struct differ *differ, const json_t *a, const json_t *b);
+struct differ {
+    struct gr_buf *text;
+    struct gr_buf pointer;
+};
 
-static void emit(const struct differ *differ, const char *op, const json_t *value)
+static void diff(struct differ *differ, const struct step *path, const json_t *a, const json_t *b);
+
+static void add_pointer(struct gr_buf *out, const struct step *path)
 {
+    if (!path)
+        return;
+
+    add_pointer(out, path->before);
+    if (path->field) {
+        gr_pointer_add(out, path->field->key, path->field->key_len);
+    } else {
+        gr_buf_add_char(out, '/');
+        gr_buf_add_number(out, path->index);
+    }
+}
+
+static void emit(struct differ *differ, const char *op, const struct step *path, const json_t *value)
+{
+    gr_buf_truncate(&differ->pointer, 0);
+    add_pointer(&differ->pointer, path);
+
     gr_buf_add_text(differ->text, differ->text->len ? ",{\"op\":\"" : "[{\"op\":\"");
     gr_buf_add_text(differ->text, op);
     gr_buf_add_text(differ->text, "\",\"path\":");
-    gr_buf_add_quoted(differ->text, gr_buf_text(&differ->path), differ->path.len);
+    gr_buf_add_quoted(differ->text, gr_buf_text(&differ->pointer), differ->pointer.len);
     if (value) {
         gr_buf_add_text(differ->text, ",\"value\":");
         gr_json_write(differ->text, value);
@@ -23,35 +48,14 @@ static void emit(const struct differ *differ, const char *op, const json_t *valu
     gr_buf_add_char(differ->text, '}');
 }
 
-static void diff_field(struct differ *differ, const struct gr_field *field, const json_t *a, const json_t *b)
-{
-    if (a == b)
-        return;
-    size_t len = differ->path.len;
-    gr_pointer_add(&differ->path, field->key, field->key_len);
-    diff(differ, a, b);
-    gr_buf_truncate(&differ->path, len);
-}
-
-static void diff_item(struct differ *differ, size_t index, const json_t *a, const json_t *b)
-{
-    if (a == b)
-        return;
-    size_t len = differ->path.len;
-    gr_buf_add_char(&differ->path, '/');
-    gr_buf_add_number(&differ->path, index);
-    diff(differ, a, b);
-    gr_buf_truncate(&differ->path, len);
-}
-
-static void diff_objects(struct differ *differ, const json_t *a, const json_t *b)
+static void diff_objects(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
 {
     size_t shared_keys = 0;
     gr_each_field(field, a) {
         const json_t *other = gr_get_same(b, &field);
         if (other)
             shared_keys++;
-        diff_field(differ, &field, field.value, other);
+        diff(differ, &(struct step){.before = path, .field = &field}, field.value, other);
     }
 
     bool has_new_keys = shared_keys < json_object_size(b);
@@ -59,12 +63,12 @@ static void diff_objects(struct differ *differ, const json_t *a, const json_t *b
         return;
     gr_each_field(field, b)
         if (!gr_get_same(a, &field))
-            diff_field(differ, &field, NULL, field.value);
+            diff(differ, &(struct step){.before = path, .field = &field}, NULL, field.value);
 }
 
 /* Sets aside the common tail, so that one insertion or removal is one operation.
  * Linear, where a shortest edit script would be quadratic. */
-static void diff_arrays(struct differ *differ, const json_t *a, const json_t *b)
+static void diff_arrays(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
 {
     size_t a_end = json_array_size(a);
     size_t b_end = json_array_size(b);
@@ -76,34 +80,36 @@ static void diff_arrays(struct differ *differ, const json_t *a, const json_t *b)
 
     for (size_t i = 0; i < b_end; i++) {
         const json_t *old = i < a_end ? json_array_get(a, i) : NULL;
-        diff_item(differ, i, old, json_array_get(b, i));
+        diff(differ, &(struct step){.before = path, .index = i}, old, json_array_get(b, i));
     }
     /* From the back, so that one removal does not shift the next. */
     for (size_t i = a_end; i > b_end; i--)
-        diff_item(differ, i - 1, json_array_get(a, i - 1), NULL);
+        diff(differ, &(struct step){.before = path, .index = i - 1}, json_array_get(a, i - 1), NULL);
 }
 
 /* One of a and b may be NULL, for a value that is only in the other. */
-static void diff(struct differ *differ, const json_t *a, const json_t *b)
+static void diff(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
 {
+    if (a == b)
+        return;
+
     if (!a)
-        emit(differ, "add", b);
+        emit(differ, "add", path, b);
     else if (!b)
-        emit(differ, "remove", NULL);
+        emit(differ, "remove", path, NULL);
     else if (json_is_object(a) && json_is_object(b))
-        diff_objects(differ, a, b);
+        diff_objects(differ, path, a, b);
     else if (json_is_array(a) && json_is_array(b))
-        diff_arrays(differ, a, b);
+        diff_arrays(differ, path, a, b);
     else if (!gr_json_equal(a, b))
-        emit(differ, "replace", b);
+        emit(differ, "replace", path, b);
 }
 
 void gr_json_patch_write_diff(struct gr_buf *out, const json_t *a, const json_t *b)
 {
     struct differ differ = {.text = out};
-    if (a != b)
-        diff(&differ, a, b);
-    gr_buf_free(&differ.path);
+    diff(&differ, NULL, a, b);
+    gr_buf_free(&differ.pointer);
     gr_buf_separate(out, "]");
 }
 

@@ -35,6 +35,7 @@ struct gr_projection *gr_project_key(struct gr_projection *node, const char *key
     field->key = memcpy(field + 1, key, key_len);
     field->key_len = key_len;
     *link = field;
+    node->field_count++;
     return field;
 }
 
@@ -86,17 +87,22 @@ size_t gr_projection_size(const struct gr_projection *node)
     return size;
 }
 
+const struct gr_projection *gr_projection_get(const struct gr_projection *node, const char *key)
+{
+    if (!node || node->whole || node->items)
+        return node;
+
+    const struct gr_projection *field = node->fields;
+    while (field && !gr_streq(field->key, key))
+        field = field->sibling;
+    return field;
+}
+
 bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[])
 {
-    if (!node)
-        return false;
-    if (!*keys || node->whole || node->items)
-        return true;
-
-    for (const struct gr_projection *field = node->fields; field; field = field->sibling)
-        if (gr_streq(field->key, *keys))
-            return gr_projection_reaches_at(field, keys + 1);
-    return false;
+    for (; *keys; keys++)
+        node = gr_projection_get(node, *keys);
+    return node != NULL;
 }
 
 void gr_projection_print(struct gr_buf *out, const struct gr_projection *node)

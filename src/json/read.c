@@ -5,7 +5,8 @@
 static json_t *value_new(struct scanner *scanner, const struct gr_projection *projection, int depth);
 
 enum {
-    ESCAPE_LEN = 6, /* \uXXXX */
+    MOST_KEYS_SEARCHED = 100, /* to look for each key among more would cost more than to keep them all */
+    ESCAPE_LEN = 6,           /* \uXXXX */
     REPLACEMENT_CHARACTER = 0xfffd
 };
 
@@ -106,6 +107,8 @@ static bool read_field(struct scanner *scanner, json_t *object, const struct spa
 static bool read_fields(struct scanner *scanner, json_t *object, const struct gr_projection *projection, int depth)
 {
     if (projection && projection->items) /* someone goes through all that it holds */
+        projection = NULL;
+    if (projection && projection->field_count > MOST_KEYS_SEARCHED)
         projection = NULL;
 
     gr_auto_buf storage = {0};

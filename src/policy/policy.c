@@ -137,6 +137,7 @@ void gr_policy_release(struct policy *policy)
     free(policy->child_kinds);
     gr_cel_free(policy->clean_up_wait.expression);
     gr_projection_free(policy->trigger_used);
+    gr_projection_free(policy->touched);
 
     gr_mutations_free(&policy->mutations);
     gr_definitions_free(&policy->definitions);

@@ -154,7 +154,7 @@ struct policy {
     bool reveals_secrets;
     struct gr_requirements needs;
 
-    bool mutates_metadata;
+    struct gr_projection *touched;      /* by a Rule's mutations */
     bool effects_touch_secrets;         /* so their errors are not for whoever can read a trigger */
     struct gr_projection *trigger_used; /* what passes read of a trigger, and so which changes need one */
 };

@@ -2,7 +2,7 @@
  * builds those and only checks the rest.
  *
  * At a node that is not whole, an object keeps just the listed keys (or all of itself,
- * if the node has items); an array keeps
+ * if the node has items or very many keys); an array keeps
  * every item, each read as the node for items says (whole if there is none); a
  * scalar is kept. So a value that may be moved, copied or compared must be whole,
  * as must an array that may shift.
@@ -20,6 +20,7 @@ struct gr_projection {
     struct gr_projection *fields;  /* the first of the keys that are wanted below this one */
     struct gr_projection *sibling; /* the next of them */
     struct gr_projection *items;
+    size_t field_count;
 };
 
 struct gr_projection *gr_projection_new(void);
@@ -42,6 +43,9 @@ void gr_project_also(struct gr_projection *node, const struct gr_projection *oth
 
 /* How many nodes say what is kept at and below this one. */
 size_t gr_projection_size(const struct gr_projection *node);
+
+/* What is marked under a key: NULL for nothing, and the node itself if it keeps all its keys. Accepts NULL. */
+const struct gr_projection *gr_projection_get(const struct gr_projection *node, const char *key);
 
 /* Whether anything at or below that path is marked. A NULL node has nothing marked. */
 bool gr_projection_reaches_at(const struct gr_projection *node, const char *const keys[]);

@@ -84,7 +84,7 @@ static unsigned parse_mutations(struct policy *policy, struct gr_node list, stru
 {
     compiler->inputs = 0;
     gr_mutations_parse(&policy->mutations, list, compiler);
-    policy->mutates_metadata = gr_mutations_may_write(&policy->mutations, "metadata");
+    policy->touched = gr_mutations_touched_new(&policy->mutations);
     return compiler->inputs;
 }
 

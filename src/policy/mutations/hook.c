@@ -36,10 +36,7 @@ static bool apply_with_care(const struct policy *policy, struct scope *scope, gr
     if (!gr_mutations_apply(&policy->mutations, scope, &review->object, err))
         return false;
     gr_restore_immutable_fields(review);
-
-    if (!policy->mutates_metadata)
-        return true;
-    return gr_check_labels_and_annotations(review->object, gr_get(review->request, "object"), err);
+    return gr_check_written_metadata(review->object, gr_get(review->request, "object"), policy->touched, err);
 }
 
 /* Applies all of those, or if one fails and the policy ignores that, none. */

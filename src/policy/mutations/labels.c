@@ -37,21 +37,52 @@ static bool check_entry(bool is_label, const struct gr_field *entry, gr_error *e
     return check_annotation(entry, err);
 }
 
-bool gr_check_labels_and_annotations(const json_t *object, const json_t *original, gr_error *err)
+static bool check_if_changed(bool is_label, const struct gr_field *entry, const json_t *before, gr_error *err)
+{
+    if (!entry->value || gr_json_equal(entry->value, gr_get_same(before, entry)))
+        return true;
+    return check_entry(is_label, entry, err);
+}
+
+static bool check_map(const char *name, const json_t *object, const json_t *original,
+                      const struct gr_projection *written, gr_error *err)
+{
+    bool is_label = gr_streq(name, "labels");
+    const json_t *map = gr_get(object, "metadata", name);
+    const json_t *before = gr_get(original, "metadata", name);
+    if (written->whole || written->items) {
+        gr_each_field(entry, map)
+            if (!check_if_changed(is_label, &entry, before, err))
+                return false;
+        return true;
+    }
+
+    for (const struct gr_projection *key = written->fields; key; key = key->sibling) {
+        struct gr_field entry = {.key = key->key, .key_len = key->key_len};
+        entry.value = gr_get_same(map, &entry);
+        if (!check_if_changed(is_label, &entry, before, err))
+            return false;
+    }
+    return true;
+}
+
+bool gr_check_written_metadata(const json_t *object, const json_t *original, const struct gr_projection *written,
+                               gr_error *err)
 {
     if (!json_is_object(object))
         return gr_fail(err, GR_INVALID, "the result is not an object");
 
-    gr_each_text(map, "labels", "annotations") {
-        const json_t *before = gr_get(original, "metadata", *map);
-        gr_each_field(entry, gr_get(object, "metadata", *map)) {
-            if (gr_json_equal(entry.value, gr_get_same(before, &entry)))
-                continue;
-            if (!check_entry(gr_streq(*map, "labels"), &entry, err))
-                return false;
-        }
+    gr_each_text(name, "labels", "annotations") {
+        const struct gr_projection *keys = gr_projection_get(gr_projection_get(written, "metadata"), *name);
+        if (keys && !check_map(*name, object, original, keys, err))
+            return false;
     }
     return true;
+}
+
+bool gr_check_labels_and_annotations(const json_t *object, const json_t *original, gr_error *err)
+{
+    return gr_check_written_metadata(object, original, &(struct gr_projection){.whole = true}, err);
 }
 
 /* What is computed can be checked only once the mutations have run. */

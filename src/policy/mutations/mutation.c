@@ -26,16 +26,18 @@ void gr_mutations_project(const struct mutations *mutations, struct gr_projectio
     }
 }
 
-bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
+struct gr_projection *gr_mutations_touched_new(const struct mutations *mutations)
 {
-    /* With no roots, what expressions read is left out, and only what the mutations touch remains. */
     struct gr_projection *no_roots[MAX_NAMES] = {0};
     struct gr_projection *touched = gr_projection_new();
     gr_mutations_project(mutations, touched, no_roots);
+    return touched;
+}
 
-    bool may_write = !touched || gr_projection_reaches(touched, key);
-    gr_projection_free(touched);
-    return may_write;
+bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
+{
+    gr_auto_projection *touched = gr_mutations_touched_new(mutations);
+    return !touched || gr_projection_reaches(touched, key);
 }
 
 static json_t *evaluate_spec_new(const struct mutation *mutation, struct scope *scope, gr_error *err)

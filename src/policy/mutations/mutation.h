@@ -87,5 +87,12 @@ bool gr_mutation_apply(const struct mutation *mutation, struct scope *scope, jso
  * original's. Its own refusal would not name the rule, nor heed failurePolicy. */
 bool gr_check_labels_and_annotations(const json_t *object, const json_t *original, gr_error *err);
 
+/* The same, for only the keys that a projection has. Each of many rules then checks its own, and not all so far. */
+bool gr_check_written_metadata(const json_t *object, const json_t *original, const struct gr_projection *written,
+                               gr_error *err);
+
+/* The parts of their target that the mutations touch, without those that their expressions only read. */
+struct gr_projection *gr_mutations_touched_new(const struct mutations *mutations);
+
 /* A number or a boolean as a string; anything else as it is. */
 json_t *gr_as_text_new(const json_t *value);
