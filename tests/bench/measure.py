@@ -126,6 +126,21 @@ def cpu_in_turns(bench, *works):
     return [statistics.median(column) for column in zip(*(one_round() for _ in range(bench.rounds)))]
 
 
+def cpu_one_by_one(bench, path, *turns):
+    """As cpu_in_turns, for reviews that would outlast a turn. Those would share the core with the next server's, and
+    one that is held up for 10 ms starts again on a worker. A turn is a server, a body's file and a count."""
+    def measurement(server, body_file, count):
+        caller, body = server.caller(), body_file.read_bytes()
+
+        def measure():
+            before = cpu_us(server.pid)
+            for _ in range(count):
+                assert caller.send("POST", path, body).status == 200
+            return (cpu_us(server.pid) - before) / count
+        return measure
+    return interleaved(bench.rounds * 5, *(measurement(*turn) for turn in turns))
+
+
 def interleaved(rounds, *measurements):
     """The median of each measurement, taken in turns so that all see the same machine."""
     return [statistics.median(column) for column in zip(*([measure() for measure in measurements]

@@ -11,7 +11,7 @@ from harness.base import DATA
 from harness.grapnel import Server, on, patch_of, rule, write_config
 from harness.reviews import review, widget
 
-from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, interleaved, load, memory_mb, pin
+from .measure import ONE_LABEL, POD, RULES, Work, cpu_in_turns, cpu_one_by_one, interleaved, load, memory_mb, pin
 
 DEPLOYMENT = DATA / "reviews/deployment-update.json"
 # What the ten mutating rules add to the Pod, which has its seccomp profile and requests already.
@@ -54,9 +54,9 @@ def twenty_rules(bench):
     server, crowded = bench.serve(RULES / "twenty.yaml"), bench.serve(RULES / "twenty.yaml", "-c", others)
     check_twenty(bench, server)
     check_twenty(bench, crowded)
-    for path in "/mutate", "/validate":
+    for path, most in ("/mutate", 2.2), ("/validate", 3):
         ours, more, floor = cpu_in_turns(bench, *(Work(s, path, POD) for s in (server, crowded, bench.nginx)))
-        bench.report.target(f"twenty rules, {path}: CPU over nginx's", ours / floor, 3,
+        bench.report.target(f"twenty rules, {path}: CPU over nginx's", ours / floor, most,
                             f"{ours:.1f} µs, nginx {floor:.1f}")
         bench.report.target("  with 1,000 rules for other resources: over that", more / ours, 1.1, f"{more:.1f} µs")
 
@@ -78,9 +78,20 @@ def growth(bench):
         assert reply["response"]["allowed"], reply
         least = 20_000 if edit is with_containers else len(CHANGED_BY_TEN)
         assert path == "/validate" or len(patch_of(reply)) >= least
-        small, large = cpu_in_turns(bench, *(Work(s, path, body, connections=1) for s, body in zip(servers, bodies)))
+        small, large = cpu_one_by_one(bench, path, (servers[0], bodies[0], 10), (servers[1], bodies[1], 1))
         bench.report.target(f"{name}: CPU for each part", large / small / 10, 1.5,
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
+
+
+def many_labels(bench):
+    def server(count):
+        rules = [rule(f"label-{i}", on("pods"), {"labels": {f"label-{i}": "x"}}) for i in range(count)]
+        started = bench.serve(write_config(bench.folder / f"{count}.yaml", rules))
+        assert len(patch_of(ask(started, "/mutate", POD))) == count
+        return started
+    few, many = cpu_one_by_one(bench, "/mutate", (server(100), POD, 10), (server(1000), POD, 1))
+    bench.report.target("1,000 labelling rules against 100: CPU for each", many / few / 10, 1.5,
+                        f"{many / 1000:.2f} ms against {few / 1000:.2f}")
 
 
 def large_reviews(bench):
