@@ -50,8 +50,8 @@ def findings(server, body_file):
 
 def check_answers(bench, server):
     on_host = edited_pod(bench, "on-host.json", lambda spec: spec.update(hostPID=True))
-    assert "host namespace" not in findings(server, POD)
-    assert "host namespace" in findings(server, on_host)
+    assert not re.search("host.namespace", findings(server, POD))
+    assert re.search("host.namespace", findings(server, on_host))
 
 
 def policy_sets(bench):
