@@ -2,9 +2,10 @@
 #include <grapnel/base/encoding.h>
 
 #include <ctype.h>
-#include <openssl/evp.h>
 
 #define REPLACEMENT_CHARACTER 0xfffdU
+
+static const char base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /* byte is a quote, a backslash, a control character, or one that is not part of any UTF-8 character. */
 static void add_escape(struct gr_buf *buf, unsigned char byte)
@@ -111,26 +112,32 @@ void gr_buf_add_url_part(struct gr_buf *buf, const char *text)
     }
 }
 
+/* Every patch is sent as base64. OpenSSL is not used, because loading it would cost more than the rest of a review. */
 void gr_buf_add_base64(struct gr_buf *buf, const void *data, size_t len)
 {
     if (!gr_buf_reserve(buf, (len + 2) / 3 * 4))
         return;
 
-    /* OpenSSL counts in int, so long data goes in pieces. A multiple of three bytes needs no padding. */
-    const size_t max_piece = (size_t)3 << 20;
     const unsigned char *bytes = data;
-    while (len > 0) {
-        size_t piece = len < max_piece ? len : max_piece;
-        buf->len += (size_t)EVP_EncodeBlock((unsigned char *)buf->data + buf->len, bytes, (int)piece);
-        bytes += piece;
-        len -= piece;
+    char *out = buf->data + buf->len;
+    for (size_t i = 0; i < len; i += 3) {
+        bool has_second = i + 1 < len;
+        bool has_third = i + 2 < len;
+        unsigned second = has_second ? bytes[i + 1] : 0;
+        unsigned third = has_third ? bytes[i + 2] : 0;
+        unsigned bits = (unsigned)bytes[i] << 16 | second << 8 | third;
+
+        *out++ = base64_digits[bits >> 18];
+        *out++ = base64_digits[bits >> 12 & 63];
+        *out++ = (char)(has_second ? base64_digits[bits >> 6 & 63] : '=');
+        *out++ = (char)(has_third ? base64_digits[bits & 63] : '=');
     }
+    *out = '\0';
+    buf->len = (size_t)(out - buf->data);
 }
 
-/* OpenSSL's decoder is not used, because it refuses text that lacks its padding. */
 bool gr_buf_add_unbase64(struct gr_buf *buf, const char *text)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     if (!text)
         return false;
 
@@ -140,11 +147,11 @@ bool gr_buf_add_unbase64(struct gr_buf *buf, const char *text)
     for (; *text && *text != '='; text++) {
         if (isspace((unsigned char)*text))
             continue;
-        const char *digit = strchr(digits, *text);
+        const char *digit = strchr(base64_digits, *text);
         if (!digit)
             return false;
 
-        bits = (bits << 6 | (unsigned)(digit - digits)) & 0xffff;
+        bits = (bits << 6 | (unsigned)(digit - base64_digits)) & 0xffff;
         pending_bits += 6;
         if (pending_bits >= 8) {
             pending_bits -= 8;

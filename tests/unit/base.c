@@ -24,7 +24,13 @@ TEST(errors_wrap_and_keep_their_kind)
 
 TEST(base64_round_trips)
 {
-    static const char *const cases[][2] = {{"", ""}, {"f", "Zg=="}, {"fo", "Zm8="}, {"foobar", "Zm9vYmFy"}};
+    static const char *const cases[][2] = {
+        {"", ""},
+        {"f", "Zg=="},
+        {"fo", "Zm8="},
+        {"foobar", "Zm9vYmFy"},
+        {"\xfb\xef\xff\x80", "++//gA=="},
+    };
     for (size_t i = 0; i < GR_COUNT(cases); i++) {
         gr_auto_buf encoded = {0}, decoded = {0};
         gr_buf_add_base64(&encoded, cases[i][0], strlen(cases[i][0]));
