@@ -4,9 +4,11 @@
 
 KUBERNETES_VERSION=1.34.3
 HELM_VERSION=4.2.0
+KYVERNO_VERSION=1.17.1
 TOOLS=$PWD/.tools
 export PYTHON=/usr/bin/python3 # the distribution's, which sees its pytest
 export PATH="$PATH${KUBEBUILDER_ASSETS:+:$KUBEBUILDER_ASSETS}:/usr/sbin:$TOOLS/bin:$TOOLS/conda/bin:$TOOLS/helm/bin"
+export PATH="$PATH:$TOOLS/kyverno/bin"
 export PYTHONDONTWRITEBYTECODE=1
 
 say() { echo "dev: $*" >&2; }
@@ -93,6 +95,15 @@ need_helm() {
     quietly "$conda" create -y -p "$TOOLS/helm" --override-channels -c conda-forge "kubernetes-helm=$HELM_VERSION"
 }
 
+# Nor has it Kyverno's CLI. Without it, the benchmark skips that comparison.
+need_kyverno() {
+    local conda
+    have kyverno && return
+    conda=$(command -v micromamba || command -v conda) || return 0
+    say "installing Kyverno's CLI $KYVERNO_VERSION from conda-forge into .tools/"
+    quietly "$conda" create -y -p "$TOOLS/kyverno" --override-channels -c conda-forge "kyverno-cli=$KYVERNO_VERSION"
+}
+
 need_build_tools() {
     need_packages gcc g++ libc6-dev make autoconf automake pkg-config libmicrohttpd-dev libgnutls28-dev \
         libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libre2-dev libfcgi-dev libcmocka-dev tzdata
@@ -125,6 +136,7 @@ need_bench_tools() {
     need_cluster_tools
     need_web_servers
     need_packages wrk
+    need_kyverno
 }
 
 need_fuzz_tools() {
