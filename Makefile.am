@@ -1,5 +1,5 @@
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(DLOPENED_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
 AM_CXXFLAGS = $(RE2_CFLAGS) -std=c++17 -pthread $(WARNINGS) -Wmissing-declarations $(SPEED_CFLAGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
@@ -107,6 +107,7 @@ libgrapnel_a_SOURCES = \
 	src/base/error.c \
 	src/base/file.c \
 	src/base/hash.c \
+	src/base/library.c \
 	src/base/log.c \
 	src/base/map.c \
 	src/base/memory.c \
@@ -327,6 +328,8 @@ libgrapnel_a_SOURCES = \
 	src/net/circuit_breaker.c \
 	src/net/crypto.c \
 	src/net/http.c \
+	src/net/libcrypto.c \
+	src/net/libcurl.c \
 	src/net/pki.c \
 	src/net/url.c \
 	src/policy/advice/effects.c \
@@ -413,6 +416,7 @@ libgrapnel_a_SOURCES = \
 	src/schema/type.c \
 	src/tls/authority.c \
 	src/tls/client.c \
+	src/tls/libgnutls.c \
 	src/tls/rotator.c \
 	src/tls/serving.c \
 	src/transport/acceptor.c \
@@ -421,6 +425,7 @@ libgrapnel_a_SOURCES = \
 	src/transport/fastcgi.c \
 	src/transport/gateway.c \
 	src/transport/https.c \
+	src/transport/libmicrohttpd.c \
 	src/transport/listener.c
 
 # The files that every Helm chart has are part of the program.
@@ -454,6 +459,7 @@ noinst_HEADERS = \
 	include/grapnel/base/error.h \
 	include/grapnel/base/file.h \
 	include/grapnel/base/hash.h \
+	include/grapnel/base/library.h \
 	include/grapnel/base/log.h \
 	include/grapnel/base/map.h \
 	include/grapnel/base/memory.h \
@@ -521,6 +527,8 @@ noinst_HEADERS = \
 	include/grapnel/kube/watch.h \
 	include/grapnel/net/address.h \
 	include/grapnel/net/http.h \
+	include/grapnel/net/libcrypto.h \
+	include/grapnel/net/libcurl.h \
 	include/grapnel/net/pki.h \
 	include/grapnel/net/url.h \
 	include/grapnel/policy/conversion.h \
@@ -533,8 +541,10 @@ noinst_HEADERS = \
 	include/grapnel/schema/openapi.h \
 	include/grapnel/schema/type.h \
 	include/grapnel/tls/authority.h \
+	include/grapnel/tls/libgnutls.h \
 	include/grapnel/tls/rotator.h \
 	include/grapnel/tls/serving.h \
+	include/grapnel/transport/libmicrohttpd.h \
 	include/grapnel/transport/server.h \
 	src/api/apiserver/apiserver.h \
 	src/api/apiserver/defaults.h \
@@ -686,9 +696,13 @@ noinst_HEADERS = \
 	src/transport/gateway.h \
 	src/transport/listener.h
 
-if HAVE_CMOCKA
-check_PROGRAMS = tests/unit/unit_test
+check_PROGRAMS = tests/package/linked
 TESTS = $(check_PROGRAMS)
+tests_package_linked_SOURCES = tests/package/linked.c
+tests_package_linked_LDADD = $(DLOPENED_LIBS)
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/unit_test
 else
 check-local:
 	@echo "make check needs cmocka; install it and run configure again" >&2; exit 1

@@ -9,8 +9,10 @@ AC_PROG_CXX
 AM_PROG_AR
 AC_PROG_RANLIB
 
-PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 gnutls jansson >= 2.14 libcrypto >= 3.0
-                           libcurl >= 7.85 yaml-0.1 fcgi])
+PKG_CHECK_MODULES([DEPS], [jansson >= 2.14 yaml-0.1 fcgi])
+
+dnl The program opens these when it first needs them, and is not linked against them. See base/library.h.
+PKG_CHECK_MODULES([DLOPENED], [libmicrohttpd >= 0.9.75 gnutls libcrypto >= 3.0 libcurl >= 7.85])
 
 dnl One file is C++, to call RE2, whose flags are for that file alone. The C compiler does the linking, so it has to
 dnl be told of the C++ library.

@@ -6,7 +6,14 @@ program=${1:?usage: gather-image.sh PROGRAM FOLDER} root=${2:?usage: gather-imag
 umask 022
 mkdir "$root"
 install -D -s "$program" "$root/usr/local/bin/grapnel"
-ldd "$program" | grep -o '/[^ ]*' | while read -r library; do
+
+# The program opens some libraries only when it needs them, and names those in a note. Preloading shows them to ldd.
+opened=$(readelf -p .note.dlopen "$program" | grep -o 'lib[a-z]*\.so[.0-9]*')
+libraries=$(LD_PRELOAD=${opened//$'\n'/ } ldd "$program" | grep -o '/[^ ]*')
+for soname in $opened; do
+    grep -qF "/$soname" <<<"$libraries" || { echo "gather-image.sh: $soname is not installed" >&2 && exit 1; }
+done
+for library in $libraries; do
     install -D "$library" "$root$library"
 done
 

@@ -1,6 +1,10 @@
 /* Picks the command, parses its flags, and runs it. */
 #include <grapnel/base/log.h>
 #include <grapnel/net/http.h>
+#include <grapnel/net/libcrypto.h>
+#include <grapnel/net/libcurl.h>
+#include <grapnel/tls/libgnutls.h>
+#include <grapnel/transport/libmicrohttpd.h>
 
 #include "commands.h"
 #include "help.h"
@@ -27,6 +31,15 @@ static void configure_log(const struct cli *cli)
     gr_log_configure((enum gr_log_level)level, as_json);
 }
 
+/* Other commands open a library when they need it. A server must not learn during a request that one is missing. */
+static void open_libraries(void)
+{
+    libcrypto();
+    libcurl();
+    libgnutls();
+    libmicrohttpd();
+}
+
 static int run_command(const struct command *command, const char *const arguments[])
 {
     gr_cleanup(cli_free) struct cli cli = {.command = command, .commands = commands};
@@ -40,6 +53,8 @@ static int run_command(const struct command *command, const char *const argument
     if (!cli_set_bounds(&cli, &err))
         return fail_usage(command, &err);
     configure_log(&cli);
+    if (command == &serve_command)
+        open_libraries();
 
     int status = command->run(&cli);
 

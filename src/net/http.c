@@ -3,10 +3,10 @@
 #include <grapnel/base/clock.h>
 #include <grapnel/base/thread.h>
 #include <grapnel/net/http.h>
+#include <grapnel/net/libcurl.h>
 
 #include "circuit_breaker.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 
 enum {
@@ -22,12 +22,12 @@ static _Thread_local CURL *handle;
 
 static void close_handle(void *ending)
 {
-    curl_easy_cleanup(ending);
+    libcurl()->curl_easy_cleanup(ending);
 }
 
 static void start_library(void)
 {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
+    libcurl()->curl_global_init(CURL_GLOBAL_DEFAULT);
     pthread_key_create(&handle_key, close_handle);
 }
 
@@ -35,7 +35,7 @@ static CURL *get_handle(void)
 {
     pthread_once(&once, start_library);
     if (!handle) {
-        handle = curl_easy_init();
+        handle = libcurl()->curl_easy_init();
         pthread_setspecific(handle_key, handle);
     }
     return handle;
@@ -76,7 +76,7 @@ static void notice_stream(struct receiver *receiver)
         return;
 
     long code = 0;
-    curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &code);
+    libcurl()->curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &code);
     if (code != 200)
         return;
     receiver->is_streaming = true;
@@ -116,37 +116,37 @@ static void set_pem(CURL *curl, CURLoption option, const char *pem)
     if (gr_is_empty(pem))
         return;
     struct curl_blob blob = {.data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
-    curl_easy_setopt(curl, option, &blob);
+    libcurl()->curl_easy_setopt(curl, option, &blob);
 }
 
 static void set_tls(CURL *curl, const struct gr_http_tls *tls)
 {
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     if (tls->insecure) {
-        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
-        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
     }
 
     set_pem(curl, CURLOPT_CAINFO_BLOB, tls->ca);
     set_pem(curl, CURLOPT_SSLCERT_BLOB, tls->certificate);
     set_pem(curl, CURLOPT_SSLKEY_BLOB, tls->key);
-    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would prompt */
+    libcurl()->curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* or OpenSSL would prompt */
 
     /* libcurl would search the system's CAs even beside a blob. */
     if (!gr_is_empty(tls->ca) || tls->insecure) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
 }
 
 static void free_lines(struct curl_slist **lines)
 {
-    curl_slist_free_all(*lines);
+    libcurl()->curl_slist_free_all(*lines);
 }
 
 static bool add_line(struct curl_slist **lines, const char *line)
 {
-    struct curl_slist *longer = curl_slist_append(*lines, line);
+    struct curl_slist *longer = libcurl()->curl_slist_append(*lines, line);
     if (longer)
         *lines = longer;
     return longer != NULL;
@@ -165,7 +165,7 @@ static bool set_headers(CURL *curl, const char *const *headers, struct curl_slis
     /* Otherwise libcurl waits for a 100 Continue before it sends a large body. */
     if (!add_line(lines, "Expect:"))
         return gr_fail_memory(err);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, *lines);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_HTTPHEADER, *lines);
     return true;
 }
 
@@ -185,7 +185,7 @@ static char *connect_to_new(const char *url)
 static bool set_url(CURL *curl, const struct gr_http_call *call, struct curl_slist **route, gr_error *err)
 {
     if (gr_is_empty(call->tls.server_name)) {
-        curl_easy_setopt(curl, CURLOPT_URL, call->url);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_URL, call->url);
         return true;
     }
 
@@ -194,8 +194,8 @@ static bool set_url(CURL *curl, const struct gr_http_call *call, struct curl_sli
     if (!url || !connect_to || !add_line(route, connect_to))
         return gr_fail(err, GR_INVALID, "cannot use the TLS server name %s", call->tls.server_name);
 
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_CONNECT_TO, *route);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_URL, url);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_CONNECT_TO, *route);
     return true;
 }
 
@@ -214,7 +214,8 @@ static bool set_proxy(CURL *curl, const struct gr_http_call *call, gr_error *err
     const char *proxy = "";
     if (call->proxy) {
         proxy = call->proxy;
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, ""); /* as in kubectl, NO_PROXY limits only the environment's proxy */
+        /* As in kubectl, NO_PROXY limits only the environment's proxy. */
+        libcurl()->curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
     } else if (!gr_url_is_loopback(call->url)) {
         proxy = get_proxy_from_environment(call->url);
     }
@@ -227,32 +228,32 @@ static bool set_proxy(CURL *curl, const struct gr_http_call *call, gr_error *err
         resolving_proxy = gr_format_new("socks5h://%s", proxy + strlen(socks5));
         proxy = resolving_proxy;
     }
-    if (!proxy || curl_easy_setopt(curl, CURLOPT_PROXY, proxy) != CURLE_OK)
+    if (!proxy || libcurl()->curl_easy_setopt(curl, CURLOPT_PROXY, proxy) != CURLE_OK)
         return gr_fail_memory(err);
     return true;
 }
 
 static void set_transfer(CURL *curl, const struct gr_http_call *call, struct receiver *receiver)
 {
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "grapnel/" PACKAGE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)(call->connect_timeout_ms ? call->connect_timeout_ms : CONNECT_TIMEOUT_MS));
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    libcurl()->curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_USERAGENT, "grapnel/" PACKAGE_VERSION);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
+                                (long)(call->connect_timeout_ms ? call->connect_timeout_ms : CONNECT_TIMEOUT_MS));
+    libcurl()->curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     if (call->body) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->len);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, gr_buf_text(call->body));
+        libcurl()->curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body->len);
+        libcurl()->curl_easy_setopt(curl, CURLOPT_POSTFIELDS, gr_buf_text(call->body));
     }
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, receiver);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, receiver);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_WRITEDATA, receiver);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_progress);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_XFERINFODATA, receiver);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 /* libcurl borrows the two lists, so they must outlive the transfer. */
@@ -270,14 +271,14 @@ static bool set_options(CURL *curl, const struct gr_http_call *call, struct curl
 static void copy_headers(CURL *curl, struct gr_http_reply *reply)
 {
     const int last_request = -1;
-    struct curl_header *received = curl_easy_nextheader(curl, CURLH_HEADER, last_request, NULL);
+    struct curl_header *received = libcurl()->curl_easy_nextheader(curl, CURLH_HEADER, last_request, NULL);
     while (received) {
         struct gr_http_header *header = gr_append(reply->headers, reply->header_count);
         if (!header)
             return;
         header->name = gr_text_copy(received->name);
         header->value = gr_text_copy(received->value);
-        received = curl_easy_nextheader(curl, CURLH_HEADER, last_request, received);
+        received = libcurl()->curl_easy_nextheader(curl, CURLH_HEADER, last_request, received);
     }
 }
 
@@ -295,20 +296,20 @@ static bool fail_transfer(CURLcode result, const char *detail, gr_error *err)
     case CURLE_WRITE_ERROR:
         return gr_fail(err, GR_UNAVAILABLE, "the reply is over %zu bytes (--max-reply)", gr_bounds.reply_bytes);
     default:
-        return gr_fail(err, GR_UNAVAILABLE, "%s", gr_or(detail, curl_easy_strerror(result)));
+        return gr_fail(err, GR_UNAVAILABLE, "%s", gr_or(detail, libcurl()->curl_easy_strerror(result)));
     }
 }
 
 static bool perform(CURL *curl, int64_t timeout_ms, struct gr_http_reply *reply, gr_error *err)
 {
     char detail[CURL_ERROR_SIZE] = "";
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
-    CURLcode result = curl_easy_perform(curl);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    CURLcode result = libcurl()->curl_easy_perform(curl);
+    libcurl()->curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
 
     long code = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    libcurl()->curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
     reply->code = (int)code;
     copy_headers(curl, reply);
 
@@ -330,7 +331,7 @@ static bool transfer(CURL *curl, const struct gr_http_call *call, int64_t timeou
     bool succeeded = set_options(curl, call, &headers, &route, err);
     if (succeeded)
         succeeded = perform(curl, timeout_ms, reply, err);
-    curl_easy_reset(curl);
+    libcurl()->curl_easy_reset(curl);
     return succeeded || receiver.has_had_enough;
 }
 
@@ -372,7 +373,7 @@ int64_t gr_http_retry_after_ms(const struct gr_http_reply *reply)
     if (gr_parse_int(header, 0, INT64_MAX / GR_SECOND, &seconds))
         return seconds * GR_SECOND;
 
-    time_t date = curl_getdate(header, NULL);
+    time_t date = libcurl()->curl_getdate(header, NULL);
     if (date < 0)
         return -1;
     seconds = date - gr_unix_now();

@@ -1,13 +1,10 @@
 /* Issues and checks X.509 certificates, with OpenSSL. */
 #include <grapnel/base/clock.h>
 #include <grapnel/net/address.h>
+#include <grapnel/net/libcrypto.h>
 #include <grapnel/net/pki.h>
 
 #include <ctype.h>
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/rand.h>
-#include <openssl/x509v3.h>
 
 enum {
     CLOCK_SLACK_S = 300
@@ -20,14 +17,14 @@ struct parsed {
 
 static void free_parsed(struct parsed *parsed)
 {
-    X509_free(parsed->certificate);
-    EVP_PKEY_free(parsed->key);
-    ERR_clear_error(); /* a stale entry would confuse this thread's next TLS call */
+    libcrypto()->X509_free(parsed->certificate);
+    libcrypto()->EVP_PKEY_free(parsed->key);
+    libcrypto()->ERR_clear_error(); /* a stale entry would confuse this thread's next TLS call */
 }
 
 static void free_bio(BIO **bio)
 {
-    BIO_free(*bio);
+    libcrypto()->BIO_free(*bio);
 }
 
 void gr_key_pair_free(struct gr_key_pair *pair)
@@ -40,18 +37,18 @@ void gr_key_pair_free(struct gr_key_pair *pair)
 
 static bool parse(const struct gr_key_pair *pair, struct parsed *out, gr_error *err)
 {
-    gr_cleanup(free_bio) BIO *certificate = BIO_new_mem_buf(gr_buf_text(&pair->certificate), -1);
-    gr_cleanup(free_bio) BIO *key = BIO_new_mem_buf(gr_buf_text(&pair->key), -1);
+    gr_cleanup(free_bio) BIO *certificate = libcrypto()->BIO_new_mem_buf(gr_buf_text(&pair->certificate), -1);
+    gr_cleanup(free_bio) BIO *key = libcrypto()->BIO_new_mem_buf(gr_buf_text(&pair->key), -1);
     if (!certificate || !key)
         return gr_fail_memory(err);
     char no_passphrase[] = "";
-    out->certificate = PEM_read_bio_X509(certificate, NULL, NULL, no_passphrase);
-    out->key = PEM_read_bio_PrivateKey(key, NULL, NULL, no_passphrase);
+    out->certificate = libcrypto()->PEM_read_bio_X509(certificate, NULL, NULL, no_passphrase);
+    out->key = libcrypto()->PEM_read_bio_PrivateKey(key, NULL, NULL, no_passphrase);
     if (!out->certificate)
         return gr_fail(err, GR_INVALID, "the certificate is not valid PEM");
     if (!out->key)
         return gr_fail(err, GR_INVALID, "the key is not a valid, unencrypted PEM key");
-    if (!X509_check_private_key(out->certificate, out->key))
+    if (!libcrypto()->X509_check_private_key(out->certificate, out->key))
         return gr_fail(err, GR_INVALID, "the key does not belong to the certificate");
     return true;
 }
@@ -59,7 +56,7 @@ static bool parse(const struct gr_key_pair *pair, struct parsed *out, gr_error *
 static int64_t unix_time(const ASN1_TIME *time)
 {
     struct tm parts;
-    if (!ASN1_TIME_to_tm(time, &parts))
+    if (!libcrypto()->ASN1_TIME_to_tm(time, &parts))
         return 0;
     return timegm(&parts);
 }
@@ -67,8 +64,8 @@ static int64_t unix_time(const ASN1_TIME *time)
 static struct gr_validity validity_of(const X509 *certificate)
 {
     return (struct gr_validity){
-        .not_before = unix_time(X509_get0_notBefore(certificate)),
-        .not_after = unix_time(X509_get0_notAfter(certificate)),
+        .not_before = unix_time(libcrypto()->X509_get0_notBefore(certificate)),
+        .not_after = unix_time(libcrypto()->X509_get0_notAfter(certificate)),
     };
 }
 
@@ -90,15 +87,15 @@ static bool is_ip(const char *host)
 static bool is_valid_for(X509 *certificate, const char *host)
 {
     if (is_ip(host))
-        return X509_check_ip_asc(certificate, host, 0) == 1;
-    return X509_check_host(certificate, host, 0, 0, NULL) == 1;
+        return libcrypto()->X509_check_ip_asc(certificate, host, 0) == 1;
+    return libcrypto()->X509_check_host(certificate, host, 0, 0, NULL) == 1;
 }
 
 static bool is_signed_by(X509 *certificate, const struct gr_key_pair *issuer)
 {
     gr_cleanup(free_parsed) struct parsed signer = {0};
     gr_error ignored;
-    return parse(issuer, &signer, &ignored) && X509_verify(certificate, signer.key) == 1;
+    return parse(issuer, &signer, &ignored) && libcrypto()->X509_verify(certificate, signer.key) == 1;
 }
 
 bool gr_pki_is_current(const struct gr_key_pair *pair, const struct gr_key_pair *issuer,
@@ -123,10 +120,10 @@ bool gr_pki_is_current(const struct gr_key_pair *pair, const struct gr_key_pair 
 static bool add_extension(X509 *certificate, X509 *issuer, int nid, const char *value)
 {
     X509V3_CTX context;
-    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
-    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, nid, value);
-    bool ok = extension && X509_add_ext(certificate, extension, -1);
-    X509_EXTENSION_free(extension);
+    libcrypto()->X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = libcrypto()->X509V3_EXT_conf_nid(NULL, &context, nid, value);
+    bool ok = extension && libcrypto()->X509_add_ext(certificate, extension, -1);
+    libcrypto()->X509_EXTENSION_free(extension);
     return ok;
 }
 
@@ -166,35 +163,36 @@ static bool add_name_part(X509 *certificate, int nid, const char *text)
 {
     if (!text)
         return true;
-    return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), nid, V_ASN1_UTF8STRING,
-                                      (const unsigned char *)text, -1, -1, 0);
+    X509_NAME *subject = libcrypto()->X509_get_subject_name(certificate);
+    const unsigned char *bytes = (const unsigned char *)text;
+    return libcrypto()->X509_NAME_add_entry_by_NID(subject, nid, V_ASN1_UTF8STRING, bytes, -1, -1, 0);
 }
 
 /* A serial number must be positive, and some readers hold it in 63 bits. */
 static bool set_random_serial(X509 *certificate)
 {
     uint64_t draw;
-    if (RAND_bytes((unsigned char *)&draw, sizeof draw) != 1)
+    if (libcrypto()->RAND_bytes((unsigned char *)&draw, sizeof draw) != 1)
         return false;
-    return ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), draw >> 1 | 1);
+    return libcrypto()->ASN1_INTEGER_set_uint64(libcrypto()->X509_get_serialNumber(certificate), draw >> 1 | 1);
 }
 
 static bool set_fields(struct parsed *own, X509 *issuer, const struct gr_certificate_request *request)
 {
     X509 *certificate = own->certificate;
-    if (!set_random_serial(certificate) || !X509_set_version(certificate, X509_VERSION_3))
+    if (!set_random_serial(certificate) || !libcrypto()->X509_set_version(certificate, X509_VERSION_3))
         return false;
-    if (!X509_gmtime_adj(X509_getm_notBefore(certificate), -CLOCK_SLACK_S) ||
-        !X509_gmtime_adj(X509_getm_notAfter(certificate), (long)request->life_s))
+    if (!libcrypto()->X509_gmtime_adj(libcrypto()->X509_getm_notBefore(certificate), -CLOCK_SLACK_S) ||
+        !libcrypto()->X509_gmtime_adj(libcrypto()->X509_getm_notAfter(certificate), (long)request->life_s))
         return false;
     if (!add_name_part(certificate, NID_organizationName, request->organization) ||
         !add_name_part(certificate, NID_commonName, request->common_name))
         return false;
 
     /* The subject comes first, since a certificate that signs itself is its own issuer. */
-    if (!X509_set_issuer_name(certificate, X509_get_subject_name(issuer)))
+    if (!libcrypto()->X509_set_issuer_name(certificate, libcrypto()->X509_get_subject_name(issuer)))
         return false;
-    return X509_set_pubkey(certificate, own->key);
+    return libcrypto()->X509_set_pubkey(certificate, own->key);
 }
 
 /* Loose, but it keeps out the commas and colons by which a name could add others to OpenSSL's list. */
@@ -225,23 +223,23 @@ static bool list_alt_names(const char *const *hosts, struct gr_buf *out, gr_erro
 static bool add_written(struct gr_buf *out, BIO *bio)
 {
     char *text;
-    long len = BIO_get_mem_data(bio, &text);
+    long len = libcrypto()->BIO_ctrl(bio, BIO_CTRL_INFO, 0, &text);
     gr_buf_add(out, text, (size_t)len);
     return !out->failed;
 }
 
 static bool add_certificate_pem(struct gr_buf *out, X509 *certificate)
 {
-    gr_cleanup(free_bio) BIO *bio = BIO_new(BIO_s_mem());
-    if (!bio || !PEM_write_bio_X509(bio, certificate))
+    gr_cleanup(free_bio) BIO *bio = libcrypto()->BIO_new(libcrypto()->BIO_s_mem());
+    if (!bio || !libcrypto()->PEM_write_bio_X509(bio, certificate))
         return false;
     return add_written(out, bio);
 }
 
 static bool add_key_pem(struct gr_buf *out, EVP_PKEY *key)
 {
-    gr_cleanup(free_bio) BIO *bio = BIO_new(BIO_s_mem());
-    if (!bio || !PEM_write_bio_PrivateKey_traditional(bio, key, NULL, NULL, 0, NULL, NULL))
+    gr_cleanup(free_bio) BIO *bio = libcrypto()->BIO_new(libcrypto()->BIO_s_mem());
+    if (!bio || !libcrypto()->PEM_write_bio_PrivateKey_traditional(bio, key, NULL, NULL, 0, NULL, NULL))
         return false;
     return add_written(out, bio);
 }
@@ -250,11 +248,11 @@ static bool add_key_pem(struct gr_buf *out, EVP_PKEY *key)
 static bool make_and_sign(struct parsed *own, const struct parsed *signer, const struct gr_certificate_request *request,
                           const char *alt_names)
 {
-    own->certificate = X509_new();
+    own->certificate = libcrypto()->X509_new();
     if (request->rsa)
-        own->key = EVP_RSA_gen(2048);
+        own->key = libcrypto()->EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)2048);
     else
-        own->key = EVP_EC_gen("P-256");
+        own->key = libcrypto()->EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
     if (!own->certificate || !own->key)
         return false;
 
@@ -262,7 +260,7 @@ static bool make_and_sign(struct parsed *own, const struct parsed *signer, const
         return false;
     if (!add_extensions(own->certificate, signer->certificate, request, alt_names))
         return false;
-    return X509_sign(own->certificate, signer->key, EVP_sha256()) > 0;
+    return libcrypto()->X509_sign(own->certificate, signer->key, libcrypto()->EVP_sha256()) > 0;
 }
 
 bool gr_pki_issue(const struct gr_certificate_request *request, const struct gr_key_pair *issuer,
@@ -281,21 +279,21 @@ bool gr_pki_issue(const struct gr_certificate_request *request, const struct gr_
     if (!make_and_sign(&own, signer, request, gr_buf_text(&alt_names)) ||
         !add_certificate_pem(&out->certificate, own.certificate) || !add_key_pem(&out->key, own.key))
         return gr_fail(err, GR_INTERNAL, "cannot issue a certificate: %s",
-                       gr_or(ERR_reason_error_string(ERR_get_error()), "out of memory"));
+                       gr_or(libcrypto()->ERR_reason_error_string(libcrypto()->ERR_get_error()), "out of memory"));
     return true;
 }
 
 void gr_pki_add_unexpired(struct gr_buf *out, const char *bundle)
 {
     char no_passphrase[] = "";
-    gr_cleanup(free_bio) BIO *bio = BIO_new_mem_buf(gr_or(bundle, ""), -1);
+    gr_cleanup(free_bio) BIO *bio = libcrypto()->BIO_new_mem_buf(gr_or(bundle, ""), -1);
     while (bio) {
-        X509 *certificate = PEM_read_bio_X509(bio, NULL, NULL, no_passphrase);
+        X509 *certificate = libcrypto()->PEM_read_bio_X509(bio, NULL, NULL, no_passphrase);
         if (!certificate)
             break;
         if (validity_of(certificate).not_after > gr_unix_now())
             add_certificate_pem(out, certificate);
-        X509_free(certificate);
+        libcrypto()->X509_free(certificate);
     }
-    ERR_clear_error(); /* the end of the bundle counts as one */
+    libcrypto()->ERR_clear_error(); /* the end of the bundle counts as one */
 }

@@ -1,33 +1,32 @@
 /* URLs are parsed by libcurl, so that what we check is what it connects to. */
 #include <grapnel/net/address.h>
+#include <grapnel/net/libcurl.h>
 #include <grapnel/net/url.h>
-
-#include <curl/curl.h>
 
 static void close_url(CURLU **url)
 {
-    curl_url_cleanup(*url);
+    libcurl()->curl_url_cleanup(*url);
 }
 
 static bool parse(CURLU *parsed, const char *url)
 {
-    return parsed && url && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+    return parsed && url && libcurl()->curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
 }
 
 static char *part_new(CURLU *parsed, CURLUPart part)
 {
     char *text;
-    if (curl_url_get(parsed, part, &text, 0) != CURLUE_OK)
+    if (libcurl()->curl_url_get(parsed, part, &text, 0) != CURLUE_OK)
         return NULL;
 
     char *copy = gr_text_copy(text);
-    curl_free(text);
+    libcurl()->curl_free(text);
     return copy;
 }
 
 char *gr_url_host_new(const char *url)
 {
-    gr_cleanup(close_url) CURLU *parsed = curl_url();
+    gr_cleanup(close_url) CURLU *parsed = libcurl()->curl_url();
     if (!parse(parsed, url))
         return NULL;
 
@@ -39,8 +38,8 @@ char *gr_url_host_new(const char *url)
 
 char *gr_url_with_host_new(const char *url, const char *host)
 {
-    gr_cleanup(close_url) CURLU *parsed = curl_url();
-    if (!parse(parsed, url) || curl_url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
+    gr_cleanup(close_url) CURLU *parsed = libcurl()->curl_url();
+    if (!parse(parsed, url) || libcurl()->curl_url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
         return NULL;
     return part_new(parsed, CURLUPART_URL);
 }

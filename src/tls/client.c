@@ -1,7 +1,6 @@
 /* Verifies client certificates, which the TLS library requests but never checks. */
+#include <grapnel/tls/libgnutls.h>
 #include <grapnel/tls/serving.h>
-
-#include <gnutls/x509.h>
 
 enum {
     MAX_CHAIN = 8
@@ -15,22 +14,22 @@ struct chain {
 static void free_chain(struct chain *chain)
 {
     for (unsigned i = 0; i < chain->count; i++)
-        gnutls_x509_crt_deinit(chain->certificates[i]);
+        libgnutls()->gnutls_x509_crt_deinit(chain->certificates[i]);
 }
 
 static bool add_to_chain(struct chain *chain, const gnutls_datum_t *data, gnutls_x509_crt_fmt_t format)
 {
     gnutls_x509_crt_t *certificate = &chain->certificates[chain->count];
-    if (gnutls_x509_crt_init(certificate) < 0)
+    if (libgnutls()->gnutls_x509_crt_init(certificate) < 0)
         return false;
     chain->count++;
-    return gnutls_x509_crt_import(*certificate, data, format) >= 0;
+    return libgnutls()->gnutls_x509_crt_import(*certificate, data, format) >= 0;
 }
 
 static bool read_chain(gnutls_session_t session, struct chain *chain)
 {
     unsigned count = 0;
-    const gnutls_datum_t *sent = gnutls_certificate_get_peers(session, &count);
+    const gnutls_datum_t *sent = libgnutls()->gnutls_certificate_get_peers(session, &count);
     if (!sent || count == 0 || count > MAX_CHAIN)
         return false;
 
@@ -46,14 +45,14 @@ static bool is_trusted(const struct gr_credentials *credentials, struct chain *c
         return false;
 
     gnutls_x509_trust_list_t trusted;
-    gnutls_certificate_get_trust_list(credentials->gnutls, &trusted);
+    libgnutls()->gnutls_certificate_get_trust_list(credentials->gnutls, &trusted);
     gnutls_typed_vdata_st purpose = {
         .type = GNUTLS_DT_KEY_PURPOSE_OID,
         .data = (unsigned char *)GNUTLS_KP_TLS_WWW_CLIENT,
     };
     unsigned problems;
-    if (gnutls_x509_trust_list_verify_crt2(trusted, chain->certificates, chain->count, &purpose, 1, 0, &problems,
-                                           NULL) != 0)
+    if (libgnutls()->gnutls_x509_trust_list_verify_crt2(trusted, chain->certificates, chain->count, &purpose, 1, 0,
+                                                        &problems, NULL) != 0)
         return false;
     return problems == 0;
 }
@@ -77,12 +76,12 @@ static json_t *name_parts_new(gnutls_x509_crt_t certificate, const char *oid)
 {
     json_t *parts = json_array();
     gnutls_x509_dn_t subject;
-    if (gnutls_x509_crt_get_subject(certificate, &subject) < 0)
+    if (libgnutls()->gnutls_x509_crt_get_subject(certificate, &subject) < 0)
         return parts;
 
     gnutls_x509_ava_st attribute;
-    for (int set = 0; gnutls_x509_dn_get_rdn_ava(subject, set, 0, &attribute) == 0; set++) {
-        for (int i = 0; gnutls_x509_dn_get_rdn_ava(subject, set, i, &attribute) == 0; i++) {
+    for (int set = 0; libgnutls()->gnutls_x509_dn_get_rdn_ava(subject, set, 0, &attribute) == 0; set++) {
+        for (int i = 0; libgnutls()->gnutls_x509_dn_get_rdn_ava(subject, set, i, &attribute) == 0; i++) {
             if (gr_streq((const char *)attribute.oid.data, oid) && is_plain_text(&attribute))
                 json_array_append_new(parts, json_stringn((const char *)attribute.value.data, attribute.value.size));
         }

@@ -1,6 +1,7 @@
 /* Holds the GnuTLS credentials that new connections get. */
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
+#include <grapnel/tls/libgnutls.h>
 #include <grapnel/tls/serving.h>
 
 static struct gr_metric expiry = {
@@ -36,7 +37,7 @@ void gr_credentials_release(struct gr_credentials *credentials)
         return;
 
     if (credentials->gnutls)
-        gnutls_certificate_free_credentials(credentials->gnutls);
+        libgnutls()->gnutls_certificate_free_credentials(credentials->gnutls);
     free(credentials);
 }
 
@@ -50,16 +51,17 @@ static bool load_credentials(struct gr_credentials *credentials, const struct gr
 {
     gnutls_datum_t certificate = datum(&pair->certificate);
     gnutls_datum_t key = datum(&pair->key);
-    int result = gnutls_certificate_allocate_credentials(&credentials->gnutls);
+    int result = libgnutls()->gnutls_certificate_allocate_credentials(&credentials->gnutls);
     if (result >= 0)
-        result = gnutls_certificate_set_x509_key_mem(credentials->gnutls, &certificate, &key, GNUTLS_X509_FMT_PEM);
+        result = libgnutls()->gnutls_certificate_set_x509_key_mem(credentials->gnutls, &certificate, &key,
+                                                                  GNUTLS_X509_FMT_PEM);
     if (result < 0)
-        return gr_fail(err, GR_INVALID, "%s", gnutls_strerror(result));
+        return gr_fail(err, GR_INVALID, "%s", libgnutls()->gnutls_strerror(result));
     if (!client_ca)
         return true;
 
     gnutls_datum_t trusted = datum(client_ca);
-    if (gnutls_certificate_set_x509_trust_mem(credentials->gnutls, &trusted, GNUTLS_X509_FMT_PEM) <= 0)
+    if (libgnutls()->gnutls_certificate_set_x509_trust_mem(credentials->gnutls, &trusted, GNUTLS_X509_FMT_PEM) <= 0)
         return gr_fail(err, GR_INVALID, "the client CA file holds no PEM certificate");
     credentials->trusts_clients = true;
     return true;

@@ -1,10 +1,10 @@
 /* HTTP and HTTPS through libmicrohttpd. Its callbacks turn bytes into a request, and a response back into bytes.
  * For each request they come in this order: on_first_line, on_request several times, and on_completed. */
+#include <grapnel/tls/libgnutls.h>
+#include <grapnel/transport/libmicrohttpd.h>
+
 #include "acceptor.h"
 #include "dispatcher.h"
-
-#include <gnutls/abstract.h>
-#include <microhttpd.h>
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
@@ -31,9 +31,14 @@ struct connection {
     int64_t peer_expires_at;
 };
 
+static const union MHD_ConnectionInfo *get_info(struct MHD_Connection *mhd, enum MHD_ConnectionInfoType type)
+{
+    return libmicrohttpd()->MHD_get_connection_info(mhd, type);
+}
+
 static gnutls_session_t get_session(const struct connection *connection)
 {
-    return MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    return get_info(connection->mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
 }
 
 /* A kept connection must not outlast its certificate, or the trust in its CA. */
@@ -56,7 +61,7 @@ static const json_t *get_peer(struct connection *connection)
 /* The library then calls on_request again, on its own thread, and that sends the response. */
 static void resume(struct pending_request *pending)
 {
-    MHD_resume_connection(((struct connection *)pending)->mhd);
+    libmicrohttpd()->MHD_resume_connection(((struct connection *)pending)->mhd);
 }
 
 /* Each connection gets the certificate that is in service when it opens, which is how a new one takes effect. */
@@ -66,9 +71,10 @@ static void set_credentials(struct connection *connection, struct gr_serving *se
     if (!connection->credentials)
         return;
 
-    gnutls_credentials_set(get_session(connection), GNUTLS_CRD_CERTIFICATE, connection->credentials->gnutls);
+    gnutls_session_t session = get_session(connection);
+    libgnutls()->gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, connection->credentials->gnutls);
     if (connection->credentials->trusts_clients)
-        gnutls_certificate_server_set_request(get_session(connection), GNUTLS_CERT_REQUEST);
+        libgnutls()->gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
 }
 
 static struct connection *connection_new(struct http_server *server, struct MHD_Connection *mhd)
@@ -81,7 +87,7 @@ static struct connection *connection_new(struct http_server *server, struct MHD_
     connection->pending.deliver = resume;
     connection->server = server;
     connection->mhd = mhd;
-    connection->tracked.fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    connection->tracked.fd = get_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
     /* Go dials spare connections and keeps them, so a new one gets the idle time too. */
     gr_connection_set_state(&connection->tracked, NEW, server->options.limits.idle_timeout_ms);
@@ -119,7 +125,7 @@ static void on_connection(void *server, struct MHD_Connection *mhd, void **conte
 /* This is the only callback that sees the query as it was sent. What it returns is the others' context. */
 static void *on_first_line(GR_UNUSED void *server, const char *uri, struct MHD_Connection *mhd)
 {
-    struct connection *connection = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    struct connection *connection = get_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!connection)
         return NULL;
     gr_connection_set_state(&connection->tracked, TRANSFERRING, connection->server->options.limits.read_timeout_ms);
@@ -146,18 +152,18 @@ static enum MHD_Result send_response(struct connection *connection)
 {
     /* The library borrows the body, which lives until on_completed. */
     const struct gr_response *response = &connection->pending.response;
-    struct MHD_Response *reply =
-        MHD_create_response_from_buffer(response->body.len, response->body.data, MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *reply = libmicrohttpd()->MHD_create_response_from_buffer(
+        response->body.len, response->body.data, MHD_RESPMEM_PERSISTENT);
     if (!reply)
         return MHD_NO;
 
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response->content_type);
+    libmicrohttpd()->MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response->content_type);
     if (response->header)
-        MHD_add_response_header(reply, response->header, response->header_value);
+        libmicrohttpd()->MHD_add_response_header(reply, response->header, response->header_value);
     if (gr_api_is_draining(connection->server->dispatcher.api))
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
-    enum MHD_Result result = MHD_queue_response(connection->mhd, (unsigned)response->code, reply);
-    MHD_destroy_response(reply);
+        libmicrohttpd()->MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
+    enum MHD_Result result = libmicrohttpd()->MHD_queue_response(connection->mhd, (unsigned)response->code, reply);
+    libmicrohttpd()->MHD_destroy_response(reply);
 
     gr_pending_drop_body(&connection->pending);
     gr_connection_set_state(&connection->tracked, TRANSFERRING, connection->server->options.limits.read_timeout_ms);
@@ -166,7 +172,7 @@ static enum MHD_Result send_response(struct connection *connection)
 
 static const char *get_header(const struct connection *connection, const char *name)
 {
-    return MHD_lookup_connection_value(connection->mhd, MHD_HEADER_KIND, name);
+    return libmicrohttpd()->MHD_lookup_connection_value(connection->mhd, MHD_HEADER_KIND, name);
 }
 
 static enum MHD_Result begin_request(struct connection *connection, const char *method, const char *path)
@@ -195,7 +201,7 @@ static enum MHD_Result end_request(struct connection *connection)
     if (pool == GR_NO_POOL)
         return send_response(connection);
 
-    MHD_suspend_connection(connection->mhd);
+    libmicrohttpd()->MHD_suspend_connection(connection->mhd);
     gr_pending_defer(&connection->pending, pool);
     return MHD_YES;
 }
@@ -247,21 +253,21 @@ static struct MHD_Daemon *start_daemon(struct http_server *server)
 
     /* The library splits its own limit among its threads. It is set so high that only the acceptor's counts. */
     unsigned connection_limit = options->limits.connections * 2 * options->threads;
-    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
-                            MHD_OPTION_ARRAY, thread_options,
-                            MHD_OPTION_ARRAY, tls_options,
-                            MHD_OPTION_CONNECTION_LIMIT, connection_limit,
-                            MHD_OPTION_THREAD_STACK_SIZE, GR_STACK_SIZE,
-                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-                            MHD_OPTION_URI_LOG_CALLBACK, on_first_line, server,
-                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
-                            MHD_OPTION_END);
+    return libmicrohttpd()->MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
+                                             MHD_OPTION_ARRAY, thread_options,
+                                             MHD_OPTION_ARRAY, tls_options,
+                                             MHD_OPTION_CONNECTION_LIMIT, connection_limit,
+                                             MHD_OPTION_THREAD_STACK_SIZE, GR_STACK_SIZE,
+                                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+                                             MHD_OPTION_URI_LOG_CALLBACK, on_first_line, server,
+                                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                                             MHD_OPTION_END);
 }
 
 static void on_accept(void *context, int fd, const struct sockaddr *peer, socklen_t peer_len)
 {
     struct http_server *server = context;
-    MHD_add_connection(server->daemon, fd, peer, peer_len);
+    libmicrohttpd()->MHD_add_connection(server->daemon, fd, peer, peer_len);
 }
 
 static bool start(struct http_server *server, gr_error *err)
@@ -296,7 +302,7 @@ static void stop(struct gr_server *base)
     /* The library aborts if a connection is still suspended when it stops. */
     gr_dispatcher_stop(&server->dispatcher);
     if (server->daemon)
-        MHD_stop_daemon(server->daemon);
+        libmicrohttpd()->MHD_stop_daemon(server->daemon);
 
     gr_dispatcher_free(&server->dispatcher);
     gr_acceptor_free(server->acceptor);

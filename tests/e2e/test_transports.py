@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -32,6 +33,7 @@ RULES = [
     rule("seen", on("configmaps"), {"annotations": {"seen": "${request.namespace + lookups.ns.kind}"}},
          lookups=[{"name": "ns", "apiVersion": "v1", "kind": "Namespace", "objectName": "default"}]),
 ]
+DLOPENED = ["libcrypto.so.3", "libcurl.so.4", "libgnutls.so.30", "libmicrohttpd.so.12"]
 PATCH_WIDGETS = [{"apiGroups": ["shop.example.com"], "resources": ["widgets"], "verbs": ["patch"]}]
 
 
@@ -228,6 +230,37 @@ def test_cgi_needs_no_more_than_its_request_does(config):
     for variables, cause in ({}, "GRAPNEL_SOME_FLAG"), ({"GRAPNEL_CONFIG": "/absent"}, "/absent: No such file"):
         code, answer, log = cgi(body, status=2, **variables)
         assert code == 500 and cause in log and cause not in answer["message"]
+
+
+def libraries_in(log):
+    """Those that the dynamic linker loaded, by what it says under LD_DEBUG=files."""
+    return set(re.findall(r"calling init: \S*/(\S+)", log))
+
+
+def test_a_plain_cgi_review_loads_nothing_for_tls_or_http(config):
+    _, answer, log = cgi(recorded("pod-create-mutating"), GRAPNEL_CONFIG=config(*RULES), LD_DEBUG="files")
+    assert patch_of(answer) == [{"op": "replace", "path": "/metadata/labels/team", "value": "platform"}]
+    assert "libjansson.so.4" in libraries_in(log) and libraries_in(log).isdisjoint(DLOPENED)
+
+
+def test_cgi_loads_libcurl_for_a_lookup(config, cluster):
+    body = review(new("v1", "ConfigMap", "c", "default"), resource="configmaps")
+    settings = {"GRAPNEL_CONFIG": config(*RULES), "GRAPNEL_KUBECONFIG": cluster.write_kubeconfig("cgi", cluster.token)}
+    code, answer, log = cgi(body, LD_DEBUG="files", **settings)
+    assert code == 200, answer
+    assert patch_of(answer)[0]["value"] == {"seen": "defaultNamespace"}
+    assert "libcurl.so.4" in libraries_in(log)
+
+
+@pytest.mark.parametrize("soname", DLOPENED)
+def test_a_server_that_lacks_a_library_does_not_start(folder, config, soname):
+    (folder / "lib").mkdir()
+    (folder / "lib" / soname).touch()
+    path, spoilt = config(LABEL), {"LD_LIBRARY_PATH": folder / "lib"}
+    run("check", "-c", path, **spoilt)
+    log = run("serve", "-c", path, "--fastcgi", folder / "fastcgi.sock", status=127, **spoilt).stderr
+    assert log.startswith("grapnel: load the library lib") and f"{folder}/lib/{soname}" in log
+    assert not (folder / "fastcgi.sock").exists()
 
 
 def test_cgi_believes_only_a_verified_certificate(tmp_path, config):
