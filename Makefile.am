@@ -715,6 +715,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/etcd.c \
 	tests/unit/fights.c \
 	tests/unit/indexes.c \
+	tests/unit/kinds.c \
 	tests/unit/kube.c \
 	tests/unit/main.c \
 	tests/unit/merge.c \

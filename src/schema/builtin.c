@@ -122,6 +122,7 @@ bool gr_built_in_kind(size_t index, struct gr_kind *out)
     out->kind = text_after(out->subresource);
     out->namespaced = rows[row].flags & NAMESPACED;
     out->is_built_in = true;
+    out->is_replaced = false;
     out->type = (struct gr_type){0};
     if (rows[row].type != TYPE_ANY)
         out->type = innermost_type(rows[row].type);

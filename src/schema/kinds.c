@@ -1,21 +1,54 @@
 /* Finds kinds and resources, among the built-in ones and those of CRDs. */
 #include "builtin.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 void gr_schemas_free(struct gr_schemas *schemas)
 {
     free(schemas->kinds);
+    json_decref(schemas->positions);
     json_decref(schemas->crds);
     *schemas = (struct gr_schemas){0};
+}
+
+/* A name that is cut short only shares its place in the index with others. */
+struct index_key {
+    char text[64];
+};
+
+static struct index_key key_for(const char *name)
+{
+    struct index_key key = {""};
+    for (size_t i = 0; i + 1 < sizeof key.text && name[i] && name[i] != '/'; i++)
+        key.text[i] = (char)tolower((unsigned char)name[i]);
+    return key;
+}
+
+static const json_t *get_positions(const struct gr_schemas *schemas, const char *name)
+{
+    if (!schemas)
+        return NULL;
+    return gr_get(schemas->positions, key_for(name).text);
+}
+
+static void index_last_kind(struct gr_schemas *schemas, const char *name)
+{
+    json_t *positions = gr_edit_list(schemas->positions, key_for(name).text);
+    json_array_append_new(positions, json_integer((json_int_t)schemas->count - 1));
 }
 
 static void add_kind(struct gr_schemas *schemas, struct gr_kind kind, const char *subresource)
 {
     kind.subresource = subresource;
     struct gr_kind *slot = gr_append(schemas->kinds, schemas->count);
-    if (slot)
-        *slot = kind;
+    if (!slot)
+        return;
+    *slot = kind;
+
+    index_last_kind(schemas, kind.plural);
+    if (!gr_streq(key_for(kind.kind).text, key_for(kind.plural).text))
+        index_last_kind(schemas, kind.kind);
 }
 
 static void add_version(struct gr_schemas *schemas, const json_t *spec, const json_t *version)
@@ -44,17 +77,19 @@ static void add_version(struct gr_schemas *schemas, const json_t *spec, const js
 
 static void forget_resource(struct gr_schemas *schemas, const char *group, const char *plural)
 {
-    size_t kept = 0;
-    gr_each_of(kind, schemas->kinds, schemas->count)
-        if (!gr_streq(kind->plural, plural) || !gr_streq(kind->group, group))
-            schemas->kinds[kept++] = *kind;
-    schemas->count = kept;
+    gr_each(position, get_positions(schemas, plural)) {
+        struct gr_kind *kind = &schemas->kinds[json_integer_value(position)];
+        if (gr_streq(kind->plural, plural) && gr_streq(kind->group, group))
+            kind->is_replaced = true;
+    }
 }
 
 static void add_crd(struct gr_schemas *schemas, const json_t *crd)
 {
-    if (!schemas->crds)
+    if (!schemas->crds) {
         schemas->crds = json_array();
+        schemas->positions = json_object();
+    }
     if (json_array_append_new(schemas->crds, gr_share_new(crd)) != 0)
         return;
 
@@ -92,15 +127,59 @@ size_t gr_schemas_add(struct gr_schemas *schemas, const json_t *document)
 /* The custom kinds come first, so that the position alone tells which list it is in. */
 bool gr_next_kind(const struct gr_schemas *schemas, struct gr_kind *kind)
 {
-    size_t index = kind->position;
     size_t custom_count = schemas ? schemas->count : 0;
-    if (index < custom_count)
-        *kind = schemas->kinds[index];
-    else if (!gr_built_in_kind(index - custom_count, kind))
+    for (size_t index = kind->position;; index++) {
+        if (index < custom_count)
+            *kind = schemas->kinds[index];
+        else if (!gr_built_in_kind(index - custom_count, kind))
+            return false;
+
+        kind->position = index + 1;
+        if (!kind->is_replaced)
+            return true;
+    }
+}
+
+/* A review may search the whole built-in table, and the first letter rules most of it out. */
+static bool is_spelt(const char *own, const char *name, size_t len)
+{
+    if (tolower((unsigned char)*own) != tolower((unsigned char)*name))
+        return false;
+    return strncasecmp(own, name, len) == 0 && !own[len];
+}
+
+static bool is_called(const struct gr_kind *kind, const char *name, size_t len)
+{
+    return is_spelt(kind->kind, name, len) || is_spelt(kind->plural, name, len);
+}
+
+bool gr_next_kind_called(const struct gr_schemas *schemas, const char *name, struct gr_kind *kind)
+{
+    name = gr_or(name, "");
+    size_t len = strcspn(name, "/");
+    const json_t *positions = get_positions(schemas, name);
+    size_t custom_count = json_array_size(positions);
+    for (size_t index = kind->position;; index++) {
+        if (index < custom_count)
+            *kind = schemas->kinds[json_integer_value(json_array_get(positions, index))];
+        else if (!gr_built_in_kind(index - custom_count, kind))
+            return false;
+
+        kind->position = index + 1;
+        if (!kind->is_replaced && is_called(kind, name, len))
+            return true;
+    }
+}
+
+bool gr_kind_is_resource(const struct gr_kind *kind, const char *resource)
+{
+    if (!gr_starts_with(resource, kind->plural))
         return false;
 
-    kind->position = index + 1;
-    return true;
+    const char *rest = resource + strlen(kind->plural);
+    if (!*rest)
+        return !*kind->subresource;
+    return *rest == '/' && gr_is_one_of(rest + 1, "*", kind->subresource);
 }
 
 static bool is_in(const struct gr_kind *kind, const char *group, const char *version)
@@ -111,7 +190,7 @@ static bool is_in(const struct gr_kind *kind, const char *group, const char *ver
 bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const char *version, const char *kind,
                   struct gr_kind *out)
 {
-    gr_each_kind(known, schemas) {
+    gr_each_kind_called(known, schemas, kind) {
         if (gr_streq(known.kind, kind) && !*known.subresource && is_in(&known, group, version)) {
             *out = known;
             return true;
@@ -123,9 +202,8 @@ bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const cha
 bool gr_find_called(const struct gr_schemas *schemas, const char *group, const char *version, const char *name,
                     struct gr_kind *out)
 {
-    gr_each_kind(known, schemas) {
-        bool is_called = strcasecmp(known.kind, name) == 0 || strcasecmp(known.plural, name) == 0;
-        if (is_called && !*known.subresource && is_in(&known, group, version)) {
+    gr_each_kind_called(known, schemas, name) {
+        if (!strchr(name, '/') && !*known.subresource && is_in(&known, group, version)) {
             *out = known;
             return true;
         }
@@ -133,22 +211,11 @@ bool gr_find_called(const struct gr_schemas *schemas, const char *group, const c
     return false;
 }
 
-static bool is_named(const struct gr_kind *kind, const char *resource)
-{
-    if (!gr_starts_with(resource, kind->plural))
-        return false;
-
-    const char *rest = resource + strlen(kind->plural);
-    if (!*kind->subresource)
-        return !*rest;
-    return *rest == '/' && gr_streq(rest + 1, kind->subresource);
-}
-
 bool gr_find_resource(const struct gr_schemas *schemas, const char *group, const char *version, const char *resource,
                       struct gr_kind *out)
 {
-    gr_each_kind(known, schemas) {
-        if (is_named(&known, resource) && is_in(&known, group, version)) {
+    gr_each_kind_called(known, schemas, resource) {
+        if (gr_kind_is_resource(&known, resource) && is_in(&known, group, version)) {
             *out = known;
             return true;
         }
@@ -188,7 +255,7 @@ bool gr_find_type(const struct gr_schemas *schemas, const char *group, const cha
 
 bool gr_has_subresource(const struct gr_schemas *schemas, const struct gr_kind *kind, const char *subresource)
 {
-    gr_each_kind(known, schemas)
+    gr_each_kind_called(known, schemas, kind->plural)
         if (gr_streq(known.plural, kind->plural) && gr_streq(known.subresource, subresource) &&
             is_in(&known, kind->group, kind->version))
             return true;

@@ -7,6 +7,7 @@
     X(reader); \
     X(patch); \
     X(merge); \
+    X(kinds); \
     X(yaml); \
     X(cel); \
     X(dialects); \

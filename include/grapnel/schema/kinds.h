@@ -19,13 +19,15 @@ struct gr_kind {
     bool is_built_in;
     struct gr_type type;
 
-    size_t position; /* private */
+    size_t position; /* private, as is is_replaced */
+    bool is_replaced;
 };
 
 /* The custom kinds. Starts zeroed. Wherever a set is only read, NULL stands for one with the built-in kinds alone. */
 struct gr_schemas {
     struct gr_kind *kinds; /* private, as are the rest */
     size_t count;
+    json_t *positions; /* of the kinds that have each kind or plural, by that name in lower case */
     json_t *crds;
 };
 void gr_schemas_free(struct gr_schemas *schemas);
@@ -41,6 +43,15 @@ const char *gr_built_in_release(void);
 /* gr_each_kind(kind, schemas) declares kind. The preferred version of each comes before its others. */
 bool gr_next_kind(const struct gr_schemas *schemas, struct gr_kind *kind);
 #define gr_each_kind(kind, schemas) for (struct gr_kind kind = {0}; gr_next_kind(schemas, &(kind));)
+
+/* The same for those that have that kind or plural, in any case and in any group. The time does not grow with the
+ * number of CRDs. Of a name such as pods/status, only the plural counts. */
+bool gr_next_kind_called(const struct gr_schemas *schemas, const char *name, struct gr_kind *kind);
+#define gr_each_kind_called(kind, schemas, name) \
+    for (struct gr_kind kind = {0}; gr_next_kind_called(schemas, name, &(kind));)
+
+/* Whether it is that resource or subresource. A star after the slash stands for the resource and all of those. */
+bool gr_kind_is_resource(const struct gr_kind *kind, const char *resource);
 
 /* A version that is NULL or "*" finds the preferred one. A resource may be a subresource, such as pods/status. */
 bool gr_find_kind(const struct gr_schemas *schemas, const char *group, const char *version, const char *kind,

@@ -107,11 +107,11 @@ static bool drops_field(struct gr_type holder, const char *name, struct gr_prope
     return !gr_type_find_property(holder, name, property) && holder.kind == GR_TYPE_OBJECT && !gr_type_is_open(holder);
 }
 
-static void advise_on_condition(const struct gr_match *match, struct gr_node condition)
+static void advise_on_status(const struct gr_match *match, struct gr_node condition, const char *plural)
 {
     const struct gr_schemas *schemas = condition.report->schemas;
-    gr_each_kind(kind, schemas) {
-        if (!gr_match_names(match, kind.group, kind.plural, GR_ANY_OPERATION) || *kind.subresource)
+    gr_each_kind_called(kind, schemas, plural) {
+        if (!gr_kind_is_resource(&kind, plural) || !gr_match_names(match, kind.group, kind.plural, GR_ANY_OPERATION))
             continue;
         struct gr_kind preferred;
         if (!gr_find_kind(schemas, kind.group, NULL, kind.kind, &preferred) ||
@@ -125,6 +125,18 @@ static void advise_on_condition(const struct gr_match *match, struct gr_node con
         else if (drops_field(status.type, "conditions", &conditions))
             gr_caution(condition, "%s have no conditions in their status; use an annotation", kind.plural);
     }
+}
+
+static void advise_on_condition(const struct gr_match *match, struct gr_node condition)
+{
+    json_auto_t *plurals = json_array();
+    gr_each_of(rule, match->rules, match->rule_count)
+        gr_each(resource, rule->resources)
+            if (!strchr(json_string_value(resource), '/'))
+                gr_list_add_once(plurals, json_string_value(resource));
+
+    gr_each(plural, plurals)
+        advise_on_status(match, condition, json_string_value(plural));
 }
 
 static void advise_on_mutate(const struct gr_match *match, struct gr_node mutate)

@@ -89,7 +89,7 @@ static bool is_carried_by_subresource(const json_t *entry, const char *kind)
 static bool add_known_kind(const struct resource_rules *out, const json_t *entry, const char *name)
 {
     bool is_known = false;
-    gr_each_kind(kind, out->set->schemas) {
+    gr_each_kind_called(kind, out->set->schemas, name) {
         if (*kind.subresource || !gr_streq(kind.kind, name) || !gr_kinds_entry_fits(entry, kind.group, name))
             continue;
         struct gr_kind preferred;

@@ -66,7 +66,7 @@ static bool is_like_group(const char *written, const char *known)
 static bool suggest_other_group(const struct gr_schemas *schemas, const char *group, const char *name,
                                 enum name_form form, struct cure *cure)
 {
-    gr_each_kind(kind, schemas) {
+    gr_each_kind_called(kind, schemas, name) {
         if (gr_streq(kind.group, group) || !is_called(&kind, name))
             continue;
         if (!gr_is_group_complete(group) && !is_like_group(group, kind.group))
@@ -94,7 +94,7 @@ struct cure gr_cure_for_name(const struct gr_schemas *schemas, const char *group
 struct cure gr_cure_for_version(const struct gr_schemas *schemas, const struct gr_kind *kind)
 {
     gr_auto_buf versions = {0};
-    gr_each_kind(other, schemas) {
+    gr_each_kind_called(other, schemas, kind->plural) {
         if (gr_streq(other.group, kind->group) && gr_streq(other.plural, kind->plural) && !*other.subresource) {
             gr_buf_separate(&versions, " or ");
             gr_buf_add_text(&versions, other.version);

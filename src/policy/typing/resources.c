@@ -19,16 +19,6 @@ static bool is_wildcard(const char *resource)
     return *resource == '*';
 }
 
-static bool fits_pattern(const struct gr_kind *kind, const char *pattern)
-{
-    size_t len = strcspn(pattern, "/");
-    if (strlen(kind->plural) != len || strncmp(kind->plural, pattern, len) != 0)
-        return false;
-    if (!pattern[len])
-        return !*kind->subresource;
-    return gr_is_one_of(pattern + len + 1, "*", kind->subresource);
-}
-
 static bool has_custom_group(const json_t *rule)
 {
     gr_each(group, gr_get(rule, "apiGroups"))
@@ -48,7 +38,7 @@ static struct cure find_cure(const struct typing *typing, const json_t *rule, co
         return cure;
 
     /* Among all groups a near name means little, but a known singular does. */
-    gr_each_kind(kind, typing->schemas)
+    gr_each_kind_called(kind, typing->schemas, resource)
         if (!*kind.subresource && strcasecmp(kind.kind, resource) == 0)
             gr_print(cure.text, sizeof cure.text, "; did you mean %s?", kind.plural);
     return cure;
@@ -90,8 +80,8 @@ static const struct gr_inferred *type_of_resource(struct typing *typing, struct 
     const struct gr_inferred *type = gr_inferred_nothing();
     struct gr_kind in_other_version = {0};
     bool is_found = false;
-    gr_each_kind(kind, typing->schemas) {
-        if (!fits_pattern(&kind, resource) || !is_listed(rule.value, "apiGroups", kind.group))
+    gr_each_kind_called(kind, typing->schemas, resource) {
+        if (!gr_kind_is_resource(&kind, resource) || !is_listed(rule.value, "apiGroups", kind.group))
             continue;
         if (!is_listed(rule.value, "apiVersions", kind.version)) {
             in_other_version = kind;
@@ -111,6 +101,19 @@ static const struct gr_inferred *type_of_resource(struct typing *typing, struct 
     return report_unknown(typing, rule.value, item) ? typing->any_object : type;
 }
 
+static void report_unknown_group(const struct typing *typing, struct gr_node item)
+{
+    json_auto_t *known = json_array();
+    gr_each_kind(kind, typing->schemas)
+        json_array_append_new(known, gr_string_new(kind.group));
+
+    const char *group = json_string_value(item.value);
+    gr_autofree const char **choices = gr_string_list_new(known);
+    if (choices)
+        gr_caution(item, "there is no group %s%s", group,
+                   gr_or(gr_suggest("", group, choices).text, "; write its whole name, with its dots"));
+}
+
 /* With a named resource, the warning about that has the better cure. */
 static void check_groups(const struct typing *typing, struct gr_node rule)
 {
@@ -122,15 +125,10 @@ static void check_groups(const struct typing *typing, struct gr_node rule)
     if (json_array_size(groups.value) == 1 && !has_wildcard)
         return;
 
-    json_auto_t *known = json_array();
-    gr_each_kind(kind, typing->schemas)
-        gr_list_add_once(known, kind.group);
-    gr_autofree const char **choices = gr_string_list_new(known);
     gr_each_node(item, groups) {
         const char *group = json_string_value(item.value);
-        if (choices && !strchr(group, '.') && !gr_list_has(known, group) && !gr_is_one_of(group, "*", FORMER_GROUP))
-            gr_caution(item, "there is no group %s%s", group,
-                       gr_or(gr_suggest("", group, choices).text, "; write its whole name, with its dots"));
+        if (!strchr(group, '.') && !gr_is_one_of(group, "*", FORMER_GROUP) && !gr_is_built_in_group(group))
+            report_unknown_group(typing, item);
     }
 }
 
