@@ -413,6 +413,7 @@ libgrapnel_a_SOURCES = \
 	src/schema/merge.c \
 	src/schema/merge_check.c \
 	src/schema/openapi.c \
+	src/schema/syntax.c \
 	src/schema/type.c \
 	src/tls/authority.c \
 	src/tls/client.c \
@@ -539,6 +540,7 @@ noinst_HEADERS = \
 	include/grapnel/schema/kinds.h \
 	include/grapnel/schema/merge.h \
 	include/grapnel/schema/openapi.h \
+	include/grapnel/schema/syntax.h \
 	include/grapnel/schema/type.h \
 	include/grapnel/tls/authority.h \
 	include/grapnel/tls/libgnutls.h \

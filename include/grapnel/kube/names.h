@@ -1,22 +1,13 @@
-/* Kubernetes' rules for names and labels, and label selectors. Any thread may call. */
+/* apiVersions, plurals and label selectors. Any thread may call. */
 #pragma once
 
 #include <grapnel/json/value.h>
-
-bool gr_is_dns_name(const char *text);  /* lower case, dotted, at most 253 */
-bool gr_is_dns_label(const char *text); /* one part of that, at most 63 */
-bool gr_is_label_key(const char *text); /* also the rule for annotation keys */
-bool gr_is_label_value(const char *text);
-
-/* Whether any kind of object could have that name: it stays one segment of a path. */
-bool gr_is_path_segment(const char *text);
+#include <grapnel/schema/syntax.h>
 
 #define GR_RBAC_GROUP "rbac.authorization.k8s.io"
 
 /* The API server gives every Namespace this label, with its name. */
 #define GR_NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
-
-#define GR_LABEL_SYNTAX "at most 63 letters, digits, - _ or ., with a letter or digit at each end"
 
 /* The two halves of an apiVersion. The core group is "". */
 struct gr_group_version {

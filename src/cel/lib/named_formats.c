@@ -1,18 +1,13 @@
 /* Kubernetes' format library, which checks names, UUIDs, dates and the like. It accepts the same texts, but the
  * words for what is wrong are ours. They never quote the text. */
 #include <grapnel/base/clock.h>
+#include <grapnel/schema/syntax.h>
 
 #include "library.h"
 #include "scan.h"
 #include "url.h"
 
-#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
-
-enum {
-    LONGEST_LABEL = 63,
-    LONGEST_SUBDOMAIN = 253
-};
 
 static void require(struct builder *problems, bool holds, const char *problem)
 {
@@ -20,27 +15,14 @@ static void require(struct builder *problems, bool holds, const char *problem)
         gr_cel_push(problems, text_of(problem));
 }
 
-static bool has_alnum_ends(value text)
-{
-    return text.len > 0 && isalnum((unsigned char)text.text[0]) && isalnum((unsigned char)text.text[text.len - 1]);
-}
-
 static bool is_label(value text)
 {
-    return has_alnum_ends(text) && has_only(text, LOWER_CASE DIGITS "-");
-}
-
-static bool is_subdomain(value rest)
-{
-    while (is_set(rest))
-        if (!is_label(next_piece(&rest, '.')))
-            return false;
-    return true;
+    return gr_has_dns_label_form(text.text, text.len);
 }
 
 static void check_label_length(struct builder *problems, value text)
 {
-    require(problems, text.len <= LONGEST_LABEL, "must have at most 63 characters");
+    require(problems, text.len <= GR_MAX_LABEL_LEN, "must have at most 63 characters");
 }
 
 static void check_1123_label(struct builder *problems, value text)
@@ -58,8 +40,8 @@ static void check_1035_label(struct builder *problems, value text)
 
 static void check_subdomain(struct builder *problems, value text)
 {
-    require(problems, text.len <= LONGEST_SUBDOMAIN, "a domain must have at most 253 characters");
-    require(problems, is_subdomain(text),
+    require(problems, text.len <= GR_MAX_NAME_LEN, "a domain must have at most 253 characters");
+    require(problems, gr_has_dns_name_form(text.text, text.len),
             "a domain must be lower-case letters, digits, '-' and '.', and each part must have a letter or a digit "
             "at both ends");
 }
@@ -67,7 +49,7 @@ static void check_subdomain(struct builder *problems, value text)
 static void check_name(struct builder *problems, value text)
 {
     check_label_length(problems, text);
-    require(problems, has_alnum_ends(text) && has_only_alnum_or(text, "-_."),
+    require(problems, gr_has_label_value_form(text.text, text.len),
             "must be letters, digits, '-', '_' and '.', with a letter or a digit at both ends");
 }
 

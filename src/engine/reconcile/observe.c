@@ -7,9 +7,8 @@
 
 #include "internal.h"
 
-/* These bound the memory that a check holds while it is in the queue. */
+/* With the limit on names, this bounds the memory that a check holds while it is in the queue. */
 enum {
-    MAX_NAME_LENGTH = 253,
     MAX_METADATA_BYTES = 4096
 };
 
@@ -33,7 +32,7 @@ static json_t *metadata_text_new(const json_t *object)
 
 static bool has_valid_names(struct gr_key key)
 {
-    return *key.name && strlen(key.name) <= MAX_NAME_LENGTH && strlen(key.namespace) <= MAX_NAME_LENGTH;
+    return *key.name && strlen(key.name) <= GR_MAX_NAME_LEN && strlen(key.namespace) <= GR_MAX_NAME_LEN;
 }
 
 static bool is_other_subresource(const struct gr_target *target)
