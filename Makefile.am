@@ -349,6 +349,8 @@ libgrapnel_a_SOURCES = \
 	src/policy/effects/driven.c \
 	src/policy/effects/evaluate.c \
 	src/policy/effects/finalizer.c \
+	src/policy/effects/foreign_fields.c \
+	src/policy/effects/managed_fields.c \
 	src/policy/effects/ownership.c \
 	src/policy/effects/parse.c \
 	src/policy/effects/prune.c \
@@ -655,6 +657,7 @@ noinst_HEADERS = \
 	src/policy/effects/effects.h \
 	src/policy/effects/evaluate.h \
 	src/policy/effects/finalizer.h \
+	src/policy/effects/managed_fields.h \
 	src/policy/effects/ownership.h \
 	src/policy/effects/template.h \
 	src/policy/effects/trigger.h \
@@ -714,6 +717,7 @@ tests_unit_unit_test_SOURCES = \
 	tests/unit/cel.c \
 	tests/unit/conditions.c \
 	tests/unit/dialects.c \
+	tests/unit/drift.c \
 	tests/unit/etcd.c \
 	tests/unit/fights.c \
 	tests/unit/indexes.c \

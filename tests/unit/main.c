@@ -16,6 +16,7 @@
     X(etcd); \
     X(queue); \
     X(indexes); \
+    X(drift); \
     X(fights); \
     X(projection); \
     X(starve)

@@ -1,100 +1,116 @@
-/* Reads and edits managedFields. A FieldsV1 is a tree whose keys are f:NAME for a field, k:{KEY} for a list's item,
- * v:VALUE for a set's, and "." for the node itself. An empty map is a leaf: a scalar, or a value managed as a whole. */
-#include <grapnel/json/quantity.h>
+/* Whether our field manager still has all that a template sets. */
 #include <grapnel/json/text.h>
-#include <grapnel/kube/object.h>
 
 #include "drift.h"
 
-static bool is_our_entry(const json_t *entry)
+static bool manages(const json_t *ours, const json_t *desired, const json_t *stored);
+
+/* A list with keys, indexed so that the time grows only with its length. Items that could be the same share a bucket. */
+struct keyed_list {
+    json_t *names;  /* of the key's fields that every desired item sets; a bucket is for one value of each */
+    json_t *ours;   /* by bucket, that part of our FieldsV1 */
+    json_t *stored; /* by bucket, an array of items */
+};
+
+static void free_keyed_list(struct keyed_list *list)
 {
-    return gr_streq(gr_get_str(entry, "manager"), FIELD_MANAGER);
+    json_decref(list->names);
+    json_decref(list->ours);
+    json_decref(list->stored);
 }
 
-const json_t *gr_get_applied_fields(const json_t *stored)
-{
-    const json_t *entry = gr_get_item(gr_get(stored, "metadata", "managedFields"), "manager", FIELD_MANAGER);
-    return gr_get(entry, "fieldsV1");
-}
-
-static const json_t *get_field(const json_t *fields, const char *name)
-{
-    gr_autofree char *key = gr_format_new("f:%s", name);
-    return gr_get(fields, key);
-}
-
-/* The key of a list's item, or NULL if that part of the tree is something else. */
-static json_t *item_key_new(const struct gr_field *part)
-{
-    gr_error ignored;
-    if (!gr_starts_with(part->key, "k:"))
-        return NULL;
-    return gr_json_read_new(part->key + 2, part->key_len - 2, NULL, &ignored);
-}
-
-/* A template may leave a part of the key to its default, as it does a port's protocol. */
-static bool has_key(const json_t *item, const json_t *key)
-{
-    gr_each_field(part, key)
-        if (gr_get_same(item, &part) && !gr_json_equal(gr_get_same(item, &part), part.value))
-            return false;
-    return key != NULL;
-}
-
-static const json_t *find_item(const json_t *list, const json_t *key)
+static bool all_items_set(const json_t *list, const struct gr_field *field)
 {
     gr_each(item, list)
-        if (has_key(item, key))
-            return item;
-    return NULL;
-}
-
-/* What the server drops from built-in kinds. */
-static bool is_zero(const json_t *value)
-{
-    return gr_is_blank(value) || (json_is_number(value) && json_number_value(value) == 0);
-}
-
-/* Whether all that is desired is stored. The server and others may have added fields. */
-static bool is_subset(const json_t *desired, const json_t *stored, bool may_be_respelt)
-{
-    if (!json_is_object(desired) && !json_is_array(desired)) {
-        if (!stored)
-            return is_zero(desired);
-        return gr_json_equal(desired, stored) || (may_be_respelt && gr_quantity_equal(desired, stored));
-    }
-
-    if (json_array_size(desired) != json_array_size(stored))
-        return false;
-    gr_each(item, desired)
-        if (!is_subset(item, json_array_get(stored, gr_index(item)), may_be_respelt))
-            return false;
-
-    gr_each_field(field, desired)
-        if (gr_is_set(field.value) && !is_subset(field.value, gr_get_same(stored, &field), may_be_respelt))
+        if (!gr_get_same(item, field))
             return false;
     return true;
 }
 
-/* An apply records no manager for these two. It does for an empty map, which can mean much, as emptyDir does. */
-static bool needs_no_manager(const json_t *desired)
+static json_t *shared_key_names_new(const json_t *ours, const json_t *desired)
 {
-    return json_is_null(desired) || (json_is_array(desired) && json_array_size(desired) == 0);
+    json_t *names = json_array();
+    gr_each_field(part, ours) {
+        json_auto_t *key = gr_managed_key_new(&part);
+        gr_each_field(field, key)
+            if (all_items_set(desired, &field))
+                gr_list_add_once(names, field.key);
+        if (key)
+            break;
+    }
+    return names;
 }
 
-static bool manages(const json_t *ours, const json_t *desired, const json_t *stored);
-
-static bool manages_item(const json_t *ours, const json_t *item, const json_t *stored_list)
+/* For an item or a key. A zero counts as absent, since the server may have dropped it. */
+static char *bucket_of_new(const struct keyed_list *list, const json_t *item)
 {
-    gr_each_field(part, ours) {
-        if (gr_starts_with(part.key, "v:"))
-            return gr_list_holds(stored_list, item);
+    gr_auto_buf text = {0};
+    gr_buf_add_char(&text, '[');
+    gr_each(name, list->names) {
+        const json_t *value = gr_get(item, json_string_value(name));
+        gr_json_write(&text, gr_is_zero(value) ? NULL : value);
+        gr_buf_add_char(&text, ',');
+    }
+    return gr_buf_finish_new(&text);
+}
 
-        json_auto_t *key = item_key_new(&part);
-        if (has_key(item, key) && manages(part.value, item, find_item(stored_list, key)))
+static struct keyed_list index_items(const json_t *ours, const json_t *desired, const json_t *stored)
+{
+    struct keyed_list list = {
+        .names = shared_key_names_new(ours, desired),
+        .ours = json_object(),
+        .stored = json_object(),
+    };
+    gr_each_field(part, ours) {
+        json_auto_t *key = gr_managed_key_new(&part);
+        gr_autofree char *bucket = bucket_of_new(&list, key);
+        gr_put(list.ours, gr_share_new(part.value), bucket, part.key);
+    }
+    gr_each(item, stored) {
+        gr_autofree char *bucket = bucket_of_new(&list, item);
+        json_array_append(gr_edit_list(list.stored, bucket), item);
+    }
+    return list;
+}
+
+static bool manages_item(const struct keyed_list *list, const json_t *item)
+{
+    gr_autofree char *bucket = bucket_of_new(list, item);
+    const json_t *stored = gr_get(list->stored, bucket);
+    gr_each_field(part, gr_get(list->ours, bucket)) {
+        json_auto_t *key = gr_managed_key_new(&part);
+        if (gr_item_has_key(item, key) && manages(part.value, item, gr_find_keyed_item(stored, key)))
             return true;
     }
     return false;
+}
+
+static bool is_of_a_set(const json_t *fields)
+{
+    gr_each_field(part, fields)
+        if (gr_starts_with(part.key, "v:"))
+            return true;
+    return false;
+}
+
+static bool holds_all(const json_t *set, const json_t *members)
+{
+    gr_each(member, members)
+        if (!gr_list_holds(set, member))
+            return false;
+    return true;
+}
+
+static bool manages_items(const json_t *ours, const json_t *desired, const json_t *stored)
+{
+    if (is_of_a_set(ours))
+        return holds_all(stored, desired);
+
+    gr_cleanup(free_keyed_list) struct keyed_list list = index_items(ours, desired, stored);
+    gr_each(item, desired)
+        if (!manages_item(&list, item))
+            return false;
+    return true;
 }
 
 static bool manages(const json_t *ours, const json_t *desired, const json_t *stored)
@@ -102,20 +118,20 @@ static bool manages(const json_t *ours, const json_t *desired, const json_t *sto
     if (json_is_null(desired))
         return true;
     if (!ours)
-        return needs_no_manager(desired) && is_zero(stored);
+        return gr_needs_no_manager(desired) && gr_is_zero(stored);
     if (!stored) /* a restore can bring managedFields that claim more than it brought */
-        return is_zero(desired);
+        return gr_is_zero(desired);
 
     /* A map that has lost its last field looks just like one that is managed as a whole. */
     bool is_collection = json_is_object(desired) || json_is_array(desired);
     if (json_object_size(ours) == 0)
-        return !is_collection || is_subset(desired, stored, true);
+        return !is_collection || gr_is_subset(desired, stored, true);
 
-    gr_each(item, desired)
-        if (!manages_item(ours, item, stored))
-            return false;
+    if (json_is_array(desired))
+        return manages_items(ours, desired, stored);
+
     gr_each_field(field, desired)
-        if (!manages(get_field(ours, field.key), field.value, gr_get_same(stored, &field)))
+        if (!manages(gr_get_managed_field(ours, field.key), field.value, gr_get_same(stored, &field)))
             return false;
     return true;
 }
@@ -123,7 +139,7 @@ static bool manages(const json_t *ours, const json_t *desired, const json_t *sto
 bool gr_is_untouched(const json_t *desired, const json_t *stored)
 {
     if (!gr_get(stored, "metadata", "managedFields"))
-        return is_subset(desired, stored, false);
+        return gr_is_subset(desired, stored, false);
 
     /* Nobody manages an object's identity, and its status is not ours to set. */
     json_auto_t *managed_part = gr_json_copy(desired);
@@ -132,159 +148,4 @@ bool gr_is_untouched(const json_t *desired, const json_t *stored)
     gr_each_text(key, "name", "namespace", "creationTimestamp", "uid", "generation", "resourceVersion")
         gr_remove(managed_part, "metadata", *key);
     return manages(gr_get_applied_fields(stored), managed_part, stored);
-}
-
-/* One place in an object, as each of these sees it. Any may be NULL. */
-struct place {
-    const json_t *desired;
-    const json_t *stored;
-    const json_t *ours;
-    const json_t *theirs;
-};
-
-/* The part of their tree that must go, or NULL if there is none. */
-static json_t *in_the_way_new(struct place place, enum foreign_fields which);
-
-static json_t *unless_empty_new(const json_t *tree)
-{
-    return json_object_size(tree) ? gr_share_new(tree) : NULL;
-}
-
-static bool has_lost_a_field(struct place place)
-{
-    gr_each_field(field, place.desired)
-        if (!needs_no_manager(field.value) && !get_field(place.ours, field.key))
-            return true;
-    return false;
-}
-
-static json_t *fields_in_the_way_new(struct place place, enum foreign_fields which)
-{
-    json_auto_t *found = json_object();
-    gr_each_field(part, place.theirs) {
-        if (!gr_starts_with(part.key, "f:"))
-            continue;
-
-        const char *name = part.key + 2;
-        struct place below = {gr_get(place.desired, name), gr_get(place.stored, name), gr_get(place.ours, part.key),
-                              part.value};
-        if (below.desired)
-            gr_put(found, in_the_way_new(below, which), part.key);
-        else if (which == BESIDE_THE_LOST && has_lost_a_field(place))
-            gr_put(found, gr_share_new(part.value), part.key);
-    }
-    return unless_empty_new(found);
-}
-
-/* Whether a stored item with another key could be this one: it agrees on some other field, or if the template sets no
- * other, it stands in the same position. */
-static bool resembles(struct place list, size_t position, const json_t *stored_item, const json_t *key)
-{
-    bool has_other_fields = false;
-    gr_each_field(field, json_array_get(list.desired, position)) {
-        if (gr_get_same(key, &field))
-            continue;
-        if (is_subset(field.value, gr_get_same(stored_item, &field), true))
-            return true;
-        has_other_fields = true;
-    }
-    return !has_other_fields && json_array_get(list.stored, position) == stored_item;
-}
-
-/* Whether the list has an item with the same values as this one, in the fields that the key names. */
-static bool has_namesake(const json_t *list, const json_t *item, const json_t *key)
-{
-    json_auto_t *own_key = json_object();
-    gr_each_field(part, key)
-        gr_put(own_key, gr_share_new(gr_get_same(item, &part)), part.key);
-    return find_item(list, own_key) != NULL;
-}
-
-static bool displaces_an_item(struct place list, const json_t *key, enum foreign_fields which)
-{
-    gr_each(item, list.desired) {
-        if (has_namesake(list.stored, item, key))
-            continue;
-        if (which == BESIDE_THE_LOST || resembles(list, gr_index(item), find_item(list.stored, key), key))
-            return true;
-    }
-    return false;
-}
-
-static json_t *items_in_the_way_new(struct place list, enum foreign_fields which)
-{
-    json_auto_t *found = json_object();
-    gr_each_field(part, list.theirs) {
-        json_auto_t *key = item_key_new(&part);
-        struct place item = {find_item(list.desired, key), find_item(list.stored, key), gr_get(list.ours, part.key),
-                             part.value};
-        if (item.desired)
-            gr_put(found, in_the_way_new(item, which), part.key);
-        else if (item.stored && displaces_an_item(list, key, which))
-            gr_put(found, gr_share_new(part.value), part.key);
-    }
-    return unless_empty_new(found);
-}
-
-static json_t *in_the_way_new(struct place place, enum foreign_fields which)
-{
-    if (which == ALL_FOREIGN)
-        return unless_empty_new(place.theirs);
-    if (json_is_array(place.desired))
-        return items_in_the_way_new(place, which);
-    return fields_in_the_way_new(place, which);
-}
-
-/* Moves the leaves of part from one tree to another. */
-static void move_fields(const json_t *part, json_t *from, json_t *to)
-{
-    gr_each_field(field, part) {
-        if (!gr_get_same(to, &field))
-            gr_put_same(to, &field, json_object());
-
-        json_t *source = gr_get_same(from, &field);
-        move_fields(field.value, source, gr_get_same(to, &field));
-        if (json_object_size(source) == 0)
-            gr_remove(from, field.key);
-    }
-}
-
-static bool claim_from(json_t *entry, json_t *ours, struct place object, enum foreign_fields which)
-{
-    if (is_our_entry(entry) || gr_streq(gr_get_str(entry, "subresource"), "status"))
-        return false;
-
-    json_auto_t *theirs = gr_json_copy(gr_get(entry, "fieldsV1"));
-    gr_remove(theirs, "f:metadata");
-    gr_remove(theirs, "f:status");
-    object.theirs = theirs;
-    json_auto_t *claimed = in_the_way_new(object, which);
-    move_fields(claimed, gr_edit(entry, "fieldsV1"), ours);
-    return claimed != NULL;
-}
-
-bool gr_claim_fields(json_t *object, const json_t *desired, enum foreign_fields which)
-{
-    const json_t *applied = gr_get_applied_fields(object);
-    json_auto_t *ours = applied ? gr_json_copy(applied) : json_object();
-    json_auto_t *entries = json_array();
-    bool has_claimed = false;
-
-    gr_each(entry, gr_get(object, "metadata", "managedFields")) {
-        if (claim_from(entry, ours, (struct place){desired, object, applied, NULL}, which))
-            has_claimed = true;
-        if (!is_our_entry(entry) && json_object_size(gr_get(entry, "fieldsV1")))
-            json_array_append(entries, entry);
-    }
-    if (!has_claimed)
-        return false;
-
-    json_array_append_new(entries, json_pack("{s:s, s:s, s:s, s:s, s:O}",
-                                             "manager", FIELD_MANAGER,
-                                             "operation", "Apply",
-                                             "apiVersion", gr_api_version_of(object),
-                                             "fieldsType", "FieldsV1",
-                                             "fieldsV1", ours));
-    gr_put(object, gr_share_new(entries), "metadata", "managedFields");
-    return true;
 }

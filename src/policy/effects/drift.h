@@ -4,14 +4,9 @@
  * changes a field takes it from its field manager, so managedFields can. No I/O; any thread may call. */
 #pragma once
 
-#include <grapnel/json/value.h>
+#include "managed_fields.h"
 
-#define FIELD_MANAGER "grapnel-rules"
-
-/* The FieldsV1 of what policies have applied to an object, or NULL. */
-const json_t *gr_get_applied_fields(const json_t *stored);
-
-/* Whether nobody has touched what desired sets. That holds only if desired is what was last applied. */
+/* drift.c. Whether nobody has touched what desired sets. That holds only if desired is what was last applied. */
 bool gr_is_untouched(const json_t *desired, const json_t *stored);
 
 /* Which fields of other writers to remove. None of these reaches into metadata or status. */
@@ -21,7 +16,7 @@ enum foreign_fields {
     ALL_FOREIGN,
 };
 
-/* Gives such fields of an object to our field manager, and returns whether there were any. The next apply leaves
- * them out, and so removes them in the same write that puts ours back. Two writes would pass through a state that
- * may be invalid, such as a Service with no port. */
+/* foreign_fields.c. Gives such fields of an object to our field manager, and returns whether there were any. The next
+ * apply leaves them out, and so removes them in the same write that puts ours back. Two writes would pass through a
+ * state that may be invalid, such as a Service with no port. */
 bool gr_claim_fields(json_t *object, const json_t *desired, enum foreign_fields which);

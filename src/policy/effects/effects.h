@@ -1,7 +1,9 @@
 /* A policy's effects: what should follow from a stored object, which is called the trigger. From the bottom up:
  *
  *   parse.c                checks and compiles them
+ *   managed_fields.c       reads who wrote which field
  *   ownership.c, drift.c   whether a stored object is a child, and whether it is as wanted
+ *   foreign_fields.c       which of other writers' fields must go
  *   template.c             from a filled template to the object that the server would store
  *   conditions.c           the trigger's conditions
  *   evaluate.c             runs the effects in their order, and says which children they want

@@ -3,7 +3,7 @@
  * wrong on every copy. */
 #include <grapnel/json/text.h>
 
-#include "drift.h"
+#include "managed_fields.h"
 #include "ownership.h"
 
 #include <inttypes.h>
