@@ -274,6 +274,24 @@ def test_a_server_remembers_a_deleted_triggers_children_for_its_successor(cluste
     eventually(lambda: config_maps(cluster, namespace) == ["w-2"])
 
 
+def test_a_sweep_removes_what_the_collector_left_of_a_deleted_trigger(cluster, namespace, install, proxy):
+    setup = install(NUMBERED, via=proxy)
+    triggers = [cluster.create(widget(name, namespace, {"n": 1})) for name in ("gone", "back", "orphaning")]
+    setup.run("sweep")
+    cluster.set_metadata(new("v1", "ConfigMap", "orphaning-1", namespace), ownerReferences=None)
+    for trigger in triggers:
+        cluster.delete(trigger)
+    assert f"delete ConfigMap {namespace}/gone-1" in setup.run("sweep", "--dry-run").stdout
+
+    def bring_back(request, _):
+        if request.method == "GET" and request.path.endswith("/configmaps/back-1"):
+            proxy.fault = None
+            setup.reconcile(cluster.create(widget("back", namespace, {"n": 1})))
+    proxy.fault = bring_back
+    setup.run("sweep", status=None)
+    assert proxy.fault is None and config_maps(cluster, namespace) == ["back-1", "orphaning-1"]
+
+
 def test_an_earlier_triggers_child_stays_if_it_has_another_owner(cluster, namespace, install):
     setup = install(NUMBERED)
     first = cluster.create(widget("w", namespace, {"n": 1}))

@@ -35,14 +35,17 @@ bool gr_child_index_is_complete(struct gr_child_index *index, struct gr_key reso
 /* Forgets all children of a resource that no rule creates any more. */
 void gr_child_index_drop(struct gr_child_index *index, struct gr_key resource);
 
-/* Adds the triggers of that resource that have children to a set of keys as text. */
-void gr_child_index_collect_triggers(struct gr_child_index *index, struct gr_key resource, struct gr_map *keys);
+/* Adds the triggers of that resource that have children to a set of keys as text, and marks them as swept. */
+void gr_child_index_begin_sweep(struct gr_child_index *index, struct gr_key resource, struct gr_map *keys);
 
 /* For passes. */
 
 /* Changes that arrive between these wake the trigger only if the pass did not see them, so its own writes do not. */
 void gr_child_index_begin_pass(struct gr_child_index *index, struct gr_key trigger);
 void gr_child_index_end_pass(struct gr_child_index *index, struct gr_key trigger, bool trigger_is_gone);
+
+/* Returns whether the trigger is marked as swept, and clears that mark. */
+bool gr_child_index_take_sweep_mark(struct gr_child_index *index, struct gr_key trigger);
 
 struct gr_recollection {
     bool is_known;    /* something of that name is a child, or was one lately */

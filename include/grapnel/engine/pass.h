@@ -19,6 +19,7 @@ struct gr_pass {
 
     struct gr_child_index *children;
     bool trusts_index;          /* so it may go by the index where that is complete, and not look for itself */
+    bool follows_sweep;         /* it is the first since a sweep found children of this object in the index */
     struct gr_readers *readers; /* NULL if nothing is watched */
 
     int64_t requeue_after_ms; /* out; 0 waits for the next change */

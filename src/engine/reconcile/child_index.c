@@ -23,6 +23,7 @@ struct trigger {
     LIST_HEAD(, child)
     children;
     bool is_in_pass;
+    bool is_swept;
 };
 
 struct resource_state {
@@ -321,12 +322,26 @@ void gr_child_index_drop(struct gr_child_index *index, struct gr_key resource)
         gr_map_remove(&index->resources, state);
 }
 
-void gr_child_index_collect_triggers(struct gr_child_index *index, struct gr_key resource, struct gr_map *keys)
+void gr_child_index_begin_sweep(struct gr_child_index *index, struct gr_key resource, struct gr_map *keys)
 {
     gr_hold(&index->lock);
-    gr_each_in_map(struct trigger, trigger, &index->triggers)
-        if (is_of(trigger, resource) && !LIST_EMPTY(&trigger->children))
-            gr_map_ensure(keys, gr_map_get_name(trigger));
+    gr_each_in_map(struct trigger, trigger, &index->triggers) {
+        if (!is_of(trigger, resource) || LIST_EMPTY(&trigger->children))
+            continue;
+        trigger->is_swept = true;
+        gr_map_ensure(keys, gr_map_get_name(trigger));
+    }
+}
+
+bool gr_child_index_take_sweep_mark(struct gr_child_index *index, struct gr_key trigger)
+{
+    gr_hold(&index->lock);
+    struct trigger *entry = gr_map_find(&index->triggers, gr_key_to_text(trigger).text);
+    if (!entry || !entry->is_swept)
+        return false;
+
+    entry->is_swept = false;
+    return true;
 }
 
 void gr_child_index_begin_pass(struct gr_child_index *index, struct gr_key trigger)

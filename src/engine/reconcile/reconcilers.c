@@ -154,6 +154,8 @@ static struct gr_pass begin_pass(struct gr_engine *engine, const struct pass_req
         .children = engine->children,
         .trusts_index = request->is_queued,
     };
+    if (request->is_queued)
+        pass.follows_sweep = gr_child_index_take_sweep_mark(engine->children, request->key);
     if (request->dry_run)
         return pass;
 

@@ -80,7 +80,7 @@ static bool enqueue_item(const json_t *item, void *argument, gr_error *err)
 }
 
 /* No list finds a trigger that is gone. Yet it may have left children that the garbage collector never removes,
- * because it could not own them. */
+ * because it could not own them, or because the collector missed its deletion. */
 static bool enqueue_rest_of_index(struct walk *walk, gr_error *err)
 {
     gr_each_in_map(void, trigger, &walk->indexed) {
@@ -105,7 +105,7 @@ static void sweep_resource(struct sweep *sweep, const struct gr_plan *plan)
         .skips_unselected = sweep->knows_children && !engine->options.report,
     };
     struct gr_key everything = {.group = plan->group, .resource = plan->resource, .namespace = "", .name = ""};
-    gr_child_index_collect_triggers(engine->children, everything, &walk.indexed);
+    gr_child_index_begin_sweep(engine->children, everything, &walk.indexed);
     gr_readers_collect_triggers(engine->readers, everything, &walk.indexed);
 
     struct gr_list list = {

@@ -24,17 +24,35 @@ static bool is_left_behind(const struct pruning *pruning, const json_t *stored)
     return gr_is_left_by_earlier_trigger(pruning->pass, stored, pruning->kind->is_in_workload);
 }
 
+/* A child that was read after the trigger may be that of a newer one. GR_CONFLICT if there is such a trigger. */
+static bool confirm_trigger(const struct gr_pass *pass, gr_error *err)
+{
+    if (pass->object)
+        return gr_kube_confirm_owner(pass->kube, pass->object, err);
+
+    struct gr_name any_version = gr_join_api_version(pass->key.group, "*");
+    struct gr_ref trigger = {
+        .api_version = any_version.text,
+        .kind = pass->key.resource,
+        .namespace = pass->key.namespace,
+        .name = pass->key.name,
+    };
+    if (gr_kube_get_metadata(pass->kube, trigger, err))
+        return gr_fail(err, GR_CONFLICT, "%s was made anew meanwhile", gr_describe_key(pass->key).text);
+    return err->kind == GR_NOT_FOUND;
+}
+
 /* A deleted trigger's children are the garbage collector's to remove. But if the trigger is made anew while the
  * collector's watch is down, as after a restart of the API server, it takes the new one for an update, and keeps them
- * for ever. So the successor's pass removes them. */
+ * for ever. So the successor's pass removes them, or if that is gone too, the next sweep. */
 static bool remove_unwanted(const struct pruning *pruning, const json_t *stored, gr_error *err)
 {
     const struct gr_pass *pass = pruning->pass;
-    if (!pass->object || !is_left_behind(pruning, stored))
+    bool is_collectors_turn = !pass->object && !pass->follows_sweep;
+    if (is_collectors_turn || !is_left_behind(pruning, stored))
         return gr_kube_remove_if(pruning->kube, stored, is_still_removable, pruning, err);
 
-    /* It may be this pass that has the earlier one. */
-    if (!gr_kube_confirm_owner(pass->kube, pass->object, err))
+    if (!confirm_trigger(pass, err))
         return false;
     return gr_kube_remove_unchanged(pruning->kube, stored, err);
 }
@@ -80,7 +98,12 @@ static bool prune_indexed(const struct pruning *pruning, const struct gr_resourc
                           gr_error *err)
 {
     struct gr_pass *pass = pruning->pass;
-    struct gr_ref ref = {resource->api_version, resource->kind, key.namespace, key.name};
+    struct gr_ref ref = {
+        .api_version = resource->api_version,
+        .kind = resource->kind,
+        .namespace = key.namespace,
+        .name = key.name,
+    };
     json_auto_t *identity = gr_object_new(ref);
     if (is_wanted(pruning, identity))
         return true;
@@ -92,7 +115,7 @@ static bool prune_indexed(const struct pruning *pruning, const struct gr_resourc
     if (stored && !remove_unwanted(pruning, stored, err))
         return false;
 
-    /* Until the collector has removed it, a successor's pass must be able to find it. */
+    /* Until the collector has removed it, a successor's pass or a sweep must be able to find it. */
     bool awaits_collector = !pass->object && is_left_behind(pruning, stored);
     if (!awaits_collector && !pass->kube->session->dry_run)
         gr_child_index_forget(pass->children, pass, key);
@@ -145,7 +168,8 @@ bool gr_prune_children(struct clusters *clusters, const struct evaluation *run, 
         if (run && gr_is_kind_held(run, (size_t)(kind - policy->child_kinds)))
             continue;
 
-        struct pruning pruning = {clusters->pass, gr_get_client(clusters, kind->is_in_workload, err), kind, run};
+        struct pruning pruning = {.pass = clusters->pass, .kind = kind, .run = run};
+        pruning.kube = gr_get_client(clusters, kind->is_in_workload, err);
         if (pruning.kube && prune_kind(&pruning, err))
             continue;
         if (!shows_there_are_none(kind, err))
@@ -205,7 +229,8 @@ bool gr_remove_children_in_order(struct clusters *clusters, const json_t **await
         if (!kind)
             continue;
 
-        struct pruning pruning = {clusters->pass, gr_get_client(clusters, kind->is_in_workload, err), kind, NULL};
+        struct pruning pruning = {.pass = clusters->pass, .kind = kind};
+        pruning.kube = gr_get_client(clusters, kind->is_in_workload, err);
         if (pruning.kube && remove_kind(&pruning, awaited, err))
             continue;
         if (!may_pass_over(clusters, kind, err))

@@ -318,7 +318,7 @@ static bool leave_alone(struct gr_pass *pass, const char *reason)
 
 bool gr_policy_reconcile(struct gr_pass *pass, gr_error *err)
 {
-    /* The garbage collector removes the children that a deleted trigger owned. This is for those that it could not. */
+    /* The garbage collector removes the children that a deleted trigger owned. This is for those that it leaves. */
     struct clusters clusters = {.pass = pass};
     if (!pass->object)
         return gr_prune_children(&clusters, NULL, err);
