@@ -23,9 +23,17 @@ static bool is_same_child(const json_t *desired, const json_t *observed)
     return gr_is_same_object(desired_ref, observed_ref);
 }
 
-static bool find_observed(void *observed, struct child *child, GR_UNUSED gr_error *err)
+static json_t *index_by_name_new(const json_t *observed)
 {
-    gr_each(candidate, observed) {
+    json_t *by_name = json_object();
+    gr_each(child, observed)
+        json_array_append(gr_edit_list(by_name, gr_name_of(child)), child);
+    return by_name;
+}
+
+static bool find_observed(void *by_name, struct child *child, GR_UNUSED gr_error *err)
+{
+    gr_each(candidate, gr_get(by_name, gr_name_of(child->object))) {
         if (is_same_child(child->object, candidate)) {
             child->stored = candidate;
             break;
@@ -43,10 +51,10 @@ static void add(struct gr_desired_state *state, struct gr_desired_child child)
     json_incref(child.object);
 }
 
-static bool is_listed(const struct gr_desired_state *state, const json_t *observed)
+static bool is_desired(const struct evaluation *run, const json_t *observed)
 {
-    gr_each_of(child, state->children, state->child_count)
-        if (child->observed == observed)
+    gr_each_of(child, run->children, run->child_count)
+        if (!child->waits && child->stored == observed)
             return true;
     return false;
 }
@@ -86,10 +94,11 @@ static void evaluate(struct evaluation *run)
 bool gr_policy_describe(const struct gr_unit *unit, struct gr_kube *kube, const json_t *trigger,
                         const json_t *observed, int64_t now_ms, struct gr_desired_state *state, gr_error *err)
 {
+    json_auto_t *by_name = index_by_name_new(observed);
     gr_auto_evaluation run = {
         .unit = unit,
         .kube = kube,
-        .placer = {.place = find_observed, .context = (void *)observed},
+        .placer = {.place = find_observed, .context = by_name},
         .now_ms = now_ms ? now_ms : gr_unix_now_ms(),
     };
     if (!gr_evaluation_begin(&run, trigger, err))
@@ -107,7 +116,7 @@ bool gr_policy_describe(const struct gr_unit *unit, struct gr_kube *kube, const 
         if (!child->waits)
             add(state, (struct gr_desired_child){child->object, child->stored, child->effect->sync == SYNC_ONCE});
     gr_each(present, observed)
-        if (is_held(&run, present) && !is_listed(state, present))
+        if (is_held(&run, present) && !is_desired(&run, present))
             add(state, (struct gr_desired_child){.observed = present});
     return gr_check_labels_and_annotations(run.trigger, trigger, err);
 }
