@@ -20,6 +20,11 @@ READS_POLICY = [{"expression": "lookups.c != null"}]
 DELETES = on("secrets", operations=["DELETE"])
 
 
+def cleaning_up(wait_for):
+    return rule("r", WIDGETS, lookups=[POLICY, {**POLICY, "name": "c_2", "optional": True}],
+                finalizer={"waitFor": wait_for})
+
+
 def json_patch(op, path, when=None, **more):
     return {"jsonPatch": [{"op": op, "path": path, **more}], **({"when": when} if when else {})}
 
@@ -87,6 +92,7 @@ WARNED = {
     "aggregated": (creating(new(f"{RBAC}/v1", "ClusterRole", "c", rules=[], aggregationRule={})), "leave rules out"),
     "computed role": (creating(binding("${object.spec.role}")), "grant grapnel the verb bind"),
     "role": (creating(new(f"{RBAC}/v1", "Role", "c", rules=[{"verbs": ["get"]}])), "escalate on roles"),
+    "clean-up reads a lookup": (cleaning_up("lookups.c_2 == null && lookups.c != null"), "make the lookup optional"),
 }
 SOUND = {
     "append once": rule("r", NEW_PODS, APPEND, reinvocationPolicy="Never"),
@@ -105,6 +111,7 @@ SOUND = {
     "optional lookup": rule("r", DELETES, lookups=[{**POLICY, "optional": True}], validations=READS_POLICY),
     "lookup elsewhere": rule("r", DELETES, lookups=[{**POLICY, "namespace": "platform"}], validations=READS_POLICY),
     "old object": rule("r", DELETES, validations=[{"expression": "has(oldObject.data)"}]),
+    "clean-up reads another lookup": cleaning_up("lookups.c_2 == null"),
     "literal role": creating(binding("view")),
 }
 

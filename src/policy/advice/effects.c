@@ -57,8 +57,12 @@ static bool mentions_lookup(const char *expression, const json_t *lookup)
 {
     struct gr_name mention;
     gr_print(mention.text, sizeof mention.text, "lookups.%s", gr_get_text(lookup, "name"));
-    const char *found = strstr(gr_or(expression, ""), mention.text);
-    return found && !isalnum((unsigned char)found[strlen(mention.text)]);
+    for (const char *at = strstr(gr_or(expression, ""), mention.text); at; at = strstr(at + 1, mention.text)) {
+        char next = at[strlen(mention.text)];
+        if (!isalnum((unsigned char)next) && next != '_')
+            return true;
+    }
+    return false;
 }
 
 static void advise_on_own_lookup(const struct policy *policy, const struct effect *effect)
