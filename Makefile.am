@@ -355,6 +355,7 @@ libgrapnel_a_SOURCES = \
 	src/policy/effects/parse.c \
 	src/policy/effects/prune.c \
 	src/policy/effects/reconcile.c \
+	src/policy/effects/rights.c \
 	src/policy/effects/template.c \
 	src/policy/effects/trigger.c \
 	src/policy/effects/workload.c \
@@ -659,6 +660,7 @@ noinst_HEADERS = \
 	src/policy/effects/finalizer.h \
 	src/policy/effects/managed_fields.h \
 	src/policy/effects/ownership.h \
+	src/policy/effects/rights.h \
 	src/policy/effects/template.h \
 	src/policy/effects/trigger.h \
 	src/policy/effects/workload.h \

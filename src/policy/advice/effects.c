@@ -1,5 +1,5 @@
 /* Warns of effects that the API server refuses, or that a controller undoes. */
-#include "policy/effects/effects.h"
+#include "policy/effects/rights.h"
 #include "advice.h"
 #include "text.h"
 

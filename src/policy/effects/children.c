@@ -6,6 +6,7 @@
 #include "drift.h"
 #include "effects.h"
 #include "ownership.h"
+#include "rights.h"
 
 /* One child that is being placed. */
 struct placement {

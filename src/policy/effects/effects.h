@@ -1,6 +1,6 @@
 /* A policy's effects: what should follow from a stored object, which is called the trigger. From the bottom up:
  *
- *   parse.c                checks and compiles them
+ *   rights.c, parse.c      say what they need of the cluster, and check and compile them
  *   managed_fields.c       reads who wrote which field
  *   ownership.c, drift.c   whether a stored object is a child, and whether it is as wanted
  *   foreign_fields.c       which of other writers' fields must go
@@ -29,12 +29,6 @@ static inline bool gr_policy_has_passes(const struct policy *policy)
 {
     return policy->effect_count > 0 || policy->finalizer_use != FINALIZER_UNKNOWN;
 }
-
-/* RBAC lets grapnel create such an object only if it may bind the role that it names. */
-bool gr_is_role_binding(const json_t *object);
-
-/* "roles" or "clusterroles", or NULL if the binding's roleRef is computed. */
-const char *gr_get_bound_resource(const json_t *binding);
 
 /* The hooks: a pass over a trigger, and what follows a write to a child that no watch reports. */
 bool gr_policy_reconcile(struct gr_pass *pass, gr_error *err);
