@@ -72,6 +72,3 @@ const json_t *gr_get_controller(const json_t *object);
 bool gr_is_owned_by(const json_t *object, const json_t *owner);
 bool gr_is_controlled_by(const json_t *object, const json_t *owner);
 void gr_remove_owner(json_t *object, const char *uid);
-
-/* Whether the garbage collector would honour a reference from that namespace. */
-bool gr_can_own(const json_t *owner, const char *dependent_namespace);

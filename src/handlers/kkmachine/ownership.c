@@ -29,8 +29,7 @@ const json_t *gr_kk_list_machines(struct kk_scope *scope, gr_error *err)
 
 static bool has_our_name(const struct kk_scope *scope, const json_t *reference)
 {
-    return gr_is_in_group(gr_api_version_of(reference), GR_CAPI_INFRASTRUCTURE) &&
-           gr_streq(gr_kind_of(reference), "KKMachine") &&
+    return gr_is_of_kind(reference, GR_CAPI_INFRASTRUCTURE, "KKMachine") &&
            gr_streq(gr_get_str(reference, "name"), scope->pass->key.name);
 }
 

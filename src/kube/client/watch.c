@@ -97,8 +97,7 @@ static void hand_over(struct attempt *attempt, json_t *object, bool has_left)
 {
     const struct gr_watch_options *options = &attempt->watch->options;
     const struct gr_resource *resource = &attempt->resource;
-    gr_set_text(object, resource->api_version, "apiVersion");
-    gr_set_text(object, resource->kind, "kind");
+    gr_set_type(object, resource);
 
     gr_expire_lookups_of(options->cluster, gr_key_in(resource, gr_namespace_of(object), gr_name_of(object)));
     options->handler->change(options->context, resource, object, has_left);

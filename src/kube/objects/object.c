@@ -199,8 +199,3 @@ bool gr_is_controlled_by(const json_t *object, const json_t *owner)
 {
     return gr_streq(gr_get_str(gr_get_controller(object), "uid"), gr_uid_of(owner));
 }
-
-bool gr_can_own(const json_t *owner, const char *dependent_namespace)
-{
-    return !*gr_namespace_of(owner) || gr_streq(gr_namespace_of(owner), dependent_namespace);
-}

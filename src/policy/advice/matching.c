@@ -4,8 +4,6 @@
 
 #include <ctype.h>
 
-#define NAME_LABEL "kubernetes.io/metadata.name"
-
 /* The one operation under which the API server sends each subresource; 0 for those that are only read. */
 static const struct {
     const char *name;
@@ -101,22 +99,22 @@ static void advise_on_resource_rule(struct gr_node rule)
     }
 }
 
-static bool lists_namespace(const json_t *selector, const char *name)
+static bool names_namespace(const json_t *selector, const char *name)
 {
-    gr_each(term, gr_get(selector, "matchExpressions"))
-        if (gr_streq(gr_get_str(term, "key"), NAME_LABEL) && gr_streq(gr_get_str(term, "operator"), "In") &&
-            gr_list_has(gr_get(term, "values"), name))
+    gr_each(term, gr_get(selector, "matchExpressions")) {
+        bool lists_names = gr_streq(gr_get_str(term, "key"), GR_NAMESPACE_NAME_LABEL) &&
+                           gr_streq(gr_get_str(term, "operator"), "In");
+        if (lists_names && gr_list_has(gr_get(term, "values"), name))
             return true;
-    return false;
+    }
+    return gr_streq(gr_get_str(selector, "matchLabels", GR_NAMESPACE_NAME_LABEL), name);
 }
 
 static void advise_on_selector(struct gr_node selector)
 {
-    for (const char *const *exempt = gr_system_namespaces; *exempt; exempt++) {
-        bool is_listed = lists_namespace(selector.value, *exempt);
-        if (is_listed || gr_streq(gr_get_str(selector.value, "matchLabels", NAME_LABEL), *exempt))
+    for (const char *const *exempt = gr_system_namespaces; *exempt; exempt++)
+        if (names_namespace(selector.value, *exempt))
             gr_caution(selector, "%s is exempt from grapnel's webhooks, so this rule will not run there", *exempt);
-    }
 }
 
 static void advise_on_recovery(const struct gr_match *match, struct gr_node constraints)
