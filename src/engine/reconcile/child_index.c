@@ -163,7 +163,9 @@ static const char *get_marked_trigger(const json_t *object)
 static struct child *add_by_marks(struct gr_child_index *index, struct gr_key key, const json_t *object)
 {
     const char *trigger_key = get_marked_trigger(object);
-    struct child *child = trigger_key ? file_under(index, key, trigger_key) : NULL;
+    if (!trigger_key)
+        return NULL;
+    struct child *child = file_under(index, key, trigger_key);
     if (!child)
         return NULL;
 
@@ -187,8 +189,10 @@ static void take_in(struct gr_child_index *index, struct gr_key key, const json_
         struct child *added = add_by_marks(index, key, object);
         if (added && wakes_if_unknown)
             wake_trigger_of(index, added);
-        child = added ? added : child;
-        has_left = !added;
+        if (added)
+            child = added;
+        else
+            has_left = true; /* something that is no child has taken the name */
     }
 
     const char *marked_trigger = get_marked_trigger(object);
@@ -363,12 +367,12 @@ void gr_child_index_end_pass(struct gr_child_index *index, struct gr_key trigger
     while (next) {
         struct child *child = next;
         next = LIST_NEXT(child, siblings);
-        if (child->is_unseen)
-            gr_queue_add(index->queue, trigger, GR_URGENT);
-        else if (trigger_is_gone && child->has_left)
-            drop_child(index, gr_steal(child));
-        if (child)
+        if (child->is_unseen) {
             child->is_unseen = false;
+            gr_queue_add(index->queue, trigger, GR_URGENT);
+        } else if (trigger_is_gone && child->has_left) {
+            drop_child(index, child);
+        }
     }
 
     entry->is_in_pass = false;

@@ -102,7 +102,9 @@ static bool follow(struct gr_readers *readers, struct reader *reader, const char
         return false;
 
     gr_autofree struct reading *reading = gr_new(struct reading);
-    struct topic *topic = reading ? gr_map_ensure(&readers->topics, topic_name) : NULL;
+    if (!reading)
+        return false;
+    struct topic *topic = gr_map_ensure(&readers->topics, topic_name);
     if (!topic)
         return false;
 
@@ -118,7 +120,9 @@ bool gr_readers_add(struct gr_readers *readers, struct gr_key trigger, struct gr
 {
     gr_hold(&readers->lock);
     struct reader *reader = gr_map_ensure(&readers->readers, gr_key_to_text(trigger).text);
-    return reader && follow(readers, reader, gr_key_to_text(read).text);
+    if (!reader)
+        return false;
+    return follow(readers, reader, gr_key_to_text(read).text);
 }
 
 /* No name has a slash, so this is no object's key. */

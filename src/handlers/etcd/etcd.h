@@ -110,8 +110,6 @@ static inline bool has_traits(const struct member *member, unsigned with, unsign
     return (member->traits & (with | without)) == with;
 }
 
-/* address.c: no I/O */
-
 static inline void remove_trait(struct member *member, unsigned trait)
 {
     member->traits &= ~trait;
@@ -129,6 +127,8 @@ static inline struct gr_ref config_ref_beside(struct gr_ref clone)
     return (struct gr_ref){ETCD_CONFIG_API, "EtcdadmConfig", .namespace = clone.namespace, .name = clone.name};
 }
 
+/* address.c: no I/O */
+
 /* The host by which a Machine is reached, or NULL. */
 const char *gr_etcd_get_address(const json_t *machine);
 struct gr_name gr_etcd_client_url(const char *host);
@@ -138,6 +138,9 @@ bool gr_etcd_url_is_of(const char *url, const json_t *machine);
 
 /* Whether an entry of etcd's member list is the Machine's. */
 bool gr_etcd_is_entry_of(const json_t *entry, const json_t *machine);
+
+/* The first URL in one of the lists of an entry of etcd's member list. NULL if there is none. */
+const char *gr_etcd_get_first_url(const json_t *entry, const char *list);
 
 /* Whether text is an IP address or a DNS name, and so can be put in a URL. */
 bool gr_etcd_is_host(const char *text);
@@ -335,7 +338,5 @@ bool gr_etcd_publish_members(struct etcd *etcd, gr_error *err);
 bool gr_etcd_update_status(struct etcd *etcd, gr_error *err);
 bool gr_etcd_save(struct etcd *etcd, gr_error *err);
 
+/* reconcile.c */
 bool gr_etcd_reconcile(struct gr_pass *pass, gr_error *err);
-
-/* The first URL in one of the lists of an entry of etcd's member list. NULL if there is none. */
-const char *gr_etcd_get_first_url(const json_t *entry, const char *list);

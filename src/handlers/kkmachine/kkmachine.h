@@ -30,6 +30,8 @@ static inline struct gr_ref gr_kk_instance_ref(const struct kk_scope *scope, con
     return (struct gr_ref){KK_API, "KKInstance", .namespace = scope->pass->key.namespace, .name = name};
 }
 
+/* claim.c */
+
 /* Finds or creates this machine's KKInstance, and stores its provider ID. Saves the
  * draft first. GR_CONFLICT: another pass was quicker, and nothing failed. */
 const json_t *gr_kk_claim(struct kk_scope *scope, gr_error *err);
@@ -64,8 +66,6 @@ bool gr_kk_recover_instances(struct kk_scope *scope, gr_error *err);
 
 /* save.c: derives Ready, and saves the draft. */
 bool gr_kk_save(struct kk_scope *scope, gr_error *err);
-
-/* claim.c */
 
 /* reconcile.c */
 bool gr_kk_reconcile(struct gr_pass *pass, gr_error *err);

@@ -130,7 +130,7 @@ int64_t gr_mesh_observed(const struct mesh *mesh, const char *type);
 void gr_mesh_set_observed(struct mesh *mesh, const char *type, int64_t generation);
 void gr_mesh_set_active(struct mesh *mesh, const char *state);
 
-/* Sets a condition from m->fault, and ends the pass as it deserves. Returns false. */
+/* Sets a condition from mesh->fault, and ends the pass as it deserves. Returns false. */
 bool gr_mesh_fail(struct mesh *mesh, const char *type, const gr_error *err);
 bool gr_mesh_save(struct mesh *mesh, gr_error *err);
 
@@ -144,7 +144,7 @@ void gr_mesh_set_related(struct mesh *mesh, const json_t *from);
 const json_t *gr_mesh_send(struct mesh *mesh, const char *method, const char *action, const json_t *body,
                            gr_error *err);
 
-/* dependencies.c: fills in m->resolved, and sets its condition. */
+/* dependencies.c: fills in mesh->resolved, and sets its condition. */
 bool gr_mesh_resolve(struct mesh *mesh, gr_error *err);
 
 /* identity.c */

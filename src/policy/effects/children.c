@@ -332,7 +332,9 @@ static bool find_and_place(const struct placement *placement, bool is_likely_abs
         *err = refusal;
         return false;
     }
-    return child->waits || create(placement, &child->stored, err);
+    if (child->waits)
+        return true;
+    return create(placement, &child->stored, err);
 }
 
 static bool place(void *context, struct child *child, gr_error *err)

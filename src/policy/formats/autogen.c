@@ -227,7 +227,9 @@ static void add_copy(struct policy *policy, const struct policy_parts *parts, co
     copy->generated = spec_new(policy, parts->spec.value, template_path);
     compile_copy(copy, parts);
 
-    struct policy **slot = copy->match ? gr_append(policy->copies, policy->copy_count) : NULL;
+    struct policy **slot = NULL;
+    if (copy->match)
+        slot = gr_append(policy->copies, policy->copy_count);
     if (slot)
         *slot = copy;
     else

@@ -50,7 +50,9 @@ static struct gr_type own_type(const struct typing *typing, const char *name)
 
 struct typing *gr_typing_new(struct gr_node spec, const char *const *names)
 {
-    struct typing *typing = spec.report->schemas ? gr_new(struct typing) : NULL;
+    if (!spec.report->schemas)
+        return NULL;
+    struct typing *typing = gr_new(struct typing);
     if (!typing)
         return NULL;
 
