@@ -1,6 +1,6 @@
 /* Warns of effects that the API server refuses, or that a controller undoes. */
-#include "policy/effects/rights.h"
 #include "advice.h"
+#include "policy/effects/rights.h"
 #include "text.h"
 
 #include <ctype.h>

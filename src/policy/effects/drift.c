@@ -5,7 +5,7 @@
 
 static bool manages(const json_t *ours, const json_t *desired, const json_t *stored);
 
-/* A list with keys, indexed so that the time grows only with its length. Items that could be the same share a bucket. */
+/* A list with keys, indexed so that a long one takes linear time. Items that may be the same share a bucket. */
 struct keyed_list {
     json_t *names;  /* of the key's fields that every desired item sets; a bucket is for one value of each */
     json_t *ours;   /* by bucket, that part of our FieldsV1 */
