@@ -34,7 +34,7 @@ static uint64_t of_listed_fields(const json_t *object, const struct gr_projectio
 uint64_t gr_json_fingerprint(const json_t *value, const struct gr_projection *projection)
 {
     if (!value)
-        return 0;
+        return ~gr_mix_begin(JSON_NULL);
     if (json_is_number(value))
         return of_number(value);
     if (projection && projection->whole)

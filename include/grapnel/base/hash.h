@@ -11,7 +11,9 @@ uint64_t gr_mix_begin(unsigned kind);
 static inline uint64_t gr_mix(uint64_t hash, uint64_t word)
 {
     const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
-    hash = (hash ^ word) * odd_multiplier;
+
+    /* The word may be the very same hash, as in [[]], and must not cancel it. */
+    hash = (hash * odd_multiplier + word) * odd_multiplier;
     hash = (hash ^ hash >> 32) * odd_multiplier;
     return hash ^ hash >> 29;
 }
