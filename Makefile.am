@@ -187,6 +187,7 @@ libgrapnel_a_SOURCES = \
 	src/daemon/rediscovery.c \
 	src/daemon/reload.c \
 	src/daemon/tally.c \
+	src/engine/admission/change.c \
 	src/engine/admission/constraints.c \
 	src/engine/admission/exemptions.c \
 	src/engine/admission/match.c \
@@ -487,6 +488,7 @@ noinst_HEADERS = \
 	include/grapnel/config/node.h \
 	include/grapnel/daemon/daemon.h \
 	include/grapnel/engine/call.h \
+	include/grapnel/engine/change.h \
 	include/grapnel/engine/child_index.h \
 	include/grapnel/engine/engine.h \
 	include/grapnel/engine/exemptions.h \

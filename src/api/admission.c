@@ -1,6 +1,6 @@
 /* Runs the hooks of one webhook on one AdmissionReview. */
 #include <grapnel/api/admission.h>
-#include <grapnel/json/fingerprint.h>
+#include <grapnel/engine/change.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
@@ -116,14 +116,11 @@ static void keep_only_holds(struct gr_review *review)
     review->object = kept;
 }
 
-/* To compare the object before and after each hook would take a copy each time. A hook has said which parts it can
- * touch, and those are usually few. */
-static uint64_t fingerprint_for(const struct run *run, const struct gr_subscription *subscription)
+static const struct gr_projection *get_reach(const struct run *run, const struct gr_subscription *subscription)
 {
-    const struct gr_projection *part = subscription->reach ? subscription->reach->fields : NULL;
-    while (part && !gr_streq(part->key, "object"))
-        part = part->sibling;
-    return gr_json_fingerprint(run->review.object, part);
+    if (run->admission->read_whole)
+        return NULL;
+    return gr_projection_get(subscription->reach, "object");
 }
 
 /* A unit's hooks run one after another, so unless it runs twice, it can only be the last that was noted. */
@@ -161,21 +158,21 @@ static bool check_selectors(struct run *run, const struct gr_subscription *subsc
     return true;
 }
 
-static bool call_hook(struct gr_review *review, const struct gr_hook *hook, bool may_undo, gr_error *err)
+static bool call_hook(struct gr_review *review, const struct gr_hook *hook, struct gr_change *change, gr_error *err)
 {
-    /* Once time is up no hook starts, so no more copies are made either. */
     if (!gr_session_check_time(review->kube->session, err))
         return false;
-    if (!may_undo)
-        return hook->admit(review, err);
+
+    if (!hook->begins_change)
+        gr_change_begin(change, review->object);
+    review->change = change;
+    bool succeeded = hook->admit(review, err);
+    review->change = NULL;
 
     /* What a skipped hook had done before it failed must not stay. */
-    json_auto_t *before = gr_json_copy(review->object);
-    if (hook->admit(review, err))
-        return true;
-    json_decref(review->object);
-    review->object = gr_steal(before);
-    return false;
+    if (!succeeded)
+        gr_change_undo(change, &review->object);
+    return succeeded;
 }
 
 /* Completes the judgement of a hook that has run, and passes it on. */
@@ -211,13 +208,15 @@ static bool run_subscription(struct run *run, const struct gr_subscription *subs
 
     bool mutates = subscription->hook->role == GR_MUTATES;
     bool may_refuse = !run->only_releases || subscription->hook->guards_releases;
-    bool may_undo = mutates && (subscription->unit->ignores_failure || !may_refuse);
-    bool may_patch = mutates && run->writes_patch && !gr_session_is_overdue(review->kube->session);
-    bool needs_fingerprint = may_patch && !run->has_one_hook;
-    uint64_t fingerprint = needs_fingerprint ? fingerprint_for(run, subscription) : 0;
+    bool may_patch = mutates && run->writes_patch;
+    gr_cleanup(gr_change_free) struct gr_change change = {
+        .reach = get_reach(run, subscription),
+        .is_compared = may_patch && !run->has_one_hook,
+        .may_be_undone = mutates && (subscription->unit->ignores_failure || !may_refuse),
+    };
     struct verdict_mark before = mark_verdict(review);
     if (succeeded)
-        succeeded = call_hook(review, subscription->hook, may_undo, err);
+        succeeded = call_hook(review, subscription->hook, &change, err);
 
     /* Neither of these is the hook's fault, so a failure policy must not turn them into a verdict. */
     if (gr_memory_failed())
@@ -231,7 +230,7 @@ static bool run_subscription(struct run *run, const struct gr_subscription *subs
         withdraw_denial(review, before);
     if (run->only_releases && mutates)
         keep_only_holds(review);
-    if (may_patch && (run->has_one_hook || fingerprint_for(run, subscription) != fingerprint))
+    if (may_patch && (run->has_one_hook || gr_change_is_made(&change, review->object)))
         note_mutator(run);
 
     finish_hook(run, subscription, before);

@@ -84,14 +84,16 @@ def growth(bench):
 
 
 def many_labels(bench):
-    def server(count):
-        rules = [rule(f"label-{i}", on("pods"), {"labels": {f"label-{i}": "x"}}) for i in range(count)]
-        started = bench.serve(write_config(bench.folder / f"{count}.yaml", rules))
+    def server(count, policy):
+        rules = [rule(f"label-{i}", on("pods"), {"labels": {f"label-{i}": "x"}}, failurePolicy=policy)
+                 for i in range(count)]
+        started = bench.serve(write_config(bench.folder / f"{policy}-{count}.yaml", rules))
         assert len(patch_of(ask(started, "/mutate", POD))) == count
         return started
-    few, many = cpu_one_by_one(bench, "/mutate", (server(100), POD, 10), (server(1000), POD, 1))
-    bench.report.target("1,000 labelling rules against 100: CPU for each", many / few / 10, 1.5,
-                        f"{many / 1000:.2f} ms against {few / 1000:.2f}")
+    for policy in "Fail", "Ignore":
+        few, many = cpu_one_by_one(bench, "/mutate", (server(100, policy), POD, 10), (server(1000, policy), POD, 1))
+        bench.report.target(f"1,000 {policy} labels against 100: CPU for each", many / few / 10, 1.5,
+                            f"{many / 1000:.2f} ms against {few / 1000:.2f}")
 
 
 def large_reviews(bench):

@@ -5,6 +5,7 @@
 
 #include "support.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -195,8 +196,10 @@ static int compare_answers(struct gr_setup *(*draw_setup_new)(struct gr_buf *tex
             assert_true(gr_admit(&admission, review.data, review.len, &projected, &err));
             admission.read_whole = true;
             assert_true(gr_admit(&admission, review.data, review.len, &whole, &err));
-            if (!gr_streq(projected.data, whole.data))
-                fail_msg("%s\n%s\nprojected: %swhole: %s", rules.data, review.data, projected.data, whole.data);
+            if (!gr_streq(projected.data, whole.data)) {
+                printf("%s\n%s\n", rules.data, review.data); /* too long for cmocka's message */
+                fail_msg("projected: %swhole: %s", projected.data, whole.data);
+            }
             patched += strstr(whole.data, "JSONPatch") != NULL;
         }
     }

@@ -50,6 +50,7 @@ struct gr_hook {
     uint8_t operations;   /* 0: CREATE and UPDATE, and outside admission DELETE too */
     bool for_finalizers;  /* admit only looks after finalizers, so a unit that does not reconcile leaves it out */
     bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */
+    bool begins_change;   /* admit often edits nothing, and calls gr_change_begin before it does */
     bool runs_when_gone;  /* run reconciles a missing object too, as NULL */
 };
 

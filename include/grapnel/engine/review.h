@@ -5,6 +5,7 @@
 
 #include <grapnel/engine/handler.h>
 
+struct gr_change;
 struct gr_schemas;
 
 /* What a finding leads to. Bits. */
@@ -47,6 +48,7 @@ struct gr_review {
     const struct gr_schemas *schemas; /* the setup's */
     int64_t now_ms;                   /* the Unix time in a simulation; 0 for the clock's */
     const json_t *params;             /* outside admission, what the protocol itself gives a policy; or NULL */
+    struct gr_change *change;         /* for a hook that begins_change itself; may be NULL */
     struct gr_judgement judgement;
 
     /* The verdict so far. */

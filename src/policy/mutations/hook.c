@@ -1,4 +1,6 @@
 /* The mutating hook: applies a policy's mutations to the object of a review. */
+#include <grapnel/engine/change.h>
+
 #include "immutable.h"
 #include "policy/findings.h"
 #include "policy/run.h"
@@ -88,6 +90,7 @@ static bool mutate_once(const struct policy *policy, struct scope *scope, gr_err
     if (!applies)
         return true;
 
+    gr_change_begin(review->change, review->object);
     if (policy->dialect->spares_controllers)
         return apply_with_care(policy, scope, err);
     if (!apply_as_written(policy, scope, err))
@@ -132,4 +135,5 @@ const struct gr_hook gr_policy_mutates = {
     .admit = mutate,
     .project = project,
     .report_error = report_error,
+    .begins_change = true,
 };
