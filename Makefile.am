@@ -156,6 +156,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/lib/objects.c \
 	src/cel/lib/operators.c \
 	src/cel/lib/optionals.c \
+	src/cel/lib/pattern.c \
 	src/cel/lib/quantities.c \
 	src/cel/lib/reads.c \
 	src/cel/lib/regex.c \
@@ -578,6 +579,7 @@ noinst_HEADERS = \
 	src/cel/lib/arithmetic.h \
 	src/cel/lib/library.h \
 	src/cel/lib/matcher.h \
+	src/cel/lib/pattern.h \
 	src/cel/lib/reads.h \
 	src/cel/lib/regex.h \
 	src/cel/lib/scan.h \

@@ -16,20 +16,25 @@ static const char *describe_problem(const RE2 &regex)
     case RE2::ErrorBadEscape:
         if (part.find_first_of("123456789gk") == 1)
             return "it cannot have back-references";
-        return "it has an unknown escape";
+        if (part == "\\R")
+            return "it cannot have \\R; write (?:\\r\\n|\\r|\\n)";
+        if (part == "\\K" || part == "\\G" || part == "\\X")
+            return "it cannot have \\K, \\G or \\X; use substring() on the match, ^, or \\PM\\pM*";
+        return "it has an escape that is unknown, or that cannot stand in a class; write a character as \\x{HEX}";
     case RE2::ErrorBadPerlOp:
         if (part.find_first_of("=!<") == 2)
             return "it cannot have look-around";
-        return "it cannot have groups of that kind";
+        return "it cannot have groups of that kind; the flags are i, m, s and U";
     case RE2::ErrorRepeatOp:
-        return "it cannot have possessive repeats, or any repeat right after another";
+        return "it cannot have possessive repeats, or any repeat right after another; drop the +, or put the first "
+               "repeat in (?:...)";
     case RE2::ErrorRepeatArgument:
         return "a repeat has nothing before it";
     case RE2::ErrorRepeatSize:
-        return "a repeat's counts are out of order, or come to more than 1000";
+        return "a repeat's counts are out of order, or come to more than 1000; test a length with size()";
     case RE2::ErrorBadCharClass:
     case RE2::ErrorBadCharRange:
-        return "a class has a bad range, or an unknown name";
+        return "a class has a bad range, or an unknown name; names are written as in \\p{Lu} and \\p{Greek}";
     case RE2::ErrorMissingBracket:
         return "a [ is not closed";
     case RE2::ErrorMissingParen:

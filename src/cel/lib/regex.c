@@ -2,6 +2,7 @@
  * Most searches take one step for each byte, but the worst take one for each byte and instruction, and to charge all
  * of them that would refuse long texts for nothing. So a long search is paid for by the CPU time that it took. */
 #include "regex.h"
+#include "pattern.h"
 #include "scan.h"
 
 #include <ctype.h>
@@ -19,7 +20,6 @@ enum {
     MOST_BYTES = 64 << 20,
     LARGE_SIZE = 5000, /* in instructions. With the usual memory, a larger one may have no room for its states */
 
-    LARGEST_REPEAT = 1000, /* RE2's limit, also on repeats inside each other */
     MOST_REPEATS_IN_ALL = 100000,
 
     /* These three are worst cases. */
@@ -47,86 +47,32 @@ static value out_of_memory(struct gr_cel_run *run)
     return STOPPED;
 }
 
-static bool begins(const char *at, const char *end, const char *prefix)
-{
-    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
-}
-
-/* Just past the first closer, or the end if there is none. */
-static const char *skip_past(const char *at, const char *end, const char *closer)
-{
-    const char *found = memmem(at, (size_t)(end - at), closer, strlen(closer));
-    if (!found)
-        return end;
-    return found + strlen(closer);
-}
-
-/* at is past a class's [. A ] that comes first is a member. */
-static const char *skip_class(const char *at, const char *end)
-{
-    if (begins(at, end, "^"))
-        at++;
-    if (begins(at, end, "]"))
-        at++;
-
-    const size_t longest_name = strlen("[:^xdigit:]");
-    while (at < end && *at != ']') {
-        if (begins(at, end, "[:") && memmem(at + 1, MIN((size_t)(end - at), longest_name) - 1, ":]", 2))
-            at = skip_past(at + 1, end, ":]");
-        else if (*at == '\\' && at + 1 < end)
-            at += 2;
-        else
-            at++;
-    }
-    return at;
-}
-
-/* Kubernetes uses Go's regexp, whose syntax differs from RE2's in two ways. It takes (?<name>, which RE2 before
- * 2023 knows only as (?P<name>. And it has no \C, which could match half a character: for that, this fails. */
-static bool respell(value pattern, struct gr_buf *out)
-{
-    const char *end = pattern.text + pattern.len;
-    for (const char *at = pattern.text; at < end;) {
-        if (begins(at, end, "\\C"))
-            return false;
-        if (begins(at, end, "(?<") && !begins(at, end, "(?<=") && !begins(at, end, "(?<!")) {
-            gr_buf_add_text(out, "(?P<");
-            at += strlen("(?<");
-            continue;
-        }
-
-        const char *next = at + 1;
-        if (begins(at, end, "\\Q"))
-            next = skip_past(at, end, "\\E");
-        else if (*at == '\\' && next < end)
-            next++;
-        else if (*at == '[')
-            next = skip_class(next, end);
-        gr_buf_add(out, at, (size_t)(next - at));
-        at = next;
-    }
-    return true;
-}
-
 /* Of the counts in a pattern's repeats, such as {3} and {1,63}. What only looks like one is counted too. */
 struct repeats {
     size_t sum;
-    size_t product; /* at most LARGEST_REPEAT */
+    size_t optional; /* how much of that may be left out, plus one for each ? */
+    size_t product;  /* at most PATTERN_LARGEST_COUNT */
 };
 
-/* at is past the {. The larger of the two counts. */
-static size_t read_repeat(const char *at, const char *end)
+/* at is past the {. The larger of its two counts is the one that is added. */
+static void add_repeat(struct repeats *repeats, const char *at, const char *end)
 {
     size_t largest = 1;
+    size_t least = SIZE_MAX;
     size_t count = 0;
     for (; at < end && (isdigit((unsigned char)*at) || *at == ','); at++) {
-        if (*at == ',')
+        if (*at == ',') {
+            least = count;
             count = 0;
-        else
-            count = MIN(count * 10 + (size_t)(*at - '0'), LARGEST_REPEAT);
+        } else {
+            count = MIN(count * 10 + (size_t)(*at - '0'), PATTERN_LARGEST_COUNT);
+        }
         largest = MAX(largest, count);
     }
-    return largest;
+
+    repeats->sum += largest;
+    repeats->optional += largest - MIN(least, largest);
+    repeats->product = MIN(repeats->product * largest, PATTERN_LARGEST_COUNT);
 }
 
 static struct repeats count_repeats(value pattern)
@@ -134,14 +80,14 @@ static struct repeats count_repeats(value pattern)
     struct repeats repeats = {.sum = 0, .product = 1};
     const char *end = pattern.text + pattern.len;
     for (const char *at = pattern.text; at < end; at++) {
-        if (begins(at, end, "\\x{")) {
+        if (end - at > 2 && memcmp(at, "\\x{", 3) == 0) {
             at += strlen("\\x");
         } else if (*at == '\\' && at + 1 < end) {
             at++;
         } else if (*at == '{') {
-            size_t count = read_repeat(at + 1, end);
-            repeats.sum += count;
-            repeats.product = MIN(repeats.product * count, LARGEST_REPEAT);
+            add_repeat(&repeats, at + 1, end);
+        } else if (*at == '?') {
+            repeats.optional++;
         }
     }
     return repeats;
@@ -164,24 +110,35 @@ static bool needs_groups(const struct function *function)
     return function->variant >= FIRST_EXTRACT;
 }
 
+static bool respell(const struct function *function, value pattern, struct gr_buf *out, gr_error *err)
+{
+    enum pattern_use use = PATTERN_FOR_TEXT;
+    if (function->variant == WHETHER_ANY)
+        use = PATTERN_FOR_TEST;
+    if (needs_groups(function))
+        use = PATTERN_FOR_GROUPS;
+
+    const char *problem = gr_cel_respell(pattern, use, out);
+    if (problem)
+        return gr_fail(err, GR_INVALID, "bad regular expression: %s", problem);
+    return true;
+}
+
+/* The pattern has been respelt. */
 static enum matcher_outcome compile(const struct function *function, value pattern, size_t max_bytes,
                                     struct matcher **matcher, gr_error *err)
 {
-    const char *problem = "it cannot have \\C";
-    enum matcher_outcome outcome = MATCHER_BAD_PATTERN;
-    bool with_groups = needs_groups(function);
-    gr_auto_buf respelt = {0};
+    const char *problem = NULL;
+    enum matcher_outcome outcome = MATCHER_TOO_LARGE;
 
     /* RE2 writes every repeat out before it applies its limit on memory. */
-    if (count_repeats(pattern).sum > MOST_REPEATS_IN_ALL)
-        outcome = MATCHER_TOO_LARGE;
-    else if (respell(pattern, &respelt))
-        outcome = gr_matcher_new(gr_buf_text(&respelt), respelt.len, max_bytes, with_groups, matcher, &problem);
+    if (count_repeats(pattern).sum <= MOST_REPEATS_IN_ALL)
+        outcome = gr_matcher_new(pattern.text, pattern.len, max_bytes, needs_groups(function), matcher, &problem);
 
     if (outcome == MATCHER_BAD_PATTERN)
         gr_fail(err, GR_INVALID, "bad regular expression: %s", problem);
     if (outcome == MATCHER_TOO_LARGE)
-        gr_fail(err, GR_INVALID, "bad regular expression: it is too large; test a length with size(), not a repeat");
+        gr_fail(err, GR_INVALID, "bad regular expression: " PATTERN_TOO_LARGE);
     if (outcome == MATCHER_NO_MEMORY) {
         gr_memory_mark_failed();
         gr_fail_memory(err);
@@ -189,8 +146,13 @@ static enum matcher_outcome compile(const struct function *function, value patte
     return outcome;
 }
 
-struct matcher *gr_cel_regex_new(const struct function *function, value pattern, gr_error *err)
+struct matcher *gr_cel_regex_new(const struct function *function, value written, gr_error *err)
 {
+    gr_auto_buf respelt = {0};
+    if (!respell(function, written, &respelt, err))
+        return NULL;
+
+    value pattern = SPAN(CEL_STRING, gr_buf_text(&respelt), respelt.len);
     struct matcher *matcher = NULL;
     enum matcher_outcome outcome = compile(function, pattern, USUAL_BYTES, &matcher, err);
     bool is_large = outcome == MATCHER_OK && gr_matcher_size(matcher) > LARGE_SIZE;
@@ -474,14 +436,32 @@ static value search_with(const struct call *call, const struct matcher *matcher)
     return result;
 }
 
+/* RE2 joins neighbours such as a?a? or a{0,9}a{0,9} into one repeat, and takes quadratic time to compile that. For a
+ * short one, the cost of its instructions is enough. */
+static size_t cost_of_ranges(value pattern)
+{
+    const size_t short_range = 1000;
+    const size_t pairs_per_cost = 4;
+    size_t optional = MIN(count_repeats(pattern).optional, MOST_REPEATS_IN_ALL);
+    size_t excess = optional - MIN(optional, short_range);
+    return excess * (optional / pairs_per_cost);
+}
+
 static value compile_and_search(const struct call *call)
 {
     struct gr_cel_run *run = call->run;
-    value pattern = call->args[1];
-    if (!gr_cel_charge(run, cost_of_parsing(pattern)))
+    if (!gr_cel_charge(run, call->args[1].len))
         return STOPPED;
 
     gr_error err;
+    gr_auto_buf respelt = {0};
+    bool is_respelt = respell(call->function, call->args[1], &respelt, &err);
+    value pattern = SPAN(CEL_STRING, gr_buf_text(&respelt), respelt.len);
+    if (!gr_cel_charge(run, cost_of_parsing(pattern) + cost_of_ranges(pattern)))
+        return STOPPED;
+    if (!is_respelt)
+        return gr_cel_error(run, "%s", err.text);
+
     struct matcher *matcher = NULL;
     enum matcher_outcome outcome = compile(call->function, pattern, USUAL_BYTES, &matcher, &err);
     if (outcome == MATCHER_NO_MEMORY)

@@ -8,4 +8,4 @@
 bool gr_cel_takes_pattern(const struct function *function);
 
 /* The pattern as that function needs it. The result is freed with gr_matcher_free. */
-struct matcher *gr_cel_regex_new(const struct function *function, value pattern, gr_error *err);
+struct matcher *gr_cel_regex_new(const struct function *function, value written, gr_error *err);
