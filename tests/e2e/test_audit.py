@@ -215,7 +215,7 @@ def test_a_failed_audit_shows_and_does_not_look_like_a_cure(cluster, namespace, 
 
 def test_the_series_are_bounded_and_still_add_up(install, proxy):
     serve_widgets(proxy, 10_500)
-    server = install(checking("r"), via=proxy, flags=["--audit"]).start("--audit-interval=1h")
+    server = install(checking("r"), via=proxy, flags=["--audit"]).start("--audit-interval=1h").cap()
     series = eventually(lambda: violations(server))
     assert len(series) == 10_001 and series["r", "_other"] == 500 and sum(series.values()) == 10_500
 

@@ -151,7 +151,7 @@ def test_denials_stand_while_the_api_server_does_not_answer_grapnel(cluster, ins
     installed.flags = flags
     installed.configure([guard(failurePolicy="Ignore")])
     installed.apply()
-    replica = installed.start(api_port=port).wait_until_ready()
+    replica = installed.start(api_port=port).wait_until_ready().cap()
     wait_for_ca(installed)
 
     link.flowing.clear()

@@ -102,7 +102,7 @@ def test_a_map_that_held_only_lacked_fields_goes_and_comes_back_with_them(config
 def test_a_value_that_is_too_deep_for_the_api_server_is_dropped(serve):
     deep = carrying({"spec.routes": "[" * 9999 + "]" * 9999})
     review = conversion_review("v1", gate("v1alpha1", spec={}, annotations=deep))
-    assert call(serve(GATES).client, "POST", "/convert", review)["response"]["convertedObjects"] == [
+    assert call(serve(GATES).cap().client, "POST", "/convert", review)["response"]["convertedObjects"] == [
         gate("v1", spec={})]
 
 
@@ -156,7 +156,7 @@ def requesting(**fields):
 
 
 def test_whatever_is_wrong_with_a_request_the_answer_is_a_failure(serve):
-    server = serve(GATES)
+    server = serve(GATES).cap()
     for body, message in [
         ("", "read the ConversionReview"), ("{", "read the ConversionReview"), ("[]", "expected a ConversionReview"),
         (recorded("deployment-update"), "expected a ConversionReview of apiextensions.k8s.io/v1"),

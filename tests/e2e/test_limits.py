@@ -6,13 +6,12 @@ import resource
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from harness.base import BINARY, eventually
+from harness.base import eventually
 from harness.cluster import new, pod
-from harness.grapnel import handler, on, patch_of, rule, run
+from harness.grapnel import handler, is_sanitized, on, patch_of, rule, run
 from harness.kubekey import kk_cluster
 from harness.reviews import review, widget
 
@@ -20,20 +19,11 @@ WIDGETS = on("widgets", group="shop.example.com")
 READS_ALL = rule("reads-all", WIDGETS, {"labels": {"same": "${object == oldObject}"}})
 HEAD = b"POST /mutate HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 ASKING = HEAD.replace(b"Host:", b"Expect: 100-continue\r\nHost:")
-SANITIZED = b"san_init" in Path(BINARY).read_bytes()
 
 
 @pytest.fixture
 def capped(serve, config):
-    """A server that the kernel ends at 1 GiB of heap and stacks, the Pod's limit, or after 20 s of CPU.
-    A sanitizer reserves terabytes, and takes ten times as long."""
-    def start(documents, *flags):
-        server = serve(config(*documents), "--threads=2", "--resync=0", *flags)
-        resource.prlimit(server.pid, resource.RLIMIT_CPU, (200 if SANITIZED else 20,) * 2)
-        if not SANITIZED:
-            resource.prlimit(server.pid, resource.RLIMIT_DATA, (1 << 30,) * 2)
-        return server
-    return start
+    return lambda documents, *flags: serve(config(*documents), "--threads=2", "--resync=0", *flags).cap()
 
 
 def post(server, obj, old=None, path="/mutate", **fields):
@@ -117,7 +107,7 @@ def test_filling_a_template_costs_for_each_item(capped, value):
 def test_a_costly_review_leaves_its_thread_and_stops_at_its_callers_timeout(serve, config, cleanup):
     costly = [rule(f"r{n}", WIDGETS, validations=[{"expression": "object.spec.l.all(a, object.spec.l.all(b, b >= 0))"}])
               for n in range(1000)]
-    server = serve(config(*costly, READS_ALL), "--threads=1")
+    server = serve(config(*costly, READS_ALL), "--threads=1").cap()
     connection = cleanup.enter_context(contextlib.closing(server.client.connect()))
     connection.request("POST", "/validate?timeout=8s", review(widget(spec={"l": list(range(700))})),
                        {"Content-Type": "application/json"})
@@ -133,7 +123,7 @@ def test_mutations_that_are_skipped_for_time_cost_no_more_time(serve, config):
     costly = [rule(f"r{n}", WIDGETS, {"labels": {"n": "${size(object.spec.l)}"}}, {"defaults": {"spec": {"l": []}}},
                    {"forEach": {"list": "spec.l", "mutations": [{"defaults": {"a": 1}}]}}, failurePolicy="Ignore")
               for n in range(2000)]
-    server = serve(config(*costly))
+    server = serve(config(*costly)).cap()
     answer = server.client.send("POST", "/mutate?timeout=1s", review(widget(spec={"l": [{"n": 1}] * 20_000}))).json
     assert "the time that the caller allows ran out" in answer["response"]["warnings"][0]
     assert server.total("grapnel_http_request_duration_seconds_sum", route="/mutate") < 4
@@ -321,7 +311,7 @@ def test_the_largest_review_that_the_api_server_sends(install, cluster, namespac
         return {"x": "<" * (size // 6 if size < 2 << 20 else size) if filler == "escaped" else [0] * (size // 2)}
     stored = cluster.create(widget(namespace=namespace, spec=spec(1_500_000)))
     setup = install(READS_ALL)
-    for registration in setup.registrations if SANITIZED else []:
+    for registration in setup.registrations if is_sanitized() else []:
         for webhook in registration["webhooks"]:
             webhook["timeoutSeconds"] = 30
     setup.serve()

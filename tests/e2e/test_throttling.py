@@ -45,7 +45,7 @@ def children(cluster, namespace):
                          ids=["429", "503", "a day", "a date"])
 def test_checks_of_a_throttled_kind_stop_and_other_kinds_go_on(install, cluster, namespace, proxy, refusal):
     proxy.fail("GET", "/widgets/", refusal)
-    server = install(CREATES, handler("cnr", reconcile=True), via=proxy).start("--resync=0")
+    server = install(CREATES, handler("cnr", reconcile=True), via=proxy).start("--resync=0").cap()
     for i in range(200):
         observe(server, widget(f"w{i}", f"{namespace}-{i % 5}", uid=f"u{i}"))
     observe(server, cluster.create(new("v1", "Node", "n")), "nodes")  # its turn comes after theirs

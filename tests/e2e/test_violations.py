@@ -72,7 +72,7 @@ def test_a_message_that_could_quote_a_secret_is_not_logged(cluster, namespace, i
 
 
 def test_a_flood_is_counted_whole_and_logged_in_part(serve, config):
-    server = serve(config(*(failing(f"r{i}", "Audit") for i in range(500))), "--log-format=json")
+    server = serve(config(*(failing(f"r{i}", "Audit") for i in range(500))), "--log-format=json").cap()
     server.client.send("POST", "/validate", review(widget()))
     assert server.total(RESULTS, result="audited") == 500 and 100 <= len(lines(server)) < 500
 

@@ -370,5 +370,5 @@ def test_what_passes_the_cache_by(install, proxy, lookup, flags, lists):
 def test_the_rate_limit_spaces_requests_out(cluster, namespace, install, proxy):
     for i in range(5):
         cluster.create(widget(f"w{i}", namespace))
-    install(three_children(), via=proxy).run("sweep", "--kube-api-qps=10")
+    install(three_children(), via=proxy).run("sweep", "--kube-api-qps=10", capped=True)
     assert proxy.requests[-1].arrived - proxy.requests[0].arrived > (len(proxy.requests) - 15) / 10 > 1

@@ -1,11 +1,13 @@
 """Running grapnel: as a command, and as a server registered in a cluster."""
 import base64
+import functools
 import json
 import re
 import secrets
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from .base import BINARY, Process, clean_environment, eventually, free_port, load_yaml
 from .client import Client
@@ -13,9 +15,20 @@ from .client import Client
 RBAC_ROLE = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
 
 
-def run(*words, stdin=None, status=0, cwd=None, **env):
-    done = subprocess.run([BINARY, *map(str, words)], input=stdin, capture_output=True, text=True, timeout=300,
-                          env=clean_environment(**env), cwd=cwd)
+@functools.cache
+def is_sanitized():
+    return b"san_init" in Path(BINARY).read_bytes()
+
+
+def prlimit():
+    """The kernel ends a capped process at 1 GiB of heap and stacks, the Pod's limit, or after 20 s of CPU.
+    A sanitizer reserves terabytes, and takes ten times as long."""
+    return ["prlimit", "--cpu=200"] if is_sanitized() else ["prlimit", "--cpu=20", f"--data={1 << 30}"]
+
+
+def run(*words, stdin=None, status=0, cwd=None, capped=False, **env):
+    done = subprocess.run([*(prlimit() if capped else []), BINARY, *map(str, words)], input=stdin, capture_output=True,
+                          text=True, timeout=300, env=clean_environment(**env), cwd=cwd)
     assert done.returncode in ((0, 1, 2) if status is None else (status,)), (
         f"exit {done.returncode}\n{done.stdout}{done.stderr}")
     return done
@@ -64,6 +77,10 @@ class Daemon(Process):
 
     def wait_until_ready(self):
         self.wait_for(lambda: re.search(r'msg"?[=:]"?ready', self.log))
+        return self
+
+    def cap(self):
+        subprocess.run([*prlimit(), f"--pid={self.pid}"], check=True)
         return self
 
     def events(self):
