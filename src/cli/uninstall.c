@@ -9,7 +9,7 @@
 #include "prepare.h"
 
 static const struct flag flags[] = {
-    {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; not needed with --from"},
+    {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; --only may not need it"},
     RECURSIVE_FLAG,
     {"timeout", 0, DURATION, "TIME", "5m", .help = "for all of it, the wait for Pods to stop included"},
     {"force", 0, SWITCH, .help = "remove the finalizers even if the install itself is gone"},
@@ -43,6 +43,13 @@ static bool find_finalizers(struct cli *cli, const char *name, struct gr_resourc
             return true;
         }
 
+    gr_error err;
+    if (!cli_text(cli, "config")) {
+        gr_fail(&err, GR_INVALID, "--only %s: no handler has that name; for a rule, give --config or --from", name);
+        cli_fail(EXIT_USAGE, &err);
+        return false;
+    }
+
     if (!cli_load(cli))
         return false;
     gr_each_of(unit, cli->setup->units, cli->setup->unit_count)
@@ -52,7 +59,6 @@ static bool find_finalizers(struct cli *cli, const char *name, struct gr_resourc
             return true;
         }
 
-    gr_error err;
     gr_fail(&err, GR_INVALID, "--only %s: no handler has that name, and no rule in the configuration; see --from",
             name);
     cli_fail(EXIT_USAGE, &err);
@@ -63,7 +69,7 @@ static bool check_flags(const struct cli *cli, gr_error *err)
 {
     if (cli_text(cli, "from") && !cli_text(cli, "only"))
         return gr_fail(err, GR_INVALID, "--from goes with --only");
-    if (!cli_text(cli, "from") && !cli_text(cli, "config"))
+    if (!cli_text(cli, "only") && !cli_text(cli, "config"))
         return gr_fail(err, GR_INVALID, "--config PATH is required");
     return true;
 }

@@ -222,10 +222,10 @@ def test_a_handler_that_is_off_is_reported_and_released(cluster, namespace, inst
     assert f"such as OCIMachine {namespace}/m, from being deleted" in check_cluster(cluster, setup, status=1)
 
     def uninstall(*words, status=0):
-        return run("uninstall", "-c", setup.config, "--name", setup.name, "--kubeconfig", cluster.admin_kubeconfig,
-                   *words, status=status)
-    assert "no handler has that name" in uninstall("--only=nnp", status=2).stderr
-    uninstall("--only=etcd")
+        return run("uninstall", "--name", setup.name, "--kubeconfig", cluster.admin_kubeconfig, *words, status=status)
+    assert "and no rule in the configuration" in uninstall("--only=nnp", "-c", setup.config, status=2).stderr
+    assert "no handler has that name; for a rule, give" in uninstall("--only=nnp", status=2).stderr
+    uninstall("--only=etcd", "-c", setup.config)
     uninstall("--only=npn", "--dry-run")
     assert cluster.get(machine)
     uninstall("--only=npn")
