@@ -7,10 +7,14 @@
 
 #include "cli.h"
 
-/* A row for each table that leads to a configuration. */
+/* Rows for the tables that lead to a configuration. */
 #define RECURSIVE_FLAG \
     { \
         "recursive", 'R', SWITCH, .help = "also read the subfolders of a configuration's folders" \
+    }
+#define SKIP_UNSUPPORTED_FLAG \
+    { \
+        "skip-unsupported", 0, SWITCH, .help = "go on without the policies that grapnel does not run" \
     }
 
 extern const struct flag config_flags[];

@@ -8,7 +8,7 @@
 const struct flag config_flags[] = {
     {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; may repeat", .required = true},
     RECURSIVE_FLAG,
-    {"skip-unsupported", 0, SWITCH, .help = "go on without the policies that grapnel does not run"},
+    SKIP_UNSUPPORTED_FLAG,
     {0},
 };
 

@@ -11,6 +11,7 @@
 static const struct flag flags[] = {
     {"config", 'c', TEXTS, "PATH", .help = "a YAML or JSON file, or a folder of them; --only may not need it"},
     RECURSIVE_FLAG,
+    SKIP_UNSUPPORTED_FLAG,
     {"timeout", 0, DURATION, "TIME", "5m", .help = "for all of it, the wait for Pods to stop included"},
     {"force", 0, SWITCH, .help = "remove the finalizers even if the install itself is gone"},
     {"only", 0, TEXT, "NAME", .help = "just remove the finalizers of this handler or rule, and leave the install"},

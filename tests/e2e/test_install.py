@@ -86,6 +86,14 @@ def test_the_manifests_are_accepted_and_pass_the_restricted_level(cluster, in_cl
                                check=False).stdout == f"{verdict}\n"
 
 
+def test_what_was_installed_without_unsupported_policies_is_uninstalled_so(cluster, in_cluster):
+    setup = in_cluster(LABEL, new("kyverno.io/v1", "ClusterPolicy", "old"), flags=["--skip-unsupported"])
+    setup.apply()
+    assert "--skip-unsupported" in setup.run("uninstall", status=2).stderr
+    setup.run("uninstall", "--skip-unsupported")
+    assert [obj["kind"] for obj in setup.objects if cluster.get(obj)] == ["Namespace"]
+
+
 @runs_replicas
 def test_no_call_fails_across_renewal_rotation_reload_and_another_apply(cluster, namespace, in_cluster, cleanup):
     setup = in_cluster(LABEL, flags=[*QUICK, "--arg=--tls-lifetime=12s"])
