@@ -112,5 +112,5 @@ void gr_compare_webhooks(const json_t *stored, const json_t *wanted, struct gr_f
 
     /* A URL needs no caBundle if the API server's own roots verify its certificate. */
     if (gr_get(stored, "clientConfig", "service") && !gr_get(stored, "clientConfig", "caBundle"))
-        gr_findings_add(findings, "webhook %s has no caBundle", name);
+        gr_findings_add(findings, "webhook %s has no caBundle (a ready replica or cert-manager adds it)", name);
 }

@@ -93,7 +93,7 @@ static void check_registration(const json_t *crd, const struct gr_install *insta
     if (gr_get(config, "url"))
         return;
     if (gr_is_blank(stored_bundle))
-        gr_findings_add(findings, "CRD %s has no caBundle", name);
+        gr_findings_add(findings, "CRD %s has no caBundle (a ready replica or cert-manager adds it)", name);
     else if (bundle && !gr_json_equal(stored_bundle, bundle))
         gr_findings_add(findings, "CRD %s lacks the Secret's CA", name);
 }

@@ -190,7 +190,7 @@ def test_what_a_reloaded_configuration_lacks_is_reported(cluster, in_cluster):
     setup = in_cluster(LABEL, flags=[*QUICK, "--arg=--check-interval=500ms"])
     assert "is not registered" in setup.run("check", "--cluster", status=1).stdout
     setup.apply()
-    assert "has no caBundle" in setup.run("check", "--cluster", status=1).stdout
+    assert "has no caBundle (a ready replica" in setup.run("check", "--cluster", status=1).stdout
     replica = setup.start().wait_until_ready()
 
     def missing():
