@@ -288,8 +288,8 @@ static void require_for_lookup(struct compiler *compiler, struct gr_node source,
 static void check_lookup_namespace(struct gr_node source, bool has_name)
 {
     struct gr_node namespace = gr_node_field(source, "namespace");
-    if (gr_streq(json_string_value(namespace.value), "*"))
-        gr_mistake(namespace, "\"*\" is no namespace; to list across all of them, use allNamespaces: true");
+    if (gr_streq(json_string_value(namespace.value), "*")) /* grapnel/v1 has always loaded this */
+        gr_caution(namespace, "\"*\" is no namespace; to list across all of them, use allNamespaces: true");
     if (gr_get_bool(source.value, "allNamespaces") && (has_name || gr_is_set(namespace.value)))
         gr_mistake(source, "allNamespaces goes with labelSelector, and with neither namespace nor objectName");
 }

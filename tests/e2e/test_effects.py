@@ -486,7 +486,6 @@ LOOKUP = {"name": "x", "apiVersion": "v1", "kind": "ConfigMap"}
     ({"effects": [CREATE], "finalizer": True, **DRIVEN}, "remove finalizer"),
     ({"effects": [{**CREATE, "adopt": True}], **DRIVEN}, "cannot honour adopt"),
     ({"effects": [{"delete": "object", "when": "true"}], **DRIVEN}, "cannot honour delete"),
-    ({"effects": [CREATE], "lookups": [{**LOOKUP, "namespace": "*", "labelSelector": {}}]}, "use allNamespaces"),
     ({"effects": [CREATE], "lookups": [{**LOOKUP, "allNamespaces": True, "objectName": "a"}]}, "goes with labelSel")])
 def test_mistakes_are_refused_at_load(config, spec, message):
     assert message in run("check", "-c", config(rule("r", WIDGETS, **spec)), status=2).stderr

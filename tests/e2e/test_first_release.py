@@ -11,7 +11,7 @@ from harness.base import DATA, eventually, load_yaml
 from harness.client import Client
 from harness.cluster import ApiError, new
 from harness.first_certificates import certificate_files
-from harness.grapnel import run
+from harness.grapnel import on, rule, run
 from harness.kubelet import InCluster, can_unshare
 from harness.reviews import recorded, widget
 
@@ -52,6 +52,12 @@ def test_each_command_ends_as_it_did():
 
 def test_its_examples_pass_all_their_cases():
     assert run("test", FIRST / "examples", FIRST / "patterns.yaml").stdout.endswith("\n22 passed, 0 failed\n")
+
+
+def test_a_lookup_in_the_namespace_star_loads_with_a_warning(config):
+    lookup = {"name": "all", "apiVersion": "v1", "kind": "ConfigMap", "namespace": "*", "labelSelector": {}}
+    looks_up = rule("r", on("pods"), lookups=[lookup], validations=[{"expression": "size(lookups.all) == 0"}])
+    assert "use allNamespaces: true" in run("check", "-c", config(looks_up)).stderr
 
 
 def test_its_certificates_are_kept_and_served_from_a_folder(serve, tmp_path):
