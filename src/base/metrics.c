@@ -1,5 +1,5 @@
-/* Keeps the metrics, and writes them in Prometheus's text format. The lock guards only the lists of families
- * and series. Values are atomic, so recording one takes no lock. */
+/* Keeps the metrics, and writes them in Prometheus's text format. The lock guards only which families and
+ * series there are. Values are atomic, so recording one takes no lock. */
 #include <grapnel/base/metrics.h>
 #include <grapnel/base/thread.h>
 
@@ -16,9 +16,11 @@ enum {
     HISTOGRAM_SLOTS
 };
 
+/* Its name in the family's map is its labels, as written between the braces. */
 struct gr_series {
-    struct gr_series *next;
-    char *labels; /* as written between the braces */
+    struct gr_metric *family;
+    size_t references;
+    bool is_permanent;
     size_t slot_count;
     _Atomic int64_t slots[];
 };
@@ -72,46 +74,52 @@ static void list_family(struct gr_metric *family)
     families = family;
 }
 
-static struct gr_series *series_new(const char *labels, size_t slot_count)
-{
-    struct gr_series *series = gr_alloc_zeroed(1, sizeof *series + slot_count * sizeof(int64_t));
-    if (!series)
-        return NULL;
-
-    series->slot_count = slot_count;
-    series->labels = gr_text_copy(labels);
-    if (!series->labels) {
-        free(series);
-        return NULL;
-    }
-    return series;
-}
-
-struct gr_series *gr_get_series(struct gr_metric *family, const char *const values[])
-{
-    return gr_get_short_series(family, values, count_slots(family));
-}
-
-struct gr_series *gr_get_short_series(struct gr_metric *family, const char *const values[], size_t slot_count)
+/* With the lock held. */
+static struct gr_series *ensure_series(struct gr_metric *family, const char *const values[], size_t slot_count)
 {
     gr_auto_buf labels = {0};
     add_labels(&labels, family, values);
     if (labels.failed)
         return NULL;
 
-    gr_hold(&lock);
-    struct gr_series **link = &family->series;
-    for (; *link; link = &(*link)->next)
-        if (gr_streq((*link)->labels, gr_buf_text(&labels)))
-            return *link;
+    family->series.value_size = sizeof(struct gr_series) + count_slots(family) * sizeof(int64_t);
+    struct gr_series *series = gr_map_ensure(&family->series, gr_buf_text(&labels));
+    if (!series || series->family)
+        return series;
 
-    struct gr_series *series = series_new(gr_buf_text(&labels), slot_count);
-    if (!series)
-        return NULL;
-
+    series->family = family;
+    series->slot_count = slot_count;
     list_family(family);
-    *link = series;
     return series;
+}
+
+struct gr_series *gr_get_series(struct gr_metric *family, const char *const values[])
+{
+    gr_hold(&lock);
+    struct gr_series *series = ensure_series(family, values, count_slots(family));
+    if (series)
+        series->is_permanent = true;
+    return series;
+}
+
+struct gr_series *gr_series_new(struct gr_metric *family, const char *const values[], size_t slot_count)
+{
+    gr_hold(&lock);
+    struct gr_series *series = ensure_series(family, values, slot_count);
+    if (series)
+        series->references++;
+    return series;
+}
+
+void gr_series_release(struct gr_series *series)
+{
+    if (!series)
+        return;
+
+    gr_hold(&lock);
+    series->references--;
+    if (series->references == 0 && !series->is_permanent)
+        gr_map_remove(&series->family->series, series);
 }
 
 void gr_snapshot_add(struct gr_buf *snapshot, const struct gr_metric *family, const char *const values[],
@@ -163,7 +171,7 @@ static void begin_sample(struct gr_buf *out, const struct gr_metric *family, con
                          const struct gr_series *series, const char *extra_label, const char *extra_value)
 {
     gr_auto_buf labels = {0};
-    gr_buf_add_text(&labels, series->labels);
+    gr_buf_add_text(&labels, gr_map_get_name(series));
     if (extra_label)
         add_label(&labels, extra_label, extra_value);
 
@@ -211,7 +219,7 @@ static void write_family(struct gr_buf *out, const struct gr_metric *family)
     gr_buf_printf(out, "# HELP %s %s\n", family->name, family->help);
     gr_buf_printf(out, "# TYPE %s %s\n", family->name, type_names[family->type]);
 
-    for (struct gr_series *series = family->series; series; series = series->next) {
+    gr_each_in_map(struct gr_series, series, &family->series) {
         if (family->type == GR_HISTOGRAM)
             write_histogram(out, family, series);
         else
@@ -224,6 +232,6 @@ void gr_metrics_write(struct gr_buf *out)
 {
     gr_hold(&lock);
     for (const struct gr_metric *family = families; family; family = family->next)
-        if (family->series || family->snapshot.len)
+        if (family->series.count || family->snapshot.len)
             write_family(out, family);
 }

@@ -77,14 +77,14 @@ void gr_check_cluster(struct cluster_check *check, const struct running_server *
 {
     gr_auto_setup *setup = gr_engine_setup_new(server->engine);
     bool is_due = setup != check->checked || gr_now_ms() >= check->due_at;
-    if (!is_due || !has_cluster(&server->options, setup))
+    if (!is_due)
         return;
 
     gr_setup_release(check->checked);
     check->checked = gr_setup_retain(setup);
 
     int64_t wait_ms = server->options.check_interval_ms;
-    if (!check_and_report(check, server, kube))
+    if (has_cluster(&server->options, setup) && !check_and_report(check, server, kube))
         wait_ms = MIN(wait_ms, RECHECK_MS);
     check->due_at = gr_now_ms() + gr_jitter(wait_ms);
 }

@@ -87,6 +87,7 @@ static void free_unit(struct gr_unit *unit)
 {
     if (unit->state)
         unit->handler->unload(unit->state);
+    gr_unit_release_metrics(unit);
 
     gr_each_of(subscription, unit->subscriptions, unit->subscription_count) {
         gr_match_free(subscription->match);

@@ -151,30 +151,34 @@ static void add_requirements(struct gr_unit *unit, const struct gr_match *match,
     }
 }
 
+static const char *get_rule_label(const struct gr_unit *unit)
+{
+    return unit->handler->runs_policies ? unit->name : "";
+}
+
+static struct gr_series *results_new(const struct gr_unit *unit, const char *phase, enum gr_result last)
+{
+    return gr_series_new(&results, GR_STRINGS(unit->handler->name, get_rule_label(unit), phase), last + 1);
+}
+
 void gr_unit_count_calls(struct gr_unit *unit, const char *phase)
 {
-    unit->calls = gr_get_series(&results, GR_STRINGS(unit->handler->name, unit->name, phase));
+    unit->calls = results_new(unit, phase, GR_RESULT_EXCEPTED);
 }
 
-static struct gr_series *get_results_series(const struct gr_unit *unit, enum gr_role role)
+struct gr_series *gr_get_conversion_results(struct gr_unit *unit)
 {
-    const char *rule = unit->handler->runs_policies ? unit->name : "";
-    const char *const *labels = GR_STRINGS(unit->handler->name, rule, phase_labels[role]);
-    if (role == GR_MUTATES || role == GR_VALIDATES)
-        return gr_get_series(&results, labels);
-    return gr_get_short_series(&results, labels, GR_RESULT_WARNED);
+    if (!unit->calls)
+        unit->calls = results_new(unit, "convert", GR_RESULT_WARNED);
+    return unit->calls;
 }
 
-struct gr_series *gr_get_conversion_results(const struct gr_unit *unit)
+void gr_unit_release_metrics(struct gr_unit *unit)
 {
-    return gr_get_short_series(&results, GR_STRINGS(unit->handler->name, unit->name, "convert"), GR_RESULT_AUDITED);
-}
-
-/* The series exists from the start, because Prometheus sees no increase in a counter's first sample. */
-static void declare_fights(struct gr_unit *unit)
-{
-    const char *rule = unit->handler->runs_policies ? unit->name : "";
-    unit->fights = gr_get_series(&fights, GR_STRINGS(unit->handler->name, rule));
+    gr_each_of(subscription, unit->subscriptions, unit->subscription_count)
+        gr_series_release(subscription->results);
+    gr_series_release(unit->calls);
+    gr_series_release(unit->fights);
 }
 
 void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, json_t *constraints)
@@ -189,13 +193,16 @@ void gr_unit_put_subscription(struct gr_unit *unit, const struct gr_hook *hook, 
         return;
     }
 
+    bool admits = hook->role == GR_MUTATES || hook->role == GR_VALIDATES;
     *subscription = (struct gr_subscription){
         .hook = hook,
         .unit = unit,
         .match = match,
-        .results = get_results_series(unit, hook->role),
+        .results = results_new(unit, phase_labels[hook->role], admits ? GR_RESULT_EXCEPTED : GR_RESULT_ERROR),
     };
     add_requirements(unit, match, hook);
-    if (hook->role == GR_RECONCILES)
-        declare_fights(unit);
+
+    /* The series exists from the start, because Prometheus sees no increase in a counter's first sample. */
+    if (hook->role == GR_RECONCILES && !unit->fights)
+        unit->fights = gr_series_new(&fights, GR_STRINGS(unit->handler->name, get_rule_label(unit)), 1);
 }

@@ -1,6 +1,7 @@
 """The HTTPS server, with no cluster."""
 import json
 import os
+import re
 import signal
 import socket
 import ssl
@@ -180,6 +181,20 @@ def test_the_configuration_reloads_and_a_bad_one_does_not(serve, tmp_path):
     server.reload()
     eventually(lambda: "no Handler or Rule" in server.log)
     assert labels_added(server.client) == ["b"]
+
+
+def test_a_removed_rule_leaves_the_metrics_and_one_that_stays_keeps_its_counts(serve, config):
+    def rules():
+        return set(re.findall(r'rule="([^"]+)"', " ".join(server.metrics())))
+
+    server = serve(config(labelling("stays"), labelling("first")), "--check-interval=1m")
+    for count, name in enumerate(["second", "first"], 1):
+        labels_added(server.client)
+        config(labelling("stays"), labelling(name))
+        server.reload()
+        eventually(lambda: rules() == {"label-stays", f"label-{name}"})
+        assert server.total("grapnel_hook_results_total", rule="label-stays") == count
+        assert server.total("grapnel_hook_results_total", rule=f"label-{name}") == 0
 
 
 def test_a_drain_fails_no_call(serve, config):

@@ -1,8 +1,9 @@
 /* Prometheus metrics. A family is a static variable beside the code it measures.
- * Series live as long as the process, so label values must come from the program
- * or its configuration, never from a request. Any thread may call. */
+ * Label values must come from the program or its configuration, never from a
+ * request. Any thread may call. */
 #pragma once
 
+#include <grapnel/base/map.h>
 #include <grapnel/base/text.h>
 
 enum gr_metric_type {
@@ -23,18 +24,20 @@ struct gr_metric {
     const char *slot_label;
     const char *const *slots;
 
-    struct gr_series *series; /* private, as are the rest */
+    struct gr_map series; /* by their labels; private, as are the rest */
     struct gr_buf snapshot;
     bool is_listed;
     struct gr_metric *next;
 };
 
-/* The series with one value for each label. Takes a lock: keep the result. The
+/* The series with one value for each label. It lasts as long as the process. Takes a lock: keep the result. The
  * functions below accept the NULL that a lack of memory gives. */
 struct gr_series *gr_get_series(struct gr_metric *family, const char *const values[]);
 
-/* The same, for a series that has only the first slot_count of the family's slots. */
-struct gr_series *gr_get_short_series(struct gr_metric *family, const char *const values[], size_t slot_count);
+/* The same as a reference, for labels that come from the configuration. The series goes with its last reference. It
+ * has only the first slot_count of the family's slots. */
+struct gr_series *gr_series_new(struct gr_metric *family, const char *const values[], size_t slot_count);
+void gr_series_release(struct gr_series *series);
 
 void gr_series_count(struct gr_series *series, size_t slot);
 void gr_series_set(struct gr_series *series, int64_t value);

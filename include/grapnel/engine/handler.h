@@ -127,10 +127,13 @@ void gr_unit_count_calls(struct gr_unit *unit, const char *phase);
 void gr_unit_grant(struct gr_unit *unit, struct gr_right right);
 
 /* The metric of a unit that converts, with the slots of enum gr_result up to GR_RESULT_WARNED. */
-struct gr_series *gr_get_conversion_results(const struct gr_unit *unit);
+struct gr_series *gr_get_conversion_results(struct gr_unit *unit);
 
 /* For the setup, once the unit has loaded. */
 void gr_unit_finish(struct gr_unit *unit);
+
+/* For the setup, as it frees the unit. Its series then go, unless a unit of another setup has the same. */
+void gr_unit_release_metrics(struct gr_unit *unit);
 
 /* Adds the finalizers that the handler holds objects by when it reconciles. */
 void gr_handler_list_finalizers(const struct gr_handler *handler, struct gr_resource_set *held);
