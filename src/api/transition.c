@@ -73,7 +73,7 @@ static bool is_answered_by_other(const struct gr_admission *first)
     bool first_allowed = first->allowed;
     struct gr_admission second = *first;
     second.setup = other;
-    second.webhook.is_misfit = true;
+    second.webhook.runs_all_hooks = true;
     second.drops_verdict = yields_to_first;
     second.context = &first_allowed;
     return admit(exchange, &second, &ignored) && !second.is_dropped;
@@ -129,7 +129,7 @@ bool gr_admit_served(struct exchange *exchange, struct gr_admission admission, g
         return gr_fail(err, GR_UNAVAILABLE, "this needs the newest configuration");
 
     admission.setup = best ? best : exchange->setup;
-    admission.webhook.is_misfit = !fits(admission.setup, &admission.webhook) ||
-                                  may_miss_a_moved_check(exchange, &admission);
+    if (!fits(admission.setup, &admission.webhook) || may_miss_a_moved_check(exchange, &admission))
+        admission.webhook.runs_all_hooks = true;
     return admit(exchange, &admission, err);
 }

@@ -28,10 +28,10 @@ struct gr_webhook {
     enum gr_role role; /* GR_MUTATES or GR_VALIDATES */
     enum gr_policies policies;
     enum gr_webhook_share share;
-    bool is_simulated; /* so it also has the units that skip admission */
-    bool is_misfit;    /* the layout cannot be relied on, so it has each hook of its role that is safe to run twice */
-    uint32_t layout;   /* 0 if its path has none */
-    const char *view;  /* borrowed. If set, only requests that were converted for it (see match.h) */
+    bool is_simulated;   /* so it also has the units that skip admission */
+    bool runs_all_hooks; /* of its role that are safe to run twice, since another webhook may miss them */
+    uint32_t layout;     /* 0 if its path has none */
+    const char *view;    /* borrowed. If set, only requests that were converted for it (see match.h) */
 };
 
 /* Whether a subscription is among its hooks, whatever the view. */

@@ -36,7 +36,7 @@ bool gr_webhook_includes(const struct gr_webhook *webhook, const struct gr_subsc
         return false;
 
     /* The webhook that this hook belongs in may not be registered. */
-    if (webhook->is_misfit && share_of(subscription) != GR_ONCE)
+    if (webhook->runs_all_hooks && share_of(subscription) != GR_ONCE)
         return true;
 
     enum gr_policies policy = subscription->unit->ignores_failure ? GR_IGNORING : GR_FAILING;
