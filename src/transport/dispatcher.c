@@ -11,12 +11,15 @@ enum {
 static const struct {
     const char *contents;
     unsigned waiting_per_thread;
+    bool answers_when_full; /* at once, by the configuration at hand, where others refuse */
 } pool_kinds[GR_POOL_COUNT] = {
     [GR_LOOKUP_POOL] = {"lookups", .waiting_per_thread = 64},
     [GR_FOLLOWER_POOL] = {"reviews that share a list", .waiting_per_thread = 64},
     [GR_COSTLY_POOL] = {"costly reviews", .waiting_per_thread = 64},
-    [GR_DENIAL_POOL] = {"denials", .waiting_per_thread = 8},
     [GR_CALL_POOL] = {"calls", .waiting_per_thread = 8},
+
+    /* Under the failure policy Ignore, to refuse one of these would admit the write. */
+    [GR_DENIAL_POOL] = {"denials", .waiting_per_thread = 8, .answers_when_full = true},
 };
 
 bool gr_dispatcher_make_pools(struct dispatcher *dispatcher, gr_error *err)
@@ -145,8 +148,7 @@ void gr_pending_defer(struct pending_request *pending, enum gr_worker_pool pool)
     if (gr_pool_submit(pending->dispatcher->pools[pool], &pending->job))
         return;
 
-    /* Under the failure policy Ignore, to refuse the request would admit the write. */
-    if (pool == GR_DENIAL_POOL) {
+    if (pool_kinds[pool].answers_when_full) {
         pending->request.must_not_catch_up = true;
         handle_again(pending);
         return;
