@@ -185,6 +185,7 @@ libgrapnel_a_SOURCES = \
 	src/daemon/former_names.c \
 	src/daemon/handover.c \
 	src/daemon/lease.c \
+	src/daemon/overlap.c \
 	src/daemon/rediscovery.c \
 	src/daemon/reload.c \
 	src/daemon/tally.c \
@@ -619,6 +620,7 @@ noinst_HEADERS = \
 	src/daemon/config_map.h \
 	src/daemon/files.h \
 	src/daemon/lease.h \
+	src/daemon/overlap.h \
 	src/daemon/reload.h \
 	src/daemon/tally.h \
 	src/engine/admission/plan.h \

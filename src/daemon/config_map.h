@@ -3,30 +3,24 @@
  * Any thread may call. */
 #pragma once
 
-#include "reload.h"
+#include "overlap.h"
 
-#include <pthread.h>
-
-/* Initialise the lock and the condition, and zero the rest. */
+/* Initialise the locks and the condition, and zero the rest. The owner frees the overlap. */
 struct config_map_follower {
-    pthread_mutex_t lock;      /* guards the next three, and is held only for a moment */
+    pthread_mutex_t lock;      /* guards is_taken, and is held only for a moment */
     pthread_cond_t turn_ended; /* a turn is a lock that a review can give up waiting for */
     bool is_taken;             /* some thread has the turn, which it keeps across a read and a reload */
-    struct gr_setup *previous; /* a reference, while other replicas or the registrations may still go by that setup */
 
     atomic_bool is_silent; /* the last read failed, or took too long for a review */
 
-    /* The turn guards the rest, and whoever writes previous has it too. */
+    /* The turn guards the rest. */
     bool has_begun;
     int64_t due_at;     /* of the next poll */
     int64_t read_at_ns; /* when the last read began */
     uint64_t version;   /* a stamp of the ConfigMap's resourceVersion then; 0 after an error */
     uint64_t stamp;     /* of the data, or the error, that was last acted on */
-    int64_t overlap_began_at;
-    int64_t overlap_ends_at;
-    bool has_registrations; /* those for the present setup have come, or are no longer awaited */
+    struct overlap overlap;
 };
-void gr_config_map_follower_free(struct config_map_follower *follower);
 
 /* Call it before any review is served. The mounted files may be a minute old, so they get no overlap. */
 void gr_begin_following_config_map(struct config_map_follower *follower, const struct running_server *server);
@@ -37,4 +31,3 @@ void gr_follow_config_map(struct config_map_follower *follower, const struct run
 /* For a struct gr_config_source. */
 bool gr_catch_up_with_config_map(struct config_map_follower *follower, const struct running_server *server,
                                  int64_t deadline);
-struct gr_setup *gr_previous_setup_new(struct config_map_follower *follower);

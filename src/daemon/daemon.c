@@ -39,6 +39,7 @@ struct gr_daemon *gr_daemon_new(const struct gr_daemon_options *options)
     daemon->config_map = (struct config_map_follower){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_ended = PTHREAD_COND_INITIALIZER,
+        .overlap.lock = PTHREAD_MUTEX_INITIALIZER,
     };
     daemon->lease = (struct lease){
         .install = &daemon->server.options.install,
@@ -75,7 +76,7 @@ static void *run_cluster_tasks(void *argument)
 
         /* Until there is a certificate, the registrations have no caBundle, and a check would report that. */
         bool awaits_certificate = *options->tls_secret.name && !rotation.served_stamp;
-        gr_auto_setup *previous = gr_previous_setup_new(&daemon->config_map); /* an apply may be under way */
+        gr_auto_setup *previous = gr_previous_setup_new(&daemon->config_map.overlap); /* an apply may be under way */
         if (options->check_interval_ms && !awaits_certificate && !previous)
             gr_check_cluster(&check, server, &kube);
         if (!awaits_certificate)
@@ -143,7 +144,7 @@ static bool is_silent(void *context)
 static struct gr_setup *previous_new(void *context)
 {
     struct gr_daemon *daemon = context;
-    return gr_previous_setup_new(&daemon->config_map);
+    return gr_previous_setup_new(&daemon->config_map.overlap);
 }
 
 struct gr_config_source gr_daemon_config_source(struct gr_daemon *daemon)
@@ -202,6 +203,6 @@ void gr_daemon_free(struct gr_daemon *daemon)
         pthread_join(daemon->audit_thread, NULL);
     gr_lease_release(&daemon->lease, daemon->server.cluster);
     gr_hand_over(&daemon->handovers, &daemon->server);
-    gr_config_map_follower_free(&daemon->config_map);
+    gr_overlap_free(&daemon->config_map.overlap);
     free(daemon);
 }
