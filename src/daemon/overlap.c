@@ -24,6 +24,10 @@ static void put_previous(struct overlap *overlap, struct gr_setup *setup)
 
 struct gr_setup *gr_previous_setup_new(struct overlap *overlap)
 {
+    /* Every validation asks, and there is seldom one. */
+    if (!overlap->previous)
+        return NULL;
+
     gr_hold(&overlap->lock);
     struct gr_setup *previous = overlap->previous;
     return previous ? gr_setup_retain(previous) : NULL;
