@@ -24,25 +24,26 @@ static void end_turn(struct config_map_follower *follower)
     pthread_cond_broadcast(&follower->turn_ended);
 }
 
-static void load_data(struct config_map_follower *follower, const struct running_server *server, const json_t *data)
+static bool load_data(struct config_map_follower *follower, const struct running_server *server, const json_t *data)
 {
     gr_auto_report report = {.skips_unsupported = server->options.skips_unsupported};
     json_auto_t *documents = gr_config_parse_new(data, &report);
     gr_auto_setup *setup = gr_setup_parse_new(documents, "the ConfigMap", &report);
     if (!gr_accept_setup(server, setup, &report))
-        return;
+        return false;
 
     /* The old one is there before the new, so that no review finds the new one alone. */
     gr_auto_setup *old = gr_engine_setup_new(server->engine);
     if (follower->has_begun && !gr_streq(gr_config_hash(old).text, gr_config_hash(setup).text))
         gr_overlap_begin(&follower->overlap, server, old);
     gr_use_accepted_setup(server, setup, &report);
+    return true;
 }
 
-static uint64_t stamp_of_data(const json_t *config_map)
+static uint64_t stamp_of_data(const json_t *data)
 {
     gr_auto_buf text = {0};
-    gr_json_write(&text, gr_get(config_map, "data"));
+    gr_json_write(&text, data);
     return gr_text_stamp(text.data);
 }
 
@@ -57,18 +58,21 @@ static bool read_and_reload(struct config_map_follower *follower, const struct r
     const json_t *config_map = gr_kube_get_metadata(&kube, ref, err);
     if (!config_map)
         return false;
-    if (gr_text_stamp(gr_version_of(config_map)) == follower->version)
+    if (gr_text_stamp(gr_version_of(config_map)) == follower->version_stamp)
         return true;
 
     config_map = gr_kube_get(&kube, ref, err);
     if (!config_map)
         return false;
 
-    uint64_t stamp = stamp_of_data(config_map);
-    if (stamp != follower->stamp)
-        load_data(follower, server, gr_get(config_map, "data"));
-    follower->version = gr_text_stamp(gr_version_of(config_map));
-    follower->stamp = stamp;
+    const json_t *data = gr_get(config_map, "data");
+    uint64_t stamp = stamp_of_data(data);
+    if (stamp != follower->data_stamp) {
+        follower->has_refused_data = !load_data(follower, server, data);
+        follower->problem_stamp = 0; /* the load has reported how things stand now */
+    }
+    follower->version_stamp = gr_text_stamp(gr_version_of(config_map));
+    follower->data_stamp = stamp;
     return true;
 }
 
@@ -92,6 +96,17 @@ bool gr_catch_up_with_config_map(struct config_map_follower *follower, const str
     return !follower->is_silent;
 }
 
+/* A problem that lasts is logged once, and so is its end. problem is NULL after a poll that worked. */
+static void report_if_changed(struct config_map_follower *follower, const char *problem)
+{
+    if (gr_text_stamp(problem) == follower->problem_stamp)
+        return;
+
+    follower->problem_stamp = gr_text_stamp(problem);
+    if (problem || !follower->has_refused_data)
+        gr_report_reload(CONFIGURATION, problem);
+}
+
 static void poll_config_map(struct config_map_follower *follower, const struct running_server *server)
 {
     gr_error err;
@@ -100,17 +115,17 @@ static void poll_config_map(struct config_map_follower *follower, const struct r
     bool succeeded = read_and_reload(follower, server, &session, &err);
     follower->is_silent = !succeeded;
     follower->due_at = gr_now_ms() + gr_jitter(server->options.poll_ms);
-    if (succeeded || server->is_stopping)
-        return;
-
-    if (gr_text_stamp(err.text) != follower->stamp)
-        gr_report_reload(CONFIGURATION, err.text);
-    follower->stamp = gr_text_stamp(err.text);
-    follower->version = 0;
+    if (!server->is_stopping)
+        report_if_changed(follower, succeeded ? NULL : err.text);
 }
 
 void gr_begin_following_config_map(struct config_map_follower *follower, const struct running_server *server)
 {
+    /* The mounted files usually hold the same, and have been loaded already. */
+    gr_auto_setup *mounted = gr_engine_setup_new(server->engine);
+    json_auto_t *data = gr_config_data_new(mounted);
+    follower->data_stamp = stamp_of_data(data);
+
     poll_config_map(follower, server);
     follower->has_begun = true;
 }

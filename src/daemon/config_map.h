@@ -15,10 +15,12 @@ struct config_map_follower {
 
     /* The turn guards the rest. */
     bool has_begun;
-    int64_t due_at;     /* of the next poll */
-    int64_t read_at_ns; /* when the last read began */
-    uint64_t version;   /* a stamp of the ConfigMap's resourceVersion then; 0 after an error */
-    uint64_t stamp;     /* of the data, or the error, that was last acted on */
+    int64_t due_at;         /* of the next poll */
+    int64_t read_at_ns;     /* when the last read began */
+    uint64_t version_stamp; /* of the resourceVersion that was last read */
+    uint64_t data_stamp;    /* of the data that was last loaded, or refused */
+    bool has_refused_data;
+    uint64_t problem_stamp; /* of the error that the last poll ended with; 0 if none */
     struct overlap overlap;
 };
 

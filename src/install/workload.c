@@ -58,12 +58,19 @@ struct gr_name gr_config_hash(const struct gr_setup *setup)
     return hash;
 }
 
-void gr_fill_config_map(json_t *object, const struct gr_setup *setup, GR_UNUSED const struct gr_install *install)
+json_t *gr_config_data_new(const struct gr_setup *setup)
 {
     gr_auto_buf text = {0};
     add_documents(&text, setup);
+    json_t *data = json_object();
+    gr_set_text(data, text.data, "config.yaml");
+    return data;
+}
+
+void gr_fill_config_map(json_t *object, const struct gr_setup *setup, GR_UNUSED const struct gr_install *install)
+{
     gr_set_text(object, gr_config_hash(setup).text, "metadata", "annotations", "grapnel/config-hash");
-    gr_set_text(object, text.data, "data", "config.yaml");
+    gr_put(object, gr_config_data_new(setup), "data");
 }
 
 int gr_install_port(const struct gr_install *install)

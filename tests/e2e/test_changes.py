@@ -170,7 +170,7 @@ def test_a_check_that_moves_is_not_missed_if_a_slower_replica_answers_its_new_we
     installed.configure([guard(validations=ANYTHING), MOVED])
     installed.apply()
     assert "it is bad" in refusal("bad")
-    assert replica.total("grapnel_reloads_total", what="configuration", result="ok") == 2
+    assert replica.total("grapnel_reloads_total", what="configuration", result="ok") == 1
 
     # The slower replica would allow the write there, which is the same as not to be called.
     registration = installed.stored("ValidatingWebhookConfiguration")
@@ -192,6 +192,22 @@ def test_a_replica_that_starts_on_an_outdated_mount_never_goes_by_it(installed, 
     assert "it is bad" in refusal("bad")
     wait_until_in_force(installed, [replica])
     assert replica.log.count("is in force") == 1
+
+
+def test_a_configuration_is_loaded_once_even_if_its_config_map_goes_and_comes_back(cluster, installed):
+    def is_failing():
+        return replica.total("grapnel_reload_failing", what="configuration")
+
+    installed.flags = ["--arg=--poll=200ms"]
+    installed.configure([rule("odd", on("pods", operations=["DELETE"]), {"labels": {"a": "b"}})])
+    installed.apply()
+    replica = installed.start().wait_until_ready()
+    config_map = next(o for o in installed.objects if o["kind"] == "ConfigMap")
+    cluster.delete(config_map)
+    eventually(is_failing)
+    cluster.create(config_map)
+    eventually(lambda: not is_failing())
+    assert "a DELETE cannot be mutated" in replica.log and "has warnings" not in replica.log  # as each reload would log
 
 
 def test_a_new_rule_denies_once_it_is_in_force_and_a_moved_one_runs_without_its_webhook(installed, refusal):

@@ -37,6 +37,9 @@ struct gr_install {
 /* An array of every object, in the order to apply them: the registrations are last. */
 json_t *gr_manifests_new(const struct gr_setup *setup, const struct gr_install *install, gr_error *err);
 
+/* The data of the install's ConfigMap. It loads to a setup that does the same. */
+json_t *gr_config_data_new(const struct gr_setup *setup);
+
 /* A short name for the configuration, which is the same for a setup and for the one that loads from its ConfigMap. */
 struct gr_name gr_config_hash(const struct gr_setup *setup);
 
