@@ -142,7 +142,9 @@ def test_every_value_reaches_the_cluster(cluster, release, cleanup):
                      "from": EVERYTHING["networkPolicy"]["metricsFrom"]}]}
     monitor = release.stored("PodMonitor")
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
-    assert monitor["spec"]["selector"] == {"matchLabels": labels} and labels[monitor["spec"]["jobLabel"]] == "grapnel"
+    assert monitor["spec"]["selector"] == {"matchLabels": labels}
+    assert monitor["spec"]["podMetricsEndpoints"][0]["relabelings"] == [
+        {"action": "replace", "targetLabel": "job", "replacement": f"grapnel-{release.name}"}]
     assert [release.stored("PrometheusRule")["spec"]] == load_yaml((ROOT / "deploy/prometheus/alerts.yaml").read_text())
 
     release.helm("uninstall")
