@@ -136,6 +136,15 @@ def test_an_ignored_error_undoes_only_its_rule_and_warns(answer):
     assert got["response"]["warnings"][0].startswith("rule broken was skipped")
 
 
+def test_an_ignored_error_keeps_what_came_after_a_rule_that_did_not_apply(answer):
+    got = answer(review(widget()),
+                 rule("a", WIDGETS, LABEL, failurePolicy="Ignore", matchConditions=[{"expression": "false"}]),
+                 rule("b", WIDGETS, {"defaults": {"spec": {"n": 1}}}),
+                 rule("c", WIDGETS, LABEL, failurePolicy="Ignore", matchConditions=[{"expression": "false"}]),
+                 *(rule(name, WIDGETS, *FAILING, failurePolicy="Ignore") for name in "de"))
+    assert patch_of(got) == [add("/spec/n", 1)] and len(got["response"]["warnings"]) == 2
+
+
 def test_a_lookup_without_a_cluster_denies(answer):
     got = answer(review(widget()), rule("r", WIDGETS, LABEL, match={"namespaceSelector": {"matchLabels": {"a": "b"}}}),
                  status=1)
