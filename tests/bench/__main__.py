@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 
 from harness.grapnel import Server, run
 
-from . import cluster, controllers, conversion, offline, peers, policy_sets, reviews, starts, sweep
+from . import cluster, controllers, conversion, many_rules, offline, peers, policy_sets, reviews, starts, sweep
 from .measure import Nginx, Report, pin
 
 PARTS = {part.__name__.replace("_", "-"): part for part in [
-    reviews.one_label, reviews.twenty_rules, policy_sets.policy_sets, reviews.growth, reviews.many_labels,
-    reviews.crowd, cluster.api_server, peers.validating_policies, cluster.stalled_passes, cluster.memory,
-    reviews.large_reviews, cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways, starts.start_up,
-    controllers.burst, controllers.many_triggers, controllers.idle_sweeps, controllers.shared_lookups,
+    reviews.one_label, reviews.twenty_rules, policy_sets.policy_sets, reviews.growth, many_rules.many_labels,
+    many_rules.ignoring_rules, reviews.crowd, cluster.api_server, peers.validating_policies, cluster.stalled_passes,
+    cluster.memory, reviews.large_reviews, cluster.side_effect, sweep.many_nodes, starts.connections, starts.gateways,
+    starts.start_up, controllers.burst, controllers.many_triggers, controllers.idle_sweeps, controllers.shared_lookups,
     controllers.reactions, offline.many_manifests, conversion.conversions, peers.kyverno_cli]}
 
 

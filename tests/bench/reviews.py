@@ -83,19 +83,6 @@ def growth(bench):
                             f"{large / 1000:.2f} ms against {small / 1000:.2f}")
 
 
-def many_labels(bench):
-    def server(count, policy):
-        rules = [rule(f"label-{i}", on("pods"), {"labels": {f"label-{i}": "x"}}, failurePolicy=policy)
-                 for i in range(count)]
-        started = bench.serve(write_config(bench.folder / f"{policy}-{count}.yaml", rules))
-        assert len(patch_of(ask(started, "/mutate", POD))) == count
-        return started
-    for policy in "Fail", "Ignore":
-        few, many = cpu_one_by_one(bench, "/mutate", (server(100, policy), POD, 10), (server(1000, policy), POD, 1))
-        bench.report.target(f"1,000 {policy} labels against 100: CPU for each", many / few / 10, 1.5,
-                            f"{many / 1000:.2f} ms against {few / 1000:.2f}")
-
-
 def large_reviews(bench):
     """Empty objects take the most memory for their text. Each connection goes to another thread."""
     reads_all = rule("reads-all", on("widgets", group="shop.example.com"),
