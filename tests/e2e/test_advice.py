@@ -6,7 +6,7 @@ import pytest
 from harness.base import dig, eventually
 from harness.cluster import ApiError, new, pod
 from harness.crds import OPEN, crd
-from harness.grapnel import handler, on, rule, run
+from harness.grapnel import handler, on, rule, run, write_config
 from harness.reviews import widget
 
 RBAC = "rbac.authorization.k8s.io"
@@ -244,8 +244,10 @@ def test_a_finalizer_is_not_reported_while_its_own_controller_runs(cluster, name
     assert ("handler mesh is off" in check_cluster(cluster, setup, status=int(is_reported))) == is_reported
 
 
-def test_a_rules_finalizer_is_released_by_name(cluster, namespace, install):
+def test_a_rules_finalizer_is_released_by_name(cluster, namespace, install, tmp_path):
     held = cluster.create(widget("w", namespace, finalizers=["example.com/theirs", "example.com/ours"]))
     setup = install(rule("r", WIDGETS, {"listItem": {"list": "metadata.finalizers", "item": "example.com/ours"}}))
-    run("uninstall", "--only=r", "-c", setup.config, "--kubeconfig", cluster.admin_kubeconfig)
+    refused = write_config(tmp_path / "refused.yaml", [new("kyverno.io/v1", "ClusterPolicy", "old", spec={})])
+    run("uninstall", "--only=r", "-c", setup.config, "-c", refused, "--skip-unsupported",
+        "--kubeconfig", cluster.admin_kubeconfig)
     assert cluster.get(held)["metadata"]["finalizers"] == ["example.com/theirs"]
