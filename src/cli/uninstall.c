@@ -66,6 +66,18 @@ static bool find_finalizers(struct cli *cli, const char *name, struct gr_resourc
     return false;
 }
 
+/* Otherwise a misspelt resource would pass for one whose objects are all released. */
+static bool check_are_served(struct gr_kube *kube, const struct gr_resource_set *resources, gr_error *err)
+{
+    gr_each_of(resource, resources->items, resources->count) {
+        struct gr_ref type = {.api_version = resource->api_version, .kind = resource->plural};
+        struct gr_resource unused;
+        if (!gr_kube_discover(kube, type, &unused, err))
+            return gr_wrap(err, "--from");
+    }
+    return true;
+}
+
 static bool check_flags(const struct cli *cli, gr_error *err)
 {
     if (cli_text(cli, "from") && !cli_text(cli, "only"))
@@ -100,6 +112,9 @@ static int run(struct cli *cli)
         .actions = json_incref(actions),
     };
     struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
+    if (cli_text(cli, "from") && !check_are_served(&kube, &finalizers, &err))
+        return cli_fail(err.kind == GR_NO_KIND ? EXIT_USAGE : EXIT_FAILED, &err);
+
     bool ok;
     if (only)
         ok = gr_release_objects(&kube, &finalizers, &err);

@@ -244,6 +244,16 @@ def test_a_finalizer_is_not_reported_while_its_own_controller_runs(cluster, name
     assert ("handler mesh is off" in check_cluster(cluster, setup, status=int(is_reported))) == is_reported
 
 
+def test_a_removed_rules_finalizer_is_released_from_a_resource_that_exists(cluster, namespace):
+    def release(resource, status=0):
+        return run("uninstall", "--only=gone", "--from", resource, "--kubeconfig", cluster.admin_kubeconfig,
+                   status=status)
+    held = cluster.create(widget("w", namespace, finalizers=["example.com/theirs", "rules.grapnel/gone"]))
+    assert "widgets" in release("widgets", status=2).stderr
+    release("widgets.shop.example.com")
+    assert cluster.get(held)["metadata"]["finalizers"] == ["example.com/theirs"]
+
+
 def test_a_rules_finalizer_is_released_by_name(cluster, namespace, install, tmp_path):
     held = cluster.create(widget("w", namespace, finalizers=["example.com/theirs", "example.com/ours"]))
     setup = install(rule("r", WIDGETS, {"listItem": {"list": "metadata.finalizers", "item": "example.com/ours"}}))
