@@ -220,17 +220,32 @@ static bool check_names_its_rule(struct gr_node test)
     return true;
 }
 
+/* A review says oldObject: null for a CREATE, and a case may be written likewise. */
+static void drop_nulls(json_t *test)
+{
+    gr_each_field(field, test)
+        if (json_is_null(field.value))
+            json_object_deln(test, field.key, field.key_len);
+}
+
+static bool check_case(struct gr_node test)
+{
+    if (!gr_node_check(test, case_fields, NULL))
+        return false;
+
+    drop_nulls((json_t *)test.value);
+    return check_time(gr_node_field(test, "now")) &&
+           gr_node_check(gr_node_field(test, "expect"), cli_expect_fields, NULL) && check_names_its_rule(test) &&
+           cli_check_conversion_case(test);
+}
+
 /* Reports every mistake, and not only the first. */
 static bool check_suite(struct gr_node spec)
 {
     bool is_sound = gr_node_check(spec, suite_fields, NULL);
-    struct gr_node cases = gr_node_field(spec, "cases");
-    gr_each_node(test, cases) {
-        if (!gr_node_check(test, case_fields, NULL) || !check_time(gr_node_field(test, "now")) ||
-            !gr_node_check(gr_node_field(test, "expect"), cli_expect_fields, NULL) || !check_names_its_rule(test) ||
-            !cli_check_conversion_case(test))
+    gr_each_node(test, gr_node_field(spec, "cases"))
+        if (!check_case(test))
             is_sound = false;
-    }
     return is_sound;
 }
 

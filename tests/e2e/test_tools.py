@@ -52,6 +52,14 @@ def test_a_failing_case_says_why(tmp_path):
     assert why in done.stdout and why in xml.parse(tmp_path / "j.xml").find("testcase/failure").text
 
 
+def test_a_null_object_in_a_case_is_an_absent_one(config):
+    tell = rule("tell", on("pods", operations=["*"]),
+                validations=[{"expression": "false", "messageExpression": "request.operation"}])
+    cases = [{"name": verb, "object": None, "oldObject": None, side: pod("p", "a"), "expect": {"message": verb}}
+             for verb, side in (("CREATE", "object"), ("DELETE", "oldObject"))]
+    assert "2 passed" in run("test", config(tell, new("grapnel/v1", "Test", "t", spec={"cases": cases}))).stdout
+
+
 def test_eval():
     assert json.loads(run("eval", "object.l.map(x, x * 2)", "--object", "-", stdin="l: [1, 2]").stdout) == [2, 4]
     assert "division by zero" in run("eval", "1 / 0", status=1).stderr
