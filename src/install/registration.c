@@ -10,6 +10,7 @@
 
 enum {
     MAX_CONDITION_BYTES = 16 << 10, /* the API server evaluates a condition for every request */
+    MAX_CONDITIONS = 64,            /* that it takes in one webhook */
     ADMISSION_TIMEOUT_S = 10,
     OBSERVE_TIMEOUT_S = 2
 };
@@ -218,7 +219,14 @@ static void add_status_filter(json_t *webhook, const struct needs *needs, const 
             return;
         gr_buf_printf(&test, " || (%s)", condition->expression);
     }
-    add_match_condition(webhook, first->resource, test.data);
+
+    /* The API server wants the names to differ, and two groups may have the same plural. */
+    struct gr_name name;
+    if (gr_get_item(gr_get(webhook, "matchConditions"), "name", first->resource))
+        gr_print(name.text, sizeof name.text, "%s/%s", gr_or(first->group, "core"), first->resource);
+    else
+        gr_print(name.text, sizeof name.text, "%s", first->resource);
+    add_match_condition(webhook, name.text, test.data);
 }
 
 static bool is_first_for_its_resource(const struct needs *needs, const struct status_condition *condition)
@@ -234,9 +242,13 @@ static void add_filters(json_t *webhook, const struct needs *needs)
     if (needs->view_rule)
         add_conversion_condition(webhook, needs->view_rule);
     add_review_group_conditions(webhook, needs->named_groups);
-    gr_each_of(condition, needs->status_conditions, needs->status_condition_count)
-        if (is_first_for_its_resource(needs, condition))
+
+    /* These only save calls, so those that do not fit can be left out. */
+    gr_each_of(condition, needs->status_conditions, needs->status_condition_count) {
+        bool has_room = json_array_size(gr_get(webhook, "matchConditions")) < MAX_CONDITIONS;
+        if (has_room && is_first_for_its_resource(needs, condition))
             add_status_filter(webhook, needs, condition);
+    }
 }
 
 static json_t *namespace_selector_new(const struct needs *needs, const struct gr_install *install)

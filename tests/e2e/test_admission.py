@@ -143,6 +143,16 @@ def test_a_missing_owner_can_deny_but_never_holds_a_deletion(cluster, namespace,
     assert not cluster.get(held)
 
 
+@pytest.mark.parametrize("others", [0, 32])
+def test_the_filters_for_status_writes_are_accepted_whatever_the_groups_and_however_many(install, others):
+    resources = on("deployments", "jobs", *(f"things{i}" for i in range(others)), apiGroups=["apps", "batch"])
+    setup = install(rule("r", resources, effects=[{"create": new("v1", "ConfigMap", "c")}],
+                         match={"objectSelector": {"matchLabels": {"a": "b"}}}))
+    setup.register()
+    observer, = (w for w in setup.registrations[1]["webhooks"] if w["name"].startswith("observe."))
+    assert len(observer["matchConditions"]) == (64 if others else 4)
+
+
 def test_while_grapnel_is_down_only_fail_closed_rules_block_and_never_the_system(cluster, namespace, install):
     install(rule("closed", on("pods"), LABEL), rule("open", on("configmaps"), LABEL, failurePolicy="Ignore")).register()
     with pytest.raises(ApiError, match="failed calling webhook"):
