@@ -111,6 +111,8 @@ static bool parse_command_line(struct cli *serve, const struct gr_install *insta
     *serve = (struct cli){.command = &serve_command, .ignores_environment = true};
     if (!cli_parse(serve, argv + 1, err))
         return false;
+    if (serve->wants_help)
+        return gr_fail(err, GR_INVALID, "with --help it would only print that");
     return cli_check_serve_flags(serve, err);
 }
 

@@ -314,7 +314,8 @@ def test_uninstall_leaves_nothing_stuck(cluster, namespace, in_cluster):
     ("--arg=--lisen=:1", "did you mean --listen"), ("--arg=--tls-dir=/x", "exactly one of"), ("--cgi", "need --url"),
     ("--url=https://a --cert-manager", "drop --url"), ("--mount-secret=../x", "a Secret's name"),
     ("--arg=--listen=:9443", "cannot change --listen"), ("--arg=--drain-delay=1m", "grace period"),
-    ("--name=1st", "start with a letter"), ("--arg=--ca-overlap=1s", "at least 3 times")])
+    ("--name=1st", "start with a letter"), ("--arg=--ca-overlap=1s", "at least 3 times"),
+    ("--arg=--help", "would not start")])
 def test_an_install_that_could_not_work_is_refused(config, words, message):
     done = run("manifests", "-c", config(LABEL), *words.split(), status=2)
     assert message in done.stderr and not done.stdout
