@@ -45,6 +45,7 @@ def test_every_command_has_help_and_is_documented():
     ("check -c absent.yaml", "absent.yaml: No such file"),
     ("check -c x y", 'unexpected argument "y"'),
     ("serve -c x --tls-dir x --resync 5", "--resync must be a duration"),
+    ("serve -c x --tls-dir x --queue-length 2000000", "from 1 to 1000000"),
     ("patch diff a", "expected diff|apply A B"),
     ("patch --type strategic diff a b", "must be json|merge"),
     ("manifests -c x --url http://a", "must start with https://"),
