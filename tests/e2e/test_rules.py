@@ -266,3 +266,12 @@ def test_metacontroller(cluster, namespace, install):
     hook("deco/sync", 500, parent=parent)
     hook("absent/sync", 404, parent=parent)
     hook("comp/sync", 403, cluster.token_with([]), parent=parent)
+
+    cluster.create(new("v1", "ServiceAccount", "local", namespace))
+    cluster.kubectl("create", "rolebinding", "local", "-n", namespace, "--clusterrole=cluster-admin",
+                    f"--serviceaccount={namespace}:local")
+    local = cluster.account_token(namespace, "local")
+    eventually(lambda: not cluster.kubectl("auth", "can-i", "patch", "widgets", "-n", namespace,
+                                           f"--as=system:serviceaccount:{namespace}:local", check=False).returncode)
+    hook("comp/sync", 200, local, parent=parent)
+    hook("comp/sync", 403, local, parent={**parent, "apiVersion": "v1", "kind": "Node"})

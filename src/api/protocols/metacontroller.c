@@ -47,6 +47,10 @@ static bool authorize(struct exchange *exchange, const json_t *parent, gr_error 
     if (!gr_kube_discover(&exchange->kube, ref, &resource, err))
         return gr_fail_discovery(err);
 
+    /* A right in one namespace must not open a cluster-wide parent that only claims to be in it. */
+    if (!resource.namespaced)
+        ref.namespace = NULL;
+
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     struct access access = {
         .verb = "patch",
