@@ -97,6 +97,7 @@ libgrapnel_a_SOURCES = \
 	src/api/simulation.c \
 	src/api/status.c \
 	src/api/transition.c \
+	src/api/users.c \
 	src/base/bounds.c \
 	src/base/buf.c \
 	src/base/cache.c \
@@ -459,6 +460,7 @@ noinst_HEADERS = \
 	include/grapnel/api/server_additions.h \
 	include/grapnel/api/simulation.h \
 	include/grapnel/api/status.h \
+	include/grapnel/api/users.h \
 	include/grapnel/base/bounds.h \
 	include/grapnel/base/cache.h \
 	include/grapnel/base/clock.h \

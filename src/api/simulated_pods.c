@@ -1,5 +1,7 @@
 /* Plays a workload's controller: makes one Pod from its template, and has that admitted. A rule on Pods does not stop
  * a Deployment, which is then stored and never runs. */
+#include <grapnel/api/users.h>
+
 #include "api/apiserver/apiserver.h"
 #include "simulated_request.h"
 
@@ -95,9 +97,9 @@ static const struct controller *get_controller(const json_t *object)
 
 static json_t *user_new(const struct controller *controller)
 {
-    json_t *name = gr_string_format_new("system:serviceaccount:" CONTROLLERS_NAMESPACE ":%s", controller->account);
-    return json_pack("{s:o, s:[s, s, s]}", "username", name, "groups", "system:serviceaccounts",
-                     "system:serviceaccounts:" CONTROLLERS_NAMESPACE, "system:authenticated");
+    struct gr_name name;
+    gr_print(name.text, sizeof name.text, GR_ACCOUNT_PREFIX CONTROLLERS_NAMESPACE ":%s", controller->account);
+    return gr_user_info_new(name.text, NULL);
 }
 
 /* A rule that judges both a workload and its Pods would say the same of each. */

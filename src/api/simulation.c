@@ -1,5 +1,6 @@
 /* Plays the API server's part: decodes an object, takes it through the plugins and the webhooks in their order, and
  * prepares it for storage. */
+#include <grapnel/api/users.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/engine/exemptions.h>
 #include <grapnel/json/text.h>
@@ -232,7 +233,7 @@ static json_t *user_info_new(const struct gr_simulation *what)
 {
     if (what->user)
         return gr_share_new(what->user);
-    return json_pack("{s:s, s:[s]}", "username", "user", "groups", "system:authenticated");
+    return gr_user_info_new("user", NULL);
 }
 
 static json_t *review_new(const struct gr_simulation *what, struct gr_ref ref, const char *plural)

@@ -1,4 +1,5 @@
 /* grapnel check: reports the mistakes in a configuration, and with --cluster, what the cluster lacks for it. */
+#include <grapnel/api/users.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/handlers/table.h>
 #include <grapnel/install/cluster.h>
@@ -38,7 +39,7 @@ static int check_cluster(struct cli *cli)
     struct gr_kube kube = {.cluster = cli->cluster, .session = &session};
     const char *user = cli_text(cli, "as");
     if (gr_is_empty(user))
-        user = gr_kube_format(&kube, "system:serviceaccount:%s:%s", install.namespace, install.name);
+        user = gr_kube_format(&kube, GR_ACCOUNT_PREFIX "%s:%s", install.namespace, install.name);
 
     gr_cleanup(gr_missing_free) struct gr_missing missing = {0};
     if (!gr_install_find_missing(&kube, cli->setup, &install, user, &missing, &err))

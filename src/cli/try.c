@@ -1,5 +1,6 @@
 /* grapnel try: shows what would happen to the objects in some files, with no cluster. */
 #include <grapnel/api/simulation.h>
+#include <grapnel/api/users.h>
 #include <grapnel/base/clock.h>
 #include <grapnel/base/recycle.h>
 #include <grapnel/handlers/load.h>
@@ -11,8 +12,6 @@
 #include "prepare.h"
 #include "schemas.h"
 #include "verdicts.h"
-
-#define ACCOUNT_PREFIX "system:serviceaccount:"
 
 static const struct flag flags[] = {
     {"resources", 0, TEXTS, "PATH", .help = "objects that stand in for the cluster in lookups; may repeat"},
@@ -205,24 +204,9 @@ static bool try_all(struct trial *trial, struct verdicts *verdicts, gr_error *er
     return true;
 }
 
-/* With the groups that the API server gives whoever has that name. */
-static json_t *user_new(const struct cli *cli)
-{
-    const char *name = cli_text(cli, "as");
-    json_t *groups = gr_strings_new(cli_texts(cli, "as-group"));
-    if (gr_starts_with(name, ACCOUNT_PREFIX)) {
-        const char *account = name + strlen(ACCOUNT_PREFIX);
-        gr_autofree char *group = gr_format_new("system:serviceaccounts:%.*s", (int)strcspn(account, ":"), account);
-        gr_list_add_once(groups, "system:serviceaccounts");
-        gr_list_add_once(groups, group);
-    }
-    gr_list_add_once(groups, gr_streq(name, "system:anonymous") ? "system:unauthenticated" : "system:authenticated");
-    return json_pack("{s:s, s:o}", "username", name, "groups", groups);
-}
-
 static int run(struct cli *cli)
 {
-    json_auto_t *user = user_new(cli);
+    json_auto_t *user = gr_user_info_new(cli_text(cli, "as"), cli_texts(cli, "as-group"));
     gr_cleanup(end_trial) struct trial trial = {.cli = cli, .manifests = json_array(), .resources = json_array()};
     trial.common = (struct gr_simulation){
         .user = user,

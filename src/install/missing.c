@@ -1,5 +1,6 @@
 /* Finds the registrations, rights and CRDs that a setup needs and a cluster lacks. Each check_ function adds what
  * it finds to the result, and fails only if it could not find out. */
+#include <grapnel/api/users.h>
 #include <grapnel/install/cluster.h>
 #include <grapnel/install/extension.h>
 
@@ -7,8 +8,6 @@
 #include "conversions.h"
 #include "parts.h"
 #include "registration.h"
-
-#define SERVICE_ACCOUNT_PREFIX "system:serviceaccount:"
 
 struct check {
     struct gr_kube *kube;
@@ -104,20 +103,6 @@ static bool check_extension(const struct check *check, gr_error *err)
     return true;
 }
 
-/* A SubjectAccessReview does not work out a user's groups, so we name those that authentication would add. */
-static json_t *groups_new(const char *user)
-{
-    json_t *groups = json_pack("[s]", "system:authenticated");
-    if (!gr_starts_with(user, SERVICE_ACCOUNT_PREFIX))
-        return groups;
-
-    const char *namespace = user + strlen(SERVICE_ACCOUNT_PREFIX);
-    int namespace_len = (int)strcspn(namespace, ":");
-    json_array_append_new(groups, gr_string_new("system:serviceaccounts"));
-    json_array_append_new(groups, gr_string_format_new("system:serviceaccounts:%.*s", namespace_len, namespace));
-    return groups;
-}
-
 static json_t *access_review_new(const char *kind, const char *user, struct access access)
 {
     const char *slash = strchrnul(access.resource, '/');
@@ -133,8 +118,10 @@ static json_t *access_review_new(const char *kind, const char *user, struct acce
     json_t *review = gr_object_new((struct gr_ref){.api_version = "authorization.k8s.io/v1", .kind = kind});
     gr_put(review, attributes, "spec", "resourceAttributes");
     if (user) {
+        /* A SubjectAccessReview does not work out a user's groups. */
+        json_auto_t *info = gr_user_info_new(user, NULL);
         gr_set_text(review, user, "spec", "user");
-        gr_put(review, groups_new(user), "spec", "groups");
+        gr_put(review, gr_share_new(gr_get(info, "groups")), "spec", "groups");
     }
     return review;
 }
@@ -165,7 +152,7 @@ static bool check_access(const struct check *check, struct access access, gr_err
 static bool check_access_to_object(const struct check *check, const char *verb, struct gr_ref object, gr_error *err)
 {
     struct gr_group_version type = gr_split_api_version(object.api_version);
-    struct gr_name plural = gr_plural_of(gr_split_api_version(object.api_version).group, object.kind);
+    struct gr_name plural = gr_plural_of(type.group, object.kind);
     struct access access = {
         .verb = verb,
         .group = type.group,
