@@ -92,14 +92,14 @@ static void end_listing(struct listing *listing, const gr_error *failures)
 static void print_totals(const struct gr_audit *audit, const struct listing *listing)
 {
     gr_auto_buf line = {0};
-    gr_buf_printf(&line, "%zu object%s: %zu finding%s", audit->objects, audit->objects == 1 ? "" : "s",
-                  listing->findings, listing->findings == 1 ? "" : "s");
+    gr_buf_printf(&line, "%zu object%s: %zu finding%s", audit->objects, cli_plural(audit->objects),
+                  listing->findings, cli_plural(listing->findings));
     if (listing->excepted)
         gr_buf_printf(&line, ", %zu excepted", listing->excepted);
     if (audit->exempt)
         gr_buf_printf(&line, ", %zu exempt", audit->exempt);
     if (audit->unlisted)
-        gr_buf_printf(&line, "; %zu resource%s could not be listed", audit->unlisted, audit->unlisted == 1 ? "" : "s");
+        gr_buf_printf(&line, "; %zu resource%s could not be listed", audit->unlisted, cli_plural(audit->unlisted));
     gr_coverage_add_unmatched(audit->coverage, "; no object matched ", &line);
     fprintf(stderr, "%s\n", gr_buf_text(&line));
 }

@@ -57,11 +57,6 @@ static int check_cluster(struct cli *cli)
     return EXIT_OK;
 }
 
-static const char *plural_ending(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static size_t count_of_other_engines(const struct gr_setup *setup)
 {
     size_t count = 0;
@@ -97,9 +92,9 @@ static void print_summary(const struct gr_setup *setup)
 
     size_t others = count_of_other_engines(setup);
     size_t rules = setup->unit_count - handlers - conversions - others;
-    printf("ok: %zu handler%s, %zu rule%s", handlers, plural_ending(handlers), rules, plural_ending(rules));
+    printf("ok: %zu handler%s, %zu rule%s", handlers, cli_plural(handlers), rules, cli_plural(rules));
     if (conversions)
-        printf(", %zu conversion%s", conversions, plural_ending(conversions));
+        printf(", %zu conversion%s", conversions, cli_plural(conversions));
     if (others)
         printf(", %zu %s of other engines", others, others == 1 ? "policy" : "policies");
     putchar('\n');
@@ -160,7 +155,7 @@ static int run(struct cli *cli)
 
     if (warnings && cli_switch(cli, "strict")) {
         gr_error err;
-        gr_fail(&err, GR_INVALID, "%zu warning%s, and --strict allows none", warnings, plural_ending(warnings));
+        gr_fail(&err, GR_INVALID, "%zu warning%s, and --strict allows none", warnings, cli_plural(warnings));
         return cli_fail(EXIT_FAILED, &err);
     }
     print_summary(cli->setup);

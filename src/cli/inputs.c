@@ -291,7 +291,7 @@ static void read_hidden_tests(const char *path, json_t *documents, struct gr_rep
     }
     if (chainsaw_folders)
         cli_print_line(stderr, "%s: note: skipped %zu .chainsaw-test folder%s, since those tests need a cluster", path,
-                       chainsaw_folders, chainsaw_folders == 1 ? "" : "s");
+                       chainsaw_folders, cli_plural(chainsaw_folders));
 }
 
 json_t *cli_test_documents_new(const char *const paths[], struct gr_report *report)

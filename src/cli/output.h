@@ -6,6 +6,12 @@
 #define CLI_SECOND_RUN_ADVICE \
     "the API server may run mutations twice; make these safe to repeat, or set reinvocationPolicy: Never"
 
+/* The ending of a noun, after that count. */
+static inline const char *cli_plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* Prints the error, and returns status. */
 int cli_fail(int status, const gr_error *err);
 

@@ -141,7 +141,7 @@ void cli_verdicts_finish(struct verdicts *verdicts, const struct gr_coverage *co
 
     gr_auto_buf line = {0};
     size_t total = verdicts->allowed + verdicts->denied + verdicts->exempt;
-    gr_buf_printf(&line, "%zu object%s: %zu allowed, %zu denied", total, total == 1 ? "" : "s", verdicts->allowed,
+    gr_buf_printf(&line, "%zu object%s: %zu allowed, %zu denied", total, cli_plural(total), verdicts->allowed,
                   verdicts->denied);
     add_if_any(&line, ", ", verdicts->exempt, "exempt");
     add_if_any(&line, "; ", verdicts->with_denied_pods, "whose Pods would be denied");

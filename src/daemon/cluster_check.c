@@ -69,8 +69,7 @@ static bool check_and_report(struct cluster_check *check, const struct running_s
 static bool has_cluster(const struct gr_daemon_options *options, const struct gr_setup *setup)
 {
     bool runs_in_pod = !gr_is_empty(getenv("KUBERNETES_SERVICE_HOST"));
-    bool has_flag_for_one = *options->config_map.name || *options->tls_secret.name || options->audit_interval_ms;
-    return runs_in_pod || setup->permissions.count || has_flag_for_one;
+    return runs_in_pod || setup->permissions.count || gr_options_need_cluster(options);
 }
 
 void gr_check_cluster(struct cluster_check *check, const struct running_server *server, struct gr_kube *kube)

@@ -111,8 +111,7 @@ bool gr_daemon_start(struct gr_daemon *daemon, struct gr_engine *engine, struct 
     if (options->tls_folder && !gr_load_certificate_folder(server, err))
         return gr_fail(err, GR_INVALID, "%s; grapnel certs makes a certificate", err->text);
 
-    bool needs_cluster = *options->config_map.name || *options->tls_secret.name || options->audit_interval_ms;
-    if (needs_cluster && !gr_cluster_load(cluster, err))
+    if (gr_options_need_cluster(options) && !gr_cluster_load(cluster, err))
         return false;
     if (*options->config_map.name)
         gr_begin_following_config_map(&daemon->config_map, server);

@@ -12,6 +12,12 @@ struct running_server {
     atomic_bool is_stopping; /* from then on calls fail, and those failures are not worth a log line */
 };
 
+/* Whether some option is of no use without a cluster. */
+static inline bool gr_options_need_cluster(const struct gr_daemon_options *options)
+{
+    return *options->config_map.name || *options->tls_secret.name || options->audit_interval_ms;
+}
+
 /* Values of the metrics' label "what". */
 #define CONFIGURATION "configuration"
 #define CERTIFICATE "certificate"

@@ -5,15 +5,15 @@
 #include <grapnel/policy/conversion.h>
 #include <grapnel/tls/rotator.h>
 
+#include "parts.h"
 #include "registration.h"
 
 #define CONVERT_PATH "/convert"
-#define INJECT_CA_ANNOTATION "cert-manager.io/inject-ca-from"
 
 /* A URL does not tell which install is behind it. This is none of the labels by which an install is pruned. */
 #define CONVERTED_BY_LABEL "grapnel/converted-by"
 
-static struct gr_ref crd_ref(const char *name)
+struct gr_ref gr_crd_ref(const char *name)
 {
     return (struct gr_ref){.api_version = GR_CRD_GROUP "/v1", .kind = GR_CRD_KIND, .name = name};
 }
@@ -56,7 +56,7 @@ void gr_add_crd_rule(json_t *rules, const struct gr_setup *setup, const struct g
                              "resources", "customresourcedefinitions",
                              "resourceNames", names,
                              "verbs", "get");
-    if (!install->url && !install->cert_manager)
+    if (gr_install_has_own_ca(install))
         gr_list_add_once(gr_edit(rule, "verbs"), "patch");
     json_array_append_new(rules, rule);
 }
@@ -106,7 +106,7 @@ bool gr_check_crd_registrations(struct gr_kube *kube, const struct gr_setup *set
             continue;
 
         const json_t *crd;
-        if (!gr_kube_find(kube, crd_ref((*unit)->name), &crd, err)) {
+        if (!gr_kube_find(kube, gr_crd_ref((*unit)->name), &crd, err)) {
             if (err->kind != GR_FORBIDDEN)
                 return false;
             gr_findings_add(&missing->rights, "may not get " GR_CRD_KIND " %s, to check it", (*unit)->name);
@@ -128,7 +128,7 @@ static bool add_labelled_crds(struct gr_kube *kube, const struct gr_install *ins
 {
     json_auto_t *selector = json_pack("{s:{s:s}}", "matchLabels", CONVERTED_BY_LABEL, install->name);
     struct gr_list labelled = {
-        .of = crd_ref(NULL),
+        .of = gr_crd_ref(NULL),
         .selector = selector,
         .metadata_only = true,
         .visit = add_name,
@@ -147,7 +147,7 @@ bool gr_check_for_abandoned_crds(struct gr_kube *kube, const struct gr_setup *se
 
     gr_each(name, labelled) {
         const json_t *crd = NULL;
-        if (!gr_list_holds(converted, name) && !gr_kube_find(kube, crd_ref(json_string_value(name)), &crd, err))
+        if (!gr_list_holds(converted, name) && !gr_kube_find(kube, gr_crd_ref(json_string_value(name)), &crd, err))
             return false;
         if (crd && points_here(crd, install))
             gr_findings_add(findings, "CRD %s points at this install, which has no Conversion for it", gr_name_of(crd));
@@ -164,7 +164,7 @@ bool gr_check_crd_schemas(struct gr_kube *kube, const struct gr_setup *setup, st
             continue;
 
         const json_t *crd;
-        bool is_read = gr_kube_find(kube, crd_ref((*unit)->name), &crd, err);
+        bool is_read = gr_kube_find(kube, gr_crd_ref((*unit)->name), &crd, err);
         if (!is_read && err->kind != GR_FORBIDDEN)
             return false;
         if (is_read && crd)
@@ -186,7 +186,7 @@ bool gr_check_no_crd_points_here(struct gr_kube *kube, const struct gr_setup *se
     gr_auto_buf pointing = {0};
     gr_each(name, names) {
         const json_t *crd;
-        if (!gr_kube_find(kube, crd_ref(json_string_value(name)), &crd, err))
+        if (!gr_kube_find(kube, gr_crd_ref(json_string_value(name)), &crd, err))
             return false;
         if (!points_here(crd, install))
             continue;

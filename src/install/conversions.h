@@ -3,6 +3,8 @@
 
 #include <grapnel/install/cluster.h>
 
+struct gr_ref gr_crd_ref(const char *name);
+
 /* Appends the rule that a server needs for them, if there are any. */
 void gr_add_crd_rule(json_t *rules, const struct gr_setup *setup, const struct gr_install *install);
 

@@ -213,9 +213,8 @@ static bool check_ca_in_crds(const struct check *check, const json_t *secret, gr
     gr_each_of(unit, check->setup->units, check->setup->unit_count) {
         if (!(*unit)->converts)
             continue;
-        struct gr_ref crd = {.api_version = GR_CRD_GROUP "/v1", .kind = GR_CRD_KIND, .name = (*unit)->name};
         gr_each_text(verb, "get", "patch")
-            if (!check_access_to_object(check, *verb, crd, err))
+            if (!check_access_to_object(check, *verb, gr_crd_ref((*unit)->name), err))
                 return false;
     }
 

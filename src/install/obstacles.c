@@ -58,13 +58,8 @@ static bool check_conditions(const struct search *search, const struct gr_unit *
 
     struct gr_group_version type = gr_split_api_version(resource.api_version);
     const char *name = gr_kube_format(search->kube, "%s.%s", resource.plural, type.group);
-    struct gr_ref definition = {
-        .api_version = "apiextensions.k8s.io/v1",
-        .kind = "CustomResourceDefinition",
-        .name = name,
-    };
     const json_t *crd;
-    if (!gr_kube_find(search->kube, definition, &crd, err))
+    if (!gr_kube_find(search->kube, gr_crd_ref(name), &crd, err))
         return err->kind == GR_FORBIDDEN;
 
     const json_t *version = gr_get_item(gr_get(crd, "spec", "versions"), "name", type.version);

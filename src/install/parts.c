@@ -78,7 +78,7 @@ static bool is_printed(const struct part *part, const struct gr_setup *setup, co
     case WITH_HANDLERS:
         return gr_extension_stamp(setup) != 0;
     case WITH_OWN_CA:
-        return has_deployment && !install->cert_manager;
+        return gr_install_has_own_ca(install);
     case WITH_CERT_MANAGER:
         return has_deployment && install->cert_manager;
     case ALWAYS:

@@ -19,6 +19,14 @@ enum {
     SERVICE_PORT = 8443
 };
 
+#define INJECT_CA_ANNOTATION "cert-manager.io/inject-ca-from"
+
+/* Whether its servers make their own certificates, and so keep each caBundle up to date. */
+static inline bool gr_install_has_own_ca(const struct gr_install *install)
+{
+    return !install->url && !install->cert_manager;
+}
+
 enum part_scope {
     CLUSTER_WIDE,
     IN_NAMESPACE

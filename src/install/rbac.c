@@ -104,8 +104,7 @@ static void add_registration_rule(json_t *rules, const struct gr_install *instal
                              "resources", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
                              "resourceNames", install->name,
                              "verbs", "get");
-    bool has_own_ca = !install->url && !install->cert_manager;
-    if (has_own_ca)
+    if (gr_install_has_own_ca(install))
         gr_list_add_once(gr_edit(rule, "verbs"), "patch");
     json_array_append_new(rules, rule);
 }

@@ -379,7 +379,7 @@ void gr_fill_registration(json_t *object, const struct gr_setup *setup, const st
 {
     if (install->cert_manager) {
         json_t *certificate = gr_string_format_new("%s/%s", install->namespace, install->name);
-        gr_put(object, certificate, "metadata", "annotations", "cert-manager.io/inject-ca-from");
+        gr_put(object, certificate, "metadata", "annotations", INJECT_CA_ANNOTATION);
     }
 
     /* The list is there even with no webhooks, so that applying it drops those that are no longer needed. */
