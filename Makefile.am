@@ -277,6 +277,7 @@ libgrapnel_a_SOURCES = \
 	src/install/parts.c \
 	src/install/rbac.c \
 	src/install/registration.c \
+	src/install/reservation.c \
 	src/install/uninstall.c \
 	src/install/webhooks.c \
 	src/install/workload.c \
