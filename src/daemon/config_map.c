@@ -69,6 +69,7 @@ static bool read_and_reload(struct config_map_follower *follower, const struct r
     uint64_t stamp = stamp_of_data(data);
     if (stamp != follower->data_stamp) {
         follower->has_refused_data = !load_data(follower, server, data);
+        follower->retry_at = gr_time_to_retry_reload(server);
         follower->problem_stamp = 0; /* the load has reported how things stand now */
     }
     follower->version_stamp = gr_text_stamp(gr_version_of(config_map));
@@ -109,6 +110,11 @@ static void report_if_changed(struct config_map_follower *follower, const char *
 
 static void poll_config_map(struct config_map_follower *follower, const struct running_server *server)
 {
+    if (follower->retry_at && gr_now_ms() >= follower->retry_at) {
+        follower->version_stamp = 0;
+        follower->data_stamp = 0;
+    }
+
     gr_error err;
     gr_auto_session session = {.call_timeout_ms = SHORT_READ_TIMEOUT_MS, .cancelled = &server->is_stopping};
     follower->read_at_ns = gr_now_ns();

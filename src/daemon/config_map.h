@@ -20,6 +20,7 @@ struct config_map_follower {
     uint64_t version_stamp; /* of the resourceVersion that was last read */
     uint64_t data_stamp;    /* of the data that was last loaded, or refused */
     bool has_refused_data;
+    int64_t retry_at;       /* when to load that again all the same; 0 for never */
     uint64_t problem_stamp; /* of the error that the last poll ended with; 0 if none */
     struct overlap overlap;
 };

@@ -1,4 +1,5 @@
 /* Files are polled, and not watched, because a kubelet updates a mounted volume by swapping a link above them. */
+#include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 #include <grapnel/base/reclaim.h>
 #include <grapnel/handlers/load.h>
@@ -72,8 +73,10 @@ void gr_follow_files(struct file_follower *follower, const struct running_server
     if (follows_config_files(options)) {
         uint64_t stamp = gr_config_stamp(options->config_paths, options->config_reach);
         bool has_changed = gr_file_poll_is_due(&follower->config, stamp);
-        if (has_changed || force) {
+        bool is_retry_due = follower->retry_at && gr_now_ms() >= follower->retry_at;
+        if (has_changed || is_retry_due || force) {
             reload_configuration(server);
+            follower->retry_at = gr_time_to_retry_reload(server);
             gr_reclaim_heaps();
         }
     }

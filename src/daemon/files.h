@@ -8,6 +8,7 @@
 struct file_follower {
     struct gr_file_poll config;
     struct gr_file_poll certificate;
+    int64_t retry_at; /* of the configuration; 0 for never */
 };
 
 /* A follower that takes the files, as they are now, for loaded. */

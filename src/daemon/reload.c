@@ -1,9 +1,14 @@
 /* The last step of every reload, and its metrics. */
 #include <grapnel/api/router.h>
+#include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 #include <grapnel/base/log.h>
 
 #include "reload.h"
+
+enum {
+    RETRY_AFTER_POLLS = 15
+};
 
 enum reload_result {
     RELOAD_OK,
@@ -128,6 +133,14 @@ void gr_use_accepted_setup(const struct running_server *server, struct gr_setup 
     if (remarks)
         gr_log(GR_LOG_WARN, "the configuration has warnings", "warnings", remarks);
     gr_report_reload(CONFIGURATION, NULL);
+}
+
+/* A load shares --max-memory with the reviews of that moment. */
+int64_t gr_time_to_retry_reload(const struct running_server *server)
+{
+    if (!gr_memory_failed())
+        return 0;
+    return gr_now_ms() + RETRY_AFTER_POLLS * server->options.poll_ms;
 }
 
 bool gr_use_certificate(const struct running_server *server, const struct gr_key_pair *pair, gr_error *err)

@@ -32,6 +32,9 @@ void gr_report_reload(const char *what, const char *problem);
 bool gr_accept_setup(const struct running_server *server, const struct gr_setup *setup, struct gr_report *report);
 void gr_use_accepted_setup(const struct running_server *server, struct gr_setup *setup, struct gr_report *report);
 
+/* Call it after those. When to load the same configuration again, or 0 if that would be of no use. */
+int64_t gr_time_to_retry_reload(const struct running_server *server);
+
 /* Logs, and shows in a metric, that the engine's setup alone now decides. */
 void gr_report_in_force(const struct running_server *server);
 

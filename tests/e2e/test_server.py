@@ -183,6 +183,13 @@ def test_the_configuration_reloads_and_a_bad_one_does_not(serve, tmp_path):
     assert labels_added(server.client) == ["b"]
 
 
+def test_a_configuration_that_found_no_memory_is_tried_again(serve, config):
+    server = serve(config(labelling()), "--max-memory=1Mi", "--poll=1ms")
+    config(rule("large", on("pods"), {"defaults": {"spec": {"items": [{}] * 20_000}}}))
+    eventually(lambda: server.log.count("than --max-memory allows") > 1)
+    assert labels_added(server.client) == ["one"]
+
+
 def test_a_removed_rule_leaves_the_metrics_and_one_that_stays_keeps_its_counts(serve, config):
     def rules():
         return set(re.findall(r'rule="([^"]+)"', " ".join(server.metrics())))
