@@ -216,6 +216,8 @@ TEST(long_lists_are_worked_through_in_linear_time)
         {"sets.equivalent(lists.range(20000), lists.range(20000).map(i, double(i)))", "true"},
         {"sets.intersects(lists.range(20000), object.map(v, v.name))", "false"},
         {"sets.intersects(lists.range(20000), object.map(v, v.name) + [7u])", "true"},
+        {"lists.range(100).all(i, sets.intersects(object, object.slice(i, i + 40)))", "true"},
+        {"lists.range(100).all(i, sets.contains(object, object.slice(0, 40)))", "true"},
         {"object.all(i, v, i < size(object) && object.size() > 0 && object != [])", "true"},
         {"object.all(v, object.first().hasValue() && object.last().hasValue() && object[0] in dyn(object))", "true"},
     };

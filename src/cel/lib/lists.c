@@ -3,7 +3,8 @@
 #include "cel/eval/compare.h"
 
 enum {
-    SHORT_LIST = 32 /* to search for so few items costs no more than to make a set */
+    SHORT_LIST = 32,     /* to search for so few items costs no more than to make a set */
+    COST_OF_SET_ITEM = 8 /* roughly, for a short string */
 };
 
 static value size(const struct call *call)
@@ -37,26 +38,36 @@ static value last_index_of(const struct call *call)
     return INT(-1);
 }
 
-/* The list itself, or a set of its items if that is the cheaper to search for each of the others. */
-static value prepare_for_searches(struct gr_cel_run *run, value list, value others)
+/* A list that is searched for each item of another. Those searches may all end early, so the list is made into a set
+ * only once they have cost as much as that will. */
+struct searched {
+    value list_or_set;
+    size_t set_due_at; /* a cost of the run */
+};
+
+static struct searched begin_searches(const struct gr_cel_run *run, value list, value others)
 {
-    if (MIN(gr_cel_size(list), gr_cel_size(others)) <= SHORT_LIST)
-        return list;
-    return gr_cel_set(run, list);
+    struct searched searched = {.list_or_set = list, .set_due_at = SIZE_MAX};
+    if (MIN(gr_cel_size(list), gr_cel_size(others)) > SHORT_LIST)
+        searched.set_due_at = run->cost + gr_cel_size(list) * COST_OF_SET_ITEM;
+    return searched;
 }
 
-static bool holds(struct gr_cel_run *run, value list_or_set, value wanted)
+static bool holds(struct gr_cel_run *run, struct searched *searched, value wanted)
 {
-    if (list_or_set.type == CEL_MAP)
-        return gr_cel_find(run, list_or_set, wanted).type != CEL_UNSET;
-    return first_position(run, list_or_set, wanted) >= 0;
+    if (searched->list_or_set.type == CEL_LIST && run->cost > searched->set_due_at)
+        searched->list_or_set = gr_cel_set(run, searched->list_or_set);
+
+    if (searched->list_or_set.type == CEL_MAP)
+        return gr_cel_find(run, searched->list_or_set, wanted).type != CEL_UNSET;
+    return first_position(run, searched->list_or_set, wanted) >= 0;
 }
 
 static bool holds_all(struct gr_cel_run *run, value list, value others)
 {
-    value searched = prepare_for_searches(run, list, others);
+    struct searched searched = begin_searches(run, list, others);
     each_member(at, others)
-        if (!holds(run, searched, at.item))
+        if (!holds(run, &searched, at.item))
             return false;
     return true;
 }
@@ -75,11 +86,11 @@ static value sets_are_equivalent(const struct call *call)
 
 static value sets_intersect(const struct call *call)
 {
-    value searched = prepare_for_searches(call->run, call->args[0], call->args[1]);
+    struct searched searched = begin_searches(call->run, call->args[0], call->args[1]);
     each_member(at, call->args[1]) {
         if (call->run->stopped)
             break;
-        if (holds(call->run, searched, at.item))
+        if (holds(call->run, &searched, at.item))
             return BOOL(true);
     }
     return BOOL(false);
