@@ -228,6 +228,16 @@ TEST(long_lists_are_worked_through_in_linear_time)
         assert_true(gives(cases[i][0], list, cases[i][1]));
 }
 
+/* A list can hold one long text many times over, at little cost. */
+TEST(ordering_long_texts_is_paid_for)
+{
+    json_auto_t *text = repeated_new("a", 200000);
+    assert_true(gives("lists.range(10000).map(i, object).isSorted()", text, "error: cost budget"));
+    assert_true(gives("size(lists.range(10000).map(i, object).max())", text, "error: cost budget"));
+    assert_true(gives("cel.bind(b, bytes(object), size(lists.range(1000).map(i, b).sort()))", text,
+                      "error: cost budget"));
+}
+
 TEST(a_large_set_finds_the_same_items_equal_as_a_small_one)
 {
     static const char *const pairs[] = {
@@ -489,7 +499,7 @@ TEST(the_conformance_suite_passes)
 }
 
 SUITE(cel, T(mistakes_are_pointed_at), T(expressions_give_what_the_table_says), T(patterns_are_paid_for),
-      T(a_slow_search_is_paid_for),
+      T(a_slow_search_is_paid_for), T(ordering_long_texts_is_paid_for),
       T(a_projection_holds_what_an_expression_can_read), T(a_projection_of_nested_choices_stays_small),
       T(long_lists_are_worked_through_in_linear_time), T(a_large_set_finds_the_same_items_equal_as_a_small_one),
       T(a_missing_key_is_placed_alike_with_and_without_a_projection),

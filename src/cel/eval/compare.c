@@ -70,10 +70,7 @@ static bool collections_are_equal(struct gr_cel_run *run, value a, value b)
 
 bool gr_cel_equal(struct gr_cel_run *run, value a, value b)
 {
-    size_t cost = 1;
-    if (is_string_or_bytes(a))
-        cost += a.len / 256; /* memcmp is that much faster than a step */
-    if (!gr_cel_charge(run, cost))
+    if (!gr_cel_charge(run, 1 + gr_cel_cost_of_comparing(a)))
         return false;
     if (a.type != b.type)
         return gr_cel_compare(a, b) == EQUAL;
@@ -227,7 +224,7 @@ static bool prepare_keys(struct gr_cel_run *run, value keys)
         if (key.type != gr_cel_item(keys, 0).type || gr_cel_compare(key, key) != EQUAL)
             return false;
 
-        size_t len = key.type == CEL_STRING ? key.len : 0;
+        size_t len = is_string_or_bytes(key) ? key.len : 0;
         if (!gr_cel_charge(run, comparisons_per_key + len / BYTES_PER_COST))
             return false;
     }

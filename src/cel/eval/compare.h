@@ -16,6 +16,13 @@ enum order {
 enum order gr_cel_compare(value a, value b);
 bool gr_cel_equal(struct gr_cel_run *run, value a, value b);
 
+/* What a long text adds to the cost of a comparison. gr_cel_compare leaves its caller to charge for that. */
+static inline size_t gr_cel_cost_of_comparing(value any)
+{
+    const size_t bytes_per_cost = 256; /* memcmp is that much faster than a step */
+    return is_string_or_bytes(any) ? any.len / bytes_per_cost : 0;
+}
+
 /* The item under a key, or UNSET. */
 value gr_cel_find(struct gr_cel_run *run, value map, value key);
 

@@ -106,6 +106,8 @@ static value is_sorted(const struct call *call)
 {
     value previous = UNSET;
     each_member(at, call->args[0]) {
+        if (!gr_cel_charge(call->run, gr_cel_cost_of_comparing(at.item)))
+            return STOPPED;
         if (!has_ordered_type(at.item))
             return gr_cel_unorderable(call->run);
         if (gr_cel_compare(previous, at.item) == GREATER)
@@ -124,6 +126,8 @@ static value extreme(const struct call *call)
 
     value best = gr_cel_item(list, 0);
     each_member(at, list) {
+        if (!gr_cel_charge(call->run, gr_cel_cost_of_comparing(at.item)))
+            return STOPPED;
         if (!has_ordered_type(at.item))
             return gr_cel_unorderable(call->run);
         if (gr_cel_compare(at.item, best) == call->function->variant)
