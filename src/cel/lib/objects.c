@@ -1,4 +1,5 @@
 /* Functions for rules that manage other objects: whether one is ready, and a fingerprint of its content. */
+#include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 #include <grapnel/net/pki.h>
 
@@ -192,17 +193,10 @@ static value sha256(const struct call *call)
 /* A key as one step of a JSON Pointer. */
 static value escape_key(const struct call *call)
 {
-    value key = call->args[0];
-    struct gr_buf step = {0};
-    for (size_t i = 0; i < key.len; i++) {
-        if (key.text[i] == '~')
-            gr_buf_add_text(&step, "~0");
-        else if (key.text[i] == '/')
-            gr_buf_add_text(&step, "~1");
-        else
-            gr_buf_add_char(&step, key.text[i]);
-    }
-    return gr_cel_take_text(call->run, CEL_STRING, &step);
+    gr_auto_buf pointer = {0};
+    gr_pointer_add(&pointer, call->args[0].text, call->args[0].len);
+    size_t slash_len = MIN(pointer.len, 1); /* it is empty if memory has run out */
+    return gr_cel_copy_text(call->run, CEL_STRING, gr_buf_text(&pointer) + slash_len, pointer.len - slash_len);
 }
 
 const struct function gr_cel_objects[] = {
