@@ -121,11 +121,10 @@ def test_reviews_that_compute_for_long_are_bounded(serve, config, cleanup):
     slow = rule("r", WIDGETS, validations=[{"expression": "object.spec.l.all(a, object.spec.l.all(b, a + b >= 0))"}])
     server = serve(config(slow), "--lane-threads=1", "--max-cost=2000000000").cap()
     cleanup.callback(server.stop)  # it would answer all that it has begun
-    hog = review(widget(spec={"l": list(range(60_000))}))
-    large = review(widget(spec={"l": [], "text": "x" * (256 << 10)}))
+    hog = review(widget(spec={"l": list(range(60_000))}))  # so large that it goes straight to the pool
 
-    send_at_once(server, cleanup, [hog] * 2 + [large] * 68)
+    send_at_once(server, cleanup, [hog] * 70)
     eventually(lambda: server.total("grapnel_http_requests_total", code="4xx") >= 5)
-    refused = server.client.send("POST", "/validate", large)
+    refused = server.client.send("POST", "/validate", hog)
     assert refused.status == 429 and "--lane-threads" in refused.json["message"]
     assert server.client.send("POST", "/validate", review(widget(spec={"l": [1]}))).json["response"]["allowed"]
