@@ -86,22 +86,14 @@ need_kubernetes() {
     done
 }
 
-# Debian has no Helm. Without it, the tests of the chart are skipped.
-need_helm() {
-    local conda
-    have helm && return
+# want_from_conda PROGRAM PACKAGE=VERSION
+# For programs that Debian lacks. Without micromamba or conda, what needs one is skipped.
+want_from_conda() {
+    local program=$1 package=$2 conda
+    have "$program" && return
     conda=$(command -v micromamba || command -v conda) || return 0
-    say "installing Helm $HELM_VERSION from conda-forge into .tools/"
-    quietly "$conda" create -y -p "$TOOLS/helm" --override-channels -c conda-forge "kubernetes-helm=$HELM_VERSION"
-}
-
-# Nor has it Kyverno's CLI. Without it, the benchmark skips that comparison.
-need_kyverno() {
-    local conda
-    have kyverno && return
-    conda=$(command -v micromamba || command -v conda) || return 0
-    say "installing Kyverno's CLI $KYVERNO_VERSION from conda-forge into .tools/"
-    quietly "$conda" create -y -p "$TOOLS/kyverno" --override-channels -c conda-forge "kyverno-cli=$KYVERNO_VERSION"
+    say "installing $package from conda-forge into .tools/"
+    quietly "$conda" create -y -p "$TOOLS/$program" --override-channels -c conda-forge "$package"
 }
 
 need_build_tools() {
@@ -123,7 +115,7 @@ need_web_servers() {
 
 need_test_tools() {
     need_cluster_tools
-    need_helm
+    want_from_conda helm "kubernetes-helm=$HELM_VERSION"
     need_web_servers
     need_packages python3-pytest python3-pytest-xdist python3-jsonschema ca-certificates
     need_packages zsh fish pre-commit git jq
@@ -136,7 +128,7 @@ need_bench_tools() {
     need_cluster_tools
     need_web_servers
     need_packages wrk
-    need_kyverno
+    want_from_conda kyverno "kyverno-cli=$KYVERNO_VERSION"
 }
 
 need_fuzz_tools() {

@@ -1,47 +1,23 @@
 """Pod checks of our own in Kyverno's and Gatekeeper's formats, for a checkout without the public sets."""
 import itertools
 
-POD_CHECKS = {
-    "host namespaces are not allowed": "!POD.spec.?hostPID.orValue(false) && !POD.spec.?hostIPC.orValue(false)",
-    "the node's network is not allowed": "!POD.spec.?hostNetwork.orValue(false)",
-    "paths of the node are not allowed": "!POD.spec.?volumes.orValue([]).exists(v, has(v.hostPath))",
-    "no sysctl may be set": "size(POD.spec.?securityContext.?sysctls.orValue([])) == 0",
-    "root's group is not allowed": "POD.spec.?securityContext.?fsGroup.orValue(1) != 0",
-    "a team label is required": "'team' in POD.metadata.?labels.orValue({})",
-}
-CONTAINER_CHECKS = {
-    "no container may be privileged": "!c.?securityContext.?privileged.orValue(false)",
-    "no port of the node may be used": "!c.?ports.orValue([]).exists(p, has(p.hostPort))",
-    "that capability may not be added":
-        "c.?securityContext.?capabilities.?add.orValue([]).all(name, name in ['CHOWN', 'KILL', 'NET_BIND_SERVICE'])",
-    "/proc must stay masked": "c.?securityContext.?procMount.orValue('Default') != 'Unmasked'",
-    "seccomp must stay on": "c.?securityContext.?seccompProfile.?type.orValue('') != 'Unconfined'",
-    "root is not allowed": "c.?securityContext.?runAsUser.orValue(1) != 0",
-    "images come from our registry": "c.image.startsWith('registry.example.com/')",
-    "an image needs a version": "c.image.matches(':[0-9][0-9.]*$')",
-    "memory needs a limit": "has(c.resources) && has(c.resources.limits) && has(c.resources.limits.memory)",
-    "the root file system must be read-only": "c.?securityContext.?readOnlyRootFilesystem.orValue(false)",
-}
-EVERY_CONTAINER = " + ".join(f"POD.spec.?{key}.orValue([])"
-                             for key in ("initContainers", "containers", "ephemeralContainers"))
-CHECKED = "variables.every.filter(c, !variables.params.trusted.exists(prefix, c.image.startsWith(prefix)))"
+from .pod_checks import CONTAINERS, SIXTEEN, SIXTY
+
+UNTRUSTED = f"{CONTAINERS}.filter(c, !variables.params.trusted.exists(prefix, c.image.startsWith(prefix)))"
 
 
-def checks(pod, containers):
-    """Each check's variables and validations, for a format in which pod is the object's name."""
-    for message, expression in POD_CHECKS.items():
-        yield {"validations": [{"expression": expression.replace("POD", pod), "message": message}]}
-    for message, expression in CONTAINER_CHECKS.items():
-        variables = {"every": EVERY_CONTAINER.replace("POD", pod), "bad": f"{containers}.filter(c, !({expression}))"}
-        yield {"variables": [{"name": name, "expression": text} for name, text in variables.items()],
-               "validations": [{"expression": "size(variables.bad) == 0",
-                                "messageExpression": f"'{message}: ' + variables.bad.map(c, c.name).join(', ')"}]}
+def with_variable(check, pod, containers):
+    """As in the public sets, the containers are a variable. pod is the format's name for the object."""
+    expression, message = check
+    expression = expression.replace(CONTAINERS, "variables.containers")
+    return {"variables": [{"name": "containers", "expression": containers.replace("object.", f"{pod}.")}],
+            "validations": [{"expression": expression.replace("object.", f"{pod}."), "message": message}]}
 
 
 def for_kyverno(count):
-    """Beyond sixteen, the checks come round again under other names."""
+    """Beyond sixty, the checks come round again under other names."""
     pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE", "UPDATE"]}
-    chosen = itertools.islice(itertools.cycle(checks("object", "variables.every")), count)
+    chosen = [with_variable(check, "object", CONTAINERS) for check in itertools.islice(itertools.cycle(SIXTY), count)]
     return [{"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": f"check-{i}"},
              "spec": {"validationActions": ["Audit"], "matchConstraints": {"resourceRules": [pods]}, **check}}
             for i, check in enumerate(chosen)]
@@ -60,5 +36,5 @@ def template_and_constraint(kind, source):
 
 
 def for_gatekeeper():
-    return [document for i, check in enumerate(checks("variables.anyObject", CHECKED))
-            for document in template_and_constraint(f"Check{i}", check)]
+    return [document for i, check in enumerate(SIXTEEN)
+            for document in template_and_constraint(f"C{i}", with_variable(check, "variables.anyObject", UNTRUSTED))]

@@ -7,7 +7,6 @@ import shutil
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
 import yaml
 
@@ -15,17 +14,11 @@ from harness.base import BINARY, UPSTREAM, clean_environment, eventually
 from harness.cluster import ApiError, new
 from harness.grapnel import Install
 from harness.policies import PODS, binding, in_tree
+from harness.suites import pod_security_entries
 
 from . import pod_checks
 from .cluster import only_in, start_cluster
 from .measure import POD, interleaved
-
-
-def pod_security_entries():
-    for path in sorted(Path(UPSTREAM, "suites", "policies").glob("kyverno-validate-*.jsonl")):
-        for entry in map(json.loads, path.read_text().splitlines()):
-            if entry["name"].startswith("pod-security-vpol/"):
-                yield entry
 
 
 def write_kyverno_test(folder, entry):

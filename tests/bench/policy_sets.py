@@ -1,38 +1,34 @@
 """What a review costs under whole sets of policies, as their authors wrote them."""
 import json
 import re
-from pathlib import Path
 
 from harness.base import UPSTREAM
 from harness.grapnel import write_config
+from harness.suites import entries, pod_security_entries
 
 from . import own_policies
 from .measure import POD, Work, cpu_in_turns, memory_mb
 from .reviews import ask, edited_pod
 
+NAMES_THE_HOST = re.compile("host('s)?.namespace")
 NEEDS_A_LOOKUP = re.compile(r"\b(resource|http|image|globalContext)\.[A-Z]|namespaceObject|namespaceSelector")
 
 
-def suite(pattern):
-    paths = sorted(Path(UPSTREAM, "suites/policies").glob(pattern))
-    return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
-
-
 def kyverno_pod_security():
-    return [entry["policy"][0] for entry in suite("kyverno-validate-*") if entry["name"].startswith("pod-security")]
+    return [entry["policy"][0] for entry in pod_security_entries()]
 
 
 def gatekeeper_templates():
     """Each template with its first constraint."""
     first = {}
-    for entry in suite("gatekeeper.jsonl"):
+    for entry in entries("gatekeeper.jsonl"):
         first.setdefault(entry["policy"][0]["metadata"]["name"], entry["policy"][:2])
     return [document for pair in first.values() for document in pair]
 
 
 def kyverno_without_lookups():
     policies = {document["metadata"]["name"]: document
-                for entry in suite("kyverno-validate-*") for document in entry["policy"]}
+                for entry in entries("kyverno-validate-*.jsonl") for document in entry["policy"]}
     return [policy for policy in policies.values() if not NEEDS_A_LOOKUP.search(json.dumps(policy))]
 
 
@@ -50,8 +46,8 @@ def findings(server, body_file):
 
 def check_answers(bench, server):
     on_host = edited_pod(bench, "on-host.json", lambda spec: spec.update(hostPID=True))
-    assert not re.search("host.namespace", findings(server, POD))
-    assert re.search("host.namespace", findings(server, on_host))
+    assert not NAMES_THE_HOST.search(findings(server, POD))
+    assert NAMES_THE_HOST.search(findings(server, on_host))
 
 
 def policy_sets(bench):

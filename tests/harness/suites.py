@@ -42,6 +42,16 @@ def as_rule(spec):
             "spec": {"matchConstraints": spec["matchConstraints"], **carried}}
 
 
+def entries(pattern):
+    """The lines of the suites whose files match: each has a name, a policy's documents, and its cases."""
+    paths = sorted(Path(UPSTREAM, "suites", "policies").glob(pattern))
+    return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+
+
+def pod_security_entries():
+    return [entry for entry in entries("kyverno-validate-*.jsonl") if entry["name"].startswith("pod-security-vpol/")]
+
+
 def public_rules():
     """Pairs of a policy's name and a Rule."""
     for path in sorted(Path(UPSTREAM, "suites", "policies").glob("*.jsonl")):
