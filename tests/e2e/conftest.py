@@ -1,4 +1,6 @@
 import contextlib
+import functools
+import os
 import shutil
 
 import pytest
@@ -11,19 +13,54 @@ from harness.proxy import Proxy
 
 VERSIONS = "v1beta1", "v1beta2"
 
+# Each of these files takes too long for one worker.
+SPLIT = "test_etcd_restore", "test_etcd_members"
+
+# One of these groups that started late would still be running when all else is done.
+LONGEST_FIRST = ["test_etcd_restore-0", "test_etcd_restore-1", "controllers-0", "controllers-1", "test_changes",
+                 "test_etcd_members-0", "test_etcd_members-1", "test_faults", "test_install", "test_mesh_convergence"]
+
+# Most of the suite's CPU goes to programs written in Go, which collect garbage and hand work between threads.
+os.environ.setdefault("GOGC", "200")
+os.environ.setdefault("GOMAXPROCS", "1")
+
+
+def groups_of(items):
+    """A file is a group. Tests that need the controller manager make two, so that only two workers start one."""
+    with_controllers = {}  # the number of each file that has such tests
+    for number, item in enumerate(items):
+        file = item.path.stem
+        if item.get_closest_marker("controllers"):
+            yield f"controllers-{with_controllers.setdefault(file, len(with_controllers)) % 2}"
+        elif file in SPLIT:
+            yield f"{file}-{number % 2}"
+        else:
+            yield file
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in a hook of the same name
+def pytest_collection_modifyitems(items):
+    """A worker takes one group at a time, in the order of their first tests."""
+    groups = dict(zip(items, groups_of(items)))
+    for item, group in groups.items():
+        item.add_marker(pytest.mark.xdist_group(group))
+
+    ranks = {group: rank for rank, group in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(groups[item], len(ranks)))
+
 
 @pytest.fixture(scope="session")
-def clusters(tmp_path_factory):
-    """Two API servers, one for each version of Cluster API. Each is the other's workload cluster."""
+def cluster_for(tmp_path_factory):
+    """An API server for each version of Cluster API, started on first use. Each is the other's workload cluster."""
     with contextlib.ExitStack() as stack:
-        started = {}
-        for version in VERSIONS:
-            started[version] = Cluster(tmp_path_factory.mktemp(version))
-            stack.callback(started[version].stop)
-        for version, cluster in started.items():
-            cluster.crds = crds.management(version)
-            cluster.wait().install_crds(cluster.crds)
-        yield started
+        @functools.cache
+        def start(version):
+            started = Cluster(tmp_path_factory.mktemp(version))
+            stack.callback(started.stop)
+            started.crds = crds.management(version)
+            started.wait().install_crds(started.crds)
+            return started
+        yield start
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +97,7 @@ def capi_version():
 
 def purge(cluster):
     """grapnel sweeps all namespaces, so one test's objects must not be there for the next."""
-    for crd in cluster.crds:
+    for crd in cluster.having_objects(cluster.crds):
         spec = crd["spec"]
         version = next(v["name"] for v in spec["versions"] if v["storage"])
         cluster.purge(f"{spec['group']}/{version}", spec["names"]["kind"])
@@ -73,14 +110,14 @@ def cluster(request, capi_version, cleanup):
     if request.node.get_closest_marker("controllers"):
         chosen = request.getfixturevalue("full_cluster")
     else:
-        chosen = request.getfixturevalue("clusters")[capi_version]
+        chosen = request.getfixturevalue("cluster_for")(capi_version)
     cleanup.callback(purge, chosen)
     return chosen
 
 
 @pytest.fixture
-def workload(clusters, cluster, cleanup):
-    other = next(c for c in clusters.values() if c is not cluster)
+def workload(cluster_for, capi_version, cleanup):
+    other = cluster_for(next(version for version in VERSIONS if version != capi_version))
     cleanup.callback(purge, other)
     return other
 

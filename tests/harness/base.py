@@ -80,7 +80,7 @@ class Process:
         with open(log, "wb") as out:
             self.popen = subprocess.Popen(
                 ["setpriv", "--pdeathsig=KILL", *map(str, argv)], stdin=options.pop("stdin", subprocess.DEVNULL),
-                stdout=out, stderr=out, env=env or clean_environment(), start_new_session=True, **options)
+                stdout=out, stderr=out, env=env or clean_environment(), process_group=0, **options)
         self.pid = self.popen.pid
 
     @property

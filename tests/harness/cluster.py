@@ -6,11 +6,12 @@ import subprocess
 from urllib.parse import quote
 
 from . import pki
-from .base import Process, clean_environment, eventually, free_port
+from .base import WORKER, Process, clean_environment, eventually, free_port
 from .client import Client
 
 CRD = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
 STRICT_OWNERS = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"  # as on OpenShift
+SERVICE_ADDRESSES = f"127.99.{WORKER}.0/24"  # tests listen on them, so each worker has its own
 
 
 class ApiError(Exception):
@@ -62,6 +63,7 @@ class Cluster:
              "--advertise-client-urls", self.etcd_url, "--listen-peer-urls", peer_url,
              "--initial-advertise-peer-urls", peer_url, "--initial-cluster", f"default={peer_url}"],
             folder / "etcd.log", clean_environment(ETCD_UNSUPPORTED_ARCH="arm64"))
+        self.etcd_client = Client(self.etcd_url)
         self.start_api_server()
 
     def start_api_server(self):
@@ -73,7 +75,7 @@ class Cluster:
              f"--client-ca-file={self.ca}", f"--token-auth-file={folder}/tokens.csv", "--authorization-mode=RBAC",
              f"--service-account-key-file={folder}/accounts.key",
              f"--service-account-signing-key-file={folder}/accounts.key",
-             "--service-account-issuer=https://localhost", "--service-cluster-ip-range=127.99.0.0/24",
+             "--service-account-issuer=https://localhost", f"--service-cluster-ip-range={SERVICE_ADDRESSES}",
              "--feature-gates=ImageVolume=true", *self.flags],
             folder / "apiserver.log")
 
@@ -202,6 +204,14 @@ class Cluster:
             if obj["metadata"].get("finalizers"):
                 self.set_metadata(obj, finalizers=None)
             self.delete(obj)
+
+    def having_objects(self, crds):
+        """Those of the CRDs that have any object. etcd counts them all for the price of one list."""
+        prefixes = ["/registry/{group}/{names[plural]}".format(**crd["spec"]) for crd in crds]
+        counts = [{"request_range": {"key": b64(f"{prefix}/"), "range_end": b64(f"{prefix}0"), "count_only": True}}
+                  for prefix in prefixes]  # 0 is the character after /
+        answers = self.etcd_client.send("POST", "/v3/kv/txn", {"success": counts}).json["responses"]
+        return [crd for crd, answer in zip(crds, answers, strict=True) if "count" in answer["response_range"]]
 
     def namespace(self, **labels):
         name = self.create(new("v1", "Namespace", f"t-{secrets.token_hex(4)}", labels=labels))["metadata"]["name"]

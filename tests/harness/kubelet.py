@@ -37,7 +37,8 @@ class InCluster:
         self.objects = load_yaml(text)
         if without:
             text = "".join(json.dumps(o) for o in self.objects if o["kind"] not in without)
-        return self.cluster.kubectl("apply", *words, "-f", "-", stdin=text)
+        # kubectl has the merge keys of these kinds built in. To parse them from OpenAPI takes it a second.
+        return self.cluster.kubectl("apply", "--openapi-patch=false", *words, "-f", "-", stdin=text)
 
     def stored(self, kind):
         return self.cluster.get(next(o for o in self.objects if o["kind"] == kind))

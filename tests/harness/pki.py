@@ -1,5 +1,6 @@
 """Certificates for tests, made without grapnel."""
 import datetime
+import functools
 import ipaddress
 
 from cryptography import x509
@@ -13,6 +14,11 @@ SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUT
 def key_pem(key, form=serialization.PrivateFormat.PKCS8, passphrase=None):
     cipher = serialization.BestAvailableEncryption(passphrase) if passphrase else serialization.NoEncryption()
     return key.private_bytes(serialization.Encoding.PEM, form, cipher)
+
+
+@functools.cache  # checking an RSA key is slow
+def load_key(pem):
+    return serialization.load_pem_private_key(pem, None)
 
 
 def issue(folder, name, issuer=None, groups=(), ips=(), usages=(CLIENT,), days=2, common_name=None):
@@ -31,7 +37,7 @@ def issue(folder, name, issuer=None, groups=(), ips=(), usages=(CLIENT,), days=2
     if ips:
         names = [x509.IPAddress(ipaddress.ip_address(ip)) for ip in ips]
         builder = builder.add_extension(x509.SubjectAlternativeName(names), False)
-    signer = serialization.load_pem_private_key(issuer[1].read_bytes(), None) if issuer else key
+    signer = load_key(issuer[1].read_bytes()) if issuer else key
     paths = folder / f"{name}.crt", folder / f"{name}.key"
     paths[0].write_bytes(builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
     paths[1].write_bytes(key_pem(key, serialization.PrivateFormat.TraditionalOpenSSL))
