@@ -22,6 +22,13 @@ def sh(*words, cwd, **env):
     return done
 
 
+@pytest.fixture(autouse=True)
+def compiler_cache(monkeypatch, tmp_path_factory):
+    """These tests compile the same sources with the same flags several times. Each run starts with an empty cache."""
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path_factory.getbasetemp() / "ccache"))
+    monkeypatch.setenv("PATH", "/usr/lib/ccache", prepend=os.pathsep)
+
+
 def from_tarball(folder):
     shutil.copytree(ROOT, folder / "tree", symlinks=True, ignore=shutil.ignore_patterns(".git", ".tools", "build"))
     sh("sh", "-c", f"autoreconf -i && ./configure && make distcheck DISTCHECK_CONFIGURE_FLAGS={QUICK}",
