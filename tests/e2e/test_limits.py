@@ -27,7 +27,8 @@ def capped(serve, config):
 
 
 def post(server, obj, old=None, path="/mutate", **fields):
-    return server.client.send("POST", path, review(obj, old, **fields))
+    query = "?timeout=30s" if SANITIZED else ""  # or the time could run out before the limit that is tested
+    return server.client.send("POST", path + query, review(obj, old, **fields))
 
 
 def still_answers(server):
@@ -265,11 +266,11 @@ def test_reviews_that_wait_on_a_lookup_are_bounded(install, cluster, namespace, 
     server = install(rule("r", WIDGETS, {"labels": {"absent": "${lookups.c == null}"}}, lookups=[lookup]),
                      rule("plain", on("pods"), {"labels": {"a": "b"}}), via=proxy).start("--lane-threads=1")
     held = threading.Event()
-    proxy.fault = lambda *_: held.wait(60) and None
     with contextlib.ExitStack() as stack:
         connections = [stack.enter_context(contextlib.closing(server.client.connect())) for _ in range(70)]
         for connection in connections:  # handshakes first, so that all is sent well within one lookup's time
             connection.connect()
+        proxy.fault = lambda *_: held.wait(60) and None
         stack.callback(held.set)
         for connection in connections:
             connection.request("POST", "/mutate", review(widget(namespace=namespace)),
