@@ -16,12 +16,13 @@ VERSIONS = "v1beta1", "v1beta2"
 # Each of these files takes too long for one worker.
 SPLIT = "test_etcd_restore", "test_etcd_members"
 
-# These tests make grapnel compute for seconds against a caller's deadline, so the others give way to them.
-URGENT = "test_limits"
+# These compute against real deadlines: a review's, and the minute that a restarted API server gives itself.
+# They are one group, and all others give way to it.
+URGENT = "test_faults", "test_limits"
 
 # One of these groups that started late would still be running when all else is done.
 LONGEST_FIRST = ["test_etcd_restore-0", "test_etcd_restore-1", "test_etcd_members-0", "test_etcd_members-1",
-                 "controllers-0", "controllers-1", "test_changes", "test_faults", "test_etcd", "test_install"]
+                 "controllers-0", "controllers-1", "test_changes", "test_etcd", "test_install"]
 
 # Most of the suite's CPU goes to programs written in Go, which collect garbage and hand work between threads.
 os.environ.setdefault("GOGC", "200")
@@ -35,6 +36,8 @@ def groups_of(items):
         file = item.path.stem
         if item.get_closest_marker("controllers"):
             yield f"controllers-{with_controllers.setdefault(file, len(with_controllers)) % 2}"
+        elif file in URGENT:
+            yield "urgent"
         elif file in SPLIT:
             yield f"{file}-{number % 2}"
         else:
@@ -48,18 +51,18 @@ def pytest_collection_modifyitems(items):
     for item, group in groups.items():
         item.add_marker(pytest.mark.xdist_group(group))
 
-    ranks = {group: rank for rank, group in enumerate([URGENT, *LONGEST_FIRST])}
+    ranks = {group: rank for rank, group in enumerate(["urgent", *LONGEST_FIRST])}
     items.sort(key=lambda item: ranks.get(groups[item], len(ranks)))
 
 
 @functools.cache
 def lower_priority():
     """Of this worker and all that it starts from now on. There is no way back, which is why URGENT comes first."""
-    os.nice(10)
+    os.nice(5)
 
 
 def pytest_runtest_setup(item):
-    if item.path.stem != URGENT:
+    if item.path.stem not in URGENT:
         lower_priority()
 
 

@@ -100,7 +100,8 @@ def test_a_single_member_rolls_and_goes_as_soon_as_it_is_replaced(install, etcd,
 
 def test_two_processes_and_fifty_calls_make_each_member_once(install, cluster, etcd, providers):
     setup = install(handler("etcd", reconcile=True, **QUICK))
-    callers = [setup.start("--resync=0", replica=True).caller(cluster.token) for _ in range(2)]
+    flags = "--resync=0", "--pass-timeout=1m"  # the last call waits for all the others
+    callers = [setup.start(*flags, replica=True).caller(cluster.token) for _ in range(2)]
     ec = etcd.create(3)
     with ThreadPoolExecutor(50) as pool:
         replies = list(pool.map(lambda caller: caller.send("POST", "/v1/reconcile", naming(ec)), callers * 25))
