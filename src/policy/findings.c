@@ -11,7 +11,7 @@ enum {
 static struct gr_name make_key(const char *wanted)
 {
     struct gr_name key;
-    gr_print(key.text, MAX_KEY_LENGTH + 1, "%s", wanted);
+    *stpncpy(key.text, wanted, MAX_KEY_LENGTH) = '\0';
     for (char *slash = strchr(key.text, '/'); slash; slash = strchr(slash, '/'))
         *slash = '_';
 
@@ -28,8 +28,11 @@ void gr_annotate(struct gr_review *review, const char *key, const char *separato
         review->audit = json_object();
 
     struct gr_name usable = make_key(key);
-    const char *earlier = gr_get_text(review->audit, usable.text);
-    gr_put(review->audit, gr_string_format_new("%s%s%s", earlier, *earlier ? separator : "", text), usable.text);
+    gr_auto_buf joined = {0};
+    gr_buf_add_text(&joined, gr_get_str(review->audit, usable.text));
+    gr_buf_separate(&joined, separator);
+    gr_buf_add_text(&joined, text);
+    gr_put(review->audit, gr_string_new(gr_buf_text(&joined)), usable.text);
 }
 
 static unsigned get_actions(const struct gr_review *review, struct finding finding)

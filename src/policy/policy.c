@@ -1,5 +1,6 @@
 /* What a policy's mutations, validations and effects have in common. */
 #include "policy.h"
+#include "workloads.h"
 
 struct policy *gr_policy_new(struct gr_node document, const struct dialect *dialect)
 {
@@ -17,6 +18,10 @@ struct policy *gr_policy_retain(struct policy *policy)
 
 const struct policy *gr_policy_for_target(const struct policy *policy, const struct gr_target *target)
 {
+    /* Copies are for workloads, and most requests are not about one. */
+    if (!policy->copy_count || !gr_get_workload(target->group, target->resource))
+        return policy;
+
     gr_each_of(copy, policy->copies, policy->copy_count)
         if (gr_match_target((*copy)->match, target))
             return *copy;

@@ -139,7 +139,7 @@ struct policy {
     struct gr_name finalizer;
     struct wait_for clean_up_wait;
 
-    /* Copies that were rewritten for other resources, each with a match of its own. */
+    /* Copies that were rewritten for workloads, each with a match of its own. */
     struct policy **copies;
     size_t copy_count;
     json_t *generated; /* what it borrows from, beside its document; or NULL */

@@ -14,10 +14,10 @@
 /* gr_each_text(key, "a", "b") declares key, which points to each string in turn. */
 #define gr_each_text(name, ...) for (const char *const *(name) = GR_STRINGS(__VA_ARGS__); *(name); (name)++)
 
-/* NULL equals nothing, not even NULL. */
+/* NULL equals nothing, not even NULL. Most texts that differ do so at once, which spares the call. */
 static inline bool gr_streq(const char *a, const char *b)
 {
-    return a && b && strcmp(a, b) == 0;
+    return a && b && *a == *b && strcmp(a, b) == 0;
 }
 
 static inline bool gr_is_empty(const char *text)

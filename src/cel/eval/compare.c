@@ -105,9 +105,9 @@ bool gr_cel_equal(struct gr_cel_run *run, value a, value b)
 
 static value find_in_json(struct gr_cel_run *run, const json_t *object, value key)
 {
-    if (key.type != CEL_STRING || !gr_cel_charge(run, key.len / 32))
+    if (key.type != CEL_STRING)
         return UNSET;
-    const json_t *found = json_object_getn(object, key.text, key.len);
+    const json_t *found = gr_cel_find_field(run, object, key.text, key.len);
     if (!found)
         return UNSET;
     return gr_cel_of_json(found);

@@ -1,5 +1,8 @@
 /* Evaluates a program by walking its tree. An error is a value like any other, which most operations pass on.
- * &&, ||, all() and exists() forgive one if their other operands decide the result. */
+ * &&, ||, all() and exists() forgive one if their other operands decide the result.
+ *
+ * Each function here leaves its result in *out, and returns false if that is an error. To return the value itself
+ * would copy it at every level, which costs more than most steps do. */
 #include "compare.h"
 #include "miss.h"
 
@@ -10,18 +13,12 @@ struct frame {
     value locals[MAX_LOCALS];
 };
 
-static value eval_operation(struct frame *frame, const struct node *node);
+static inline bool eval(struct frame *frame, const struct node *node, value *out);
 
-/* Half of all nodes are constants and loops' variables, which are not worth a call. */
-static inline value eval(struct frame *frame, const struct node *node)
+static inline bool give(value *out, value result)
 {
-    if (!gr_cel_charge(frame->run, 1))
-        return STOPPED;
-    if (node->kind == CONSTANT)
-        return node->constant;
-    if (node->kind == LOCAL)
-        return frame->locals[node->slot];
-    return eval_operation(frame, node);
+    *out = result;
+    return !is_error(result);
 }
 
 /* The error for a value of the wrong type. If the value is itself an error, that one is the more useful. */
@@ -32,12 +29,12 @@ static value mistyped(struct gr_cel_run *run, const char *wanted, value got)
     return gr_cel_error(run, "expected %s, not %s", wanted, gr_cel_type_name(got.type));
 }
 
-static value eval_bool(struct frame *frame, const struct node *node)
+static inline bool eval_bool(struct frame *frame, const struct node *node, value *out)
 {
-    value result = eval(frame, node);
-    if (result.type != CEL_BOOL)
-        return mistyped(frame->run, "a bool", result);
-    return result;
+    eval(frame, node, out);
+    if (out->type == CEL_BOOL)
+        return true;
+    return give(out, mistyped(frame->run, "a bool", *out));
 }
 
 static value find_in_list(struct gr_cel_run *run, value list, value index)
@@ -62,33 +59,107 @@ static value find_in(struct gr_cel_run *run, value holder, value key)
     return UNSET;
 }
 
-/* SELECT, INDEX and HAS. Once a chain of them has met an optional, as in a.?b.c, the rest gives optionals too. */
-static value eval_access(struct frame *frame, const struct node *node)
+/* Where a chain of fields and indexes has got to. Once it has met an optional, as in a.?b.c, the rest gives optionals
+ * too. Until its end, their content stands for them, and UNSET for an empty one. */
+struct chain {
+    value *reached;
+    bool is_optional;
+};
+
+static void enter_optional(struct chain *chain)
 {
-    value holder = eval(frame, node->first);
-    if (is_error(holder))
-        return holder;
-    value key = node->kind == INDEX ? eval(frame, node->first->next) : node->constant;
-    if (is_error(key))
-        return key;
+    value *reached = chain->reached;
+    if (chain->is_optional || reached->type != CEL_OPTIONAL)
+        return;
+    chain->is_optional = true;
+    *reached = reached->count ? reached->items[0] : UNSET;
+}
 
-    bool holder_is_optional = holder.type == CEL_OPTIONAL;
-    value found = UNSET;
-    if (!holder_is_optional)
-        found = find_in(frame->run, holder, key);
-    else if (holder.count)
-        found = find_in(frame->run, holder.items[0], key);
-    if (is_error(found))
-        return found;
+static bool take_step(struct frame *frame, const struct node *access, const value *key, struct chain *chain)
+{
+    value *reached = chain->reached;
+    enter_optional(chain);
+    chain->is_optional |= access->optional;
+    bool may_be_absent = chain->is_optional || access->kind == HAS;
 
-    bool is_present = found.type != CEL_UNSET;
-    if (node->kind == HAS)
-        return BOOL(is_present);
-    if (holder_is_optional || node->optional)
-        return is_present ? gr_cel_some(frame->run, found) : NONE;
-    if (!is_present)
-        return gr_cel_miss(frame->run, node, holder, key, frame->locals);
-    return found;
+    /* Nearly every step is to a field of the object. */
+    if (reached->type == CEL_MAP && reached->json && key->type == CEL_STRING) {
+        const json_t *field = gr_cel_find_field(frame->run, reached->json, key->text, key->len);
+        if (field) {
+            gr_cel_read_json(reached, field);
+            return true;
+        }
+    } else if (reached->type != CEL_UNSET) {
+        value found = find_in(frame->run, *reached, *key);
+        if (found.type != CEL_UNSET)
+            return give(reached, found);
+    }
+
+    if (may_be_absent)
+        return give(reached, UNSET);
+    return give(reached, gr_cel_miss(frame->run, access, *reached, *key, frame->locals));
+}
+
+static bool is_link(const struct node *node)
+{
+    return node->kind == SELECT || node->kind == INDEX;
+}
+
+/* Follows a chain from its start up to and including that access. */
+static bool follow(struct frame *frame, const struct node *access, struct chain *chain)
+{
+    const struct node *holder = access->first;
+    if (is_link(holder)) {
+        gr_cel_charge(frame->run, 1);
+        if (!follow(frame, holder, chain))
+            return false;
+    } else if (!eval(frame, holder, chain->reached)) {
+        return false;
+    }
+
+    if (access->kind != INDEX)
+        return take_step(frame, access, &access->constant, chain);
+
+    value key;
+    if (!eval(frame, holder->next, &key))
+        return give(chain->reached, key);
+    return take_step(frame, access, &key, chain);
+}
+
+/* SELECT, INDEX and HAS. */
+static bool eval_access(struct frame *frame, const struct node *access, value *out)
+{
+    struct chain chain = {.reached = out};
+    if (!follow(frame, access, &chain))
+        return false;
+
+    bool is_present = out->type != CEL_UNSET;
+    if (access->kind == HAS)
+        return give(out, BOOL(is_present));
+    if (!chain.is_optional)
+        return true;
+    return give(out, is_present ? gr_cel_some(frame->run, *out) : NONE);
+}
+
+/* As in Kubernetes, a receiver that is not an optional is itself the result. */
+static bool eval_or_else(struct frame *frame, const struct node *node, value *out)
+{
+    const struct node *receiver = node->first;
+    struct chain chain = {.reached = out};
+    if (is_link(receiver)) {
+        gr_cel_charge(frame->run, 1);
+        if (!follow(frame, receiver, &chain))
+            return false;
+    } else if (!eval(frame, receiver, out)) {
+        return false;
+    }
+
+    enter_optional(&chain);
+    if (out->type == CEL_UNSET)
+        return eval(frame, receiver->next, out);
+    if (node->optional && chain.is_optional)
+        return give(out, gr_cel_some(frame->run, *out));
+    return true;
 }
 
 /* A function may look at all of an argument, so each is paid for by its size. */
@@ -133,7 +204,7 @@ static value no_such_overload(const struct call *call, const char *name)
     return gr_cel_error(call->run, "no such overload: %s(%s)", name, gr_buf_text(&types));
 }
 
-static value eval_call(struct frame *frame, const struct node *node)
+static bool eval_call(struct frame *frame, const struct node *node, value *out)
 {
     /* It has no initializer, since zeroing the arguments would cost more than most calls do. */
     struct call call;
@@ -142,22 +213,26 @@ static value eval_call(struct frame *frame, const struct node *node)
     call.count = 0;
 
     for (const struct node *operand = node->first; operand; operand = operand->next) {
-        value argument = eval(frame, operand);
-        if (is_error(argument))
-            return argument;
-        call.args[call.count] = argument;
+        if (!eval(frame, operand, &call.args[call.count]))
+            return give(out, call.args[call.count]);
         call.count++;
     }
 
-    for (const struct function *const *overload = node->overloads; *overload; overload++) {
-        if (fits_arguments(*overload, &call)) {
-            call.function = *overload;
-            if (!call.function->pays_as_it_goes)
-                pay_for_arguments(&call);
-            return call.function->evaluate(&call);
-        }
-    }
-    return no_such_overload(&call, node->overloads[0]->name);
+    const struct function *const *overload = node->overloads;
+    while (*overload && !fits_arguments(*overload, &call))
+        overload++;
+    if (!*overload)
+        return give(out, no_such_overload(&call, node->overloads[0]->name));
+
+    call.function = *overload;
+    if (!call.function->pays_as_it_goes)
+        pay_for_arguments(&call);
+
+    /* Most results are bools. A copy of the whole would wait for the CPU to finish storing its parts. */
+    value result = call.function->evaluate(&call);
+    if (result.type == CEL_BOOL)
+        return give(out, BOOL(result.b));
+    return give(out, result);
 }
 
 static bool is_bool(value any, bool truth)
@@ -166,61 +241,50 @@ static bool is_bool(value any, bool truth)
 }
 
 /* One side that is true decides an ||, and one that is false an &&, even if the other side is an error. */
-static value eval_logic(struct frame *frame, const struct node *node)
+static bool eval_logic(struct frame *frame, const struct node *node, value *out)
 {
     bool decisive = node->kind == OR;
-    value left = eval_bool(frame, node->first);
-    if (is_bool(left, decisive))
-        return left;
+    if (eval_bool(frame, node->first, out)) {
+        if (out->b == decisive)
+            return true;
+        return eval_bool(frame, node->first->next, out);
+    }
 
-    value right = eval_bool(frame, node->first->next);
-    if (is_error(left) && !is_bool(right, decisive))
-        return left;
-    return right;
+    value right;
+    if (eval_bool(frame, node->first->next, &right) && right.b == decisive)
+        return give(out, right);
+    return false;
 }
 
-static value eval_choice(struct frame *frame, const struct node *node)
+static bool eval_choice(struct frame *frame, const struct node *node, value *out)
 {
-    value condition = eval_bool(frame, node->first);
-    if (is_error(condition))
-        return condition;
+    if (!eval_bool(frame, node->first, out))
+        return false;
 
     const struct node *if_true = node->first->next;
-    return eval(frame, condition.b ? if_true : if_true->next);
+    return eval(frame, out->b ? if_true : if_true->next, out);
 }
 
-/* As in Kubernetes, a receiver that is not an optional is itself the result. */
-static value eval_or_else(struct frame *frame, const struct node *node)
-{
-    value receiver = eval(frame, node->first);
-    if (receiver.type != CEL_OPTIONAL)
-        return receiver;
-    if (receiver.count == 0)
-        return eval(frame, node->first->next);
-    return node->optional ? receiver : receiver.items[0];
-}
-
-static value eval_collection(struct frame *frame, const struct node *node)
+static bool eval_collection(struct frame *frame, const struct node *node, value *out)
 {
     struct builder builder = {.run = frame->run};
     for (const struct node *operand = node->first; operand && !frame->run->stopped; operand = operand->next) {
-        value item = eval(frame, operand);
-        if (is_error(item))
-            return item;
+        if (!eval(frame, operand, out))
+            return false;
 
         if (!operand->omissible)
-            gr_cel_push(&builder, item);
-        else if (item.type != CEL_OPTIONAL)
-            return mistyped(frame->run, "an optional", item);
-        else if (item.count)
-            gr_cel_push(&builder, item.items[0]);
+            gr_cel_push(&builder, *out);
+        else if (out->type != CEL_OPTIONAL)
+            return give(out, mistyped(frame->run, "an optional", *out));
+        else if (out->count)
+            gr_cel_push(&builder, out->items[0]);
         else if (node->kind == MAP && builder.count)
             builder.count--; /* its key goes too */
     }
 
     if (node->kind == MAP)
-        return gr_cel_map(&builder, REPLACES_EARLIER);
-    return gr_cel_list(&builder);
+        return give(out, gr_cel_map(&builder, REPLACES_EARLIER));
+    return give(out, gr_cel_list(&builder));
 }
 
 /* A single variable gets a list's item, or a map's key. */
@@ -235,50 +299,52 @@ static void set_variables(struct frame *frame, const struct node *loop, const st
 }
 
 /* all(), exists() and exists_one(). An error counts only if no other member decides the result. */
-static value eval_quantifier(struct frame *frame, const struct node *loop, value range)
+static bool eval_quantifier(struct frame *frame, const struct node *loop, const value *range, value *out)
 {
     value first_error = UNSET;
     size_t true_count = 0;
-    each_member(at, range) {
+    each_member(at, *range) {
         if (frame->run->stopped)
-            return STOPPED;
+            return give(out, STOPPED);
         set_variables(frame, loop, &at);
-        value result = eval_bool(frame, loop->first->next);
+        if (!eval_bool(frame, loop->first->next, out)) {
+            if (!is_error(first_error))
+                first_error = *out;
+            continue;
+        }
 
-        if ((loop->loop == ALL && is_bool(result, false)) || (loop->loop == EXISTS && is_bool(result, true)))
-            return result;
-        if (is_bool(result, true))
+        if (loop->loop == (out->b ? EXISTS : ALL))
+            return true;
+        if (out->b)
             true_count++;
-        if (is_error(result) && !is_error(first_error))
-            first_error = result;
     }
 
     if (is_error(first_error))
-        return first_error;
+        return give(out, first_error);
     if (loop->loop == EXISTS_ONE)
-        return BOOL(true_count == 1);
-    return BOOL(loop->loop == ALL);
+        return give(out, BOOL(true_count == 1));
+    return give(out, BOOL(loop->loop == ALL));
 }
 
 /* What a transforming loop makes of the member that its variables hold. UNSET if its filter leaves that out. */
-static value transform_member(struct frame *frame, const struct node *loop)
+static bool transform_member(struct frame *frame, const struct node *loop, value *out)
 {
     const struct node *body = loop->first->next;
     if (loop->has_filter || loop->loop == FILTER) {
-        value is_kept = eval_bool(frame, body);
-        if (is_error(is_kept))
-            return is_kept;
-        if (!is_kept.b)
-            return UNSET;
+        if (!eval_bool(frame, body, out))
+            return false;
+        if (!out->b)
+            return give(out, UNSET);
         body = body->next;
     }
 
     if (!body)
-        return frame->locals[loop->slot];
-    value result = eval(frame, body);
-    if (loop->loop == TO_ENTRIES && result.type != CEL_MAP)
-        return mistyped(frame->run, "a map", result);
-    return result;
+        return give(out, frame->locals[loop->slot]);
+    if (!eval(frame, body, out))
+        return false;
+    if (loop->loop == TO_ENTRIES && out->type != CEL_MAP)
+        return give(out, mistyped(frame->run, "a map", *out));
+    return true;
 }
 
 static void push_entries(struct builder *builder, value map)
@@ -289,103 +355,111 @@ static void push_entries(struct builder *builder, value map)
     }
 }
 
-static value eval_transform(struct frame *frame, const struct node *loop, value range)
+static bool eval_transform(struct frame *frame, const struct node *loop, const value *range, value *out)
 {
     struct builder results = {.run = frame->run};
-    each_member(at, range) {
+    each_member(at, *range) {
         if (frame->run->stopped)
-            return STOPPED;
+            return give(out, STOPPED);
         set_variables(frame, loop, &at);
-        value result = transform_member(frame, loop);
-        if (is_error(result))
-            return result;
-        if (result.type == CEL_UNSET)
+        if (!transform_member(frame, loop, out))
+            return false;
+        if (out->type == CEL_UNSET)
             continue;
 
         if (loop->loop == TO_MAP)
             gr_cel_push(&results, at.key);
         if (loop->loop == TO_ENTRIES)
-            push_entries(&results, result);
+            push_entries(&results, *out);
         else
-            gr_cel_push(&results, result);
+            gr_cel_push(&results, *out);
     }
 
     if (loop->loop == TO_MAP || loop->loop == TO_ENTRIES)
-        return gr_cel_map(&results, IS_REFUSED);
+        return give(out, gr_cel_map(&results, IS_REFUSED));
     if (loop->loop != SORT_BY)
-        return gr_cel_list(&results);
-    if (range.type != CEL_LIST)
-        return mistyped(frame->run, "a list", range);
-    return gr_cel_sort(frame->run, range, gr_cel_list(&results));
+        return give(out, gr_cel_list(&results));
+    if (range->type != CEL_LIST)
+        return give(out, mistyped(frame->run, "a list", *range));
+    return give(out, gr_cel_sort(frame->run, *range, gr_cel_list(&results)));
 }
 
-static value eval_optional_map(struct frame *frame, const struct node *loop, value optional)
+static bool eval_optional_map(struct frame *frame, const struct node *loop, const value *optional, value *out)
 {
-    if (optional.type != CEL_OPTIONAL)
-        return mistyped(frame->run, "an optional", optional);
-    if (optional.count == 0)
-        return optional;
+    if (optional->type != CEL_OPTIONAL)
+        return give(out, mistyped(frame->run, "an optional", *optional));
+    if (optional->count == 0)
+        return give(out, NONE);
 
-    frame->locals[loop->slot] = optional.items[0];
-    value result = eval(frame, loop->first->next);
+    frame->locals[loop->slot] = optional->items[0];
+    bool succeeded = eval(frame, loop->first->next, out);
     if (loop->loop == OPT_FLAT_MAP)
-        return result;
-    return gr_cel_some(frame->run, result);
+        return succeeded;
+    return give(out, gr_cel_some(frame->run, *out));
 }
 
-static value eval_loop(struct frame *frame, const struct node *loop)
+static bool eval_loop(struct frame *frame, const struct node *loop, value *out)
 {
-    value range = eval(frame, loop->first);
+    value range;
+    eval(frame, loop->first, &range);
 
     /* Even an error is bound. It counts only if the body uses it. */
     if (loop->loop == BIND) {
         frame->locals[loop->slot] = range;
-        return eval(frame, loop->first->next);
+        return eval(frame, loop->first->next, out);
     }
     if (loop->loop == OPT_MAP || loop->loop == OPT_FLAT_MAP)
-        return eval_optional_map(frame, loop, range);
+        return eval_optional_map(frame, loop, &range, out);
 
     if (!is_collection(range))
-        return mistyped(frame->run, "a list or a map", range);
+        return give(out, mistyped(frame->run, "a list or a map", range));
     if (loop->loop == ALL || loop->loop == EXISTS || loop->loop == EXISTS_ONE)
-        return eval_quantifier(frame, loop, range);
-    return eval_transform(frame, loop, range);
+        return eval_quantifier(frame, loop, &range, out);
+    return eval_transform(frame, loop, &range, out);
 }
 
-static value eval_global(struct gr_cel_run *run, size_t slot)
+static bool eval_global(struct frame *frame, const struct node *global, value *out)
 {
-    value variable = STOPPED;
-    if (!run->resolve(run, slot, &variable, run->fatal))
+    struct gr_cel_run *run = frame->run;
+    if (!run->resolve(run, global->slot, out, run->fatal))
         run->stopped = true;
-    return run->stopped ? STOPPED : variable;
+    if (run->stopped)
+        return give(out, STOPPED);
+    return !is_error(*out);
 }
 
-static value eval_operation(struct frame *frame, const struct node *node)
+static bool eval_constant(GR_UNUSED struct frame *frame, const struct node *node, value *out)
 {
-    switch (node->kind) {
-    case GLOBAL:
-        return eval_global(frame->run, node->slot);
-    case SELECT:
-    case HAS:
-    case INDEX:
-        return eval_access(frame, node);
-    case CALL:
-        return eval_call(frame, node);
-    case AND:
-    case OR:
-        return eval_logic(frame, node);
-    case CHOICE:
-        return eval_choice(frame, node);
-    case OR_ELSE:
-        return eval_or_else(frame, node);
-    case LIST:
-    case MAP:
-        return eval_collection(frame, node);
-    case LOOP:
-        return eval_loop(frame, node);
-    default:
-        return STOPPED;
-    }
+    return give(out, node->constant);
+}
+
+static bool eval_local(struct frame *frame, const struct node *node, value *out)
+{
+    return give(out, frame->locals[node->slot]);
+}
+
+/* It is inline so that each place has its own jump, which the CPU can predict. */
+static inline bool eval(struct frame *frame, const struct node *node, value *out)
+{
+    static bool (*const evaluators[])(struct frame *frame, const struct node *node, value *out) = {
+        [CONSTANT] = eval_constant,
+        [GLOBAL] = eval_global,
+        [LOCAL] = eval_local,
+        [SELECT] = eval_access,
+        [HAS] = eval_access,
+        [INDEX] = eval_access,
+        [CALL] = eval_call,
+        [AND] = eval_logic,
+        [OR] = eval_logic,
+        [CHOICE] = eval_choice,
+        [OR_ELSE] = eval_or_else,
+        [LIST] = eval_collection,
+        [MAP] = eval_collection,
+        [LOOP] = eval_loop,
+    };
+    if (!gr_cel_charge(frame->run, 1))
+        return give(out, STOPPED);
+    return evaluators[node->kind](frame, node, out);
 }
 
 bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, value *out, gr_error *err)
@@ -394,7 +468,8 @@ bool gr_cel_try(struct gr_cel_run *run, const struct gr_cel_program *program, va
     struct frame frame;
     frame.run = run;
     run->fatal = err;
-    *out = gr_cel_explain(run, program, eval(&frame, program->root));
+    if (!eval(&frame, program->root, out))
+        *out = gr_cel_explain(run, program, *out);
 
     /* A lookup that failed here must not decide what the next expression gives. */
     bool finished = !run->stopped;

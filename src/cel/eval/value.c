@@ -103,21 +103,8 @@ value gr_cel_parsed(struct gr_cel_run *run, enum gr_cel_type type, value written
 
 value gr_cel_of_json(const json_t *json)
 {
-    value result = NULL_VALUE;
-    if (json_is_string(json))
-        result = SPAN(CEL_STRING, json_string_value(json), json_string_length(json));
-    else if (json_is_object(json))
-        result.type = CEL_MAP;
-    else if (json_is_array(json))
-        result.type = CEL_LIST;
-    else if (json_is_integer(json))
-        result = INT(json_integer_value(json));
-    else if (json_is_real(json))
-        result = DOUBLE(json_real_value(json));
-    else if (json_is_boolean(json))
-        result = BOOL(json_is_true(json));
-
-    result.json = json;
+    value result;
+    gr_cel_read_json(&result, json);
     return result;
 }
 
@@ -141,20 +128,25 @@ bool gr_cel_next_member(struct member *at)
 {
     const value *collection = &at->collection;
     size_t index = at->count;
-    if (index == gr_cel_size(*collection))
+    if (index == 0)
+        at->size = gr_cel_size(*collection);
+    if (index == at->size)
         return false;
     at->count++;
 
     if (collection->type == CEL_LIST) {
         at->key = INT((int64_t)index);
-        at->item = gr_cel_item(*collection, index);
+        if (collection->json)
+            gr_cel_read_json(&at->item, json_array_get(collection->json, index));
+        else
+            at->item = collection->items[index];
     } else if (collection->json) {
         if (index == 0)
             at->field = gr_first_field(collection->json);
         else
             gr_next_field(&at->field);
         at->key = SPAN(CEL_STRING, at->field.key, at->field.key_len);
-        at->item = gr_cel_of_json(at->field.value);
+        gr_cel_read_json(&at->item, at->field.value);
     } else {
         at->key = collection->items[index * 2];
         at->item = collection->items[index * 2 + 1];

@@ -71,6 +71,34 @@ static inline int64_t whole_seconds(gr_cel_wide ns)
     return (int64_t)seconds;
 }
 
+/* gr_cel_of_json, for where a copy of its result would cost too much. */
+static inline void gr_cel_read_json(value *out, const json_t *json)
+{
+    if (json_is_object(json))
+        *out = (value){.type = CEL_MAP};
+    else if (json_is_string(json))
+        *out = SPAN(CEL_STRING, json_string_value(json), json_string_length(json));
+    else if (json_is_array(json))
+        *out = (value){.type = CEL_LIST};
+    else if (json_is_integer(json))
+        *out = INT(json_integer_value(json));
+    else if (json_is_real(json))
+        *out = DOUBLE(json_real_value(json));
+    else if (json_is_boolean(json))
+        *out = BOOL(json_is_true(json));
+    else
+        *out = NULL_VALUE;
+    out->json = json;
+}
+
+/* NULL if the JSON object has no such key. */
+static inline const json_t *gr_cel_find_field(struct gr_cel_run *run, const json_t *object, const char *key, size_t len)
+{
+    if (!gr_cel_charge(run, len / 32))
+        return NULL;
+    return json_object_getn(object, key, len);
+}
+
 value gr_cel_error(struct gr_cel_run *run, const char *fmt, ...) GR_PRINTF(2, 3);
 
 /* Both copy the text into the run. The second also frees the buffer. */
@@ -101,7 +129,8 @@ struct member {
     value item;
     size_t count; /* of the members so far, this one included */
 
-    value collection; /* private, as is field */
+    value collection; /* private, as are the rest */
+    size_t size;
     struct gr_field field;
 };
 bool gr_cel_next_member(struct member *at);

@@ -42,25 +42,25 @@ enum loop_kind {
     BIND
 };
 
+/* What evaluation reads comes first, so that it takes few lines of the CPU's cache. */
 struct node {
     enum node_kind kind;
-    struct node *first; /* its first operand */
-    struct node *next;  /* the operand after it, in its parent */
-    int height;         /* of the tree below it, which bounds the recursion */
-
-    size_t local_count; /* of the variables in scope at this node */
-
-    value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of a variable or a struct */
-    size_t slot;    /* of a variable, or of a loop's first variable */
     bool optional;  /* for SELECT and INDEX, a.?b. For OR_ELSE, that it gives an optional */
     bool omissible; /* as an item of a list or a map, [?x] */
-
-    enum loop_kind loop;
     bool has_two_variables;
     bool has_filter;
 
+    struct node *first; /* its first operand */
+    struct node *next;  /* the operand after it, in its parent */
+    size_t slot;        /* of a variable, or of a loop's first variable */
+    value constant;     /* of CONSTANT, the field of SELECT and HAS, or the name of a variable or a struct */
+
     const struct function **overloads; /* of a CALL: those with the right number of arguments, ending in NULL */
     struct matcher *regex;             /* of a CALL whose pattern is constant */
+    enum loop_kind loop;
+
+    int height;         /* of the tree below it, which bounds the recursion */
+    size_t local_count; /* of the variables in scope at this node */
     struct node *next_with_regex;
 };
 
