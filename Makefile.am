@@ -344,6 +344,7 @@ libgrapnel_a_SOURCES = \
 	src/policy/bind.c \
 	src/policy/binding.c \
 	src/policy/compiler.c \
+	src/policy/constants.c \
 	src/policy/conversion/compare.c \
 	src/policy/conversion/conversion.c \
 	src/policy/conversion/convert.c \
@@ -576,6 +577,7 @@ noinst_HEADERS = \
 	src/cel/check/comparisons.h \
 	src/cel/check/inferred.h \
 	src/cel/eval/compare.h \
+	src/cel/eval/fields.h \
 	src/cel/eval/index.h \
 	src/cel/eval/miss.h \
 	src/cel/eval/run.h \
@@ -658,6 +660,7 @@ noinst_HEADERS = \
 	src/policy/advice/text.h \
 	src/policy/binding.h \
 	src/policy/compiler.h \
+	src/policy/constants.h \
 	src/policy/conversion/conversion.h \
 	src/policy/conversion/hub_fields.h \
 	src/policy/dialect.h \

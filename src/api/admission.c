@@ -1,5 +1,6 @@
 /* Runs the hooks of one webhook on one AdmissionReview. */
 #include <grapnel/api/admission.h>
+#include <grapnel/cel/cel.h>
 #include <grapnel/engine/change.h>
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
@@ -27,6 +28,7 @@ static void end_run(struct run *run)
 {
     json_decref(run->review.object);
     gr_review_free_verdict(&run->review);
+    free(run->review.found);
     free(run->mutators);
     gr_outcomes_free(&run->outcomes);
 }
@@ -290,6 +292,9 @@ static bool run_again_if_changed(struct run *run, const struct gr_plan *plan, gr
 static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
 {
     run->has_one_hook = plan->subscription_count == 1;
+    if (run->admission->webhook.role == GR_VALIDATES && plan->subscription_count > 1)
+        run->review.found = gr_new(struct gr_cel_found);
+
     gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
         if (has_final_verdict(run))
             break;

@@ -186,6 +186,9 @@ static void put_binding(struct gr_unit *unit, struct binding *binding)
     unit->skips_admission = binding->skips_admission;
     unit->skips_audit = binding->skips_audit;
 
+    const json_t *fixed_params = binding->params.reference ? NULL : binding->params.constant;
+    gr_constants_work_out(&binding->constants, &policy->definitions, fixed_params);
+
     gr_requirements_merge(&unit->needs, &policy->needs);
     gr_requirements_merge(&unit->needs, &binding->needs);
 

@@ -9,6 +9,7 @@ void gr_binding_free(struct binding *binding)
     gr_each_of(exception, binding->exceptions, binding->exception_count)
         gr_exception_release(*exception);
     free(binding->exceptions);
+    gr_constants_free(&binding->constants);
     gr_params_free(&binding->params);
     gr_match_free(binding->further);
     json_decref(binding->constraints);

@@ -4,6 +4,7 @@
  * may use it. */
 #pragma once
 
+#include "constants.h"
 #include "exception.h"
 #include "filter.h"
 #include "params.h"
@@ -18,6 +19,7 @@ struct binding {
     struct gr_match *further; /* what a request must match too, or NULL */
     struct filter filter;
     struct params params;
+    struct constants constants; /* of the policy itself, and not of its copies */
     struct exception **exceptions;
     size_t exception_count;
 

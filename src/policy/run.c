@@ -79,6 +79,8 @@ static bool run_step(const struct binding_run *run, const json_t *params, gr_err
     scope.params = params;
     scope.allowed_images = run->allowed_images;
     scope.allowed_values = run->allowed_values;
+    if (policy == run->binding->policy)
+        scope.constants = run->binding->constants.values;
     gr_scope_begin(&scope, &policy->definitions);
     return run->step(policy, &scope, err);
 }

@@ -125,37 +125,49 @@ static bool look_up(struct scope *scope, const struct definition *definition, gr
 static bool evaluate_variable(struct scope *scope, const struct definition *definition, gr_cel_value *out,
                               gr_error *err)
 {
-    gr_cel_value value;
-    if (!gr_cel_try(&scope->run, definition->variable, &value, err))
+    if (!gr_cel_try(&scope->run, definition->variable, out, err))
         return false;
 
     /* The value may point into the object, which a later mutation may change. */
     if (!scope->only_reads)
-        value = gr_cel_detach(&scope->run, value);
-    *out = value;
+        *out = gr_cel_detach(&scope->run, *out);
     return true;
 }
 
-static bool resolve_definition(struct scope *scope, const struct definition *definition, gr_cel_value *out,
-                               gr_error *err)
+/* The run reads what is kept there by itself, and asks only for the rest. */
+static bool begin_keeping_values(struct scope *scope, gr_error *err)
 {
-    if (!scope->values)
-        scope->values = gr_alloc_zeroed(scope->definitions->count, sizeof *scope->values);
+    size_t count = scope->definitions->count;
+    scope->values = gr_alloc_zeroed(FIRST_DEFINED_NAME + count, sizeof *scope->values);
     if (!scope->values)
         return gr_fail_memory(err);
 
-    gr_cel_value *kept = &scope->values[definition - scope->definitions->items];
-    if (kept->type == CEL_UNSET) {
-        bool succeeded;
-        if (definition->lookup)
-            succeeded = look_up(scope, definition, kept, err);
-        else
-            succeeded = evaluate_variable(scope, definition, kept, err);
-        if (!succeeded)
-            return gr_wrap(err, "%s", definition->name);
+    if (scope->constants)
+        memcpy(scope->values + FIRST_DEFINED_NAME, scope->constants, count * sizeof *scope->values);
+    scope->run.known = scope->values;
+    scope->run.known_count = FIRST_DEFINED_NAME + count;
+    return true;
+}
+
+static bool resolve_definition(struct scope *scope, size_t name, gr_cel_value *out, gr_error *err)
+{
+    if (!scope->values && !begin_keeping_values(scope, err))
+        return false;
+    if (scope->values[name].type != CEL_UNSET) {
+        *out = scope->values[name];
+        return true;
     }
 
-    *out = *kept;
+    const struct definition *definition = gr_get_definition(scope->definitions, name);
+    bool succeeded;
+    if (definition->lookup)
+        succeeded = look_up(scope, definition, out, err);
+    else
+        succeeded = evaluate_variable(scope, definition, out, err);
+    if (!succeeded)
+        return gr_wrap(err, "%s", definition->name);
+
+    scope->values[name] = *out;
     return true;
 }
 
@@ -217,11 +229,12 @@ static bool resolve(struct gr_cel_run *run, size_t name, gr_cel_value *out, gr_e
     if (name == NAME_NAMESPACE_OBJECT)
         return resolve_namespace(scope, out, err);
 
-    const struct definition *definition = gr_get_definition(scope->definitions, name);
-    if (definition)
-        return resolve_definition(scope, definition, out, err);
+    if (gr_get_definition(scope->definitions, name))
+        return resolve_definition(scope, name, out, err);
 
     *out = gr_cel_of_json(get_value(scope, name));
+    if (scope->only_reads && scope->values && name < FIRST_DEFINED_NAME)
+        scope->values[name] = *out;
     return true;
 }
 
@@ -265,6 +278,7 @@ void gr_scope_begin(struct scope *scope, const struct definitions *definitions)
 void gr_scope_forget_variables(struct scope *scope)
 {
     free(gr_steal(scope->values));
+    scope->run.known_count = 0;
 }
 
 void gr_scope_end(struct scope *scope)

@@ -29,6 +29,8 @@ struct scope {
     const json_t *allowed_images;
     const json_t *allowed_values;
 
+    const gr_cel_value *constants; /* the binding's, if it has any for these definitions (see constants.h) */
+
     /* These are for effects, and may be NULL. */
     const struct gr_pass *pass; /* which is told what was looked up */
     json_t *looked_up;          /* keeps the results, so that a second run sees the same */
@@ -38,7 +40,7 @@ struct scope {
     struct gr_cel_run run;
     struct loop_item *innermost_item;
     const struct definitions *definitions;
-    gr_cel_value *values; /* one for each definition */
+    gr_cel_value *values; /* by the numbers of their names */
 };
 
 /* That first group, for a review. */

@@ -10,6 +10,7 @@
 #define GR_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 #define GR_COUNT(array) (sizeof(array) / sizeof *(array))
 #define GR_UNUSED __attribute__((unused))
+#define GR_NOINLINE __attribute__((noinline)) /* so that its large frame does not slow a hot caller */
 
 typedef enum {
     GR_OK,

@@ -117,6 +117,16 @@ void gr_cel_project(const struct gr_cel_program *program, struct gr_projection *
 void gr_cel_project_parts(const struct gr_cel_program *program, const struct gr_projection *wanted,
                           struct gr_projection *const roots[]);
 
+/* The fields that expressions have looked for lately. Policies mostly read the same few, so their runs can share one
+ * of these, for as long as none of the JSON that they read is changed or freed. It starts zeroed. One thread. */
+struct gr_cel_found {
+    struct gr_cel_found_field {
+        const json_t *object;
+        uint64_t name_hash;
+        const json_t *value; /* NULL if it is absent */
+    } fields[256];
+};
+
 /* Evaluations that share memory and a budget. Set the first group of fields, and zero the rest. */
 struct gr_cel_run {
     /* A failure ends the expression, whatever the operators around it would forgive. */
@@ -128,7 +138,13 @@ struct gr_cel_run {
      * GR_NOT_FOUND makes a Get null. Otherwise that and GR_NO_KIND become the expression's own error. Any other
      * failure ends the expression. */
     const json_t *(*read)(struct gr_cel_run *run, const struct gr_cel_read *read, gr_error *err);
-    int64_t now_ms; /* the Unix time that time.now() gives; 0 for the clock's */
+    int64_t now_ms;    /* the Unix time that time.now() gives; 0 for the clock's */
+    bool has_no_clock; /* time.now() ends the expression */
+
+    /* These may be NULL, and may be set between evaluations or by resolve. They only save time. */
+    struct gr_cel_found *found;
+    const gr_cel_value *known; /* the first known_count variables. resolve is asked for those that are CEL_UNSET */
+    size_t known_count;
 
     uint64_t cost; /* private, as are the rest */
     uint64_t next_checkpoint;

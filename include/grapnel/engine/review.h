@@ -5,6 +5,7 @@
 
 #include <grapnel/engine/handler.h>
 
+struct gr_cel_found;
 struct gr_change;
 struct gr_schemas;
 
@@ -49,6 +50,7 @@ struct gr_review {
     int64_t now_ms;                   /* the Unix time in a simulation; 0 for the clock's */
     const json_t *params;             /* outside admission, what the protocol itself gives a policy; or NULL */
     struct gr_change *change;         /* for a hook that begins_change itself; may be NULL */
+    struct gr_cel_found *found;       /* shared by validations while the objects are the request's own; may be NULL */
     struct gr_judgement judgement;
 
     /* The verdict so far. */

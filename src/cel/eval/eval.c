@@ -4,9 +4,14 @@
  * Each function here leaves its result in *out, and returns false if that is an error. To return the value itself
  * would copy it at every level, which costs more than most steps do. */
 #include "compare.h"
+#include "fields.h"
 #include "miss.h"
 
 #include <math.h>
+
+enum {
+    SHORT_TEXT = 256 /* to compare one is no more than a step */
+};
 
 struct frame {
     struct gr_cel_run *run;
@@ -29,12 +34,17 @@ static value mistyped(struct gr_cel_run *run, const char *wanted, value got)
     return gr_cel_error(run, "expected %s, not %s", wanted, gr_cel_type_name(got.type));
 }
 
+GR_NOINLINE static bool refuse_as_bool(struct gr_cel_run *run, value *out)
+{
+    return give(out, mistyped(run, "a bool", *out));
+}
+
 static inline bool eval_bool(struct frame *frame, const struct node *node, value *out)
 {
     eval(frame, node, out);
     if (out->type == CEL_BOOL)
         return true;
-    return give(out, mistyped(frame->run, "a bool", *out));
+    return refuse_as_bool(frame->run, out);
 }
 
 static value find_in_list(struct gr_cel_run *run, value list, value index)
@@ -66,38 +76,49 @@ struct chain {
     bool is_optional;
 };
 
-static void enter_optional(struct chain *chain)
+static inline void enter_optional(struct chain *chain)
 {
     value *reached = chain->reached;
-    if (chain->is_optional || reached->type != CEL_OPTIONAL)
+    if (reached->type != CEL_OPTIONAL || chain->is_optional)
         return;
     chain->is_optional = true;
     *reached = reached->count ? reached->items[0] : UNSET;
 }
 
-static bool take_step(struct frame *frame, const struct node *access, const value *key, struct chain *chain)
+static bool find_nothing(struct frame *frame, const struct node *access, const value *key, struct chain *chain)
+{
+    value *reached = chain->reached;
+    if (chain->is_optional || access->kind == HAS)
+        return give(reached, UNSET);
+    return give(reached, gr_cel_miss(frame->run, access, *reached, *key, frame->locals));
+}
+
+/* A step by an index, or into what is not a JSON object. These are rare, and are kept out of the common step's way. */
+GR_NOINLINE static bool take_other_step(struct frame *frame, const struct node *access, struct chain *chain)
+{
+    value key = access->constant;
+    if (access->kind == INDEX && !eval(frame, access->first->next, &key))
+        return give(chain->reached, key);
+
+    value found = find_in(frame->run, *chain->reached, key);
+    if (found.type == CEL_UNSET)
+        return find_nothing(frame, access, &key, chain);
+    return give(chain->reached, found);
+}
+
+static inline bool take_step(struct frame *frame, const struct node *access, struct chain *chain)
 {
     value *reached = chain->reached;
     enter_optional(chain);
     chain->is_optional |= access->optional;
-    bool may_be_absent = chain->is_optional || access->kind == HAS;
+    if (access->kind == INDEX || reached->type != CEL_MAP || !reached->json)
+        return take_other_step(frame, access, chain);
 
-    /* Nearly every step is to a field of the object. */
-    if (reached->type == CEL_MAP && reached->json && key->type == CEL_STRING) {
-        const json_t *field = gr_cel_find_field(frame->run, reached->json, key->text, key->len);
-        if (field) {
-            gr_cel_read_json(reached, field);
-            return true;
-        }
-    } else if (reached->type != CEL_UNSET) {
-        value found = find_in(frame->run, *reached, *key);
-        if (found.type != CEL_UNSET)
-            return give(reached, found);
-    }
-
-    if (may_be_absent)
-        return give(reached, UNSET);
-    return give(reached, gr_cel_miss(frame->run, access, *reached, *key, frame->locals));
+    const json_t *field = gr_cel_find_named_field(frame->run, reached->json, &access->constant, access->name_hash);
+    if (!field)
+        return find_nothing(frame, access, &access->constant, chain);
+    gr_cel_read_json(reached, field);
+    return true;
 }
 
 static bool is_link(const struct node *node)
@@ -105,25 +126,26 @@ static bool is_link(const struct node *node)
     return node->kind == SELECT || node->kind == INDEX;
 }
 
+static bool follow(struct frame *frame, const struct node *access, struct chain *chain);
+
+/* Evaluates a node, as part of the chain if it can be. */
+static inline bool reach(struct frame *frame, const struct node *node, struct chain *chain)
+{
+    if (!is_link(node))
+        return eval(frame, node, chain->reached);
+
+    gr_cel_charge(frame->run, 1);
+    return follow(frame, node, chain);
+}
+
 /* Follows a chain from its start up to and including that access. */
 static bool follow(struct frame *frame, const struct node *access, struct chain *chain)
 {
-    const struct node *holder = access->first;
-    if (is_link(holder)) {
-        gr_cel_charge(frame->run, 1);
-        if (!follow(frame, holder, chain))
-            return false;
-    } else if (!eval(frame, holder, chain->reached)) {
+    if (!reach(frame, access->first, chain))
         return false;
-    }
-
-    if (access->kind != INDEX)
-        return take_step(frame, access, &access->constant, chain);
-
-    value key;
-    if (!eval(frame, holder->next, &key))
-        return give(chain->reached, key);
-    return take_step(frame, access, &key, chain);
+    if (chain->reached->type == CEL_UNSET && access->kind != INDEX)
+        return true;
+    return take_step(frame, access, chain);
 }
 
 /* SELECT, INDEX and HAS. */
@@ -146,13 +168,8 @@ static bool eval_or_else(struct frame *frame, const struct node *node, value *ou
 {
     const struct node *receiver = node->first;
     struct chain chain = {.reached = out};
-    if (is_link(receiver)) {
-        gr_cel_charge(frame->run, 1);
-        if (!follow(frame, receiver, &chain))
-            return false;
-    } else if (!eval(frame, receiver, out)) {
+    if (!reach(frame, receiver, &chain))
         return false;
-    }
 
     enter_optional(&chain);
     if (out->type == CEL_UNSET)
@@ -204,35 +221,76 @@ static value no_such_overload(const struct call *call, const char *name)
     return gr_cel_error(call->run, "no such overload: %s(%s)", name, gr_buf_text(&types));
 }
 
-static bool eval_call(struct frame *frame, const struct node *node, value *out)
+static inline bool finish_call(struct frame *frame, const struct node *node, struct call *call, value *out)
+{
+    call->run = frame->run;
+    call->regex = node->regex;
+    const struct function *const *overload = node->overloads;
+    while (*overload && !fits_arguments(*overload, call))
+        overload++;
+    if (!*overload)
+        return give(out, no_such_overload(call, node->overloads[0]->name));
+
+    call->function = *overload;
+    if (!call->function->pays_as_it_goes)
+        pay_for_arguments(call);
+    return give(out, call->function->evaluate(call));
+}
+
+GR_NOINLINE static bool eval_any_call(struct frame *frame, const struct node *node, value *out)
 {
     /* It has no initializer, since zeroing the arguments would cost more than most calls do. */
     struct call call;
-    call.run = frame->run;
-    call.regex = node->regex;
     call.count = 0;
-
     for (const struct node *operand = node->first; operand; operand = operand->next) {
         if (!eval(frame, operand, &call.args[call.count]))
             return give(out, call.args[call.count]);
         call.count++;
     }
+    return finish_call(frame, node, &call, out);
+}
 
-    const struct function *const *overload = node->overloads;
-    while (*overload && !fits_arguments(*overload, &call))
-        overload++;
-    if (!*overload)
-        return give(out, no_such_overload(&call, node->overloads[0]->name));
+/* For a shortcut that has met an unusual type. *out is the first argument, and second may be NULL. */
+GR_NOINLINE static bool call_after_all(struct frame *frame, const struct node *node, const value *second, value *out)
+{
+    struct call call = {.count = second ? 2 : 1, .args = {*out, second ? *second : UNSET}};
+    return finish_call(frame, node, &call, out);
+}
 
-    call.function = *overload;
-    if (!call.function->pays_as_it_goes)
-        pay_for_arguments(&call);
+GR_NOINLINE static bool eval_equality(struct frame *frame, const struct node *node, value *out)
+{
+    if (!eval(frame, node->first, out))
+        return false;
+    value right;
+    if (!eval(frame, node->first->next, &right))
+        return give(out, right);
 
-    /* Most results are bools. A copy of the whole would wait for the CPU to finish storing its parts. */
-    value result = call.function->evaluate(&call);
-    if (result.type == CEL_BOOL)
-        return give(out, BOOL(result.b));
-    return give(out, result);
+    bool are_equal;
+    if (right.type == CEL_NULL)
+        are_equal = out->type == CEL_NULL;
+    else if (right.type == CEL_BOOL && out->type == CEL_BOOL)
+        are_equal = out->b == right.b;
+    else if (right.type == CEL_INT && out->type == CEL_INT)
+        are_equal = out->i == right.i;
+    else if (right.type == CEL_STRING && out->type == CEL_STRING && right.len < SHORT_TEXT)
+        are_equal = out->len == right.len && memcmp(out->text, right.text, right.len) == 0;
+    else
+        return call_after_all(frame, node, &right, out);
+    return give(out, BOOL(are_equal == (node->shortcut == EQUALS)));
+}
+
+static bool eval_call(struct frame *frame, const struct node *node, value *out)
+{
+    if (node->shortcut == NO_SHORTCUT)
+        return eval_any_call(frame, node, out);
+    if (node->shortcut != NEGATES)
+        return eval_equality(frame, node, out);
+
+    if (!eval(frame, node->first, out))
+        return false;
+    if (out->type != CEL_BOOL)
+        return call_after_all(frame, node, NULL, out);
+    return give(out, BOOL(!out->b));
 }
 
 static bool is_bool(value any, bool truth)
@@ -421,6 +479,9 @@ static bool eval_loop(struct frame *frame, const struct node *loop, value *out)
 static bool eval_global(struct frame *frame, const struct node *global, value *out)
 {
     struct gr_cel_run *run = frame->run;
+    if (global->slot < run->known_count && run->known[global->slot].type != CEL_UNSET)
+        return give(out, run->known[global->slot]);
+
     if (!run->resolve(run, global->slot, out, run->fatal))
         run->stopped = true;
     if (run->stopped)
@@ -441,7 +502,7 @@ static bool eval_local(struct frame *frame, const struct node *node, value *out)
 /* It is inline so that each place has its own jump, which the CPU can predict. */
 static inline bool eval(struct frame *frame, const struct node *node, value *out)
 {
-    static bool (*const evaluators[])(struct frame *frame, const struct node *node, value *out) = {
+    static bool (*const evaluators[])(struct frame * frame, const struct node *node, value *out) = {
         [CONSTANT] = eval_constant,
         [GLOBAL] = eval_global,
         [LOCAL] = eval_local,

@@ -5,7 +5,8 @@
 #include <grapnel/cel/cel.h>
 
 enum {
-    BYTES_PER_COST = 16
+    BYTES_PER_COST = 16,
+    BYTES_PER_COST_OF_KEY = 32
 };
 
 /* Private: stops the run if its budget or its time is used up. */

@@ -94,7 +94,7 @@ static inline void gr_cel_read_json(value *out, const json_t *json)
 /* NULL if the JSON object has no such key. */
 static inline const json_t *gr_cel_find_field(struct gr_cel_run *run, const json_t *object, const char *key, size_t len)
 {
-    if (!gr_cel_charge(run, len / 32))
+    if (!gr_cel_charge(run, len / BYTES_PER_COST_OF_KEY))
         return NULL;
     return json_object_getn(object, key, len);
 }

@@ -33,6 +33,12 @@ static value parse_service_account(const struct call *call)
 
 static value now(const struct call *call)
 {
+    if (call->run->has_no_clock) {
+        call->run->stopped = true;
+        gr_error_set(call->run->fatal, GR_UNAVAILABLE, "the time is not known");
+        return STOPPED;
+    }
+
     int64_t unix_ms = call->run->now_ms;
     if (unix_ms == 0)
         unix_ms = gr_unix_now_ms();

@@ -149,6 +149,17 @@ static void note_read(struct parser *parser, const struct node *node)
     parser->names->on_read(parser->names->context, &read);
 }
 
+static enum shortcut shortcut_for(const char *name)
+{
+    if (gr_streq(name, "!"))
+        return NEGATES;
+    if (gr_streq(name, "=="))
+        return EQUALS;
+    if (gr_streq(name, "!="))
+        return DIFFERS;
+    return NO_SHORTCUT;
+}
+
 struct node *gr_cel_call(struct parser *parser, const char *at, const char *name, bool has_receiver,
                          struct node *operands)
 {
@@ -170,6 +181,7 @@ struct node *gr_cel_call(struct parser *parser, const char *at, const char *name
     struct node *call = gr_cel_node(parser, CALL, operands);
     if (!call)
         return NULL;
+    call->shortcut = shortcut_for(name);
     call->overloads = gr_cel_alloc(&parser->program->memory, found_count + 1, sizeof *found);
     if (!call->overloads)
         return NULL;

@@ -1,6 +1,7 @@
 /* CEL's grammar, by recursive descent. Each function parses one part of it and returns its node, or NULL after an
  * error. From the loosest binding to the tightest, those are: an expression, binary operators, unary operators,
  * members (a.b, a[b], a.f()), and primaries (literals, names, calls, brackets). */
+#include "cel/eval/fields.h"
 #include "cel/lib/regex.h"
 #include "names.h"
 #include "nodes.h"
@@ -372,6 +373,7 @@ static struct node *parse_after_dot(struct parser *parser, struct node *holder)
         return NULL;
     node->optional = optional;
     node->constant = name;
+    node->name_hash = gr_cel_hash_field_name(name);
     return node;
 }
 

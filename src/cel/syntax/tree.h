@@ -42,6 +42,14 @@ enum loop_kind {
     BIND
 };
 
+/* The commonest calls, which the evaluator answers itself for the usual types of argument. */
+enum shortcut {
+    NO_SHORTCUT,
+    NEGATES,
+    EQUALS,
+    DIFFERS
+};
+
 /* What evaluation reads comes first, so that it takes few lines of the CPU's cache. */
 struct node {
     enum node_kind kind;
@@ -52,8 +60,12 @@ struct node {
 
     struct node *first; /* its first operand */
     struct node *next;  /* the operand after it, in its parent */
-    size_t slot;        /* of a variable, or of a loop's first variable */
-    value constant;     /* of CONSTANT, the field of SELECT and HAS, or the name of a variable or a struct */
+    union {
+        size_t slot;            /* of a variable, or of a loop's first variable */
+        uint64_t name_hash;     /* of the field of SELECT and HAS */
+        enum shortcut shortcut; /* of a CALL */
+    };
+    value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of a variable or a struct */
 
     const struct function **overloads; /* of a CALL: those with the right number of arguments, ending in NULL */
     struct matcher *regex;             /* of a CALL whose pattern is constant */
