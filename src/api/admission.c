@@ -28,7 +28,6 @@ static void end_run(struct run *run)
 {
     json_decref(run->review.object);
     gr_review_free_verdict(&run->review);
-    free(run->review.found);
     free(run->mutators);
     gr_outcomes_free(&run->outcomes);
 }
@@ -292,9 +291,6 @@ static bool run_again_if_changed(struct run *run, const struct gr_plan *plan, gr
 static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
 {
     run->has_one_hook = plan->subscription_count == 1;
-    if (run->admission->webhook.role == GR_VALIDATES && plan->subscription_count > 1)
-        run->review.found = gr_new(struct gr_cel_found);
-
     gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
         if (has_final_verdict(run))
             break;
@@ -382,7 +378,13 @@ static bool run_review(struct gr_admission *admission, struct run *run, const st
     if (gr_is_set(submitted) && review->target.operations != GR_DELETE)
         review->object = mutating ? gr_json_copy(submitted) : gr_share_new(submitted);
     run->only_releases = gr_only_removes_finalizers_or_owners(review->object, review->old_object);
-    if (!completes_a_deletion(run) && !run_plan(run, plan, err))
+
+    struct gr_cel_found found;
+    if (!mutating && plan->subscription_count > 1)
+        review->found = memset(&found, 0, sizeof found);
+    bool has_run = completes_a_deletion(run) || run_plan(run, plan, err);
+    review->found = NULL;
+    if (!has_run)
         return false;
 
     admission->allowed = !review->code;

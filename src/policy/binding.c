@@ -52,7 +52,10 @@ void gr_binding_project(const struct binding *binding, struct gr_projection *req
         gr_each_text(side, "object", "oldObject") {
             gr_project_all(request, *side, "apiVersion");
             gr_project_all(request, *side, "kind");
-            gr_project_all(request, *side, "metadata", "ownerReferences");
+
+            struct gr_projection *owner = gr_project_items(gr_project(request, *side, "metadata", "ownerReferences"));
+            gr_each_text(key, "apiVersion", "kind", "controller")
+                gr_project_all(owner, *key);
         }
     }
     gr_filter_project(&binding->filter, request);

@@ -51,7 +51,7 @@ static bool selects(const struct binding *binding, struct gr_review *review, boo
 /* An exception that cannot be decided matters only if no other frees the object. */
 static bool find_exceptions(struct binding_run *run, gr_error *err)
 {
-    if (run->binding->policy->dialect->has_exception_values) {
+    if (run->binding->exception_count && run->binding->policy->dialect->has_exception_values) {
         run->allowed_images = json_array();
         run->allowed_values = json_array();
     }

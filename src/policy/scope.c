@@ -138,10 +138,12 @@ static bool evaluate_variable(struct scope *scope, const struct definition *defi
 static bool begin_keeping_values(struct scope *scope, gr_error *err)
 {
     size_t count = scope->definitions->count;
-    scope->values = gr_alloc_zeroed(FIRST_DEFINED_NAME + count, sizeof *scope->values);
+    scope->values = gr_alloc((FIRST_DEFINED_NAME + count) * sizeof *scope->values); /* calloc is far slower */
     if (!scope->values)
         return gr_fail_memory(err);
 
+    for (size_t name = 0; name < FIRST_DEFINED_NAME + count; name++)
+        scope->values[name].type = CEL_UNSET;
     if (scope->constants)
         memcpy(scope->values + FIRST_DEFINED_NAME, scope->constants, count * sizeof *scope->values);
     scope->run.known = scope->values;
@@ -232,7 +234,11 @@ static bool resolve(struct gr_cel_run *run, size_t name, gr_cel_value *out, gr_e
     if (gr_get_definition(scope->definitions, name))
         return resolve_definition(scope, name, out, err);
 
-    *out = gr_cel_of_json(get_value(scope, name));
+    const json_t *json = get_value(scope, name);
+    if (!json && (name == NAME_ALLOWED_IMAGES || name == NAME_ALLOWED_VALUES))
+        *out = (gr_cel_value){.type = CEL_LIST};
+    else
+        *out = gr_cel_of_json(json);
     if (scope->only_reads && scope->values && name < FIRST_DEFINED_NAME)
         scope->values[name] = *out;
     return true;

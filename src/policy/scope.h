@@ -24,9 +24,9 @@ struct scope {
     const char *namespace;    /* the object's; "" if it is cluster-scoped */
     bool only_reads;          /* the object will not change, so variables need no copies of its parts */
 
-    /* These are for the dialects that have them. NULL stands for null. */
-    const json_t *params;
-    const json_t *allowed_images;
+    /* These are for the dialects that have them. */
+    const json_t *params;         /* NULL stands for null */
+    const json_t *allowed_images; /* NULL stands for an empty list, here and in the next */
     const json_t *allowed_values;
 
     const gr_cel_value *constants; /* the binding's, if it has any for these definitions (see constants.h) */

@@ -27,7 +27,7 @@ def capped(serve, config):
 
 
 def post(server, obj, old=None, path="/mutate", **fields):
-    query = "?timeout=30s" if SANITIZED else ""  # or the time could run out before the limit that is tested
+    query = "?timeout=30s" if is_sanitized() else ""  # or the time could run out before the limit that is tested
     return server.client.send("POST", path + query, review(obj, old, **fields))
 
 

@@ -75,9 +75,10 @@ bool gr_session_is_overdue(const struct gr_session *session)
 
 bool gr_session_check_time(struct gr_session *session, gr_error *err)
 {
-    if (gr_session_is_overdue(session))
+    int64_t now = gr_now_ms();
+    if (session->stop_at && now >= session->stop_at)
         return gr_fail(err, GR_TIMEOUT, "the time that the caller allows ran out");
-    if (session->yield_at && gr_now_ms() >= session->yield_at) {
+    if (session->yield_at && now >= session->yield_at) {
         session->deferral = GR_NEEDS_TIME;
         return gr_fail(err, GR_UNAVAILABLE, "this needs a thread of its own");
     }
