@@ -112,6 +112,15 @@ void gr_buf_add_url_part(struct gr_buf *buf, const char *text)
     }
 }
 
+static void encode_three_bytes(char *out, const unsigned char *bytes)
+{
+    unsigned bits = (unsigned)bytes[0] << 16 | (unsigned)bytes[1] << 8 | bytes[2];
+    out[0] = base64_digits[bits >> 18];
+    out[1] = base64_digits[bits >> 12 & 63];
+    out[2] = base64_digits[bits >> 6 & 63];
+    out[3] = base64_digits[bits & 63];
+}
+
 /* Every patch is sent as base64. OpenSSL is not used, because loading it would cost more than the rest of a review. */
 void gr_buf_add_base64(struct gr_buf *buf, const void *data, size_t len)
 {
@@ -120,17 +129,15 @@ void gr_buf_add_base64(struct gr_buf *buf, const void *data, size_t len)
 
     const unsigned char *bytes = data;
     char *out = buf->data + buf->len;
-    for (size_t i = 0; i < len; i += 3) {
-        bool has_second = i + 1 < len;
-        bool has_third = i + 2 < len;
-        unsigned second = has_second ? bytes[i + 1] : 0;
-        unsigned third = has_third ? bytes[i + 2] : 0;
-        unsigned bits = (unsigned)bytes[i] << 16 | second << 8 | third;
+    for (; len >= 3; len -= 3, bytes += 3, out += 4)
+        encode_three_bytes(out, bytes);
 
-        *out++ = base64_digits[bits >> 18];
-        *out++ = base64_digits[bits >> 12 & 63];
-        *out++ = (char)(has_second ? base64_digits[bits >> 6 & 63] : '=');
-        *out++ = (char)(has_third ? base64_digits[bits & 63] : '=');
+    if (len > 0) {
+        unsigned char last[3] = {0};
+        memcpy(last, bytes, len);
+        encode_three_bytes(out, last);
+        memset(out + len + 1, '=', 3 - len);
+        out += 4;
     }
     *out = '\0';
     buf->len = (size_t)(out - buf->data);

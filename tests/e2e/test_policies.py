@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness.base import dig, load_yaml
+from harness.base import dig, eventually, load_yaml
 from harness.cluster import new, pod
 from harness.crds import crd
 from harness.grapnel import on, patch_of, rule, run, write_config
@@ -83,6 +83,51 @@ def test_params_in_a_file_get_their_kinds_defaults_and_scope(ask):
         binding("p", paramRef={"name": "l", "parameterNotFoundAction": "Allow"}),
         crd("x.io", "v1", "Limit", "Cluster", schema), new("x.io/v1", "Limit", "l", "stray", spec={})]
     assert "failed expression" in denial(ask(documents, SETTINGS))
+
+
+def variables(**expressions):
+    return [{"name": name, "expression": expression} for name, expression in expressions.items()]
+
+
+def test_each_constraint_has_its_own_constants(ask):
+    named = template("Named", "variables.anyObject.metadata.name in variables.lowered",
+                     variables=variables(lowered="variables.params.names.map(n, n.lowerAscii())"),
+                     schema={"type": "object", "properties": {"names": {"type": "array", "items": {"type": "string"}}}})
+    bound = [constraint("Named", name.lower(), parameters={"names": [name]}) for name in ("SETTINGS", "OTHER")]
+    assert denial(ask([named, *bound], SETTINGS)).startswith("[other] ")
+
+
+def test_variables_that_only_look_constant_are_worked_out_for_each_request(serve, config):
+    """The clock moves, and the other two are more than a load spends on constants."""
+    policy = kyverno("p", CONFIG_MAPS, {"expression": "variables.sum < 0", "messageExpression": "variables.text"},
+                     validationActions=["Deny"], variables=variables(
+                         now="string(time.now())", sum="lists.range(50000).sum()",
+                         text="string(variables.sum) + ' at ' + variables.now"))
+    server = serve(config(policy))
+
+    def message():
+        return denial(server.client.send("POST", "/validate", review(SETTINGS, resource="configmaps")).json["response"])
+    first = message()
+    assert "1249975000 at 2" in first
+    eventually(lambda: message() != first)
+
+
+def test_a_constant_that_fails_counts_only_where_it_is_used(ask):
+    def judged(expression):
+        return ask([in_tree("p", CONFIG_MAPS, expression, variables=variables(bad="{'a': 1}.b")), binding("p")],
+                   SETTINGS)
+    assert judged("true || variables.bad == 1")["allowed"]
+    assert "no such key: b" in denial(judged("variables.bad == 1"))
+
+
+def test_rules_on_one_pod_template_each_see_it_whole(serve, config):
+    """Each gets a Pod of its own, which may lie where an earlier rule's did."""
+    reads = ["object.metadata.labels.a == 'b'", "object.spec.containers[0].name == 'app'", "!has(object.metadata.spec)",
+             "object.metadata.name == 'web' && !has(object.name)", "request.kind.kind == 'Pod' && object.kind == 'Pod'"]
+    rules = [rule(f"r{i}", PODS, podTemplates=True, validations=[{"expression": f"!({text})", "message": "seen"}])
+             for i, text in enumerate(reads * 4)]
+    text = review(workload("Deployment", labels={"a": "b"}), resource="deployments")
+    assert denial(serve(config(*rules)).client.send("POST", "/validate", text).json["response"]).count("seen") == 20
 
 
 def test_a_policy_may_have_many_variables(ask):
