@@ -75,12 +75,11 @@ static const char *check_value(const struct flag *flag, const char *text, int64_
             return flag->value_name;
         break;
     case NUMBER:
-        if (!gr_parse_int(text, 1, MAX_NUMBER, number))
-            return "a whole number from 1 to " SHOWN(MAX_NUMBER);
-        break;
     case LARGE_NUMBER:
         if (!gr_parse_int(text, 1, MAX_LARGE_NUMBER, number))
             return "a whole number above 0";
+        if (flag->type == NUMBER && *number > MAX_NUMBER)
+            return "a whole number from 1 to " SHOWN(MAX_NUMBER);
         break;
     case SIZE:
         if (!parse_size(text, number))
