@@ -288,18 +288,33 @@ static bool run_again_if_changed(struct run *run, const struct gr_plan *plan, gr
     return true;
 }
 
-static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
+static bool run_each(struct run *run, const struct gr_plan *plan, gr_error *err)
 {
-    run->has_one_hook = plan->subscription_count == 1;
     gr_each_of(subscription, plan->subscriptions, plan->subscription_count) {
         if (has_final_verdict(run))
             break;
         if (is_called_for(run, *subscription) && !run_subscription(run, *subscription, err))
             return false;
     }
-    if (run->admission->webhook.role != GR_MUTATES)
-        return true;
-    return run_again_if_changed(run, plan, err);
+    return true;
+}
+
+static bool run_plan(struct run *run, const struct gr_plan *plan, gr_error *err)
+{
+    run->has_one_hook = plan->subscription_count == 1;
+    if (run->admission->webhook.role == GR_MUTATES) {
+        if (!run_each(run, plan, err))
+            return false;
+        return run_again_if_changed(run, plan, err);
+    }
+    if (plan->subscription_count <= 1)
+        return run_each(run, plan, err);
+
+    struct gr_cel_field_cache field_cache = {0};
+    run->review.field_cache = &field_cache;
+    bool succeeded = run_each(run, plan, err);
+    run->review.field_cache = NULL;
+    return succeeded;
 }
 
 /* The plan says which parts of the review to read, but only the review says which plan applies. So this reads by
@@ -378,13 +393,7 @@ static bool run_review(struct gr_admission *admission, struct run *run, const st
     if (gr_is_set(submitted) && review->target.operations != GR_DELETE)
         review->object = mutating ? gr_json_copy(submitted) : gr_share_new(submitted);
     run->only_releases = gr_only_removes_finalizers_or_owners(review->object, review->old_object);
-
-    struct gr_cel_found found;
-    if (!mutating && plan->subscription_count > 1)
-        review->found = memset(&found, 0, sizeof found);
-    bool has_run = completes_a_deletion(run) || run_plan(run, plan, err);
-    review->found = NULL;
-    if (!has_run)
+    if (!completes_a_deletion(run) && !run_plan(run, plan, err))
         return false;
 
     admission->allowed = !review->code;

@@ -1,7 +1,12 @@
 /* Tries each variable with no request. One that comes to a result has needed none, and so is a constant. */
 #include "constants.h"
 
+enum {
+    MOST_COST_KEPT = 4000 /* for one binding. Memory is charged, so this is at most 64 KB */
+};
+
 struct trial {
+    struct gr_cel_run scratch;
     struct constants *constants;
     const struct definitions *definitions;
     const json_t *params;
@@ -33,23 +38,37 @@ static const json_t *read_nothing(GR_UNUSED struct gr_cel_run *run, GR_UNUSED co
     return NULL;
 }
 
-/* A variable may never be used, so loading spends about a millisecond on those of a binding, and keeps little. */
+/* A variable may never be used, so loading spends about a millisecond on those of a binding. */
 static bool stop_at_first_checkpoint(GR_UNUSED struct gr_cel_run *run, gr_error *err)
 {
     return fail_to_be_constant(err);
 }
 
+/* A run frees nothing before its end. So a variable is first tried in one whose memory is thrown away. */
+static void try_variable(struct trial *trial, const struct gr_cel_program *variable, gr_cel_value *out)
+{
+    gr_cel_value value;
+    gr_error ignored;
+    uint64_t cost_before = trial->scratch.cost;
+    bool is_constant = gr_cel_try(&trial->scratch, variable, &value, &ignored);
+    gr_cel_end(&trial->scratch);
+
+    struct gr_cel_run *kept = &trial->constants->memory;
+    if (!is_constant || kept->cost + (trial->scratch.cost - cost_before) > MOST_COST_KEPT)
+        return;
+    if (gr_cel_try(kept, variable, &value, &ignored))
+        *out = value;
+}
+
 /* A definition can use only those whose compiling ended before its own, so those go first. */
-static void try_up_to(const struct trial *trial, const struct definition *last)
+static void try_up_to(struct trial *trial, const struct definition *last)
 {
     if (!last)
         return;
-    try_up_to(trial, last->previous);
 
-    gr_cel_value value;
-    gr_error ignored;
-    if (last->variable && gr_cel_try(&trial->constants->memory, last->variable, &value, &ignored))
-        trial->constants->values[last - trial->definitions->items] = value;
+    try_up_to(trial, last->previous);
+    if (last->variable)
+        try_variable(trial, last->variable, &trial->constants->values[last - trial->definitions->items]);
 }
 
 void gr_constants_work_out(struct constants *constants, const struct definitions *definitions, const json_t *params)
@@ -61,13 +80,14 @@ void gr_constants_work_out(struct constants *constants, const struct definitions
         return;
 
     struct trial trial = {.constants = constants, .definitions = definitions, .params = params};
-    constants->memory = (struct gr_cel_run){
+    trial.scratch = (struct gr_cel_run){
         .resolve = resolve,
         .context = &trial,
         .may_go_on = stop_at_first_checkpoint,
         .read = read_nothing,
-        .has_no_clock = true,
+        .is_at_load = true,
     };
+    constants->memory = trial.scratch;
     try_up_to(&trial, definitions->last_compiled);
     constants->memory.context = NULL;
 }

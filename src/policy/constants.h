@@ -7,7 +7,7 @@
 /* Zeroed, it has none. */
 struct constants {
     gr_cel_value *values;     /* one for each definition, CEL_UNSET unless it is constant; or NULL */
-    struct gr_cel_run memory; /* holds what they point to */
+    struct gr_cel_run memory; /* holds what they point to, and evaluates nothing more */
 };
 
 /* params is NULL if it depends on the request. It and the definitions must outlive the constants. */

@@ -108,14 +108,14 @@ static bool validate_template(struct gr_review *review, gr_error *err)
     review->request = request;
     review->object = pod;
     review->old_object = NULL;
-    review->found = NULL; /* the next rule's Pod may be at this one's address */
+    review->field_cache = NULL; /* the next rule's Pod may be at this one's address */
     bool succeeded = validate_if_selected(review, err);
 
     review->target = of_workload.target;
     review->request = of_workload.request;
     review->object = of_workload.object;
     review->old_object = of_workload.old_object;
-    review->found = of_workload.found;
+    review->field_cache = of_workload.field_cache;
     return succeeded;
 }
 

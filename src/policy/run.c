@@ -23,7 +23,7 @@ static void end_run(struct binding_run *run)
 
 static bool selects(const struct binding *binding, struct gr_review *review, bool *is_selected, gr_error *err)
 {
-    bool is_replica_set = gr_streq(review->target.resource, "replicasets");
+    bool is_replica_set = gr_streq(review->target.resource, "replicasets"); /* spares others the search for an owner */
     if (is_replica_set && binding->policy->copy_count && gr_is_of_a_deployment(gr_review_get_subject(review))) {
         gr_unit_explain(review->unit, review->kube, "it runs on the Deployment, and not on its ReplicaSets");
         *is_selected = false;

@@ -134,7 +134,7 @@ static bool evaluate_variable(struct scope *scope, const struct definition *defi
     return true;
 }
 
-/* The run reads what is kept there by itself, and asks only for the rest. */
+/* The run reads scope->values by itself, and asks only for what is not yet there. */
 static bool begin_keeping_values(struct scope *scope, gr_error *err)
 {
     size_t count = scope->definitions->count;
@@ -239,6 +239,8 @@ static bool resolve(struct gr_cel_run *run, size_t name, gr_cel_value *out, gr_e
         *out = (gr_cel_value){.type = CEL_LIST};
     else
         *out = gr_cel_of_json(json);
+
+    /* A mutation may replace the object, and so must be asked for it each time. */
     if (scope->only_reads && scope->values && name < FIRST_DEFINED_NAME)
         scope->values[name] = *out;
     return true;

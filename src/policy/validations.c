@@ -123,7 +123,7 @@ bool gr_run_audit_annotations(const struct policy *policy, struct scope *scope, 
 static bool validate_once(const struct policy *policy, struct scope *scope, gr_error *err)
 {
     scope->only_reads = true;
-    scope->run.found = scope->review->found;
+    scope->run.field_cache = scope->review->field_cache;
 
     bool applies;
     if (!gr_step_applies(policy, scope, &applies, err))

@@ -116,3 +116,12 @@ def test_passes_over_large_objects(install, cluster, namespace):
         for i in range(4):
             cluster.create(widget(f"w{i}", namespace, {"l": [{}] * 200_000}))
         eventually(lambda: len(cluster.list("v1", "ConfigMap", namespace)) >= 4)
+
+
+def test_a_load_keeps_nothing_of_variables_that_are_not_constant(serve, config):
+    def resident(count):
+        variables = [{"name": "v", "expression": f"lists.range({count}).map(i, [i]).size() + size(object.spec)"}]
+        rules = [rule(f"r{i}", on("widgets"), variables=variables, validations=[{"expression": "variables.v > 0"}])
+                 for i in range(200)]
+        return megabytes(serve(config(*rules)), "VmRSS")
+    assert resident(1000) < resident(1) + 5

@@ -112,6 +112,12 @@ def test_variables_that_only_look_constant_are_worked_out_for_each_request(serve
     eventually(lambda: message() != first)
 
 
+def test_a_load_compiles_no_computed_pattern(config):
+    slow = variables(slow=r"['a'].exists(p, 'x'.matches(p + r'\pL{200}'))")
+    policy = in_tree("p", CONFIG_MAPS, "variables.slow", variables=slow)
+    run("check", "-c", config(policy, *(binding(f"b{i}", "p") for i in range(1000))), capped=True)
+
+
 def test_a_constant_that_fails_counts_only_where_it_is_used(ask):
     def judged(expression):
         return ask([in_tree("p", CONFIG_MAPS, expression, variables=variables(bad="{'a': 1}.b")), binding("p")],

@@ -119,10 +119,10 @@ void gr_cel_project_parts(const struct gr_cel_program *program, const struct gr_
 
 /* The fields that expressions have looked for lately. Policies mostly read the same few, so their runs can share one
  * of these, for as long as none of the JSON that they read is changed or freed. It starts zeroed. One thread. */
-struct gr_cel_found {
-    struct gr_cel_found_field {
+struct gr_cel_field_cache {
+    struct gr_cel_cached_field {
         const json_t *object;
-        uint64_t name_hash;
+        uint64_t name_hash;  /* stands for the name, which is not compared (see eval/fields.h) */
         const json_t *value; /* NULL if it is absent */
     } fields[256];
 };
@@ -138,15 +138,15 @@ struct gr_cel_run {
      * GR_NOT_FOUND makes a Get null. Otherwise that and GR_NO_KIND become the expression's own error. Any other
      * failure ends the expression. */
     const json_t *(*read)(struct gr_cel_run *run, const struct gr_cel_read *read, gr_error *err);
-    int64_t now_ms;    /* the Unix time that time.now() gives; 0 for the clock's */
-    bool has_no_clock; /* time.now() ends the expression */
+    int64_t now_ms;  /* the Unix time that time.now() gives; 0 for the clock's */
+    bool is_at_load; /* time.now() ends the expression, and so does a computed pattern, which is slow to compile */
 
     /* These may be NULL, and may be set between evaluations or by resolve. They only save time. */
-    struct gr_cel_found *found;
+    struct gr_cel_field_cache *field_cache;
     const gr_cel_value *known; /* the first known_count variables. resolve is asked for those that are CEL_UNSET */
     size_t known_count;
 
-    uint64_t cost; /* private, as are the rest */
+    uint64_t cost; /* so far. This may be read, and the rest are private */
     uint64_t next_checkpoint;
     gr_error *fatal;
     bool stopped;

@@ -5,7 +5,7 @@
 
 #include <grapnel/engine/handler.h>
 
-struct gr_cel_found;
+struct gr_cel_field_cache;
 struct gr_change;
 struct gr_schemas;
 
@@ -50,8 +50,10 @@ struct gr_review {
     int64_t now_ms;                   /* the Unix time in a simulation; 0 for the clock's */
     const json_t *params;             /* outside admission, what the protocol itself gives a policy; or NULL */
     struct gr_change *change;         /* for a hook that begins_change itself; may be NULL */
-    struct gr_cel_found *found;       /* shared by validations while the objects are the request's own; may be NULL */
     struct gr_judgement judgement;
+
+    /* Shared by validations, while the objects are the request's own. May be NULL. */
+    struct gr_cel_field_cache *field_cache;
 
     /* The verdict so far. */
     struct gr_buf denial;

@@ -76,6 +76,7 @@ struct chain {
     bool is_optional;
 };
 
+/* An optional inside the chain's own is a value like any other, and has no fields. */
 static inline void enter_optional(struct chain *chain)
 {
     value *reached = chain->reached;
@@ -253,7 +254,9 @@ GR_NOINLINE static bool eval_any_call(struct frame *frame, const struct node *no
 /* For a shortcut that has met an unusual type. *out is the first argument, and second may be NULL. */
 GR_NOINLINE static bool call_after_all(struct frame *frame, const struct node *node, const value *second, value *out)
 {
-    struct call call = {.count = second ? 2 : 1, .args = {*out, second ? *second : UNSET}};
+    struct call call = {.count = 1, .args = {*out}};
+    if (second)
+        call.args[call.count++] = *second;
     return finish_call(frame, node, &call, out);
 }
 
@@ -276,7 +279,7 @@ GR_NOINLINE static bool eval_equality(struct frame *frame, const struct node *no
         are_equal = out->len == right.len && memcmp(out->text, right.text, right.len) == 0;
     else
         return call_after_all(frame, node, &right, out);
-    return give(out, BOOL(are_equal == (node->shortcut == EQUALS)));
+    return give(out, BOOL(node->shortcut == EQUALS ? are_equal : !are_equal));
 }
 
 static bool eval_call(struct frame *frame, const struct node *node, value *out)
@@ -291,11 +294,6 @@ static bool eval_call(struct frame *frame, const struct node *node, value *out)
     if (out->type != CEL_BOOL)
         return call_after_all(frame, node, NULL, out);
     return give(out, BOOL(!out->b));
-}
-
-static bool is_bool(value any, bool truth)
-{
-    return any.type == CEL_BOOL && any.b == truth;
 }
 
 /* One side that is true decides an ||, and one that is false an &&, even if the other side is an error. */
@@ -371,7 +369,7 @@ static bool eval_quantifier(struct frame *frame, const struct node *loop, const 
             continue;
         }
 
-        if (loop->loop == (out->b ? EXISTS : ALL))
+        if ((loop->loop == EXISTS && out->b) || (loop->loop == ALL && !out->b))
             return true;
         if (out->b)
             true_count++;
@@ -547,13 +545,18 @@ bool gr_cel_eval(struct gr_cel_run *run, const struct gr_cel_program *program, v
     return true;
 }
 
+static bool is_true(value any)
+{
+    return any.type == CEL_BOOL && any.b;
+}
+
 bool gr_cel_test(struct gr_cel_run *run, const struct gr_cel_program *program, bool *holds, gr_error *err)
 {
     value result;
     if (!gr_cel_eval(run, program, &result, err))
         return false;
 
-    *holds = is_bool(result, true);
+    *holds = is_true(result);
     if (result.type != CEL_BOOL)
         return gr_fail(err, GR_INVALID, "expected a bool, not %s", gr_cel_type_name(result.type));
     return true;

@@ -15,18 +15,18 @@ static inline uint64_t gr_cel_hash_field_name(value name)
 static inline const json_t *gr_cel_find_named_field(struct gr_cel_run *run, const json_t *object, const value *name,
                                                     uint64_t name_hash)
 {
-    if (!run->found)
+    if (!run->field_cache)
         return gr_cel_find_field(run, object, name->text, name->len);
 
-    size_t place = (name_hash ^ (uintptr_t)object / 16) % GR_COUNT(run->found->fields);
-    struct gr_cel_found_field *known = &run->found->fields[place];
-    if (known->object != object || known->name_hash != name_hash) {
-        *known = (struct gr_cel_found_field){
+    size_t place = (name_hash ^ (uintptr_t)object / 16) % GR_COUNT(run->field_cache->fields);
+    struct gr_cel_cached_field *cached = &run->field_cache->fields[place];
+    if (cached->object != object || cached->name_hash != name_hash) {
+        *cached = (struct gr_cel_cached_field){
             .object = object,
             .name_hash = name_hash,
             .value = json_object_getn(object, name->text, name->len),
         };
     }
     gr_cel_charge(run, name->len / BYTES_PER_COST_OF_KEY);
-    return known->value;
+    return cached->value;
 }

@@ -71,6 +71,13 @@ value gr_cel_error(struct gr_cel_run *run, const char *fmt, ...)
     return gr_cel_copy_text(run, CEL_ERROR, text, strlen(text));
 }
 
+value gr_cel_put_off(struct gr_cel_run *run)
+{
+    run->stopped = true;
+    gr_error_set(run->fatal, GR_UNAVAILABLE, "this is left for each request");
+    return STOPPED;
+}
+
 const char *gr_cel_c_string(struct gr_cel_run *run, value string)
 {
     if (memchr(string.text, '\0', string.len))

@@ -101,6 +101,9 @@ static inline const json_t *gr_cel_find_field(struct gr_cel_run *run, const json
 
 value gr_cel_error(struct gr_cel_run *run, const char *fmt, ...) GR_PRINTF(2, 3);
 
+/* Stops a run that is_at_load, for what has to wait for a request. */
+value gr_cel_put_off(struct gr_cel_run *run);
+
 /* Both copy the text into the run. The second also frees the buffer. */
 value gr_cel_copy_text(struct gr_cel_run *run, enum gr_cel_type type, const char *text, size_t len);
 value gr_cel_take_text(struct gr_cel_run *run, enum gr_cel_type type, struct gr_buf *text);

@@ -33,11 +33,8 @@ static value parse_service_account(const struct call *call)
 
 static value now(const struct call *call)
 {
-    if (call->run->has_no_clock) {
-        call->run->stopped = true;
-        gr_error_set(call->run->fatal, GR_UNAVAILABLE, "the time is not known");
-        return STOPPED;
-    }
+    if (call->run->is_at_load)
+        return gr_cel_put_off(call->run);
 
     int64_t unix_ms = call->run->now_ms;
     if (unix_ms == 0)

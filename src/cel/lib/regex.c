@@ -450,6 +450,8 @@ static size_t cost_of_ranges(value pattern)
 static value compile_and_search(const struct call *call)
 {
     struct gr_cel_run *run = call->run;
+    if (run->is_at_load)
+        return gr_cel_put_off(run);
     if (!gr_cel_charge(run, call->args[1].len))
         return STOPPED;
 
