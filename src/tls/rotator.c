@@ -72,11 +72,13 @@ static bool wait_for_overlap(struct draft *draft, const char *annotation)
     return false;
 }
 
+/* A CA that a user brought may have other text before it. */
 static void keep_only_first(struct gr_buf *bundle)
 {
-    if (bundle->len == 0)
+    const char *first = strstr(gr_buf_text(bundle), "-----BEGIN");
+    if (!first)
         return;
-    const char *second = strstr(bundle->data + 1, "-----BEGIN");
+    const char *second = strstr(first + 1, "-----BEGIN");
     if (second)
         gr_buf_truncate(bundle, (size_t)(second - bundle->data));
 }
@@ -92,6 +94,9 @@ static bool begin_rotation(struct draft *draft, gr_error *err)
     if (!gr_authority_issue(draft->rotator->ca_life_s, &draft->next_ca, err))
         return false;
 
+    /* Without a line break between them, neither certificate could be read. */
+    if (!gr_ends_with(gr_buf_text(&draft->ca.certificate), "\n"))
+        gr_buf_separate(&draft->ca.certificate, "\n");
     gr_buf_add_text(&draft->ca.certificate, draft->next_ca.certificate.data);
     remove_annotation(draft, ROTATE_NOW);
     remove_annotation(draft, PUBLISHED_AT);

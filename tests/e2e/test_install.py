@@ -134,13 +134,13 @@ def test_a_ca_is_replaced_when_due_but_not_while_a_registration_lacks_the_new_on
     setup = in_cluster(LABEL)
     setup.apply()
     old = pki.issue(tmp_path, "old", days=1)  # a quarter of its life is left
-    cluster.patch(setup.stored("Secret"),
-                  {"data": {"ca.crt": b64(old[0].read_text()), "ca.key": b64(old[1].read_text())}})
+    by_hand = "# ours\n" + old[0].read_text().rstrip()  # as "$(cat ca.crt)" gives it
+    cluster.patch(setup.stored("Secret"), {"data": {"ca.crt": b64(by_hand), "ca.key": b64(old[1].read_text())}})
     role = setup.stored("ClusterRole")
     cluster.patch(role, {"rules": [{**r, "verbs": ["get"]} for r in role["rules"]]})
     replica = setup.start().wait_until_ready()
     eventually(lambda: replica.total("grapnel_kube_requests_total", code="403") >= 20)  # twice the overlap
-    assert setup.secret()["ca.crt"].startswith(old[0].read_text()) and "next-ca.crt" in setup.secret()
+    assert setup.secret()["ca.crt"].startswith(by_hand + "\n") and "next-ca.crt" in setup.secret()
     assert replica.total("grapnel_reload_failing", what="certificate") == 1
     setup.apply()
     eventually(lambda: old[0].read_text() not in setup.secret()["ca.crt"])
