@@ -117,9 +117,11 @@ static bool charge_for_copy(struct reader *reader, const json_t *value, int dept
     gr_each(item, value)
         if (!charge_for_copy(reader, item, depth + 1))
             return false;
-    gr_each_field(field, value)
+    gr_each_field(field, value) {
+        reader->alias_budget -= (long)(field.key_len / BYTES_PER_VALUE);
         if (!charge_for_copy(reader, field.value, depth + 1))
             return false;
+    }
     return true;
 }
 

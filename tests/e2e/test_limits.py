@@ -138,6 +138,8 @@ def test_the_cost_and_alias_flags(tmp_path):
     assert run(*arguments, "--max-aliases=8").stdout == "2\n"
     assert "a.yaml:2: aliases expand to over 7 values (--max-aliases)" in run(
         *arguments, "--max-aliases=7", status=2).stderr
+    (tmp_path / "a.yaml").write_text(f"a: &a\n  ? {'k' * 100_000}\n  : 1\nb: [{'*a, ' * 4000}]\n")
+    assert "(--max-aliases)" in run(*arguments, status=2, capped=True).stderr
     assert "at most 10016" in run("eval", "1", "--max-depth=10017", status=2).stderr
 
 
