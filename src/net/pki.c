@@ -244,6 +244,14 @@ static bool add_key_pem(struct gr_buf *out, EVP_PKEY *key)
     return add_written(out, bio);
 }
 
+/* An Edwards key has its own, and refuses any other. */
+static const EVP_MD *get_digest(const EVP_PKEY *key)
+{
+    if (libcrypto()->EVP_PKEY_is_a(key, "ED25519") || libcrypto()->EVP_PKEY_is_a(key, "ED448"))
+        return NULL;
+    return libcrypto()->EVP_sha256();
+}
+
 /* Fills in own, which signer may be. OpenSSL's error queue has the cause of a failure. */
 static bool make_and_sign(struct parsed *own, const struct parsed *signer, const struct gr_certificate_request *request,
                           const char *alt_names)
@@ -260,7 +268,7 @@ static bool make_and_sign(struct parsed *own, const struct parsed *signer, const
         return false;
     if (!add_extensions(own->certificate, signer->certificate, request, alt_names))
         return false;
-    return libcrypto()->X509_sign(own->certificate, signer->key, libcrypto()->EVP_sha256()) > 0;
+    return libcrypto()->X509_sign(own->certificate, signer->key, get_digest(signer->key)) > 0;
 }
 
 bool gr_pki_issue(const struct gr_certificate_request *request, const struct gr_key_pair *issuer,

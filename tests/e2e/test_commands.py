@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from harness import pki
 from harness.base import ROOT, load_yaml
@@ -129,6 +131,15 @@ def test_patch_failures(tmp_path):
                                             stdin='[{"op": "remove", "path": "/x"}]').stderr
     assert "cannot set a value to null" in run("patch", "diff", "--type=merge", tmp_path / "a", "-", status=1,
                                                stdin='{"x": null}').stderr
+
+
+def test_certs_signs_with_an_ed25519_ca(tmp_path):
+    key = ed25519.Ed25519PrivateKey.generate()
+    ca = pki.issue(tmp_path, "ca", days=3650, key=key)[0].read_text()
+    run("certs", "--dir", tmp_path, "--host", "127.0.0.1")
+    served = x509.load_pem_x509_certificate((tmp_path / "tls.crt").read_bytes())
+    key.public_key().verify(served.signature, served.tbs_certificate_bytes)
+    assert (tmp_path / "ca.crt").read_text() == ca
 
 
 def test_certs_renews_only_what_needs_it(tmp_path):
