@@ -105,6 +105,7 @@ static int run(const char *const arguments[])
 int main(int argc, char **argv)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if a parent had it ignored, a credential plugin's exit status would be lost */
     gr_json_start();
 
     char **arguments = argc > 0 ? argv + 1 : argv;

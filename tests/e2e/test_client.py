@@ -120,6 +120,14 @@ def test_an_exec_plugin_runs_once(cluster, sweep, kubeconfig, tmp_path):
     assert "No such file or directory. Get it there." in sweep(KUBECONFIG=missing, status=1).stderr
 
 
+def test_a_plugins_failure_is_seen_under_a_parent_that_ignores_children(kubeconfig, config):
+    failing = kubeconfig({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "false"}})
+    sweep = BINARY, "sweep", "-c", config(handler("cnr", reconcile=True))
+    done = subprocess.run(["env", "--ignore-signal=CHLD", *sweep],
+                          capture_output=True, text=True, env=clean_environment(KUBECONFIG=failing))
+    assert "exited with status 1" in done.stderr
+
+
 def test_a_token_file_rotates_and_connections_are_kept(cluster, proxy, namespace, serve, config, kubeconfig, tmp_path):
     (tmp_path / "token").write_text("expired\n")
     server = serve(config(LOOKING_UP), "--lookup-ttl=0", "--lane-threads=1", "--log-level=debug",
