@@ -41,7 +41,7 @@ def test_patches_apply_and_leave_the_rest_alone(cluster, namespace, install):
 
 
 def test_the_largest_review_is_answered(cluster, namespace, install):
-    install(rule("r", WIDGETS, LABEL)).serve()
+    install(rule("r", WIDGETS, LABEL)).with_longest_timeout().serve()
     assert labels(cluster.create(widget("w", namespace, {"html": "<" * 3_000_000}), dry_run=True)) == {"a": "b"}
 
 

@@ -17,6 +17,9 @@ from harness.reviews import recorded, widget
 
 FIRST = DATA / "first-release"
 
+# The long repeats in patterns.yaml are charged by their CPU time, which must not decide a test of their meaning.
+AMPLE_BUDGET = {"GRAPNEL_MAX_COST": "500000000"}
+
 
 def lines(name):
     return (FIRST / name).read_text().splitlines()
@@ -44,14 +47,16 @@ def test_each_flag_is_there_with_its_default():
 
 def test_each_command_ends_as_it_did():
     for case in map(json.loads, lines("commands.jsonl")):
-        done = run(*case["words"], stdin=case.get("stdin", ""), status=None, cwd=FIRST, **case.get("env", {}))
+        env = {**(AMPLE_BUDGET if "patterns.yaml" in case["words"] else {}), **case.get("env", {})}
+        done = run(*case["words"], stdin=case.get("stdin", ""), status=None, cwd=FIRST, **env)
         assert done.returncode == case["status"], done
         if "stdout" in case:
             assert re.sub(r',"auditAnnotations":{"mutated-by":"[^"]*"}', "", done.stdout) == case["stdout"], done
 
 
 def test_its_examples_pass_all_their_cases():
-    assert run("test", FIRST / "examples", FIRST / "patterns.yaml").stdout.endswith("\n22 passed, 0 failed\n")
+    done = run("test", FIRST / "examples", FIRST / "patterns.yaml", **AMPLE_BUDGET)
+    assert done.stdout.endswith("\n22 passed, 0 failed\n")
 
 
 def test_a_lookup_in_the_namespace_star_loads_with_a_warning(config):

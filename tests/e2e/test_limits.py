@@ -314,9 +314,8 @@ def test_the_largest_review_that_the_api_server_sends(install, cluster, namespac
         return {"x": "<" * (size // 6 if size < 2 << 20 else size) if filler == "escaped" else [0] * (size // 2)}
     stored = cluster.create(widget(namespace=namespace, spec=spec(1_500_000)))
     setup = install(READS_ALL)
-    for registration in setup.registrations if is_sanitized() else []:
-        for webhook in registration["webhooks"]:
-            webhook["timeoutSeconds"] = 30
+    if is_sanitized():
+        setup.with_longest_timeout()
     setup.serve()
     stored["metadata"].pop("managedFields", None)
     result = cluster.call("PUT", cluster.path(stored) + "?dryRun=All", {**stored, "spec": spec((3 << 20) - 1000)})

@@ -68,6 +68,7 @@ def clean_environment(**extra):
     """Without the developer's own cluster, cloud and grapnel settings."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("GRAPNEL_", "KUBE", "OCI_"))}
     sanitizers = {f"{name}SAN_OPTIONS": "exitcode=86" for name in ("A", "UB", "T")}
+    sanitizers["ASAN_OPTIONS"] += " intercept_tls_get_addr=0"  # see ./dev
     sanitizers["TSAN_OPTIONS"] += f" suppressions={DATA}/races.supp"
     return {**kept, **sanitizers, "HOME": "/nonexistent", **{k: str(v) for k, v in extra.items()}}
 

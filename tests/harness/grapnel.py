@@ -170,6 +170,13 @@ class Install:
         self.servers.append(server)
         return server
 
+    def with_longest_timeout(self):
+        """For reviews of megabytes, on a machine that other tests are using."""
+        for registration in self.registrations:
+            for webhook in registration["webhooks"]:
+                webhook["timeoutSeconds"] = 30
+        return self
+
     def register(self):
         self.registered = True
         for registration in self.registrations:
