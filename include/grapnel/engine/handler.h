@@ -46,7 +46,7 @@ struct gr_hook {
     const char *status_condition;  /* CEL: which writes to /status to observe; NULL for none */
     const char *const *finalizers; /* those that run may add */
 
-    enum gr_feed feed;
+    uint8_t feed;         /* enum gr_feed */
     uint8_t operations;   /* 0: CREATE and UPDATE, and outside admission DELETE too */
     bool for_finalizers;  /* admit only looks after finalizers, so a unit that does not reconcile leaves it out */
     bool guards_releases; /* admit may refuse an update that only removes finalizers or owners */

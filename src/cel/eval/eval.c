@@ -226,11 +226,12 @@ static inline bool finish_call(struct frame *frame, const struct node *node, str
 {
     call->run = frame->run;
     call->regex = node->regex;
+    const char *name = node->overloads[0]->name;
     const struct function *const *overload = node->overloads;
     while (*overload && !fits_arguments(*overload, call))
         overload++;
     if (!*overload)
-        return give(out, no_such_overload(call, node->overloads[0]->name));
+        return give(out, no_such_overload(call, name));
 
     call->function = *overload;
     if (!call->function->pays_as_it_goes)
@@ -254,7 +255,9 @@ GR_NOINLINE static bool eval_any_call(struct frame *frame, const struct node *no
 /* For a shortcut that has met an unusual type. *out is the first argument, and second may be NULL. */
 GR_NOINLINE static bool call_after_all(struct frame *frame, const struct node *node, const value *second, value *out)
 {
-    struct call call = {.count = 1, .args = {*out}};
+    struct call call;
+    call.args[0] = *out;
+    call.count = 1;
     if (second)
         call.args[call.count++] = *second;
     return finish_call(frame, node, &call, out);
