@@ -11,7 +11,7 @@ import pytest
 from harness.base import BINARY, clean_environment, eventually, load_yaml
 from harness.client import Reply
 from harness.cluster import new
-from harness.grapnel import on, rule, run, write_config
+from harness.grapnel import is_sanitized, on, rule, run, write_config
 from harness.kubelet import InCluster, can_unshare
 from harness.proxy import status
 from harness.reviews import widget
@@ -159,7 +159,7 @@ def serve_widgets(proxy, count):
     proxy.fault = page
 
 
-@pytest.mark.skipif(b"san_init" in open(BINARY, "rb").read(), reason="a sanitizer has its own malloc")
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer has its own malloc")
 @pytest.mark.parametrize("flags", [[], ["-o", "json"], ["-o", "sarif"]])
 def test_an_audit_keeps_nothing_for_each_object(cluster, config, proxy, flags):
     kubeconfig = cluster.write_kubeconfig("proxied", cluster.token, proxy.url)

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from harness import web
-from harness.base import BINARY, eventually, free_port
+from harness.base import eventually, free_port
 from harness.cluster import new
-from harness.grapnel import on, rule, run
+from harness.grapnel import is_sanitized, on, rule, run
 from harness.reviews import review, widget
 
-pytestmark = pytest.mark.skipif(b"san_init" in Path(BINARY).read_bytes(), reason="a sanitizer has its own malloc")
+pytestmark = pytest.mark.skipif(is_sanitized(), reason="a sanitizer has its own malloc")
 
 WIDGETS = on("widgets", group="shop.example.com")
 READS_ALL = rule("reads-all", WIDGETS, {"labels": {"same": "${object == oldObject}"}})

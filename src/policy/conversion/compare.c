@@ -138,14 +138,12 @@ static void find_lost(const struct direction *direction, struct gr_type from, st
 
 static void compare_direction(struct direction direction, struct gr_type from, struct gr_type to)
 {
-    struct gr_projection *no_roots[MAX_NAMES] = {0};
-    struct gr_projection *touched = gr_projection_new();
-    gr_mutations_project(direction.is_down ? &direction.spoke->from_hub : &direction.spoke->to_hub, touched, no_roots);
+    const struct mutations *mutations = direction.is_down ? &direction.spoke->from_hub : &direction.spoke->to_hub;
+    gr_auto_projection *touched = gr_mutations_touched_new(mutations);
 
     json_auto_t *path = json_array();
     direction.path = path;
     find_lost(&direction, from, to, touched);
-    gr_projection_free(touched);
 }
 
 static void compare_spoke(const struct gr_unit *unit, const struct spoke *spoke, struct gr_type hub_type,
