@@ -214,6 +214,7 @@ static bool run_subscription(struct run *run, const struct gr_subscription *subs
         .reach = get_reach(run, subscription),
         .is_compared = may_patch && !run->has_one_hook,
         .may_be_undone = mutates && (subscription->unit->ignores_failure || !may_refuse),
+        .doubts_reports = run->only_releases,
     };
     struct verdict_mark before = mark_verdict(review);
     if (succeeded)

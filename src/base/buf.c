@@ -11,7 +11,8 @@ void gr_buf_free(struct gr_buf *buf)
     *buf = (struct gr_buf){0};
 }
 
-static bool grow(struct gr_buf *buf, size_t more)
+/* Kept out of line, so that the test for room is small enough to be inlined. */
+__attribute__((noinline)) static bool grow(struct gr_buf *buf, size_t more)
 {
     size_t capacity = FIRST_CAPACITY;
     if (buf->capacity)

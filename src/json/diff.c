@@ -3,12 +3,17 @@
 #include <grapnel/json/patch.h>
 #include <grapnel/json/text.h>
 
-/* The last step of a path, with those before it. Most values are the same on both sides, so a path becomes text only
+enum {
+    USUAL_PATCH_SIZE = 1000 /* malloc's fastest path ends just above this */
+};
+
+/* The last step of a path, with those before it. Most values are the same on both sides, so a step becomes text only
  * when an operation needs it. The root is NULL. */
 struct step {
-    const struct step *before;
+    struct step *before;
     const struct gr_field *field; /* NULL for an index */
     size_t index;
+    size_t pointer_len; /* of the path up to here, once that is at the start of the differ's pointer */
 };
 
 struct differ {
@@ -16,26 +21,31 @@ struct differ {
     struct gr_buf pointer;
 };
 
-static void diff(struct differ *differ, const struct step *path, const json_t *a, const json_t *b);
+static void diff(struct differ *differ, struct step *path, const json_t *a, const json_t *b);
 
-static void add_pointer(struct gr_buf *out, const struct step *path)
+/* Keeps what the previous operation's pointer has in common with this one. */
+static void set_pointer(struct gr_buf *pointer, struct step *path)
 {
-    if (!path)
+    if (!path || path->pointer_len) {
+        gr_buf_truncate(pointer, path ? path->pointer_len : 0);
         return;
-
-    add_pointer(out, path->before);
-    if (path->field) {
-        gr_pointer_add(out, path->field->key, path->field->key_len);
-    } else {
-        gr_buf_add_char(out, '/');
-        gr_buf_add_number(out, path->index);
     }
+
+    set_pointer(pointer, path->before);
+    if (path->field) {
+        gr_pointer_add(pointer, path->field->key, path->field->key_len);
+    } else {
+        gr_buf_add_char(pointer, '/');
+        gr_buf_add_number(pointer, path->index);
+    }
+    path->pointer_len = pointer->len;
 }
 
-static void emit(struct differ *differ, const char *op, const struct step *path, const json_t *value)
+static void emit(struct differ *differ, const char *op, struct step *path, const json_t *value)
 {
-    gr_buf_truncate(&differ->pointer, 0);
-    add_pointer(&differ->pointer, path);
+    set_pointer(&differ->pointer, path);
+    if (!differ->text->len)
+        gr_buf_reserve(differ->text, USUAL_PATCH_SIZE);
 
     gr_buf_add_text(differ->text, differ->text->len ? ",{\"op\":\"" : "[{\"op\":\"");
     gr_buf_add_text(differ->text, op);
@@ -48,27 +58,31 @@ static void emit(struct differ *differ, const char *op, const struct step *path,
     gr_buf_add_char(differ->text, '}');
 }
 
-static void diff_objects(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
+static bool has_same_key(const struct gr_field *a, const struct gr_field *b)
 {
-    size_t shared_keys = 0;
-    gr_each_field(field, a) {
-        const json_t *other = gr_get_same(b, &field);
-        if (other)
-            shared_keys++;
-        diff(differ, &(struct step){.before = path, .field = &field}, field.value, other);
-    }
+    return a->key_len == b->key_len && memcmp(a->key, b->key, a->key_len) == 0;
+}
 
-    bool has_new_keys = shared_keys < json_object_size(b);
-    if (!has_new_keys)
-        return;
-    gr_each_field(field, b)
-        if (!gr_get_same(a, &field))
-            diff(differ, &(struct step){.before = path, .field = &field}, NULL, field.value);
+/* b is nearly always an edited copy of a, with a's keys in their order and any new ones last. As long as that holds,
+ * no key is looked up. */
+static void diff_objects(struct differ *differ, struct step *path, const json_t *a, const json_t *b)
+{
+    struct gr_field old = gr_first_field(a);
+    struct gr_field new = gr_first_field(b);
+    for (; old.value && new.value &&has_same_key(&old, &new); gr_next_field(&old), gr_next_field(&new))
+        diff(differ, &(struct step){.before = path, .field = &old}, old.value, new.value);
+
+    bool has_other_order = old.value != NULL;
+    for (; old.value; gr_next_field(&old))
+        diff(differ, &(struct step){.before = path, .field = &old}, old.value, gr_get_same(b, &old));
+    for (; new.value; gr_next_field(&new))
+        if (!has_other_order || !gr_get_same(a, &new))
+            diff(differ, &(struct step){.before = path, .field = &new}, NULL, new.value);
 }
 
 /* Sets aside the common tail, so that one insertion or removal is one operation.
  * Linear, where a shortest edit script would be quadratic. */
-static void diff_arrays(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
+static void diff_arrays(struct differ *differ, struct step *path, const json_t *a, const json_t *b)
 {
     size_t a_end = json_array_size(a);
     size_t b_end = json_array_size(b);
@@ -88,7 +102,7 @@ static void diff_arrays(struct differ *differ, const struct step *path, const js
 }
 
 /* One of a and b may be NULL, for a value that is only in the other. */
-static void diff(struct differ *differ, const struct step *path, const json_t *a, const json_t *b)
+static void diff(struct differ *differ, struct step *path, const json_t *a, const json_t *b)
 {
     if (a == b)
         return;

@@ -1,21 +1,32 @@
 /* Applies and computes RFC 7386 merge patches. */
 #include <grapnel/json/patch.h>
 
-void gr_merge_patch_apply(json_t **document, const json_t *patch)
+static bool merge_field(json_t *object, const struct gr_field *field)
 {
+    if (json_is_null(field->value))
+        return json_object_deln(object, field->key, field->key_len) == 0;
+
+    json_t *present = gr_get_same(object, field);
+    if (json_is_object(present) && json_is_object(field->value))
+        return gr_merge_patch_apply(&present, field->value); /* which works in place */
+
+    json_t *value = json_incref(present);
+    bool is_changed = gr_merge_patch_apply(&value, field->value);
+    gr_put_same(object, field, value);
+    return is_changed;
+}
+
+bool gr_merge_patch_apply(json_t **document, const json_t *patch)
+{
+    bool is_changed = false;
     if (!json_is_object(patch) || !json_is_object(*document)) {
+        is_changed = !gr_json_equal(*document, patch);
         json_decref(*document);
         *document = json_is_object(patch) ? json_object() : gr_json_copy(patch);
     }
-    gr_each_field(field, patch) {
-        if (json_is_null(field.value)) {
-            json_object_deln(*document, field.key, field.key_len);
-            continue;
-        }
-        json_t *value = json_incref(gr_get_same(*document, &field));
-        gr_merge_patch_apply(&value, field.value);
-        gr_put_same(*document, &field, value);
-    }
+    gr_each_field(field, patch)
+        is_changed |= merge_field(*document, &field);
+    return is_changed;
 }
 
 json_t *gr_merge_patch_diff_new(const json_t *a, const json_t *b)

@@ -74,6 +74,21 @@ void gr_project_also(struct gr_projection *node, const struct gr_projection *oth
         gr_project_also(gr_project_items(node), other->items);
 }
 
+bool gr_projections_overlap(const struct gr_projection *a, const struct gr_projection *b)
+{
+    if (!a || !b)
+        return false;
+    if (a->whole || b->whole)
+        return true;
+    if ((a->items && b->fields) || (a->fields && b->items))
+        return true;
+
+    for (const struct gr_projection *field = a->fields; field; field = field->sibling)
+        if (gr_projections_overlap(field, gr_projection_get(b, field->key)))
+            return true;
+    return gr_projections_overlap(a->items, b->items);
+}
+
 size_t gr_projection_size(const struct gr_projection *node)
 {
     if (!node)

@@ -51,9 +51,12 @@ void gr_put_at(json_t *root, json_t *value, struct gr_path path)
     }
 
     for (size_t i = 0; i + 1 < path.count; i++) {
-        if (value && !json_is_object(json_object_get(root, path.keys[i])))
-            json_object_set_new_nocheck(root, path.keys[i], json_object());
-        root = json_object_get(root, path.keys[i]);
+        json_t *parent = root;
+        root = json_object_get(parent, path.keys[i]);
+        if (value && !json_is_object(root)) {
+            json_object_set_new_nocheck(parent, path.keys[i], json_object());
+            root = json_object_get(parent, path.keys[i]);
+        }
     }
 
     const char *last_key = path.keys[path.count - 1];

@@ -155,6 +155,7 @@ struct policy {
     struct gr_requirements needs;
 
     struct gr_projection *touched;      /* by a Rule's mutations */
+    bool reports_change;                /* as gr_mutations_report_change says of those */
     bool effects_touch_secrets;         /* so their errors are not for whoever can read a trigger */
     struct gr_projection *trigger_used; /* what passes read of a trigger, and so which changes need one */
 };

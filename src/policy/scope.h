@@ -36,6 +36,7 @@ struct scope {
     json_t *looked_up;          /* keeps the results, so that a second run sees the same */
     const json_t *children;     /* an item for each named effect that has run */
 
+    bool has_changed;          /* out: a mutation reported that it changed its target */
     const char *missing_owner; /* out, outside admission: why an ownerReference could not be set */
     struct gr_cel_run run;
     struct loop_item *innermost_item;

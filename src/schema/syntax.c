@@ -1,18 +1,25 @@
 /* Checks names and labels, character by character. */
 #include <grapnel/schema/syntax.h>
 
-#define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz0123456789"
-#define ALPHANUMERIC LOWER_ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+static bool is_lower_alphanumeric(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+}
 
-/* Whether the first len bytes are all among `anywhere`, or, except at either end, among `inside`. */
-static bool is_word(const char *text, size_t len, const char *anywhere, const char *inside)
+static bool is_alphanumeric(char c)
+{
+    return is_lower_alphanumeric(c) || (c >= 'A' && c <= 'Z');
+}
+
+/* Whether the first len bytes all fit anywhere, or, except at either end, are among `inside`. */
+static bool is_word(const char *text, size_t len, bool (*fits_anywhere)(char c), const char *inside)
 {
     for (size_t i = 0; i < len; i++) {
-        if (!text[i]) /* which strchr would find in any set */
-            return false;
+        if (fits_anywhere(text[i]))
+            continue;
 
         bool is_inside = i > 0 && i < len - 1;
-        if (!strchr(anywhere, text[i]) && !(is_inside && strchr(inside, text[i])))
+        if (!is_inside || !memchr(inside, text[i], strlen(inside)))
             return false;
     }
     return len > 0;
@@ -20,12 +27,12 @@ static bool is_word(const char *text, size_t len, const char *anywhere, const ch
 
 bool gr_has_dns_label_form(const char *text, size_t len)
 {
-    return is_word(text, len, LOWER_ALPHANUMERIC, "-");
+    return is_word(text, len, is_lower_alphanumeric, "-");
 }
 
 bool gr_has_label_value_form(const char *text, size_t len)
 {
-    return is_word(text, len, ALPHANUMERIC, "-_.");
+    return is_word(text, len, is_alphanumeric, "-_.");
 }
 
 bool gr_has_dns_name_form(const char *text, size_t len)

@@ -113,6 +113,50 @@ def test_a_patch_names_the_rules_that_changed_the_object(config, mutations, expe
     assert bool(patch_of(answer)) == bool(expected)
 
 
+def named_as_mutators(config, rules, text):
+    """Another rule, which always patches, comes last."""
+    answer = run("review", "-c", config(*rules), "mutate", "-", stdin=text).stdout
+    return json.loads(answer)["response"]["auditAnnotations"]["mutated-by"].split(", ")[:-1]
+
+
+@pytest.mark.parametrize("mutations, is_named", [
+    ([{"labels": {"a": "b"}}, {"annotations": {"a": None}}], True),
+    ([{"labels": {"has": "it", "absent": None}}, {"defaults": {"spec": {"n": 2}}}], False),
+    ([{"labels": {"has": None}}], True),
+    ([{"labels": {"a": "b"}}, {"labels": {"a": None}}], False),
+    ([{"labels": {"a": "b"}}, {"labels": {"${'a'}": None}}], False),
+    ([{"mergePatch": {"spec": {"n": None}}}, {"defaults": {"spec": {"n": 1}}}], False),
+    ([{"mergePatch": {"spec": {"absent": None, "l": [{"name": "x", "v": 1}]}}}], False),
+    ([{"mergePatch": {"spec": {"n": {}}}}], True),
+    ([{"labels": {"a": "b"}}, {"jsonPatch": [{"op": "remove", "path": "/metadata/labels/a"}]}], False),
+    ([{"listItem": {"list": "spec.l", "key": "name", "item": {"name": "x", "v": 1}, "ifPresent": "Merge"}}], False),
+    ([{"listItem": {"list": "spec.l", "key": "name", "item": {"name": "x", "v": 2}, "ifPresent": "Merge"}}], True),
+    ([{"listItem": {"list": "spec.absent", "item": 1}}], True),
+    ([{"forEach": {"list": "spec.l", "mutations": [{"mergePatch": {"v": v}} for v in (2, 1)]}}], False),
+    ([{"forEach": {"list": "spec.l", "mutations": [{"mergePatch": {"v": v}}]}} for v in (2, 1)], False),
+])
+def test_a_rule_is_named_by_the_sum_of_its_mutations(config, mutations, is_named):
+    rules = rule("a", WIDGETS, *mutations), rule("z", WIDGETS, {"labels": {"last": "one"}})
+    obj = widget(labels={"has": "it"}, spec={"n": 1, "l": [{"name": "x", "v": 1}]})
+    assert named_as_mutators(config, rules, review(obj)) == ["rule a"] * is_named
+
+
+def test_a_rule_whose_change_to_an_immutable_field_was_left_out_is_not_named(config):
+    rules = (rule("a", on("configmaps"), {"mergePatch": {"data": {"k": "new"}}}),
+             rule("z", on("configmaps"), {"labels": {"last": "one"}}))
+    for immutable, named in (True, []), (False, ["rule a"]):
+        obj = new("v1", "ConfigMap", "c", "default", data={"k": "old"}, immutable=immutable)
+        assert named_as_mutators(config, rules, review(obj, obj, "configmaps")) == named
+
+
+def test_a_rule_whose_change_was_left_out_of_a_release_is_not_named(config):
+    rules = (rule("a", WIDGETS, {"labels": {"a": "b"}}),
+             rule("z", WIDGETS, {"listItem": {"list": "metadata.finalizers", "item": "example.com/hold"}}))
+    old, released = widget(), widget()
+    old["metadata"]["finalizers"] = ["example.com/hold"]
+    assert named_as_mutators(config, rules, review(released, old)) == []
+
+
 def test_a_rule_whose_change_was_undone_by_its_failure_is_not_named(config):
     broken = rule("a", WIDGETS, {"labels": {"x": "y"}}, {"labels": {"z": "${object.spec.absent}"}},
                   failurePolicy="Ignore")

@@ -11,8 +11,11 @@ struct gr_change {
     const struct gr_projection *reach; /* in the object; NULL for all of it */
     bool is_compared;                  /* gr_change_is_made will be asked */
     bool may_be_undone;
+    bool doubts_reports; /* the caller itself may take back a part of the edit */
 
     bool has_begun;
+    bool trusts_report;
+    bool is_reported;
     uint64_t fingerprint;
     json_t *saved;
 };
@@ -20,6 +23,11 @@ void gr_change_free(struct gr_change *change);
 
 /* Before the first edit. Later calls do nothing, nor does one with a NULL change. */
 void gr_change_begin(struct gr_change *change, const json_t *object);
+
+/* The same, from a hook that will call gr_change_report if it succeeds and has changed the object. That spares the
+ * comparison. Both accept a NULL change. */
+void gr_change_begin_reported(struct gr_change *change, const json_t *object);
+void gr_change_report(struct gr_change *change);
 
 void gr_change_undo(const struct gr_change *change, json_t **object);
 bool gr_change_is_made(const struct gr_change *change, const json_t *object);

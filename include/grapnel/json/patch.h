@@ -39,7 +39,8 @@ json_t *gr_json_patch_diff_new(const json_t *a, const json_t *b, gr_error *err);
 /* Marks what applying the patch reads or moves. */
 void gr_json_patch_project(const json_t *patch, struct gr_projection *document);
 
-void gr_merge_patch_apply(json_t **document, const json_t *patch);
+/* Edits *document, or replaces it. Returns whether it differs now. */
+bool gr_merge_patch_apply(json_t **document, const json_t *patch);
 
 /* The merge patch from a to b. A null in b's objects comes out as a removal, which
  * is all that the format can say; gr_merge_patch_is_exact tells whether that happened. */

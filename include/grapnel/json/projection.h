@@ -41,6 +41,9 @@ struct gr_projection *gr_project_at(struct gr_projection *node, const char *cons
 /* Marks below node all that is marked below another. */
 void gr_project_also(struct gr_projection *node, const struct gr_projection *other);
 
+/* Whether one keeps the whole of a value that the other reaches. Either may be NULL, and then reaches nothing. */
+bool gr_projections_overlap(const struct gr_projection *a, const struct gr_projection *b);
+
 /* How many nodes say what is kept at and below this one. */
 size_t gr_projection_size(const struct gr_projection *node);
 

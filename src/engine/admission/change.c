@@ -29,10 +29,23 @@ void gr_change_begin(struct gr_change *change, const json_t *object)
         return;
 
     change->has_begun = true;
-    if (change->is_compared)
+    if (change->is_compared && !change->trusts_report)
         change->fingerprint = gr_json_fingerprint(object, change->reach);
     if (change->may_be_undone)
         copy_parts(&change->saved, object, change->reach);
+}
+
+void gr_change_begin_reported(struct gr_change *change, const json_t *object)
+{
+    if (change && !change->has_begun)
+        change->trusts_report = !change->doubts_reports;
+    gr_change_begin(change, object);
+}
+
+void gr_change_report(struct gr_change *change)
+{
+    if (change)
+        change->is_reported = true;
 }
 
 void gr_change_undo(const struct gr_change *change, json_t **object)
@@ -43,6 +56,8 @@ void gr_change_undo(const struct gr_change *change, json_t **object)
 
 bool gr_change_is_made(const struct gr_change *change, const json_t *object)
 {
+    if (change->trusts_report)
+        return change->is_reported;
     return change->has_begun && gr_json_fingerprint(object, change->reach) != change->fingerprint;
 }
 

@@ -85,6 +85,7 @@ static unsigned parse_mutations(struct policy *policy, struct gr_node list, stru
     compiler->inputs = 0;
     gr_mutations_parse(&policy->mutations, list, compiler);
     policy->touched = gr_mutations_touched_new(&policy->mutations);
+    policy->reports_change = gr_mutations_report_change(&policy->mutations);
     return compiler->inputs;
 }
 

@@ -107,6 +107,7 @@ const struct mutation_type gr_for_each_mutation = {
     .holds = &form,
     .shape = GR_MAP,
     .has_nested = true,
+    .reports_change = true,
     .parse = parse,
     .project = project,
     .apply = apply,

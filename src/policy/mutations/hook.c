@@ -35,10 +35,21 @@ static bool is_written_for(const struct gr_match *match, const struct gr_target 
 static bool apply_with_care(const struct policy *policy, struct scope *scope, gr_error *err)
 {
     struct gr_review *review = scope->review;
+    bool is_reported = policy->reports_change && !gr_updates_immutable_kind(review);
+    if (is_reported)
+        gr_change_begin_reported(review->change, review->object);
+    else
+        gr_change_begin(review->change, review->object);
+
     if (!gr_mutations_apply(&policy->mutations, scope, &review->object, err))
         return false;
     gr_restore_immutable_fields(review);
-    return gr_check_written_metadata(review->object, gr_get(review->request, "object"), policy->touched, err);
+    if (!gr_check_written_metadata(review->object, gr_get(review->request, "object"), policy->touched, err))
+        return false;
+
+    if (scope->has_changed)
+        gr_change_report(review->change);
+    return true;
 }
 
 /* Applies all of those, or if one fails and the policy ignores that, none. */
@@ -90,9 +101,10 @@ static bool mutate_once(const struct policy *policy, struct scope *scope, gr_err
     if (!applies)
         return true;
 
-    gr_change_begin(review->change, review->object);
     if (policy->dialect->spares_controllers)
         return apply_with_care(policy, scope, err);
+
+    gr_change_begin(review->change, review->object);
     if (!apply_as_written(policy, scope, err))
         return false;
     return gr_run_audit_annotations(policy, scope, err);

@@ -157,6 +157,17 @@ static bool applies_to(const struct immutable_field *field, const struct gr_revi
     return !field->is_immutable_in || field->is_immutable_in(review->old_object);
 }
 
+bool gr_updates_immutable_kind(const struct gr_review *review)
+{
+    if (review->target.operations != GR_UPDATE)
+        return false;
+
+    for (const struct immutable_field *field = gr_immutable_fields; field->resource; field++)
+        if (applies_to(field, review))
+            return true;
+    return false;
+}
+
 void gr_restore_immutable_fields(struct gr_review *review)
 {
     if (review->target.operations != GR_UPDATE)

@@ -13,6 +13,9 @@ struct immutable_field {
 };
 extern const struct immutable_field gr_immutable_fields[]; /* it ends with a zeroed row */
 
+/* Whether the review updates an object that has any of those fields. */
+bool gr_updates_immutable_kind(const struct gr_review *review);
+
 /* Undoes, in the review's object, mutations to whatever of those fields the update itself leaves alone. */
 void gr_restore_immutable_fields(struct gr_review *review);
 

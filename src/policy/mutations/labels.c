@@ -37,22 +37,21 @@ static bool check_entry(bool is_label, const struct gr_field *entry, gr_error *e
     return check_annotation(entry, err);
 }
 
-static bool check_if_changed(bool is_label, const struct gr_field *entry, const json_t *before, gr_error *err)
+/* What the client itself sent is left for the API server to judge. */
+static bool check_if_changed(const char *name, const struct gr_field *entry, const json_t *original, gr_error *err)
 {
-    if (!entry->value || gr_json_equal(entry->value, gr_get_same(before, entry)))
+    if (!entry->value || check_entry(gr_streq(name, "labels"), entry, err))
         return true;
-    return check_entry(is_label, entry, err);
+    return gr_json_equal(entry->value, gr_get_same(gr_get(original, "metadata", name), entry));
 }
 
 static bool check_map(const char *name, const json_t *object, const json_t *original,
                       const struct gr_projection *written, gr_error *err)
 {
-    bool is_label = gr_streq(name, "labels");
     const json_t *map = gr_get(object, "metadata", name);
-    const json_t *before = gr_get(original, "metadata", name);
     if (written->whole || written->items) {
         gr_each_field(entry, map)
-            if (!check_if_changed(is_label, &entry, before, err))
+            if (!check_if_changed(name, &entry, original, err))
                 return false;
         return true;
     }
@@ -60,7 +59,7 @@ static bool check_map(const char *name, const json_t *object, const json_t *orig
     for (const struct gr_projection *key = written->fields; key; key = key->sibling) {
         struct gr_field entry = {.key = key->key, .key_len = key->key_len};
         entry.value = gr_get_same(map, &entry);
-        if (!check_if_changed(is_label, &entry, before, err))
+        if (!check_if_changed(name, &entry, original, err))
             return false;
     }
     return true;
@@ -72,8 +71,9 @@ bool gr_check_written_metadata(const json_t *object, const json_t *original, con
     if (!json_is_object(object))
         return gr_fail(err, GR_INVALID, "the result is not an object");
 
+    const struct gr_projection *metadata = gr_projection_get(written, "metadata");
     gr_each_text(name, "labels", "annotations") {
-        const struct gr_projection *keys = gr_projection_get(gr_projection_get(written, "metadata"), *name);
+        const struct gr_projection *keys = gr_projection_get(metadata, *name);
         if (keys && !check_map(*name, object, original, keys, err))
             return false;
     }
@@ -112,18 +112,27 @@ static void project(const struct mutation *mutation, struct gr_projection *targe
     gr_project_merge_patch(mutation->source.value, gr_project(target, "metadata", mutation->type->name));
 }
 
-static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED struct scope *scope, json_t **target,
+static bool apply(const struct mutation *mutation, const json_t *spec, struct scope *scope, json_t **target,
                   gr_error *err)
 {
     if (!json_is_object(*target))
         return gr_fail(err, GR_INVALID, "%s has no metadata", gr_json_type_name(*target));
 
-    const char *map = mutation->type->name;
+    const char *name = mutation->type->name;
+    json_t *map = gr_edit(*target, "metadata", name);
     gr_each_field(entry, spec) {
-        if (json_is_null(entry.value))
-            gr_remove(*target, "metadata", map, entry.key);
-        else
-            gr_put(*target, gr_as_text_new(entry.value), "metadata", map, entry.key);
+        json_auto_t *value = NULL;
+        if (!json_is_null(entry.value))
+            value = gr_as_text_new(entry.value);
+        if (gr_json_equal(value, gr_get(map, entry.key)))
+            continue;
+
+        if (!json_is_object(map)) {
+            gr_put(*target, json_object(), "metadata", name);
+            map = gr_edit(*target, "metadata", name);
+        }
+        gr_put(map, gr_steal(value), entry.key);
+        scope->has_changed = true;
     }
     return true;
 }
@@ -140,6 +149,7 @@ const struct mutation_type gr_labels_mutation = {
     .help = "Sets each label. null removes one.",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .reports_change = true,
     .parse = parse,
     .check_types = check_types,
     .project = project,
@@ -152,6 +162,7 @@ const struct mutation_type gr_annotations_mutation = {
     .help = "Sets each annotation. null removes one.",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .reports_change = true,
     .parse = parse,
     .check_types = check_types,
     .project = project,

@@ -67,31 +67,35 @@ static const json_t *get_identity(const json_t *item, const char *key)
     return item;
 }
 
-static void update_item(json_t *list, size_t index, const json_t *spec)
+/* Returns whether the item differs now. */
+static bool update_item(json_t *list, size_t index, const json_t *spec)
 {
     const json_t *item = gr_get(spec, "item");
+    json_t *present = json_array_get(list, index);
     const char *if_present = gr_get_str(spec, "ifPresent");
-    if (gr_streq(if_present, "Replace")) {
-        json_array_set_new(list, index, gr_json_copy(item));
-    } else if (gr_streq(if_present, "Merge") && gr_get_str(spec, "key")) {
-        json_t *present = json_array_get(list, index);
-        gr_merge_patch_apply(&present, item); /* both are objects, so this works in place */
-    }
+    if (gr_streq(if_present, "Merge") && gr_get_str(spec, "key"))
+        return gr_merge_patch_apply(&present, item); /* both are objects, so this works in place */
+    if (!gr_streq(if_present, "Replace") || gr_json_equal(present, item))
+        return false;
+
+    json_array_set_new(list, index, gr_json_copy(item));
+    return true;
 }
 
-static void insert_item(json_t *list, const json_t *spec)
+static void insert_item(json_t *list, const json_t *item, const json_t *spec)
 {
     size_t index = json_array_size(list);
     if (gr_streq(gr_get_str(spec, "position"), "First"))
         index = 0;
-    json_array_insert_new(list, index, gr_json_copy(gr_get(spec, "item")));
+    json_array_insert_new(list, index, gr_json_copy(item));
 }
 
-static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED struct scope *scope, json_t **target,
+static bool apply(const struct mutation *mutation, const json_t *spec, struct scope *scope, json_t **target,
                   gr_error *err)
 {
     const char *key = gr_get_str(spec, "key");
-    const json_t *identity = get_identity(gr_get(spec, "item"), key);
+    const json_t *item = gr_get(spec, "item");
+    const json_t *identity = get_identity(item, key);
     if (!gr_is_set(identity))
         return gr_fail(err, GR_INVALID, "the item has no %s", gr_or(key, "value"));
 
@@ -101,11 +105,12 @@ static bool apply(const struct mutation *mutation, const json_t *spec, GR_UNUSED
 
     gr_each(present, list) {
         if (gr_json_equal(get_identity(present, key), identity)) {
-            update_item(list, gr_index(present), spec);
+            scope->has_changed |= update_item(list, gr_index(present), spec);
             return true;
         }
     }
-    insert_item(list, spec);
+    insert_item(list, item, spec);
+    scope->has_changed = true;
     return true;
 }
 
@@ -125,6 +130,7 @@ const struct mutation_type gr_list_item_mutation = {
     .help = "Makes sure that a list has an item.",
     .holds = &form,
     .shape = GR_MAP,
+    .reports_change = true,
     .parse = parse,
     .check_types = check_types,
     .project = project,

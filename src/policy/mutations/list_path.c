@@ -61,15 +61,16 @@ bool gr_list_path_find(const json_t *path, json_t *target, enum if_missing if_mi
             return gr_fail(err, GR_INVALID, "%s is %s, not an object", name, gr_json_type_name(value));
 
         name = json_string_value(key);
-        if (!gr_is_set(gr_get(value, name))) {
-            if (if_missing == SKIP_IF_MISSING)
-                return true;
-            if (gr_index(key) + 1 == json_array_size(path))
-                gr_put(value, json_array(), name);
-            else
-                gr_put(value, json_object(), name);
-        }
-        value = gr_edit(value, name);
+        json_t *parent = value;
+        value = gr_edit(parent, name);
+        if (gr_is_set(value))
+            continue;
+        if (if_missing == SKIP_IF_MISSING)
+            return true;
+
+        bool is_last = gr_index(key) + 1 == json_array_size(path);
+        gr_put(parent, is_last ? json_array() : json_object(), name);
+        value = gr_edit(parent, name);
     }
 
     if (!json_is_array(value))

@@ -27,9 +27,9 @@ static void check_merge_patch_types(const struct mutation *mutation, struct typi
 }
 
 static bool apply_merge_patch(GR_UNUSED const struct mutation *mutation, const json_t *spec,
-                              GR_UNUSED struct scope *scope, json_t **target, GR_UNUSED gr_error *err)
+                              struct scope *scope, json_t **target, GR_UNUSED gr_error *err)
 {
-    gr_merge_patch_apply(target, spec);
+    scope->has_changed |= gr_merge_patch_apply(target, spec);
     return true;
 }
 
@@ -44,6 +44,7 @@ const struct mutation_type gr_merge_patch_mutation = {
     .help = "Applies an RFC 7386 merge patch.",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .reports_change = true,
     .check_types = check_merge_patch_types,
     .project = project,
     .apply = apply_merge_patch,
@@ -58,18 +59,23 @@ static json_t *copy_without_nulls(const json_t *value)
     return copy;
 }
 
-static void fill_in(json_t *object, const json_t *defaults)
+/* Returns whether anything was missing. */
+static bool fill_in(json_t *object, const json_t *defaults)
 {
-    if (!json_is_object(object))
-        return;
+    if (!json_is_object(object) || !json_is_object(defaults))
+        return false;
 
+    bool is_changed = false;
     gr_each_field(field, defaults) {
         json_t *present = gr_get_same(object, &field);
-        if (gr_is_set(present))
-            fill_in(present, field.value);
-        else if (gr_is_set(field.value))
+        if (gr_is_set(present)) {
+            is_changed |= fill_in(present, field.value);
+        } else if (gr_is_set(field.value)) {
             gr_put_same(object, &field, copy_without_nulls(field.value));
+            is_changed = true;
+        }
     }
+    return is_changed;
 }
 
 static void check_defaults_types(const struct mutation *mutation, struct typing *typing)
@@ -77,10 +83,10 @@ static void check_defaults_types(const struct mutation *mutation, struct typing 
     gr_type_defaults(typing, mutation->source);
 }
 
-static bool apply_defaults(GR_UNUSED const struct mutation *mutation, const json_t *spec, GR_UNUSED struct scope *scope,
+static bool apply_defaults(GR_UNUSED const struct mutation *mutation, const json_t *spec, struct scope *scope,
                            json_t **target, GR_UNUSED gr_error *err)
 {
-    fill_in(*target, spec);
+    scope->has_changed |= fill_in(*target, spec);
     return true;
 }
 
@@ -96,6 +102,7 @@ const struct mutation_type gr_defaults_mutation = {
     .help = "Sets each value, but only where the object has none.",
     .shape = GR_MAP,
     .may_be_computed = true,
+    .reports_change = true,
     .check_types = check_defaults_types,
     .project = project,
     .apply = apply_defaults,

@@ -40,6 +40,24 @@ bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
     return !touched || gr_projection_reaches(touched, key);
 }
 
+bool gr_mutations_report_change(const struct mutations *mutations)
+{
+    gr_auto_projection *touched_so_far = NULL;
+    gr_each_of(mutation, mutations->items, mutations->count) {
+        if (!mutation->type->reports_change || !gr_mutations_report_change(&mutation->nested))
+            return false;
+
+        gr_auto_projection *touched = gr_mutations_touched_new(&(struct mutations){.items = mutation, .count = 1});
+        if (!touched || gr_projections_overlap(touched, touched_so_far))
+            return false;
+        if (touched_so_far)
+            gr_project_also(touched_so_far, touched);
+        else
+            touched_so_far = gr_steal(touched);
+    }
+    return true;
+}
+
 static json_t *evaluate_spec_new(const struct mutation *mutation, struct scope *scope, gr_error *err)
 {
     gr_cel_value value;

@@ -35,6 +35,7 @@ struct mutation_type {
     enum gr_shape shape;           /* of the value under that name */
     bool may_be_computed;          /* the whole value may instead be one ${expression} */
     bool has_nested;               /* the value has the fields `mutations` and `as`, which the parser handles */
+    bool reports_change;           /* apply sets scope->has_changed if, and only if, it leaves the target different */
     const char *mistake_if_nested; /* for a type that needs a whole object */
 
     /* Optional. Checks a value that is not computed, and records the rights that it needs. */
@@ -76,6 +77,9 @@ void gr_mutations_project(const struct mutations *mutations, struct gr_projectio
 
 /* Whether they might change anything under that key of their target. */
 bool gr_mutations_may_write(const struct mutations *mutations, const char *key);
+
+/* Whether scope->has_changed is sure to tell if they changed their target: each reports, and none can undo another. */
+bool gr_mutations_report_change(const struct mutations *mutations);
 
 /* Edits *target, or replaces it. After a failure it may be partly changed. */
 bool gr_mutations_apply(const struct mutations *mutations, struct scope *scope, json_t **target, gr_error *err);
