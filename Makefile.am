@@ -144,10 +144,12 @@ libgrapnel_a_SOURCES = \
 	src/cel/eval/text.c \
 	src/cel/eval/value.c \
 	src/cel/lib/arithmetic.c \
+	src/cel/lib/backtracker.c \
 	src/cel/lib/convert.c \
 	src/cel/lib/format.c \
 	src/cel/lib/images.c \
 	src/cel/lib/kyverno.c \
+	src/cel/lib/libpcre2.c \
 	src/cel/lib/library.c \
 	src/cel/lib/lists.c \
 	src/cel/lib/matcher.cc \
@@ -161,6 +163,7 @@ libgrapnel_a_SOURCES = \
 	src/cel/lib/quantities.c \
 	src/cel/lib/reads.c \
 	src/cel/lib/regex.c \
+	src/cel/lib/searches.c \
 	src/cel/lib/semver.c \
 	src/cel/lib/strings.c \
 	src/cel/lib/times.c \
@@ -487,6 +490,7 @@ noinst_HEADERS = \
 	include/grapnel/capi/template.h \
 	include/grapnel/cel/cel.h \
 	include/grapnel/cel/check.h \
+	include/grapnel/cel/libpcre2.h \
 	include/grapnel/cel/template.h \
 	include/grapnel/config/envelope.h \
 	include/grapnel/config/files.h \
@@ -583,12 +587,14 @@ noinst_HEADERS = \
 	src/cel/eval/run.h \
 	src/cel/eval/value.h \
 	src/cel/lib/arithmetic.h \
+	src/cel/lib/backtracker.h \
 	src/cel/lib/library.h \
 	src/cel/lib/matcher.h \
 	src/cel/lib/pattern.h \
 	src/cel/lib/reads.h \
 	src/cel/lib/regex.h \
 	src/cel/lib/scan.h \
+	src/cel/lib/searches.h \
 	src/cel/lib/url.h \
 	src/cel/lib/zone.h \
 	src/cel/syntax/lexer.h \

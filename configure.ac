@@ -12,7 +12,7 @@ AC_PROG_RANLIB
 PKG_CHECK_MODULES([DEPS], [jansson >= 2.14 yaml-0.1 fcgi])
 
 dnl The program opens these when it first needs them, and is not linked against them. See base/library.h.
-PKG_CHECK_MODULES([DLOPENED], [libmicrohttpd >= 0.9.75 gnutls libcrypto >= 3.0 libcurl >= 7.85])
+PKG_CHECK_MODULES([DLOPENED], [libmicrohttpd >= 0.9.75 gnutls libcrypto >= 3.0 libcurl >= 7.85 libpcre2-8 >= 10.38])
 
 dnl One file is C++, to call RE2, whose flags are for that file alone. The C compiler does the linking, so it has to
 dnl be told of the C++ library.

@@ -98,7 +98,8 @@ want_from_conda() {
 
 need_build_tools() {
     need_packages gcc g++ libc6-dev make autoconf automake pkg-config libmicrohttpd-dev libgnutls28-dev \
-        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libre2-dev libfcgi-dev libcmocka-dev tzdata
+        libjansson-dev libssl-dev libcurl4-openssl-dev libyaml-dev libre2-dev libpcre2-dev libfcgi-dev \
+        libcmocka-dev tzdata
 }
 
 need_cluster_tools() {

@@ -1,5 +1,6 @@
 /* Picks the command, parses its flags, and runs it. */
 #include <grapnel/base/log.h>
+#include <grapnel/cel/libpcre2.h>
 #include <grapnel/net/http.h>
 #include <grapnel/net/libcrypto.h>
 #include <grapnel/net/libcurl.h>
@@ -38,6 +39,7 @@ static void open_libraries(void)
     libcurl();
     libgnutls();
     libmicrohttpd();
+    libpcre2();
 }
 
 static int run_command(const struct command *command, const char *const arguments[])

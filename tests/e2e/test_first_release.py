@@ -17,9 +17,6 @@ from harness.reviews import recorded, widget
 
 FIRST = DATA / "first-release"
 
-# The long repeats in patterns.yaml are charged by their CPU time, which must not decide a test of their meaning.
-AMPLE_BUDGET = {"GRAPNEL_MAX_COST": "500000000"}
-
 
 def lines(name):
     return (FIRST / name).read_text().splitlines()
@@ -47,15 +44,14 @@ def test_each_flag_is_there_with_its_default():
 
 def test_each_command_ends_as_it_did():
     for case in map(json.loads, lines("commands.jsonl")):
-        env = {**(AMPLE_BUDGET if "patterns.yaml" in case["words"] else {}), **case.get("env", {})}
-        done = run(*case["words"], stdin=case.get("stdin", ""), status=None, cwd=FIRST, **env)
+        done = run(*case["words"], stdin=case.get("stdin", ""), status=None, cwd=FIRST, **case.get("env", {}))
         assert done.returncode == case["status"], done
         if "stdout" in case:
             assert re.sub(r',"auditAnnotations":{"mutated-by":"[^"]*"}', "", done.stdout) == case["stdout"], done
 
 
 def test_its_examples_pass_all_their_cases():
-    done = run("test", FIRST / "examples", FIRST / "patterns.yaml", **AMPLE_BUDGET)
+    done = run("test", FIRST / "examples", FIRST / "patterns.yaml")
     assert done.stdout.endswith("\n22 passed, 0 failed\n")
 
 

@@ -48,13 +48,14 @@ def test_children(config):
 @pytest.mark.parametrize("pattern, message", [
     (r"\w{0,1000}" * 65, "--max-cost"),  # RE2 would take many seconds to compile this one, or the next
     ("a?" * 90_000, "--max-cost"),
-    (r"\pL{1000}", "it is too large"),
-    ("a{65536}", "it is too large"),
-    ("a{1,10002}", "it is too large"),
-    ("(" * 8 + "a" + "{1000})" * 8, "it is too large"),
-    ("(" + r"\pL" * 100 + "a{1000}){90}", "--max-cost"),
-    ("(" * 1001 + ")" * 1001, "nest more than 1000 deep"),
-], ids=["ranges", "options", "classes", "count", "range", "nested", "copies", "depth"])
+    (r"\pL{1000}", "failed"),
+    ("a{65536}", "number too big"),
+    ("b{1,65535}", "failed"),
+    ("(" * 8 + "a" + "{1000})" * 8, "is too large"),
+    ("(" + r"\pL" * 100 + "a{1000}){90}", "is too large"),
+    (r"(?:(?:|){20}){20}\H\B", "--max-cost"),
+    ("(" * 1001 + ")" * 1001, "too deeply nested"),
+], ids=["ranges", "options", "classes", "count", "range", "nested", "copies", "backtracking", "depth"])
 def test_a_pattern_from_a_request(config, pattern, message):
     rules = config(rule("r", WIDGETS, validations=[{"expression": "'a'.matches('^' + object.spec.pattern + '$')"}]))
     assert message in try_widget(rules, {"pattern": pattern}, 1).stdout

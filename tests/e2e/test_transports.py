@@ -33,7 +33,7 @@ RULES = [
     rule("seen", on("configmaps"), {"annotations": {"seen": "${request.namespace + lookups.ns.kind}"}},
          lookups=[{"name": "ns", "apiVersion": "v1", "kind": "Namespace", "objectName": "default"}]),
 ]
-DLOPENED = ["libcrypto.so.3", "libcurl.so.4", "libgnutls.so.30", "libmicrohttpd.so.12"]
+DLOPENED = ["libcrypto.so.3", "libcurl.so.4", "libgnutls.so.30", "libmicrohttpd.so.12", "libpcre2-8.so.0"]
 PATCH_WIDGETS = [{"apiGroups": ["shop.example.com"], "resources": ["widgets"], "verbs": ["patch"]}]
 
 

@@ -12,7 +12,7 @@ enum {
 struct call {
     struct gr_cel_run *run;
     const struct function *function;
-    const struct matcher *regex; /* the compiled pattern, if that is a constant; otherwise NULL */
+    const struct regex *regex; /* the compiled pattern, if that is a constant; otherwise NULL */
     size_t count;
     value args[MAX_ARGUMENTS]; /* the receiver first */
 };

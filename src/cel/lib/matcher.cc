@@ -8,49 +8,7 @@ struct matcher : RE2 {
     using RE2::RE2;
 };
 
-/* People bring patterns from Perl and Python, so what RE2 lacks of those is called by its name. */
-static const char *describe_problem(const RE2 &regex)
-{
-    const std::string &part = regex.error_arg();
-    switch (regex.error_code()) {
-    case RE2::ErrorBadEscape:
-        if (part.find_first_of("123456789gk") == 1)
-            return "it cannot have back-references";
-        if (part == "\\R")
-            return "it cannot have \\R; write (?:\\r\\n|\\r|\\n)";
-        if (part == "\\K" || part == "\\G" || part == "\\X")
-            return "it cannot have \\K, \\G or \\X; use substring() on the match, ^, or \\PM\\pM*";
-        return "it has an escape that is unknown, or that cannot stand in a class; write a character as \\x{HEX}";
-    case RE2::ErrorBadPerlOp:
-        if (part.find_first_of("=!<") == 2)
-            return "it cannot have look-around";
-        return "it cannot have groups of that kind; the flags are i, m, s and U";
-    case RE2::ErrorRepeatOp:
-        return "it cannot have possessive repeats, or any repeat right after another; drop the +, or put the first "
-               "repeat in (?:...)";
-    case RE2::ErrorRepeatArgument:
-        return "a repeat has nothing before it";
-    case RE2::ErrorRepeatSize:
-        return "a repeat's counts are out of order, or come to more than 1000; test a length with size()";
-    case RE2::ErrorBadCharClass:
-    case RE2::ErrorBadCharRange:
-        return "a class has a bad range, or an unknown name; names are written as in \\p{Lu} and \\p{Greek}";
-    case RE2::ErrorMissingBracket:
-        return "a [ is not closed";
-    case RE2::ErrorMissingParen:
-    case RE2::ErrorUnexpectedParen:
-        return "its parentheses do not pair up";
-    case RE2::ErrorTrailingBackslash:
-        return "it ends in a backslash";
-    case RE2::ErrorBadNamedCapture:
-        return "a group has a bad name";
-    default:
-        return "it is not in RE2's syntax";
-    }
-}
-
-matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes, bool with_groups, matcher **out,
-                               const char **problem)
+matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes, bool with_groups, matcher **out)
 {
     try {
         RE2::Options options;
@@ -61,10 +19,8 @@ matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes
         auto made = std::make_unique<matcher>(re2::StringPiece(pattern, len), options);
         if (made->error_code() == RE2::ErrorPatternTooLarge)
             return MATCHER_TOO_LARGE;
-        if (!made->ok()) {
-            *problem = describe_problem(*made);
+        if (!made->ok())
             return MATCHER_BAD_PATTERN;
-        }
 
         *out = made.release();
         return MATCHER_OK;

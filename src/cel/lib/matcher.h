@@ -29,11 +29,10 @@ struct matcher_span {
     size_t end;
 };
 
-/* On MATCHER_OK, *out is the caller's. On MATCHER_BAD_PATTERN, *problem is static text that says what is wrong.
- * It quotes nothing of the pattern, which may have come from a request. max_bytes is for its instructions, and for
- * the states that RE2 keeps as it searches. A matcher without groups is faster. */
+/* On MATCHER_OK, *out is the caller's. max_bytes is for its instructions, and for the states that RE2 keeps as it
+ * searches. A matcher without groups is faster. */
 enum matcher_outcome gr_matcher_new(const char *pattern, size_t len, size_t max_bytes, bool with_groups,
-                                    struct matcher **out, const char **problem);
+                                    struct matcher **out);
 void gr_matcher_free(struct matcher *matcher);
 
 /* The number of instructions that the pattern became. */

@@ -1,11 +1,24 @@
-/* Compiled regular expressions, for the parser, which compiles a constant pattern once. */
+/* A compiled regular expression. RE2 takes it if it can, and otherwise PCRE2. Many threads may use one at once. */
 #pragma once
 
-#include "library.h"
-#include "matcher.h"
+#include "backtracker.h"
 
-/* Whether the function's second argument is a pattern. */
-bool gr_cel_takes_pattern(const struct function *function);
+/* One of the two is set. */
+struct regex {
+    struct matcher *matcher;
+    struct backtracker *backtracker;
+};
+void gr_regex_free(struct regex *regex);
 
-/* The pattern as that function needs it. The result is freed with gr_matcher_free. */
-struct matcher *gr_cel_regex_new(const struct function *function, value written, gr_error *err);
+/* For a constant, which is compiled once and so may take more memory. False after an error. */
+bool gr_regex_compile(struct regex *regex, value pattern, bool with_groups, gr_error *err);
+
+/* For a pattern that a run has computed, and pays for. False after an error, and if the run has stopped. */
+bool gr_regex_compile_paid(struct gr_cel_run *run, struct regex *regex, value pattern, bool with_groups,
+                           gr_error *err);
+
+size_t gr_regex_group_count(const struct regex *regex);
+
+/* How many of RE2's instructions can be at work on one byte of a text. A backtracker pays for its own steps, and
+ * counts as one. */
+size_t gr_regex_width(const struct regex *regex, value pattern);

@@ -1,7 +1,7 @@
 /* Makes nodes, and binds calls to their overloads. */
 #include "nodes.h"
 #include "cel/lib/reads.h"
-#include "cel/lib/regex.h"
+#include "cel/lib/searches.h"
 
 #include <ctype.h>
 
@@ -100,9 +100,13 @@ static struct node *compile_pattern(struct parser *parser, const char *at, struc
     if (!is_constant_string(pattern))
         return call;
 
-    gr_error problem;
-    call->regex = gr_cel_regex_new(call->overloads[0], pattern->constant, &problem);
+    call->regex = gr_cel_alloc(&parser->program->memory, 1, sizeof *call->regex);
     if (!call->regex)
+        return NULL;
+
+    gr_error problem;
+    *call->regex = (struct regex){0};
+    if (!gr_regex_compile(call->regex, pattern->constant, gr_cel_needs_groups(call->overloads[0]), &problem))
         return gr_cel_refuse(parser, at, "%s", problem.text);
 
     call->next_with_regex = parser->program->with_regex;

@@ -520,7 +520,7 @@ void gr_cel_free(struct gr_cel_program *program)
         return;
 
     for (struct node *node = program->with_regex; node; node = node->next_with_regex)
-        gr_matcher_free(node->regex);
+        gr_regex_free(node->regex);
     gr_cel_end(&program->memory);
     free(program);
 }

@@ -68,7 +68,7 @@ struct node {
     value constant; /* of CONSTANT, the field of SELECT and HAS, or the name of a variable or a struct */
 
     const struct function **overloads; /* of a CALL: those with the right number of arguments, ending in NULL */
-    struct matcher *regex;             /* of a CALL whose pattern is constant */
+    struct regex *regex;               /* of a CALL whose pattern is constant */
     enum loop_kind loop;
 
     int height;         /* of the tree below it, which bounds the recursion */

@@ -28,6 +28,16 @@ spec:
       [variables.host, variables.host + 'a.'].map(s, s.matches(r'^([a-z]{1,63}\.){1,127}$')) == [true, false]
   - expression: >-
       [variables.long + '\n', variables.long + 'é'].map(s, (' ' + s).matches(variables.computed)) == [true, false]
+  - expression: >-
+      'a\r\nb\u2028c'.findAll(r'\R') == ['\r\n', '\u2028'] && 'a=1 b=2'.findAll(r'\w=\K\d') == ['1', '2']
+  - expression: >-
+      'aab a'.findAll(r'\Ga') == ['a', 'a'] && 'e\u0301x'.findAll(r'\X') == ['e\u0301', 'x'] && 'a\n'.find(r'a\Z') == 'a'
+  - expression: >-
+      '\x01\x01\x01\x08'.matches(r'^\cA\o{1}\x1[\b]$') && 'a ]'.findAll(r'[\H]') == ['a', ']'] && '^'.matches(r'[\Q^\E]')
+  - expression: >-
+      'aβ1'.findAll(r'\p{L&}') == ['a', 'β'] && 'aβ'.find(r'\p{greek}') == 'β'
+  - expression: >-
+      'AB'.matches('(?ix) a b') && 'aaa'.find('a{2}+') == 'aa' && variables.long.matches('^.{1,65535}$')
 ---
 apiVersion: grapnel/v1
 kind: Test
