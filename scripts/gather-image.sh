@@ -8,7 +8,7 @@ mkdir "$root"
 install -D -s "$program" "$root/usr/local/bin/grapnel"
 
 # The program opens some libraries only when it needs them, and names those in a note. Preloading shows them to ldd.
-opened=$(readelf -p .note.dlopen "$program" | grep -o 'lib[a-z]*\.so[.0-9]*')
+opened=$(readelf -p .note.dlopen "$program" | grep -o 'lib[a-z0-9-]*\.so[.0-9]*')
 libraries=$(LD_PRELOAD=${opened//$'\n'/ } ldd "$program" | grep -o '/[^ ]*')
 for soname in $opened; do
     grep -qF "/$soname" <<<"$libraries" || { echo "gather-image.sh: $soname is not installed" >&2 && exit 1; }
