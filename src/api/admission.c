@@ -10,10 +10,9 @@
 
 struct run {
     struct gr_review review;
-    const struct gr_admission *admission;
+    struct gr_admission *admission;
     struct outcomes outcomes;
     bool writes_patch;
-    bool has_error;
 
     const struct gr_unit **mutators; /* the units that have changed the object */
     size_t mutator_count;
@@ -187,7 +186,7 @@ static void finish_hook(struct run *run, const struct gr_subscription *subscript
         find_in_verdict(review, before);
 
     gr_each_of(finding, review->judgement.findings, review->judgement.finding_count)
-        run->has_error |= finding->is_error;
+        run->admission->has_error |= finding->is_error;
 
     if (admission->trace)
         admission->trace(admission->context, review);
@@ -388,6 +387,7 @@ static bool run_review(struct gr_admission *admission, struct run *run, const st
     review->notes = admission->notes;
     review->schemas = &admission->setup->schemas;
     review->now_ms = admission->now_ms;
+    admission->has_error = false;
 
     const json_t *submitted = gr_get(review->request, "object");
     bool mutating = admission->webhook.role == GR_MUTATES;
@@ -398,7 +398,7 @@ static bool run_review(struct gr_admission *admission, struct run *run, const st
         return false;
 
     admission->allowed = !review->code;
-    bool is_in_doubt = review->code || run->has_error;
+    bool is_in_doubt = review->code || admission->has_error;
     admission->is_dropped = is_in_doubt && admission->drops_verdict && admission->drops_verdict(admission);
     if (admission->is_dropped)
         return true;

@@ -37,11 +37,16 @@ static bool admit(const struct exchange *exchange, struct gr_admission *admissio
     return gr_admit(admission, exchange->request->body, exchange->request->body_len, &exchange->response->body, err);
 }
 
-/* An error that a rule ignores may come only from a right that is gone or not there yet, so a denial outweighs it. */
+/* An error may come only from a right that is gone or not there yet. So a denial outweighs an error that a rule
+ * ignores, and of two denials, one that has no error is the one to tell the user. */
 static bool yields_to_first(const struct gr_admission *second)
 {
-    const bool *first_allowed = second->context;
-    return second->allowed || !*first_allowed;
+    const struct gr_admission *first = second->context;
+    if (second->allowed)
+        return true;
+    if (first->allowed)
+        return false;
+    return second->has_error || !first->has_error;
 }
 
 /* The newest setup, or if that is setup, the one before it. NULL if no change is under way. */
@@ -70,12 +75,11 @@ static bool is_answered_by_other(const struct gr_admission *first)
         return is_deferred(exchange);
 
     gr_error ignored;
-    bool first_allowed = first->allowed;
     struct gr_admission second = *first;
     second.setup = other;
     second.webhook.runs_all_hooks = true;
     second.drops_verdict = yields_to_first;
-    second.context = &first_allowed;
+    second.context = (void *)first;
     return admit(exchange, &second, &ignored) && !second.is_dropped;
 }
 

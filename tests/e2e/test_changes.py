@@ -180,6 +180,22 @@ def test_a_check_that_moves_is_not_missed_if_a_slower_replica_answers_its_new_we
     assert "it is bad" in refusal("bad")
 
 
+def test_a_denial_gives_its_own_reason_when_the_old_rules_right_is_gone(cluster, installed, refusal):
+    installed.flags = ["--arg=--poll=1m"]
+    installed.configure([guard(lookups=SETTINGS, validations=LOOKING)])
+    installed.apply()
+    account = f"system:serviceaccount:{installed.namespace}:{installed.name}"
+    reading = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"], "resourceNames": ["settings"]}
+    cluster.wait_for_right(account, reading)
+    installed.start().wait_until_ready()
+    wait_for_ca(installed)
+
+    installed.configure([guard()])
+    installed.apply()
+    cluster.wait_for_right(account, reading, allowed=False)
+    assert refusal("bad").endswith("it is bad")
+
+
 def test_a_replica_that_starts_on_an_outdated_mount_never_goes_by_it(installed, refusal, tmp_path):
     installed.configure([guard(validations=ANYTHING)])
     installed.apply()

@@ -12,7 +12,7 @@ struct gr_admission {
     bool read_whole; /* no projection; the answer is the same */
     bool is_served;  /* for gr_admit: the review is a real one, so its results are counted and its findings logged */
 
-    /* For gr_admit; may be NULL. It is called, with allowed set, if a hook has denied or had an error, even one that
+    /* For gr_admit; may be NULL. It is called, with the verdict set, if a hook has denied or had an error, even one that
      * its rule ignores. If it returns true, the verdict is dropped: no answer is appended, and nothing is counted. */
     bool (*drops_verdict)(const struct gr_admission *admission);
 
@@ -27,7 +27,8 @@ struct gr_admission {
     json_t *notes;  /* see review.h; may be NULL */
     int64_t now_ms; /* likewise; may be 0 */
 
-    bool allowed; /* out, as is the next */
+    bool allowed; /* out, as are the next */
+    bool has_error;
     bool is_dropped;
 };
 
