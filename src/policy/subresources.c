@@ -34,14 +34,12 @@ static bool depends_on(const struct policy *policy, const char *const path[])
     if (gr_projection_reaches_at(policy->trigger_used, path))
         return true;
 
-    struct gr_projection *no_roots[MAX_NAMES] = {0};
-    struct gr_projection *written = gr_projection_new();
-    gr_each_of(effect, policy->effects, policy->effect_count)
-        gr_mutations_project(&effect->mutations, written, no_roots);
-
-    bool is_written = gr_projection_reaches_at(written, path);
-    gr_projection_free(written);
-    return is_written;
+    gr_each_of(effect, policy->effects, policy->effect_count) {
+        gr_auto_projection *written = gr_mutations_touched_new(&effect->mutations);
+        if (gr_projection_reaches_at(written, path))
+            return true;
+    }
+    return false;
 }
 
 /* A status that is only written is left out, or each of those writes would cost another pass. */

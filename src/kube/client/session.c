@@ -68,17 +68,23 @@ void gr_session_explain(struct gr_session *session, const char *by, const char *
         json_array_append(session->explanations, explanation);
 }
 
+/* A time of 0 never comes. */
+static bool has_come(int64_t time, int64_t now)
+{
+    return time && now >= time;
+}
+
 bool gr_session_is_overdue(const struct gr_session *session)
 {
-    return session->stop_at && gr_now_ms() >= session->stop_at;
+    return has_come(session->stop_at, gr_now_ms());
 }
 
 bool gr_session_check_time(struct gr_session *session, gr_error *err)
 {
     int64_t now = gr_now_ms();
-    if (session->stop_at && now >= session->stop_at)
+    if (has_come(session->stop_at, now))
         return gr_fail(err, GR_TIMEOUT, "the time that the caller allows ran out");
-    if (session->yield_at && now >= session->yield_at) {
+    if (has_come(session->yield_at, now)) {
         session->deferral = GR_NEEDS_TIME;
         return gr_fail(err, GR_UNAVAILABLE, "this needs a thread of its own");
     }
