@@ -9,7 +9,7 @@ TOOLS=$PWD/.tools
 export PYTHON=/usr/bin/python3 # the distribution's, which sees its pytest
 export PATH="$PATH${KUBEBUILDER_ASSETS:+:$KUBEBUILDER_ASSETS}:/usr/sbin:$TOOLS/bin:$TOOLS/conda/bin:$TOOLS/helm/bin"
 export PATH="$PATH:$TOOLS/kyverno/bin"
-export PYTHONDONTWRITEBYTECODE=1
+export PYTHONPYCACHEPREFIX=$PWD/build/pycache
 
 say() { echo "dev: $*" >&2; }
 have() { command -v "$1" >/dev/null; }

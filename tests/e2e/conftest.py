@@ -25,7 +25,7 @@ LONGEST_FIRST = ["test_etcd_restore-0", "test_etcd_restore-1", "test_etcd_member
                  "controllers-0", "controllers-1", "test_changes", "test_etcd", "test_install"]
 
 # Most of the suite's CPU goes to programs written in Go, which collect garbage and hand work between threads.
-os.environ.setdefault("GOGC", "200")
+os.environ.setdefault("GOGC", "400")
 os.environ.setdefault("GOMAXPROCS", "1")
 
 

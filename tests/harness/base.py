@@ -32,7 +32,7 @@ def free_port():
                 return port
 
 
-def eventually(check, timeout=PATIENCE, ignoring=(AssertionError,)):
+def eventually(check, timeout=PATIENCE, ignoring=(AssertionError,), longest_pause=0.1):
     """Polls until check returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     pause = 0.005
@@ -45,7 +45,7 @@ def eventually(check, timeout=PATIENCE, ignoring=(AssertionError,)):
             if time.monotonic() > deadline:
                 raise
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        pause = min(pause * 1.5, longest_pause)
 
 
 def sample(cases, count):

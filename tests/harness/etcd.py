@@ -37,7 +37,7 @@ def wait_until_ready(etcd, providers, replicas, members=None):
         assert state["observedGeneration"] == ec["metadata"]["generation"] and not annotation(ec, INTENT)
         assert etcd.names() == [providers.member_names()] * 3
         return len(etcd.machines()) == (members or replicas)
-    eventually(settled, PATIENCE * 3)
+    eventually(settled, PATIENCE * 3, longest_pause=0.5)  # it takes seconds, and lasts
 
 
 class Etcd:
@@ -108,7 +108,7 @@ class Providers(threading.Thread):
 
     def run(self):
         try:
-            while not self.ending.wait(0.1):
+            while not self.ending.wait(0.25):
                 with self.paused, contextlib.suppress(ApiError, *NETWORK_ERRORS):
                     self.follow(self.etcd.machines())
         except BaseException as failure:
