@@ -12,8 +12,9 @@ struct gr_admission {
     bool read_whole; /* no projection; the answer is the same */
     bool is_served;  /* for gr_admit: the review is a real one, so its results are counted and its findings logged */
 
-    /* For gr_admit; may be NULL. It is called, with the verdict set, if a hook has denied or had an error, even one that
-     * its rule ignores. If it returns true, the verdict is dropped: no answer is appended, and nothing is counted. */
+    /* For gr_admit; may be NULL. It is called, with allowed and has_error set, if a hook has denied or had an error,
+     * even one that its rule ignores. If it returns true, the verdict is dropped: no answer is appended, and nothing is
+     * counted. */
     bool (*drops_verdict)(const struct gr_admission *admission);
 
     /* For simulations. */
