@@ -62,12 +62,16 @@ grapnel_SOURCES = \
 noinst_LIBRARIES = libgrapnel.a
 libgrapnel_a_SOURCES = \
 	src/api/admission.c \
+	src/api/apiserver/creation.c \
 	src/api/apiserver/decode.c \
 	src/api/apiserver/defaults.c \
 	src/api/apiserver/fill.c \
+	src/api/apiserver/placeholders.c \
 	src/api/apiserver/plugins.c \
 	src/api/apiserver/pod_defaults.c \
-	src/api/apiserver/storage.c \
+	src/api/apiserver/service.c \
+	src/api/apiserver/tolerations.c \
+	src/api/apiserver/update.c \
 	src/api/audit/audit.c \
 	src/api/audit/gaps.c \
 	src/api/audit/scope.c \
@@ -565,6 +569,8 @@ noinst_HEADERS = \
 	include/grapnel/transport/server.h \
 	src/api/apiserver/apiserver.h \
 	src/api/apiserver/defaults.h \
+	src/api/apiserver/service.h \
+	src/api/apiserver/tolerations.h \
 	src/api/audit/scope.h \
 	src/api/audit/steps.h \
 	src/api/callers.h \

@@ -134,7 +134,7 @@ static json_t *descendant_result_new(const struct gr_setup *setup, struct gr_kub
 {
     const struct controller *controller = get_controller(workload);
     struct gr_served_kind kind = gr_served_kind_of(kube->cluster, workload);
-    json_auto_t *owner = gr_with_placeholders_new(&kind, workload, what.now_ms);
+    json_auto_t *owner = gr_with_placeholders_new(&kind, workload, true, what.now_ms);
 
     json_auto_t *child = controller->child_new(owner);
     json_auto_t *user = user_new(controller);

@@ -99,6 +99,8 @@ static void run_plugins(const struct simulated_request *request, const struct gr
 {
     if (request->target.operations == GR_CREATE)
         gr_run_plugins(request->kube, kind, edit_object(result));
+    else if (request->target.operations == GR_UPDATE)
+        gr_run_plugins_on_update(kind, edit_object(result), gr_get(request->review, "request", "oldObject"));
 }
 
 /* What each mutating webhook left when it was first called; NULL if it was not. */
@@ -196,7 +198,11 @@ static bool run_validations(struct simulated_request *request, const struct gr_s
     json_auto_t *object = gr_share_new(gr_get(result, "object"));
     if (request->target.operations == GR_CREATE && gr_webhook_is_sent(request, validating_webhooks)) {
         int64_t now_ms = request->what.now_ms ? request->what.now_ms : gr_unix_now_ms();
-        gr_put(result, gr_with_placeholders_new(kind, object, now_ms), "object");
+
+        /* A patched object is sent whole to the decoder again, with the labels that it had by default. */
+        bool was_sent_labels =
+            !gr_is_blank(gr_get(request->what.object, "metadata", "labels")) || !gr_is_blank(gr_get(result, "steps"));
+        gr_put(result, gr_with_placeholders_new(kind, object, was_sent_labels, now_ms), "object");
         gr_set_text(request->review, gr_name_of(gr_get(result, "object")), "request", "name");
         request->target.name = gr_get_text(request->review, "request", "name");
     }
@@ -347,12 +353,21 @@ static void receive(const struct simulated_request *request, const struct gr_ser
         gr_decode(kind, gr_edit(request->review, "request", "oldObject"), gr_edit(result, "notes"));
     if (request->what.object)
         gr_decode(kind, gr_edit(result, "object"), gr_edit(result, "notes"));
-    if (request->target.operations != GR_CREATE)
-        return;
-
-    gr_forget_server_metadata(gr_edit(result, "object"));
-    gr_note_missing_classes(request->kube, kind, gr_get(result, "object"), gr_edit(result, "notes"));
+    if (request->target.operations == GR_CREATE) {
+        gr_forget_server_metadata(gr_edit(result, "object"));
+        gr_note_missing_classes(request->kube, kind, gr_get(result, "object"), gr_edit(result, "notes"));
+    }
     run_plugins(request, kind, result);
+}
+
+static void prepare_for_storage(const struct simulated_request *request, const struct gr_served_kind *kind,
+                                json_t *result)
+{
+    const json_t *old_object = gr_get(request->review, "request", "oldObject");
+    if (gr_is_set(old_object))
+        gr_prepare_update(kind, edit_object(result), old_object);
+    else
+        gr_prepare_creation(kind, edit_object(result), gr_get(request->review, "request", "userInfo"));
 }
 
 json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *kube, struct gr_simulation what,
@@ -381,7 +396,7 @@ json_t *gr_simulate_admission_new(const struct gr_setup *setup, struct gr_kube *
     }
 
     if (what.object && gr_get_bool(result, "allowed"))
-        gr_prepare_for_storage(&kind, edit_object(result), gr_get(request.review, "request", "oldObject"));
+        prepare_for_storage(&request, &kind, result);
     if (is_sent && !run_validations(&request, &kind, result, err))
         return NULL;
     return gr_steal(result);

@@ -237,12 +237,17 @@ bool gr_property_has_default(const struct gr_property *property)
     return *gr_built_in_field(property->type).default_json != '\0';
 }
 
+json_t *gr_type_default_new(struct gr_type type)
+{
+    return gr_json_copy(gr_get(type.schema, "default"));
+}
+
 json_t *gr_property_default_new(const struct gr_property *property)
 {
     if (!gr_property_has_default(property))
         return NULL;
     if (property->type.schema)
-        return gr_json_copy(gr_get(property->type.schema, "default"));
+        return gr_type_default_new(property->type);
 
     const char *text = gr_built_in_field(property->type).default_json;
     gr_error ignored;

@@ -1,10 +1,14 @@
 """`try` and audit give the answers that a real API server and kubectl give."""
+import copy
 import json
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from harness.base import DATA, eventually, load_yaml
-from harness.cluster import ApiError, new, pod
+from harness.cluster import ApiError, b64, new, pod
 from harness.dry_run import differences, without_made_up_values
 from harness.grapnel import on, rule, run, write_config
 
@@ -120,6 +124,103 @@ def test_verdicts_are_the_clusters(cluster, namespace, install):
     expected, manifests = zip(*cases)
     assert tuple(map(is_admitted, manifests)) == expected
     assert tuple(result["allowed"] for result in results(setup.config, namespace, *manifests)) == expected
+
+
+TEMPLATE = {"metadata": {"labels": {"a": "b"}}, "spec": pod("p", None)["spec"]}
+WORKLOAD = {"selector": {"matchLabels": {"a": "b"}}, "template": TEMPLATE}
+RELABELLED = {"template": {"metadata": {"labels": {"c": "d"}}}}
+ANNOTATED = {"metadata": {"annotations": {"a": "b"}}}
+JOB = {"template": {**TEMPLATE, "spec": {**TEMPLATE["spec"], "restartPolicy": "Never"}}}
+BALANCED = {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "ports": [{"port": 80}]}
+GENERATION = "object.metadata.generation"
+SPEC = "object.spec.map(key, key + '=' + '%s'.format([object.spec[key]])).sort()"
+
+
+def merged(obj, patch):
+    if not isinstance(patch, dict) or not isinstance(obj, dict):
+        return copy.deepcopy(patch)
+    return {**obj, **{key: merged(obj.get(key), value) for key, value in patch.items()}}
+
+
+def signing_request():
+    key = ec.generate_private_key(ec.SECP256R1())
+    request = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(key, hashes.SHA256())
+    return {"request": b64(request.public_bytes(serialization.Encoding.PEM)), "signerName": "example.com/signer",
+            "usages": ["client auth"], "username": "someone-else", "groups": ["others"]}
+
+
+def test_validations_see_what_they_see_in_a_cluster(cluster, namespace, install, cleanup, tmp_path):
+    """An update is of the manifest, or with "copied", of what was stored."""
+    crd = manifests_in(CONTEXT, None)[-1]
+    crd["spec"]["versions"][0]["subresources"] = {}
+    cluster.install_crds([crd])
+    cleanup.callback(cluster.delete, crd)
+    cases = [  # the kind, its fields, the update or None, and what is looked at
+        ("apps/v1 Deployment copied", {"spec": WORKLOAD}, {"spec": RELABELLED}, GENERATION),
+        ("apps/v1 Deployment", {"spec": WORKLOAD}, ANNOTATED, GENERATION),
+        ("apps/v1 StatefulSet copied", {"spec": WORKLOAD}, ANNOTATED, GENERATION),
+        ("apps/v1 DaemonSet", {"spec": WORKLOAD}, {"spec": RELABELLED}, "object.metadata.annotations"),
+        ("v1 PodTemplate", {"template": TEMPLATE}, RELABELLED, GENERATION),
+        ("discovery.k8s.io/v1 EndpointSlice", {"addressType": "IPv4"}, {"metadata": {"labels": {"a": "b"}}},
+         GENERATION),
+        ("sea.example.com/v1 Octopus", {}, {"status": {"mood": "calm"}}, GENERATION),
+        ("sea.example.com/v1 Octopus", {}, ANNOTATED, GENERATION),
+        ("v1 Service", {"spec": BALANCED}, ANNOTATED, SPEC),
+        ("v1 Service copied", {"spec": BALANCED}, {"spec": {"type": "ClusterIP"}}, SPEC),
+        ("v1 Service copied", {"spec": BALANCED}, {"spec": {"type": "ExternalName", "externalName": "a.b"}}, SPEC),
+        ("v1 Service", {"spec": BALANCED}, None, "has(object.spec.healthCheckNodePort)"),
+        ("v1 Namespace", {}, ANNOTATED, SPEC),
+        ("v1 Namespace", {"metadata": {"name": None, "generateName": "c-"}}, None, "size(object.metadata.labels)"),
+        ("v1 Pod", {"spec": {**TEMPLATE["spec"], "automountServiceAccountToken": False,
+                             "serviceAccountName": "default"}}, ANNOTATED, SPEC),
+        ("batch/v1 Job", {"spec": JOB}, None, "size(object.metadata.labels)"),
+        ("batch/v1 Job", {"spec": JOB, "metadata": TEMPLATE["metadata"]}, None, "size(object.metadata.labels)"),
+        ("certificates.k8s.io/v1 CertificateSigningRequest", {"spec": signing_request()}, None,
+         "[object.spec.username == request.userInfo.username, 'others' in object.spec.?groups.orValue([])]"),
+    ]
+    requests, rules = [], []
+    for number, (kind, fields, update, looked_at) in enumerate(cases):
+        name = f"{namespace}-{number}"
+        manifest = merged(new(*kind.split()[:2], name, namespace, annotations={"case": name}), fields)
+        if "/namespaces/" not in cluster.path(manifest, named=False):
+            del manifest["metadata"]["namespace"]
+        request = {"object": manifest}
+        if update:
+            old = cluster.create(manifest)
+            cleanup.callback(cluster.delete, old)
+            request = {"object": merged(old if "copied" in kind else manifest, update), "oldObject": old}
+            request["object"]["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"]
+        requests.append(request)
+        target = on(cluster.path(manifest, named=False).split("/")[-1], group=kind.split()[0].rpartition("/")[0])
+        rules.append(rule(name, target, matchConditions=[
+            {"name": "case", "expression": f"object.metadata.?annotations.?case.orValue('') == '{name}'"}],
+            validations=[{"expression": "false", "messageExpression": f"'sees %s.'.format([{looked_at}])"}]))
+    setup = install(*rules)
+    setup.serve()
+
+    def seen_in_cluster(request):
+        is_update = "oldObject" in request
+        with pytest.raises(ApiError, match=": sees ") as refusal:
+            cluster.call("PUT" if is_update else "POST", cluster.path(request["object"], is_update) + "?dryRun=All",
+                         request["object"])
+        return refusal.value.message.partition(": sees ")[2]
+    test = {"apiVersion": "grapnel/v1", "kind": "Test", "metadata": {"name": "t"}, "spec": {"cases": [
+        {"name": case[0] + str(number), **request, "expect": {"message": f"sees {seen_in_cluster(request)}"}}
+        for number, (case, request) in enumerate(zip(cases, requests))]}}
+    done = run("test", write_config(tmp_path / "test.yaml", [*rules, test]), "--crds",
+               write_config(tmp_path / "crd.yaml", [crd]))
+    assert f"{len(cases)} passed" in done.stdout
+
+
+def test_the_newest_default_class_is_taken(config, tmp_path):
+    def storage_class(name, year):
+        made = new("storage.k8s.io/v1", "StorageClass", name, provisioner="example.com/disks",
+                   annotations={"storageclass.kubernetes.io/is-default-class": "true"})
+        return merged(made, {"metadata": {"creationTimestamp": f"{year}-01-01T00:00:00Z"}})
+    classes = [storage_class("c", 2025), storage_class("b", 2025), storage_class("a", 2024), storage_class("d", 2024)]
+    result, = results(config(ANY_POD), "shop", new("v1", "PersistentVolumeClaim", "c", spec={}),
+                      flags=["--resources", write_config(tmp_path / "classes.yaml", classes)])
+    assert result["object"]["spec"]["storageClassName"] == "b"
 
 
 def as_json(name, **more):

@@ -63,6 +63,9 @@ bool gr_type_is_atomic(struct gr_type type);
 /* Whether a CRD lets the value be null. The server drops any other null. */
 bool gr_type_is_nullable(struct gr_type type);
 
+/* The default that a CRD gives the value, or NULL. */
+json_t *gr_type_default_new(struct gr_type type);
+
 /* The fields that tell a list's items apart, and the only values that a string may have. Each is an array of
  * strings, which is empty if there are none. */
 json_t *gr_type_keys_new(struct gr_type list);

@@ -35,6 +35,9 @@ void gr_forget_server_metadata(json_t *object);
 /* The mutating admission plugins, for a CREATE. They read the offline cluster. */
 void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, json_t *object);
 
+/* What they bring back in an UPDATE. An old object that was written by hand lacks that, and then so does the new. */
+void gr_run_plugins_on_update(const struct gr_served_kind *served, json_t *object, const json_t *old_object);
+
 /* Notes each class that the object names and the offline cluster lacks, where the plugins would have used it. */
 void gr_note_missing_classes(struct gr_kube *kube, const struct gr_served_kind *served, const json_t *object,
                              json_t *notes);
@@ -42,10 +45,12 @@ void gr_note_missing_classes(struct gr_kube *kube, const struct gr_served_kind *
 /* False if running them again after that change would surely do nothing. */
 bool gr_plugins_may_act_again(const struct gr_served_kind *served, const json_t *before, const json_t *after);
 
-/* What comes between mutation and validation, such as resetting the status. old_object is null for a CREATE. */
-void gr_prepare_for_storage(const struct gr_served_kind *served, json_t *object, const json_t *old_object);
+/* What comes between mutation and validation, such as resetting the status. user is the request's userInfo. */
+void gr_prepare_creation(const struct gr_served_kind *served, json_t *object, const json_t *user);
+void gr_prepare_update(const struct gr_served_kind *served, json_t *object, const json_t *old_object);
 
 /* A new object with the values that only a real server can choose, so that an expression finds them. It shares parts
- * with the given one, and must not be changed. */
-json_t *gr_with_placeholders_new(const struct gr_served_kind *served, const json_t *object, int64_t now_ms);
+ * with the given one, and must not be changed. was_sent_labels is false if its labels are all from defaults. */
+json_t *gr_with_placeholders_new(const struct gr_served_kind *served, const json_t *object, bool was_sent_labels,
+                                 int64_t now_ms);
 void gr_add_placeholder_name(json_t *object);

@@ -105,11 +105,11 @@ static bool is_zero(const json_t *value)
 
 static json_t *element_new(json_t *value, struct gr_type type, const struct place *place)
 {
-    if (!json_is_null(value) || !place->is_typed)
+    if (!json_is_null(value) || gr_type_is_nullable(type))
         return decoded_new(value, type, place);
 
-    json_auto_t *zero = zero_new(type);
-    return decoded_new(zero, type, place);
+    json_auto_t *substitute = place->is_typed ? zero_new(type) : gr_type_default_new(type);
+    return decoded_new(substitute ? substitute : value, type, place);
 }
 
 static void decode_list(json_t *list, struct gr_type type, const struct place *place)
@@ -133,10 +133,11 @@ static void decode_map(json_t *map, struct gr_type type, const struct place *pla
     gr_each_field(field, map) {
         struct place inner = place_in(place, field.key, 0);
         inner.is_in_map = true;
-        if (prunes_nulls && is_dropped_null(field.value, value_type))
+        json_auto_t *decoded = element_new(field.value, value_type, &inner);
+        if (prunes_nulls && is_dropped_null(decoded, value_type))
             json_object_deln(map, field.key, field.key_len);
         else
-            gr_put_same(map, &field, element_new(field.value, value_type, &inner));
+            gr_put_same(map, &field, gr_steal(decoded));
     }
 }
 

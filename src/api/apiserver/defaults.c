@@ -2,6 +2,7 @@
 #include <grapnel/kube/secret.h>
 
 #include "defaults.h"
+#include "service.h"
 
 #include <ctype.h>
 
@@ -112,8 +113,7 @@ static void default_service(json_t *service)
     else
         gr_remove(spec, "sessionAffinityConfig");
 
-    bool has_external_addresses = has_type(spec, "ClusterIP") && gr_get(spec, "externalIPs");
-    if (has_external_addresses || has_type(spec, "NodePort") || has_type(spec, "LoadBalancer"))
+    if (gr_service_is_external(spec))
         gr_fill(spec, gr_string_new("Cluster"), "externalTrafficPolicy");
     if (!has_type(spec, "ExternalName"))
         gr_fill(spec, gr_string_new("Cluster"), "internalTrafficPolicy");
@@ -137,6 +137,13 @@ static void default_namespace(json_t *namespace)
 static void default_node(json_t *node)
 {
     gr_fill(node, gr_json_copy(gr_get(node, "status", "capacity")), "status", "allocatable");
+
+    /* The older field is the first item of the newer. */
+    json_t *spec = gr_edit(node, "spec");
+    const json_t *first = json_array_get(gr_get(spec, "podCIDRs"), 0);
+    gr_fill(spec, gr_share_new(first), "podCIDR");
+    if (!gr_json_equal(gr_get(spec, "podCIDR"), first))
+        gr_put(spec, json_pack("[O]", gr_get(spec, "podCIDR")), "podCIDRs");
 }
 
 static void default_volume(json_t *volume)

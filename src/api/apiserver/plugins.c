@@ -3,6 +3,7 @@
 #include <grapnel/api/server_additions.h>
 
 #include "defaults.h"
+#include "tolerations.h"
 
 #define TOKEN_VOLUME_PREFIX "kube-api-access-"
 #define TOKEN_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -10,6 +11,7 @@
 #define UNREACHABLE_TAINT "node.kubernetes.io/unreachable"
 #define CLAIM_FINALIZER "kubernetes.io/pvc-protection"
 #define VOLUME_FINALIZER "kubernetes.io/pv-protection"
+#define ATTRIBUTES_FINALIZER "kubernetes.io/vac-protection"
 
 enum {
     TOKEN_LIFE_S = 3607,
@@ -194,11 +196,16 @@ static bool mentions_taint(const json_t *tolerations, const char *taint)
     return false;
 }
 
+static void tolerate_by_default(json_t *pod, const char *taint)
+{
+    if (!mentions_taint(gr_get(pod, "spec", "tolerations"), taint))
+        json_array_append_new(gr_edit_list(pod, "spec", "tolerations"), default_toleration_new(taint));
+}
+
 static void run_default_tolerations(GR_UNUSED struct gr_kube *kube, json_t *pod)
 {
     gr_each_text(taint, NOT_READY_TAINT, UNREACHABLE_TAINT)
-        if (!mentions_taint(gr_get(pod, "spec", "tolerations"), *taint))
-            json_array_append_new(gr_edit_list(pod, "spec", "tolerations"), default_toleration_new(*taint));
+        tolerate_by_default(pod, *taint);
 }
 
 static void run_runtime_class(struct gr_kube *kube, json_t *pod)
@@ -207,9 +214,8 @@ static void run_runtime_class(struct gr_kube *kube, json_t *pod)
     const json_t *class = get_named(kube, pod, "node.k8s.io/v1", "RuntimeClass", gr_get_str(spec, "runtimeClassName"));
     gr_fill(spec, gr_json_copy(gr_get(class, "overhead", "podFixed")), "overhead");
     gr_fill_fields(spec, gr_get(class, "scheduling", "nodeSelector"), "nodeSelector");
-    gr_each(toleration, gr_get(class, "scheduling", "tolerations"))
-        if (!gr_list_holds(gr_get(spec, "tolerations"), toleration))
-            json_array_append_new(gr_edit_list(spec, "tolerations"), gr_json_copy(toleration));
+    if (gr_get(class, "scheduling"))
+        gr_merge_tolerations(spec, gr_get(class, "scheduling", "tolerations"));
 }
 
 static json_t *not_ready_taint_new(void)
@@ -219,19 +225,40 @@ static json_t *not_ready_taint_new(void)
 
 static void run_node_taint(GR_UNUSED struct gr_kube *kube, json_t *node)
 {
-    json_auto_t *taint = not_ready_taint_new();
-    if (!gr_list_holds(gr_get(node, "spec", "taints"), taint))
-        json_array_append(gr_edit_list(node, "spec", "taints"), taint);
+    gr_each(taint, gr_get(node, "spec", "taints"))
+        if (gr_streq(gr_get_str(taint, "key"), NOT_READY_TAINT) && gr_streq(gr_get_str(taint, "effect"), "NoSchedule"))
+            return;
+    json_array_append_new(gr_edit_list(node, "spec", "taints"), not_ready_taint_new());
 }
 
-/* Of several defaults the newest counts, which here is the last. */
-static json_t *default_class_name_new(const json_t *classes, const char *annotation)
+static bool is_marked(const json_t *class, const char *const marks[])
 {
-    const char *name = NULL;
+    for (; *marks; marks++)
+        if (gr_streq(gr_get_annotation(class, *marks), "true"))
+            return true;
+    return false;
+}
+
+/* A class with no time of creation has yet to be created, in the order in which it is listed. */
+static bool supersedes(const json_t *class, const json_t *listed_before)
+{
+    const char *time = gr_get_str(class, "metadata", "creationTimestamp");
+    const char *other_time = gr_get_str(listed_before, "metadata", "creationTimestamp");
+    if (!time || !other_time)
+        return !time;
+    if (gr_streq(time, other_time))
+        return strcmp(gr_name_of(class), gr_name_of(listed_before)) < 0;
+    return strcmp(time, other_time) > 0; /* the server writes every time in UTC */
+}
+
+/* Of several defaults the newest counts. */
+static json_t *default_class_name_new(const json_t *classes, const char *const marks[])
+{
+    const json_t *newest = NULL;
     gr_each(class, classes)
-        if (gr_streq(gr_get_annotation(class, annotation), "true"))
-            name = gr_name_of(class);
-    return gr_text_or_absent_new(name);
+        if (is_marked(class, marks) && (!newest || supersedes(class, newest)))
+            newest = class;
+    return gr_text_or_absent_new(gr_name_of(newest));
 }
 
 static void run_default_storage_class(struct gr_kube *kube, json_t *claim)
@@ -239,8 +266,9 @@ static void run_default_storage_class(struct gr_kube *kube, json_t *claim)
     if (gr_get_annotation(claim, "volume.beta.kubernetes.io/storage-class"))
         return;
     const json_t *classes = get_all(kube, claim, "storage.k8s.io/v1", "StorageClass");
-    gr_fill(claim, default_class_name_new(classes, "storageclass.kubernetes.io/is-default-class"), "spec",
-            "storageClassName");
+    const char *const *marks =
+        GR_STRINGS("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class");
+    gr_fill(claim, default_class_name_new(classes, marks), "spec", "storageClassName");
 }
 
 static void run_default_ingress_class(struct gr_kube *kube, json_t *ingress)
@@ -248,8 +276,8 @@ static void run_default_ingress_class(struct gr_kube *kube, json_t *ingress)
     if (gr_get_annotation(ingress, "kubernetes.io/ingress.class"))
         return;
     const json_t *classes = get_all(kube, ingress, "networking.k8s.io/v1", "IngressClass");
-    gr_fill(ingress, default_class_name_new(classes, "ingressclass.kubernetes.io/is-default-class"), "spec",
-            "ingressClassName");
+    const char *const *marks = GR_STRINGS("ingressclass.kubernetes.io/is-default-class");
+    gr_fill(ingress, default_class_name_new(classes, marks), "spec", "ingressClassName");
 }
 
 static void protect_claim(GR_UNUSED struct gr_kube *kube, json_t *claim)
@@ -260,6 +288,11 @@ static void protect_claim(GR_UNUSED struct gr_kube *kube, json_t *claim)
 static void protect_volume(GR_UNUSED struct gr_kube *kube, json_t *volume)
 {
     gr_add_finalizer(volume, VOLUME_FINALIZER);
+}
+
+static void protect_attributes(GR_UNUSED struct gr_kube *kube, json_t *class)
+{
+    gr_add_finalizer(class, ATTRIBUTES_FINALIZER);
 }
 
 /* In the order in which the API server runs them. */
@@ -276,6 +309,7 @@ static const struct {
     {"", "PersistentVolumeClaim", run_default_storage_class},
     {"", "PersistentVolumeClaim", protect_claim},
     {"", "PersistentVolume", protect_volume},
+    {"storage.k8s.io", "VolumeAttributesClass", protect_attributes},
     {"", "Pod", run_runtime_class},
     {"networking.k8s.io", "Ingress", run_default_ingress_class},
 };
@@ -285,6 +319,18 @@ void gr_run_plugins(struct gr_kube *kube, const struct gr_served_kind *served, j
     gr_each_of(plugin, plugins, GR_COUNT(plugins))
         if (gr_is_built_in(served, plugin->group, plugin->kind))
             plugin->run(kube, object);
+}
+
+void gr_run_plugins_on_update(const struct gr_served_kind *served, json_t *object, const json_t *old_object)
+{
+    if (!gr_is_built_in(served, "", "Pod"))
+        return;
+
+    gr_each_text(key, "priority", "preemptionPolicy")
+        gr_fill(object, gr_share_new(gr_get(old_object, "spec", *key)), "spec", *key);
+    gr_each_text(taint, NOT_READY_TAINT, UNREACHABLE_TAINT)
+        if (mentions_taint(gr_get(old_object, "spec", "tolerations"), *taint))
+            tolerate_by_default(object, *taint);
 }
 
 void gr_note_missing_classes(struct gr_kube *kube, const struct gr_served_kind *served, const json_t *object,
@@ -315,7 +361,7 @@ bool gr_is_server_addition(const json_t *item)
 {
     if (gr_streq(gr_get_str(item, "name"), TOKEN_VOLUME_PREFIX RANDOM_SUFFIX))
         return true;
-    if (gr_is_one_of(json_string_value(item), CLAIM_FINALIZER, VOLUME_FINALIZER))
+    if (gr_is_one_of(json_string_value(item), CLAIM_FINALIZER, VOLUME_FINALIZER, ATTRIBUTES_FINALIZER))
         return true;
 
     json_auto_t *others = json_pack("[o, o, o]", default_toleration_new(NOT_READY_TAINT),

@@ -1,18 +1,28 @@
 /* The defaults of a Pod's spec that depend on other fields. */
 #include "defaults.h"
 
-/* An image with neither a tag nor a digest has the tag latest. */
+/* Only the characters after the registry are checked, which is where a placeholder such as ${IMAGE} fails. */
+static bool is_repository(const char *name, const char *end)
+{
+    const char *slash = memchr(name, '/', (size_t)(end - name));
+    const char *path = slash ? slash + 1 : name;
+    return path < end && path + strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789._-/") == end;
+}
+
+/* An image with neither a tag nor a digest has the tag latest. One that does not parse has no tag. */
 static const char *get_pull_policy(const char *image)
 {
     const char *end = strchrnul(image, '@');
     const char *colon = memrchr(image, ':', (size_t)(end - image));
     bool has_tag = colon && !memchr(colon, '/', (size_t)(end - colon));
+    if (!is_repository(image, has_tag ? colon : end))
+        return "IfNotPresent";
 
     bool is_latest;
     if (has_tag)
         is_latest = gr_streq(colon, ":latest") || gr_starts_with(colon, ":latest@");
     else
-        is_latest = *image && !*end;
+        is_latest = !*end;
     return is_latest ? "Always" : "IfNotPresent";
 }
 

@@ -26,9 +26,19 @@ handler: boxed
 overhead: {podFixed: {cpu: 0.25}}
 scheduling: {nodeSelector: {boxed: "yes"}, tolerations: [{key: boxed, operator: Exists}]}
 ---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: tolerant}
+handler: boxed
+scheduling:
+  tolerations:
+  - {operator: Exists, effect: NoExecute, tolerationSeconds: 300}
+  - {key: a, operator: Equal, value: b, effect: NoSchedule}
+  - {key: c, value: d}
+---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
-metadata: {name: usual, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+metadata: {name: usual, annotations: {storageclass.beta.kubernetes.io/is-default-class: "true"}}
 provisioner: example.com/disks
 ---
 apiVersion: networking.k8s.io/v1
@@ -61,5 +71,7 @@ spec:
               den: {type: object, default: {}, properties: {depth: {type: integer, default: 30}}}
               rival: {type: string, nullable: true, default: eel}
               diet: {type: object, additionalProperties: {type: string}}
+              moods: {type: object, additionalProperties: {type: string, default: calm}}
+              inks: {type: array, items: {type: string, default: black}}
               anything: {type: object, x-kubernetes-preserve-unknown-fields: true}
               toys: {type: array, items: {type: object, properties: {name: {type: string, default: shell}}}}

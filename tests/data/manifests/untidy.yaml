@@ -129,6 +129,52 @@ items:
   roleRef: {kind: ClusterRole, name: view}
   subjects: [{kind: Group, name: viewers}, {kind: ServiceAccount, name: puller, namespace: default}]
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: nothing}}
+- apiVersion: v1
+  kind: Pod
+  metadata: {name: covered}
+  spec:
+    runtimeClassName: tolerant
+    tolerations:
+    - {key: a, operator: Exists}
+    - {key: c, operator: Equal, value: d, effect: NoSchedule}
+    - {key: e, operator: Exists, effect: NoExecute, tolerationSeconds: 301}
+    - {key: f, operator: Exists, effect: NoExecute}
+    - {key: f, operator: Exists, effect: NoExecute}
+    containers:
+    - {name: a, image: MyApp}
+    - {name: b, image: "${IMAGE}"}
+    - {name: c, image: "reg.example/Org/app:latest"}
+    - {name: d, image: "Reg.example:5000/app"}
+- {apiVersion: v1, kind: Service, metadata: {name: alias2}, spec: {type: ExternalName, externalName: a.example, internalTrafficPolicy: Local}}
+- {apiVersion: v1, kind: Node, metadata: {name: one-range}, spec: {podCIDR: 10.0.0.0/24}}
+- apiVersion: v1
+  kind: Node
+  metadata: {name: tainted}
+  spec: {podCIDRs: [10.0.1.0/24], taints: [{key: node.kubernetes.io/not-ready, value: x, effect: NoSchedule}]}
+- {apiVersion: v1, kind: ServiceAccount, metadata: {name: wordy}, secrets: [{name: a, namespace: b, kind: Secret}]}
+- apiVersion: v1
+  kind: ConfigMap
+  metadata:
+    name: owned-twice
+    ownerReferences: [&owner {apiVersion: v1, kind: ConfigMap, name: a, uid: u}, *owner]
+- apiVersion: v1
+  kind: PersistentVolumeClaim
+  metadata: {name: odd-source}
+  spec:
+    accessModes: [ReadWriteOnce]
+    resources: {requests: {storage: 1Gi}}
+    dataSource: {apiGroup: sea.example.com, kind: Octopus, name: inky}
+- {apiVersion: storage.k8s.io/v1, kind: VolumeAttributesClass, metadata: {name: fast}, driverName: a.example, parameters: {a: b}}
+- {apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: any}, spec: {}}
+- apiVersion: flowcontrol.apiserver.k8s.io/v1
+  kind: FlowSchema
+  metadata: {name: nobody}
+  spec: {priorityLevelConfiguration: {name: catch-all}}
+- apiVersion: flowcontrol.apiserver.k8s.io/v1
+  kind: PriorityLevelConfiguration
+  metadata: {name: low}
+  spec: {type: Limited, limited: {limitResponse: {type: Reject}}}
+- {apiVersion: sea.example.com/v1, kind: Octopus, metadata: {name: blank}, spec: {moods: {a: null}, inks: [null, red]}}
 - apiVersion: sea.example.com/v1
   kind: Octopus
   metadata: {name: inky, annotations: {}}
