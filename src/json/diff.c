@@ -67,17 +67,17 @@ static bool has_same_key(const struct gr_field *a, const struct gr_field *b)
  * no key is looked up. */
 static void diff_objects(struct differ *differ, struct step *path, const json_t *a, const json_t *b)
 {
-    struct gr_field old = gr_first_field(a);
-    struct gr_field new = gr_first_field(b);
-    for (; old.value && new.value &&has_same_key(&old, &new); gr_next_field(&old), gr_next_field(&new))
-        diff(differ, &(struct step){.before = path, .field = &old}, old.value, new.value);
+    struct gr_field in_a = gr_first_field(a);
+    struct gr_field in_b = gr_first_field(b);
+    for (; in_a.value && in_b.value && has_same_key(&in_a, &in_b); gr_next_field(&in_a), gr_next_field(&in_b))
+        diff(differ, &(struct step){.before = path, .field = &in_a}, in_a.value, in_b.value);
 
-    bool has_other_order = old.value != NULL;
-    for (; old.value; gr_next_field(&old))
-        diff(differ, &(struct step){.before = path, .field = &old}, old.value, gr_get_same(b, &old));
-    for (; new.value; gr_next_field(&new))
-        if (!has_other_order || !gr_get_same(a, &new))
-            diff(differ, &(struct step){.before = path, .field = &new}, NULL, new.value);
+    bool has_other_order = in_a.value != NULL;
+    for (; in_a.value; gr_next_field(&in_a))
+        diff(differ, &(struct step){.before = path, .field = &in_a}, in_a.value, gr_get_same(b, &in_a));
+    for (; in_b.value; gr_next_field(&in_b))
+        if (!has_other_order || !gr_get_same(a, &in_b))
+            diff(differ, &(struct step){.before = path, .field = &in_b}, NULL, in_b.value);
 }
 
 /* Sets aside the common tail, so that one insertion or removal is one operation.

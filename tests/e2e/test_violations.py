@@ -131,6 +131,7 @@ def named_as_mutators(config, rules, text):
     ([{"labels": {"a": "b"}}, {"jsonPatch": [{"op": "remove", "path": "/metadata/labels/a"}]}], False),
     ([{"listItem": {"list": "spec.l", "key": "name", "item": {"name": "x", "v": 1}, "ifPresent": "Merge"}}], False),
     ([{"listItem": {"list": "spec.l", "key": "name", "item": {"name": "x", "v": 2}, "ifPresent": "Merge"}}], True),
+    ([{"forEach": {"list": ["spec.l"] * 2, "as": "i", "mutations": [{"mergePatch": {"v": "${-i.v}"}}]}}], False),
     ([{"listItem": {"list": "spec.absent", "item": 1}}], True),
     ([{"forEach": {"list": "spec.l", "mutations": [{"mergePatch": {"v": v}} for v in (2, 1)]}}], False),
     ([{"forEach": {"list": "spec.l", "mutations": [{"mergePatch": {"v": v}}]}} for v in (2, 1)], False),
@@ -139,6 +140,12 @@ def test_a_rule_is_named_by_the_sum_of_its_mutations(config, mutations, is_named
     rules = rule("a", WIDGETS, *mutations), rule("z", WIDGETS, {"labels": {"last": "one"}})
     obj = widget(labels={"has": "it"}, spec={"n": 1, "l": [{"name": "x", "v": 1}]})
     assert named_as_mutators(config, rules, review(obj)) == ["rule a"] * is_named
+
+
+def test_an_item_is_replaced_by_one_that_differs_only_for_expressions(config):
+    rules = rule("a", WIDGETS, replacing({"name": "x", "v": 1})), rule("z", WIDGETS, {"labels": {
+        "next": "${object.spec.l[0].v + 1}"}})
+    assert named_as_mutators(config, rules, review(widget(spec={"l": [{"name": "x", "v": 1.0}]}))) == []
 
 
 def test_a_rule_whose_change_to_an_immutable_field_was_left_out_is_not_named(config):

@@ -1,6 +1,7 @@
-/* Watches one mutating hook edit a review's object: to tell whether it changed anything, and to take back what it did
- * if it fails. Both look only at the parts that the hook can touch, and start only once it is about to edit. So their
- * cost depends neither on the size of the object nor on the rules that do not apply. One thread. */
+/* Watches one mutating hook edit a review's object: to tell whether it changed anything, unless it reports that itself,
+ * and to take back what it did if it fails. Both look only at the parts that the hook can touch, and start only once it
+ * is about to edit. So their cost depends neither on the size of the object nor on the rules that do not apply. One
+ * thread. */
 #pragma once
 
 #include <grapnel/json/projection.h>

@@ -38,7 +38,7 @@ static bool check_entry(bool is_label, const struct gr_field *entry, gr_error *e
 }
 
 /* What the client itself sent is left for the API server to judge. */
-static bool check_if_changed(const char *name, const struct gr_field *entry, const json_t *original, gr_error *err)
+static bool check_unless_sent(const char *name, const struct gr_field *entry, const json_t *original, gr_error *err)
 {
     if (!entry->value || check_entry(gr_streq(name, "labels"), entry, err))
         return true;
@@ -51,7 +51,7 @@ static bool check_map(const char *name, const json_t *object, const json_t *orig
     const json_t *map = gr_get(object, "metadata", name);
     if (written->whole || written->items) {
         gr_each_field(entry, map)
-            if (!check_if_changed(name, &entry, original, err))
+            if (!check_unless_sent(name, &entry, original, err))
                 return false;
         return true;
     }
@@ -59,7 +59,7 @@ static bool check_map(const char *name, const json_t *object, const json_t *orig
     for (const struct gr_projection *key = written->fields; key; key = key->sibling) {
         struct gr_field entry = {.key = key->key, .key_len = key->key_len};
         entry.value = gr_get_same(map, &entry);
-        if (!check_if_changed(name, &entry, original, err))
+        if (!check_unless_sent(name, &entry, original, err))
             return false;
     }
     return true;

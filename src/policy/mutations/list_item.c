@@ -75,11 +75,13 @@ static bool update_item(json_t *list, size_t index, const json_t *spec)
     const char *if_present = gr_get_str(spec, "ifPresent");
     if (gr_streq(if_present, "Merge") && gr_get_str(spec, "key"))
         return gr_merge_patch_apply(&present, item); /* both are objects, so this works in place */
-    if (!gr_streq(if_present, "Replace") || gr_json_equal(present, item))
+    if (!gr_streq(if_present, "Replace"))
         return false;
 
+    /* It is replaced even if it is equal, since an expression can tell 1 from 1.0. */
+    bool differs = !gr_json_equal(present, item);
     json_array_set_new(list, index, gr_json_copy(item));
-    return true;
+    return differs;
 }
 
 static void insert_item(json_t *list, const json_t *item, const json_t *spec)

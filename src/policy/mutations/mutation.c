@@ -40,11 +40,22 @@ bool gr_mutations_may_write(const struct mutations *mutations, const char *key)
     return !touched || gr_projection_reaches(touched, key);
 }
 
+static bool names_a_list_twice(const struct mutation *mutation)
+{
+    gr_each(path, mutation->list_paths)
+        for (size_t i = 0; i < gr_index(path); i++)
+            if (gr_json_equal(path, json_array_get(mutation->list_paths, i)))
+                return true;
+    return false;
+}
+
 bool gr_mutations_report_change(const struct mutations *mutations)
 {
     gr_auto_projection *touched_so_far = NULL;
     gr_each_of(mutation, mutations->items, mutations->count) {
-        if (!mutation->type->reports_change || !gr_mutations_report_change(&mutation->nested))
+        if (!mutation->type->reports_change || names_a_list_twice(mutation))
+            return false;
+        if (!gr_mutations_report_change(&mutation->nested))
             return false;
 
         gr_auto_projection *touched = gr_mutations_touched_new(&(struct mutations){.items = mutation, .count = 1});
