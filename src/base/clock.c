@@ -7,11 +7,21 @@
 
 #define NS_PER_SECOND INT64_C(1000000000)
 
+static int64_t read_ns(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
 int64_t gr_now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+int64_t gr_thread_time_ns(void)
+{
+    return read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 int64_t gr_now_ms(void)

@@ -61,6 +61,11 @@ def test_a_pattern_from_a_request(config, pattern, message):
     assert message in try_widget(rules, {"pattern": pattern}, 1).stdout
 
 
+def test_a_long_repeat_that_fails_at_its_end_is_paid_for(config):
+    rules = config(rule("r", WIDGETS, validations=[{"expression": r"!object.spec.text.matches(r'\S{20000}')"}]))
+    assert "--max-cost" in try_widget(rules, {"text": ("a" * 19_999 + " ") * 50}, 1).stdout
+
+
 def test_the_depth_of_what_is_applied(serve, config):
     server = serve(config(rule("r", WIDGETS, {"apply": {"spec": {"copy": "${object.spec.deep}"}}}))).cap()
 

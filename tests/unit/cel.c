@@ -117,6 +117,7 @@ TEST(patterns_are_paid_for)
         {"'a'.matches(lists.range(101).map(i, '(ab){1000}').join())", "error: too large"},
         {"'a'.matches(lists.range(101).map(i, 'a{1000}b').join())", "false"}, /* too large only for RE2 */
         {"object.matches(r'(a|aa)+\\R\\d')", "error: backtracks too far"},
+        {"object.findAll(r'(a|aa)+\\R\\d')", "error: backtracks too far"},
         {"size(object.findAll('a{100}'))", "2000"},
         {"object.findAll('a*b|a')", "error: cost budget"}, /* each search reads to the end */
         {"(object + object + object + object + object).matches('password=.{8,128}')", "false"},

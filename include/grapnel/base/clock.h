@@ -13,6 +13,9 @@
 int64_t gr_now_ms(void);
 int64_t gr_now_ns(void);
 
+/* The CPU time that the calling thread has used. */
+int64_t gr_thread_time_ns(void);
+
 /* The wall clock, in Unix seconds and milliseconds. */
 int64_t gr_unix_now(void);
 int64_t gr_unix_now_ms(void);

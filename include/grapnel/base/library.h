@@ -1,7 +1,7 @@
 /* Shared libraries that are opened when they are first used. Any thread may call.
  *
  * The libraries for TLS and HTTP bring some thirty others with them, and loading those costs several times as much as
- * a whole CGI review. So the program is not linked against them, and calls each through a table:
+ * a whole CGI review. Few rules need PCRE2. So the program is not linked against these, and calls each through a table:
  *
  *     CURL *curl = libcurl()->curl_easy_init();
  *

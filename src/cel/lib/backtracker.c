@@ -1,4 +1,5 @@
 /* Calls PCRE2, within a run's budget. */
+#include <grapnel/base/clock.h>
 #include <grapnel/cel/libpcre2.h>
 
 #include "backtracker.h"
@@ -7,7 +8,11 @@
 #include <ctype.h>
 
 enum {
-    HEAP_LIMIT_KIB = 16 << 10
+    HEAP_LIMIT_KIB = 16 << 10,
+    COST_OF_WIDE_RANGE = 100000,
+    FIRST_OF_THREE_BYTES = 0xe0, /* in UTF-8 */
+    STEPS_BETWEEN_TIMINGS = 32,
+    NS_PER_COST = 100 /* several times what a usual step takes, so that only unusual ones are charged by time */
 };
 
 /* The character that many places on, or NUL past the end. */
@@ -40,7 +45,8 @@ static const char *find_refused_group(value rest)
     return "groups of that kind";
 }
 
-/* The name of what no release has taken, although PCRE2 would. NULL if the pattern has none of that. */
+/* The name of what no release has taken, although PCRE2 would. NULL if the pattern has none of that. This misses some
+ * after a class such as [a:], as 0.1.0 did, so no safety may rest on it. */
 static const char *find_refused_syntax(value pattern)
 {
     bool is_in_class = false;
@@ -56,8 +62,10 @@ static const char *find_refused_syntax(value pattern)
             is_in_class = c != ']' || is_among(pattern.text[i - 1], "[^:");
         } else if (c == '[') {
             is_in_class = true;
-        } else if (c == '(' && find_refused_group(rest)) {
-            return find_refused_group(rest);
+        } else if (c == '(') {
+            const char *refused = find_refused_group(rest);
+            if (refused)
+                return refused;
         } else if (is_among(c, "*+?") && peek(rest, 1) == '+') {
             return "possessive repeats";
         }
@@ -103,10 +111,34 @@ struct backtracker *gr_backtracker_new(value pattern, gr_error *err)
     if (code)
         return (struct backtracker *)code;
 
+    if (problem == PCRE2_ERROR_BACKSLASH_C_CALLER_DISABLED) {
+        gr_fail(err, GR_INVALID, "it cannot have \\C");
+        return NULL;
+    }
+
     unsigned char text[128];
     pcre2->pcre2_get_error_message_8(problem, text, sizeof text);
     gr_fail(err, GR_INVALID, "%s", (const char *)text);
     return NULL;
+}
+
+/* To ignore case, PCRE2 looks at every character of a range. Any - that may lead to a far one is counted. */
+size_t gr_backtracker_cost_of_compiling(value pattern)
+{
+    if (!memmem(pattern.text, pattern.len, "(?", strlen("(?")))
+        return 0;
+
+    size_t cost = 0;
+    for (size_t i = 0; i < pattern.len; i++) {
+        if (pattern.text[i] != '-')
+            continue;
+
+        char next = peek(pattern, i + 1);
+        bool is_far = (unsigned char)next >= FIRST_OF_THREE_BYTES;
+        if (is_far || (next == '\\' && is_among(peek(pattern, i + 2), "xoNQE")))
+            cost += COST_OF_WIDE_RANGE;
+    }
+    return cost;
 }
 
 void gr_backtracker_free(struct backtracker *backtracker)
@@ -126,6 +158,9 @@ size_t gr_backtracker_group_count(const struct backtracker *backtracker)
 struct attempt {
     struct gr_cel_run *run;
     size_t position; /* in the text, at the last step */
+    size_t step_count;
+    size_t paid; /* so far */
+    int64_t began_ns;
     pcre2_general_context_8 *memory;
     pcre2_match_context_8 *context;
     pcre2_match_data_8 *data;
@@ -138,6 +173,19 @@ static void end_attempt(struct attempt *attempt)
     libpcre2()->pcre2_general_context_free_8(attempt->memory);
 }
 
+static bool pay(struct attempt *attempt, size_t cost)
+{
+    attempt->paid += cost;
+    return gr_cel_charge(attempt->run, cost);
+}
+
+/* A repeat such as a{9999} can go a long way and then fail, which shows in no step. */
+static bool pay_for_time(struct attempt *attempt)
+{
+    size_t due = (size_t)(gr_thread_time_ns() - attempt->began_ns) / NS_PER_COST;
+    return pay(attempt, due - MIN(due, attempt->paid));
+}
+
 /* PCRE2's own limit starts afresh at each position, and does not count a repeat's run over the text. So each step is
  * charged here, with the distance that it went. */
 static int charge_step(pcre2_callout_block_8 *step, void *context)
@@ -145,7 +193,13 @@ static int charge_step(pcre2_callout_block_8 *step, void *context)
     struct attempt *attempt = context;
     size_t distance = step->current_position - MIN(attempt->position, step->current_position);
     attempt->position = step->current_position;
-    return gr_cel_charge(attempt->run, 1 + distance / BYTES_PER_COST) ? 0 : PCRE2_ERROR_CALLOUT;
+    if (!pay(attempt, 1 + distance / BYTES_PER_COST))
+        return PCRE2_ERROR_CALLOUT;
+
+    attempt->step_count++;
+    if (attempt->step_count % STEPS_BETWEEN_TIMINGS == 0 && !pay_for_time(attempt))
+        return PCRE2_ERROR_CALLOUT;
+    return 0;
 }
 
 static bool begin_attempt(struct attempt *attempt)
@@ -159,6 +213,7 @@ static bool begin_attempt(struct attempt *attempt)
 
     pcre2->pcre2_set_heap_limit_8(attempt->context, HEAP_LIMIT_KIB);
     pcre2->pcre2_set_callout_8(attempt->context, charge_step, attempt);
+    attempt->began_ns = gr_thread_time_ns();
     return true;
 }
 
@@ -176,15 +231,15 @@ value gr_backtracker_search(struct gr_cel_run *run, const struct backtracker *ba
                             struct matcher_span *spans, size_t span_count)
 {
     gr_cleanup(end_attempt) struct attempt attempt = {.run = run, .position = from};
-    int result = PCRE2_ERROR_NOMEMORY;
+    if (!begin_attempt(&attempt))
+        return gr_cel_error(run, "%s", gr_memory_problem());
 
     /* A walk's first search has checked the whole text. */
     uint32_t options = from ? PCRE2_NO_UTF_CHECK : 0;
-    if (begin_attempt(&attempt))
-        result = libpcre2()->pcre2_match_8(code_of(backtracker), (PCRE2_SPTR8)text.text, text.len, from, options,
+    int result = libpcre2()->pcre2_match_8(code_of(backtracker), (PCRE2_SPTR8)text.text, text.len, from, options,
                                            attempt.data, attempt.context);
 
-    if (result == PCRE2_ERROR_CALLOUT)
+    if (result == PCRE2_ERROR_CALLOUT || !pay_for_time(&attempt))
         return STOPPED;
     if (result == PCRE2_ERROR_NOMATCH)
         return BOOL(false);
@@ -192,5 +247,7 @@ value gr_backtracker_search(struct gr_cel_run *run, const struct backtracker *ba
         return gr_cel_error(run, "the regular expression backtracks too far on this text; keep to RE2's syntax");
 
     copy_spans(&attempt, spans, span_count);
+    if (span_count && (spans[0].start < from || spans[0].start > spans[0].end))
+        return gr_cel_error(run, "the regular expression has a \\K that moves the match's start out of it");
     return BOOL(true);
 }

@@ -12,9 +12,12 @@ struct backtracker;
 struct backtracker *gr_backtracker_new(value pattern, gr_error *err);
 void gr_backtracker_free(struct backtracker *backtracker);
 
+/* What that may cost beyond the pattern's length. */
+size_t gr_backtracker_cost_of_compiling(value pattern);
+
 size_t gr_backtracker_group_count(const struct backtracker *backtracker);
 
-/* As gr_matcher_search, with the outcome as a bool or an error. A search can take exponential time, so each of its
- * steps is charged to the run. */
+/* As gr_matcher_search, with the outcome as a bool or an error. A search can take exponential time, so the run is
+ * charged as it goes: for its steps, or for its time if that comes to more. */
 value gr_backtracker_search(struct gr_cel_run *run, const struct backtracker *backtracker, value text, size_t from,
                             struct matcher_span *spans, size_t span_count);

@@ -24,6 +24,7 @@ struct repeats {
     size_t sum;
     size_t optional; /* how much of that may be left out, plus one for each ? */
     size_t product;  /* at most LARGEST_REPEAT */
+    bool has_count_over_limit;
 };
 
 /* at is past the {. The larger of its two counts is the one that is added. */
@@ -37,11 +38,12 @@ static void add_repeat(struct repeats *repeats, const char *at, const char *end)
             least = count;
             count = 0;
         } else {
-            count = MIN(count * 10 + (size_t)(*at - '0'), LARGEST_REPEAT);
+            count = MIN(count * 10 + (size_t)(*at - '0'), LARGEST_REPEAT + 1);
         }
         largest = MAX(largest, count);
     }
 
+    repeats->has_count_over_limit |= largest > LARGEST_REPEAT;
     repeats->sum += largest;
     repeats->optional += largest - MIN(least, largest);
     repeats->product = MIN(repeats->product * largest, LARGEST_REPEAT);
@@ -132,16 +134,24 @@ bool gr_regex_compile(struct regex *regex, value pattern, bool with_groups, gr_e
     return fall_back_if_refused(regex, pattern, outcome, err);
 }
 
-bool gr_regex_compile_paid(struct gr_cel_run *run, struct regex *regex, value pattern, bool with_groups,
-                           gr_error *err)
+bool gr_regex_compile_paid(struct gr_cel_run *run, struct regex *regex, value pattern, bool with_groups, gr_error *err)
 {
-    if (!gr_cel_charge(run, pattern.len) || !gr_cel_charge(run, cost_of_parsing(pattern) + cost_of_ranges(pattern)))
+    if (!gr_cel_charge(run, pattern.len) || !gr_cel_charge(run, cost_of_parsing(pattern)))
         return false;
 
-    enum matcher_outcome outcome = try_matcher(regex, pattern, with_groups, USUAL_BYTES);
+    /* RE2 is not paid for a pattern that it is sure to refuse. */
+    enum matcher_outcome outcome = MATCHER_BAD_PATTERN;
+    if (!count_repeats(pattern).has_count_over_limit) {
+        if (!gr_cel_charge(run, cost_of_ranges(pattern)))
+            return false;
+        outcome = try_matcher(regex, pattern, with_groups, USUAL_BYTES);
+    }
+
     if (outcome == MATCHER_OK)
         return gr_cel_charge(run, gr_matcher_size(regex->matcher) * COST_OF_INSTRUCTION);
     if (outcome == MATCHER_TOO_LARGE && !gr_cel_charge(run, COST_OF_TOO_LARGE))
+        return false;
+    if (!gr_cel_charge(run, gr_backtracker_cost_of_compiling(pattern)))
         return false;
     return fall_back_if_refused(regex, pattern, outcome, err);
 }
@@ -163,8 +173,9 @@ size_t gr_regex_group_count(const struct regex *regex)
  * pattern with its repeats written out is a bound too. */
 size_t gr_regex_width(const struct regex *regex, value pattern)
 {
+    const size_t class_bytes_per_instruction = 64;
     if (regex->backtracker)
-        return 1;
+        return 1 + pattern.len / class_bytes_per_instruction;
 
     const size_t instructions_per_byte = 4;
     size_t size = gr_matcher_size(regex->matcher);

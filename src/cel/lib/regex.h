@@ -19,6 +19,6 @@ bool gr_regex_compile_paid(struct gr_cel_run *run, struct regex *regex, value pa
 
 size_t gr_regex_group_count(const struct regex *regex);
 
-/* How many of RE2's instructions can be at work on one byte of a text. A backtracker pays for its own steps, and
- * counts as one. */
+/* How many of RE2's instructions can be at work on one byte of a text. For a backtracker, which pays between its
+ * steps, it is the like for one step: a long class is searched through for each character. */
 size_t gr_regex_width(const struct regex *regex, value pattern);

@@ -1,10 +1,10 @@
 /* The functions on regular expressions, and what they cost. RE2 cannot be interrupted, and does not count its steps.
  * Most searches take one step for each byte, but the worst take one for each byte and instruction, and to charge all
  * of them that would refuse long texts for nothing. So a long search is paid for by the CPU time that it took. */
-#include "searches.h"
-#include "scan.h"
+#include <grapnel/base/clock.h>
 
-#include <time.h>
+#include "scan.h"
+#include "searches.h"
 
 enum {
     COST_OF_SEARCH = 10,
@@ -54,6 +54,7 @@ struct search {
     size_t width;
     size_t span_count; /* the match, and those of its groups that are wanted */
     struct debt debt;
+    value failure; /* an error that ended a walk through the matches */
 };
 
 static size_t worst_cost(const struct search *search, size_t len)
@@ -93,19 +94,12 @@ static value first_match(const struct search *search)
     return text_in(search, span);
 }
 
-static int64_t thread_time_ns(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * BILLION + now.tv_nsec;
-}
-
 static struct debt debt_for(const struct search *search)
 {
     struct debt debt = {.worst_cost = worst_cost(search, search->text.len)};
     debt.is_timed = debt.worst_cost > HIGHEST_UNTIMED_COST;
     if (debt.is_timed)
-        debt.since_ns = thread_time_ns();
+        debt.since_ns = gr_thread_time_ns();
     return debt;
 }
 
@@ -113,7 +107,7 @@ static bool pay(struct gr_cel_run *run, struct debt *debt)
 {
     size_t cost = debt->worst_cost;
     if (debt->is_timed) {
-        int64_t now_ns = thread_time_ns();
+        int64_t now_ns = gr_thread_time_ns();
         cost = MIN(cost, (size_t)(now_ns - debt->since_ns) / NS_PER_COST);
         debt->since_ns = now_ns;
     }
@@ -144,7 +138,7 @@ struct matches {
     size_t previous_end;
 };
 
-/* False after the last match, and once the run has stopped. To be sure of a match, a search may read on to the end of
+/* False after the last match, and after an error. To be sure of a match, a search may read on to the end of
  * the text, which the next search then reads again. a*b|a does that, and so a walk can be quadratic. */
 static bool next_match(struct search *search, struct matches *matches)
 {
@@ -156,6 +150,8 @@ static bool next_match(struct search *search, struct matches *matches)
             pay(search->run, &search->debt);
 
         value is_found = search_from(search, matches->offset, matches->spans);
+        if (is_error(is_found))
+            search->failure = is_found;
         if (is_error(is_found) || !is_found.b)
             return false;
 
@@ -282,13 +278,14 @@ static value search_with(const struct call *call, const struct regex *regex)
         .regex = regex,
         .width = gr_regex_width(regex, call->args[1]),
         .span_count = 1,
+        .failure = UNSET,
     };
     if (gr_cel_needs_groups(call->function))
         search.span_count = MIN(1 + gr_regex_group_count(regex), MATCHER_MOST_SPANS);
 
     /* A computed pattern may come from the request, and be made to look fast on every piece. */
     size_t worst = worst_cost(&search, search.text.len);
-    if (regex->matcher && worst > HIGHEST_UNSAMPLED_COST) {
+    if (worst > HIGHEST_UNSAMPLED_COST) {
         bool may_go_on = call->regex ? sample(&search) : gr_cel_charge(call->run, worst);
         if (!may_go_on)
             return STOPPED;
@@ -298,7 +295,7 @@ static value search_with(const struct call *call, const struct regex *regex)
     value result = find_wanted(call, &search);
     if (!pay(call->run, &search.debt))
         return STOPPED;
-    return result;
+    return is_error(search.failure) ? search.failure : result;
 }
 
 static value compile_and_search(const struct call *call)
