@@ -19,7 +19,7 @@ static bool is_word(const char *text, size_t len, bool (*fits_anywhere)(char c),
             continue;
 
         bool is_inside = i > 0 && i < len - 1;
-        if (!is_inside || !memchr(inside, text[i], strlen(inside)))
+        if (!is_inside || !text[i] || !strchr(inside, text[i])) /* strchr would find a NUL in any set */
             return false;
     }
     return len > 0;

@@ -18,7 +18,9 @@ enum {
 /* The character that many places on, or NUL past the end. */
 static char peek(value text, size_t offset)
 {
-    return offset < text.len ? text.text[offset] : '\0';
+    if (offset >= text.len)
+        return '\0';
+    return text.text[offset];
 }
 
 /* The rest starts at a backslash. With a second digit, it is a character in octal. */
