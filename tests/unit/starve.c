@@ -3,6 +3,7 @@
 #include <grapnel/base/clock.h>
 #include <grapnel/base/file.h>
 #include <grapnel/cel/cel.h>
+#include <grapnel/cel/libpcre2.h>
 #include <grapnel/config/files.h>
 #include <grapnel/handlers/load.h>
 #include <grapnel/json/document.h>
@@ -115,13 +116,12 @@ TEST(a_failed_allocation_is_an_error_and_never_a_wrong_answer)
 }
 
 /* RE2 reports a failed allocation by throwing, and may print "Stack not empty" as it unwinds.
- * This pattern is computed, so it is compiled anew in each run. */
-static void starve_pattern(bool for_good)
+ * The pattern must be computed, so that it is compiled anew in each run. */
+static void starve_pattern(const char *expression, bool for_good)
 {
     gr_error err;
     struct gr_cel_names names = {.names = (const char *const[]){NULL}};
-    struct gr_cel_program *program =
-        gr_cel_compile_new("'a1b22'.findAll('(?:[0-9]|xy)' + '{1,3}') == ['1', '22']", &names, NULL, &err);
+    struct gr_cel_program *program = gr_cel_compile_new(expression, &names, NULL, &err);
     assert_non_null(program);
 
     long fatal = 0;
@@ -142,8 +142,12 @@ static void starve_pattern(bool for_good)
 
 TEST(a_failed_allocation_in_a_pattern_is_an_error)
 {
-    starve_pattern(false);
-    starve_pattern(true);
+    libpcre2(); /* as a server opens it before it starts */
+    gr_each_text(expression, "'a1b22'.findAll('(?:[0-9]|xy)' + '{1,3}') == ['1', '22']",
+                 "'a1b22'.findAll('[0-9]' + '{1,3000}') == ['1', '22']") {
+        starve_pattern(*expression, false);
+        starve_pattern(*expression, true);
+    }
 }
 
 SUITE(starve, T(a_failed_allocation_is_an_error_and_never_a_wrong_answer),
