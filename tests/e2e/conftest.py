@@ -13,16 +13,19 @@ from harness.proxy import Proxy
 
 VERSIONS = "v1beta1", "v1beta2"
 
-# Each of these files takes too long for one worker.
-SPLIT = "test_etcd_restore", "test_etcd_members"
-
 # These compute against real deadlines: a review's, and the minute that a restarted API server gives itself.
 # They are one group, and all others give way to it.
 URGENT = "test_faults", "test_limits"
 
+# In these, grapnel and the test both poll while etcd members come up. The longer they wait for the CPU, the more of it
+# they take, so they come before the rest.
+POLLING = "test_etcd_restore", "test_etcd_members"
+
 # One of these groups that started late would still be running when all else is done.
-LONGEST_FIRST = ["test_etcd_restore-0", "test_etcd_restore-1", "test_etcd_members-0", "test_etcd_members-1",
-                 "controllers-0", "controllers-1", "test_changes", "test_etcd", "test_install"]
+LONGEST_FIRST = [*POLLING, "controllers-0", "controllers-1", "test_changes", "test_etcd", "test_install",
+                 "test_throttling", "test_monitoring", "test_server", "test_transports", "test_policy_suites"]
+
+FIRST_NICENESS = os.nice(0)
 
 # Most of the suite's CPU goes to programs written in Go, which collect garbage and hand work between threads.
 os.environ.setdefault("GOGC", "400")
@@ -32,14 +35,12 @@ os.environ.setdefault("GOMAXPROCS", "1")
 def groups_of(items):
     """A file is a group. Tests that need the controller manager make two, so that only two workers start one."""
     with_controllers = {}  # the number of each file that has such tests
-    for number, item in enumerate(items):
+    for item in items:
         file = item.path.stem
         if item.get_closest_marker("controllers"):
             yield f"controllers-{with_controllers.setdefault(file, len(with_controllers)) % 2}"
         elif file in URGENT:
             yield "urgent"
-        elif file in SPLIT:
-            yield f"{file}-{number % 2}"
         else:
             yield file
 
@@ -55,15 +56,16 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: ranks.get(groups[item], len(ranks)))
 
 
-@functools.cache
-def lower_priority():
+def lower_priority(niceness):
     """Of this worker and all that it starts from now on. There is no way back, which is why URGENT comes first."""
-    os.nice(5)
+    os.nice(max(FIRST_NICENESS + niceness - os.nice(0), 0))
 
 
 def pytest_runtest_setup(item):
-    if item.path.stem not in URGENT:
-        lower_priority()
+    if item.path.stem in POLLING:
+        lower_priority(2)
+    elif item.path.stem not in URGENT:
+        lower_priority(8)
 
 
 @pytest.fixture(scope="session")
