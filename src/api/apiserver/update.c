@@ -56,7 +56,8 @@ static bool has_other_content(const json_t *a, const json_t *b)
     return false;
 }
 
-static bool is_new_generation(const struct gr_served_kind *served, const json_t *object, const json_t *old_object)
+static bool is_new_generation(const struct gr_served_kind *served, const struct update *update, const json_t *object,
+                              const json_t *old_object)
 {
     if (served->is_described && !served->kind.is_built_in)
         return has_other_content(object, old_object) || has_other_content(old_object, object);
@@ -65,7 +66,7 @@ static bool is_new_generation(const struct gr_served_kind *served, const json_t 
     gr_each_text(key, "spec", "template", "endpoints", "ports")
         if (differs_at(object, old_object, GR_PATH(*key)))
             return true;
-    return differs_at(object, old_object, GR_PATH("metadata", update_of(served).counted_metadata));
+    return differs_at(object, old_object, GR_PATH("metadata", update->counted_metadata));
 }
 
 void gr_prepare_update(const struct gr_served_kind *served, json_t *object, const json_t *old_object)
@@ -82,7 +83,7 @@ void gr_prepare_update(const struct gr_served_kind *served, json_t *object, cons
     int64_t generation = gr_get_int(old_object, "metadata", "generation");
     if (generation <= 0 || generation == INT64_MAX)
         return;
-    if (is_new_generation(served, object, old_object))
+    if (is_new_generation(served, &update, object, old_object))
         generation++;
     gr_put(object, json_integer(generation), "metadata", "generation");
 }
