@@ -66,6 +66,13 @@ def test_a_long_repeat_that_fails_at_its_end_is_paid_for(config):
     assert "--max-cost" in try_widget(rules, {"text": ("a" * 19_999 + " ") * 50}, 1).stdout
 
 
+def test_a_long_pattern_under_pcre2_reads_a_long_text_whole(config):
+    """Pieces of it would end inside a character."""
+    expression = "!object.spec.text.matches(r'" + "x" * 6000 + r"\R')"
+    rules = config(rule("r", WIDGETS, validations=[{"expression": expression}]))
+    assert "1 allowed" in try_widget(rules, {"text": "€" * 340_000}, 0).stdout
+
+
 def test_the_depth_of_what_is_applied(serve, config):
     server = serve(config(rule("r", WIDGETS, {"apply": {"spec": {"copy": "${object.spec.deep}"}}}))).cap()
 

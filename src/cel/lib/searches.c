@@ -119,6 +119,10 @@ static bool pay(struct gr_cel_run *run, struct debt *debt)
  * text is a slow one, the budget then runs out between two pieces. */
 static bool sample(const struct search *whole)
 {
+    /* PCRE2 is paid for as it goes, and refuses a piece that ends inside a character. */
+    if (whole->regex->backtracker)
+        return true;
+
     size_t piece_len = MAX((size_t)COST_BETWEEN_TIMINGS * BYTES_PER_COST / whole->width, 1);
     for (size_t offset = 0; offset < whole->text.len; offset += piece_len) {
         struct search piece = *whole;
